@@ -1,0 +1,1 @@
+from ._runtime.errors import FastGaborError as FastGaborError

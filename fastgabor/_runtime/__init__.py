@@ -1,0 +1,1 @@
+"""Threads, compilation, errors and safe file output: what every layer stands on."""

@@ -1,0 +1,42 @@
+"""Array types and buffers that the layers share."""
+
+import math
+import threading
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+ALIGNMENT = 64
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """A zeroed array that starts on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + ALIGNMENT, np.uint8)
+    start = -raw.ctypes.data % ALIGNMENT
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def round_up(value: int, multiple: int) -> int:
+    """The least multiple of `multiple` that is at least `value`."""
+    return -(-value // multiple) * multiple
+
+
+class Scratch(threading.local):
+    """One aligned work buffer for each thread, which grows to the largest request."""
+
+    def __init__(self, dtype: DTypeLike) -> None:
+        self._dtype = dtype
+        self._buffer = self._view = aligned_zeros((0,), dtype)
+
+    def __call__(self, *shape: int) -> Array:
+        """This thread's buffer in the given shape. It holds whatever its last user left."""
+        if self._view.shape != shape:
+            size = math.prod(shape)
+            if size > len(self._buffer):
+                self._buffer = aligned_zeros((size,), self._dtype)
+            self._view = self._buffer[:size].reshape(shape)
+        return self._view

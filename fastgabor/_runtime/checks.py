@@ -1,0 +1,53 @@
+"""Checks of parameters, each with a message that names the parameter."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any, TypeVar
+
+from .errors import InputError
+
+T = TypeVar("T")
+
+
+def check_choice(name: str, value: T, choices: Collection[Any]) -> T:
+    """Return `value` if it is one of `choices`."""
+    if not (value is None or isinstance(value, str | Real)) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return value
+
+
+def check_integer(name: str, value: Any, low: int = 1, high: int | None = None) -> int:
+    """Return `value` as an int if it is a whole number from `low` to `high`."""
+    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not whole or int(value) < low or (high is not None and int(value) > high):
+        span = f"of at least {low}" if high is None else f"from {low} to {high:,}"
+        raise InputError(f"{name} must be an integer {span}, not {value!r}")
+    return int(value)
+
+
+def check_number(
+    name: str,
+    value: Any,
+    low: float = -math.inf,
+    high: float = math.inf,
+    *,
+    exclude_low: bool = False,
+) -> float:
+    """Return `value` as a float if it is finite and lies from `low` to `high`."""
+    number = float(value) if isinstance(value, Real) else math.nan
+    if not (math.isfinite(number) and low <= number <= high) or (exclude_low and number == low):
+        opening = "(" if exclude_low or low == -math.inf else "["
+        closing = ")" if high == math.inf else "]"
+        span = f"{opening}{low:g}, {high:g}{closing}"
+        raise InputError(f"{name} must be a finite number in {span}, not {value!r}")
+    return number
+
+
+def check_pair(name: str, value: Any, high: int | None = None) -> tuple[int, int]:
+    """Return `value` as two positive integers, such as a size or a grid."""
+    try:
+        first, second = value
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be two integers, rows first, not {value!r}") from None
+    return check_integer(f"{name}[0]", first, 1, high), check_integer(f"{name}[1]", second, 1, high)

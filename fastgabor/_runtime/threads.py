@@ -1,0 +1,156 @@
+"""The one thread pool.
+
+Kernels are serial and release the GIL, and this pool runs them side by side. Numba's own
+`parallel=True` is no option: its OpenMP layer kills forked children, and its fallback layer
+aborts the process on concurrent calls.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import cache
+from numbers import Integral
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from .errors import InputError
+
+T = TypeVar("T")
+
+MAX_THREADS = 1024
+
+
+class _Context(threading.local):
+    # Set while this thread works for a parallel loop; the event says that the loop gave up.
+    abandoned: threading.Event | None = None
+
+
+class _Abandoned(BaseException):
+    """Unwinds a nested loop whose outer loop has been interrupted."""
+
+
+class _Shared:
+    """Process-wide state that a forked child must not inherit."""
+
+    def __init__(self) -> None:
+        self.pool = ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="fastgabor")
+        self.lock = threading.RLock()
+        self.blas_users = 0
+        self.restore_blas: Callable[[], None] = lambda: None
+
+
+_context = _Context()
+_shared = _Shared()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_shared.__init__)  # type: ignore[misc]
+
+
+def process_lock() -> threading.RLock:
+    """A process-wide lock for brief set-up work. A forked child gets a fresh one."""
+    return _shared.lock
+
+
+def thread_count(n_jobs: int | None = None) -> int:
+    """The threads that `n_jobs` stands for.
+
+    `None` is every usable core, lowered by `OMP_NUM_THREADS`. As in joblib, -1 is every core
+    and -2 all but one.
+    """
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}")
+    if n_jobs is not None and n_jobs > 0:
+        return min(int(n_jobs), MAX_THREADS)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = cores or 1
+    if n_jobs is not None:
+        return max(1, cores + 1 + int(n_jobs))
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(cores, int(limit)) if limit.isdecimal() and int(limit) else cores
+
+
+def parallel_for(count: int, work: Callable[[int], object], n_jobs: int | None = None) -> None:
+    """Call `work(index)` for each index below `count`, on the calling thread and the pool.
+
+    A loop inside another parallel loop runs serially. The first failure in index order is
+    raised, and no work is left running afterwards, also after Ctrl-C.
+    """
+    outer = _context.abandoned
+    threads = 1 if outer else min(thread_count(n_jobs), count)
+    if threads <= 1:
+        for index in range(count):
+            if outer and outer.is_set():
+                raise _Abandoned
+            work(index)
+        return
+
+    indices = iter(range(count))
+    failures: dict[int, Exception] = {}
+    abandoned = threading.Event()
+
+    def drain() -> None:
+        _context.abandoned = abandoned
+        try:
+            for index in indices:
+                try:
+                    work(index)
+                except Exception as error:
+                    failures[index] = error
+                if failures or abandoned.is_set():
+                    return
+        finally:
+            _context.abandoned = None
+
+    helpers = []
+    try:
+        for _ in range(threads - 1):
+            helpers.append(_shared.pool.submit(drain))
+        drain()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    except BaseException:
+        abandoned.set()
+        wait([helper for helper in helpers if not helper.cancel()])
+        raise
+    if failures:
+        raise failures[min(failures)]
+
+
+def parallel_map(count: int, work: Callable[[int], T], n_jobs: int | None = None) -> list[T]:
+    """`[work(index) for index in range(count)]`, in parallel."""
+    results: dict[int, T] = {}
+    parallel_for(count, lambda index: results.__setitem__(index, work(index)), n_jobs)
+    return [results[index] for index in range(count)]
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded to be found)
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def blas_threads(n_jobs: int | None) -> Iterator[None]:
+    """Hold BLAS to `n_jobs` threads in the block. `None` leaves it to its own default.
+
+    The setting is process-wide, so overlapping blocks share the first one's limit.
+    """
+    if n_jobs is None:
+        yield
+        return
+    shared, limit = _shared, thread_count(n_jobs)
+    with shared.lock:
+        if not shared.blas_users:
+            shared.restore_blas = _blas().limit(limits=limit).restore_original_limits
+        shared.blas_users += 1
+    try:
+        yield
+    finally:
+        with shared.lock:
+            shared.blas_users -= 1
+            if not shared.blas_users:
+                shared.restore_blas()

@@ -1,0 +1,1 @@
+"""From many files to a feature store, on threads or Dask."""

@@ -1,0 +1,1 @@
+"""Gabor banks, and the two engines that convolve images with them."""

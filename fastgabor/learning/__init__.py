@@ -1,0 +1,1 @@
+"""Estimators on plain feature vectors."""

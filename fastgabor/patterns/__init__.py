@@ -1,0 +1,1 @@
+"""Local pattern codes and their histograms."""

@@ -1,0 +1,1 @@
+"""Face recognisers, their galleries and their model file."""
