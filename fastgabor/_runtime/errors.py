@@ -15,6 +15,15 @@ class InputError(FastGaborError, ValueError):
 class ImageError(InputError):
     """One image cannot be used: it is damaged, too large, or shows no face."""
 
+    def __init__(self, cause: str, source: object = None) -> None:
+        super().__init__(cause, source)
+        self.cause = cause
+        #: The file or the place in a collection, once known.
+        self.source = source
+
+    def __str__(self) -> str:
+        return self.cause if self.source is None else f"{self.source}: {self.cause}"
+
 
 class ModelFileError(InputError):
     """A model file is damaged, from a newer release, or not a model."""

@@ -1,4 +1,4 @@
-"""Output that is written beside its target and renamed into place."""
+"""Reads text files, and writes output beside its target to rename it into place."""
 
 import os
 import secrets
@@ -46,3 +46,16 @@ def atomic_write(path: PathLike, *, private: bool = False) -> Iterator[BinaryIO]
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def read_lines(path: PathLike) -> Iterator[tuple[int, str]]:
+    """The number and stripped text of each line of a UTF-8 file that is not blank."""
+    try:
+        with Path(path).open(encoding="utf-8-sig") as file:
+            for number, line in enumerate(file, 1):
+                if "\0" in line:
+                    raise UnicodeError
+                if text := line.strip():
+                    yield number, text
+    except UnicodeError:
+        raise InputError(f"{os.fspath(path)}: not UTF-8 text; save it as UTF-8") from None

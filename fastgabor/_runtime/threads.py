@@ -36,6 +36,9 @@ class _Shared:
     """Process-wide state that a forked child must not inherit."""
 
     def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
         self.pool = ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="fastgabor")
         self.lock = threading.RLock()
         self.blas_users = 0
@@ -45,12 +48,23 @@ class _Shared:
 _context = _Context()
 _shared = _Shared()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_shared.__init__)  # type: ignore[misc]
+    os.register_at_fork(
+        before=lambda: _shared.lock.acquire(),
+        after_in_parent=lambda: _shared.lock.release(),
+        after_in_child=_shared.reset,
+    )
 
 
-def process_lock() -> threading.RLock:
-    """A process-wide lock for brief set-up work. A forked child gets a fresh one."""
-    return _shared.lock
+class _ProcessLock:
+    def __enter__(self) -> None:
+        _shared.lock.acquire()
+
+    def __exit__(self, *error: object) -> None:
+        _shared.lock.release()
+
+
+#: A process-wide lock for brief set-up work. It is never held across a fork.
+process_lock = _ProcessLock()
 
 
 def thread_count(n_jobs: int | None = None) -> int:
@@ -117,6 +131,25 @@ def parallel_for(count: int, work: Callable[[int], object], n_jobs: int | None =
         raise
     if failures:
         raise failures[min(failures)]
+
+
+@contextmanager
+def serially() -> Iterator[None]:
+    """Keep our loops on the calling thread, where another scheduler owns the cores."""
+    outer = _context.abandoned
+    _context.abandoned = outer or threading.Event()
+    try:
+        yield
+    finally:
+        _context.abandoned = outer
+
+
+def for_each_image(count: int, work: Callable[[int], object], n_jobs: int | None) -> None:
+    """Run images side by side or, if that leaves half the threads idle, one after another.
+
+    In the second case the loops inside `work` have the threads to themselves.
+    """
+    parallel_for(count, work, n_jobs if 2 * count > thread_count(n_jobs) else 1)
 
 
 def parallel_map(count: int, work: Callable[[int], T], n_jobs: int | None = None) -> list[T]:

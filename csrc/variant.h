@@ -1,0 +1,7 @@
+/* Compiles the inner loops for one instruction set, given as LANES and TARGET. */
+#include "vectors.h"
+
+#include "distances.h"
+#include "separable.h"
+
+#define DEFINE_VARIANT(name) const fg_variant fg_##name = {#name, filter, distances}

@@ -1,0 +1,93 @@
+/* Vector types and the few operations that need an instruction by name.
+ * A variant defines LANES (floats in a vector) and TARGET before it includes this. */
+#include <string.h>
+
+#include "core.h"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#elif defined(__ARM_NEON)
+#include <arm_neon.h>
+#endif
+
+#define INLINE TARGET static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 16")
+#define BYTES (4 * LANES)
+
+typedef float floats __attribute__((vector_size(BYTES)));
+typedef int32_t indices __attribute__((vector_size(BYTES)));
+typedef uint8_t bytes __attribute__((vector_size(BYTES)));
+typedef uint64_t sums __attribute__((vector_size(BYTES)));
+
+/* Keeps the compiler from loading a value again for each of its uses. */
+#if defined(__x86_64__)
+#define IN_REGISTER(value) __asm__("" : "+v"(value))
+#else
+#define IN_REGISTER(value) (void)(value)
+#endif
+
+#if defined(__clang__)
+#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (indices){__VA_ARGS__})
+#endif
+
+#define ZIP4(i) (i), (i) + LANES, (i) + 1, (i) + 1 + LANES
+#define ZIP8(i) ZIP4(i), ZIP4((i) + 2)
+#define ZIP16(i) ZIP8(i), ZIP8((i) + 4)
+#if LANES == 16
+#define ZIP ZIP16
+#elif LANES == 8
+#define ZIP ZIP8
+#else
+#define ZIP ZIP4
+#endif
+
+INLINE floats load_floats(const float *from)
+{
+    floats value;
+    memcpy(&value, from, sizeof value);
+    return value;
+}
+
+INLINE bytes load_bytes(const uint8_t *from)
+{
+    bytes value;
+    memcpy(&value, from, sizeof value);
+    return value;
+}
+
+INLINE void store_complex(float *to, floats real, floats imag)
+{
+    floats low = SHUFFLE(real, imag, ZIP(0)), high = SHUFFLE(real, imag, ZIP(LANES / 2));
+    memcpy(to, &low, sizeof low);
+    memcpy(to + LANES, &high, sizeof high);
+}
+
+/* The sum of |a - b| over each eight bytes. */
+INLINE sums absolute_differences(bytes a, bytes b)
+{
+#if LANES == 16
+    return (sums)_mm512_sad_epu8((__m512i)a, (__m512i)b);
+#elif LANES == 8
+    return (sums)_mm256_sad_epu8((__m256i)a, (__m256i)b);
+#elif defined(__x86_64__)
+    return (sums)_mm_sad_epu8((__m128i)a, (__m128i)b);
+#elif defined(__ARM_NEON)
+    return (sums)vpaddlq_u32(vpaddlq_u16(vpaddlq_u8(vabdq_u8((uint8x16_t)a, (uint8x16_t)b))));
+#else
+#error "no vector instructions are known for this CPU; fastgabor will use pyFFTW and Numba"
+#endif
+}
+
+INLINE uint64_t add_lanes(sums value)
+{
+#if LANES == 16
+    return (uint64_t)_mm512_reduce_add_epi64((__m512i)value);
+#else
+    uint64_t total = 0;
+    UNROLL for (int lane = 0; lane < LANES / 2; lane++)
+        total += value[lane];
+    return total;
+#endif
+}

@@ -1,0 +1,296 @@
+"""Vectors of LANES numbers for Numba kernels.
+
+Image rows are short, and there LLVM's loop vectoriser spends as long on its alias checks and
+remainders as on the work. These vectors are plain LLVM ones, so they compile to whatever the
+CPU has: one AVX-512 register, or several narrower ones. They support arithmetic, bit operations
+and comparisons with one another and with scalars, which take the vector's type.
+
+Loads and stores take a flat index into a C-contiguous array, and check no bounds.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 16
+
+_INT32 = ir.IntType(32)
+
+
+class Vector(types.Type):
+    """The Numba type of `lanes` numbers, or of `lanes` truth values."""
+
+    def __init__(self, element: Any, lanes: int = LANES) -> None:
+        self.element, self.lanes = element, lanes
+        super().__init__(f"{element}x{lanes}")
+
+
+@register_model(Vector)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        element = manager.lookup(vector.element).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+
+
+def _shuffle(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
+    mask = ir.Constant(ir.VectorType(_INT32, len(order)), order)
+    return builder.shuffle_vector(first, second, mask)
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
+    """`value` as a `vector`: itself, or a scalar in every lane."""
+    if isinstance(kind, Vector):
+        return value
+    blank = ir.Constant(context.get_value_type(vector), ir.Undefined)
+    scalar = context.cast(builder, value, kind, vector.element)
+    return _shuffle(
+        builder, builder.insert_element(blank, scalar, _INT32(0)), blank, [0] * vector.lanes
+    )
+
+
+def _common(*kinds: Any) -> Vector | None:
+    """The one vector type among operands that are otherwise scalars."""
+    vectors = {kind for kind in kinds if isinstance(kind, Vector)}
+    known = all(isinstance(kind, Vector | types.Number) for kind in kinds)
+    return vectors.pop() if known and len(vectors) == 1 else None
+
+
+def _call(builder: Any, name: str, kind: Any, result: Any, arguments: list[Any]) -> Any:
+    """Call the LLVM intrinsic `name`, overloaded for the LLVM vector type `kind`."""
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    full_name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, signature, full_name), arguments
+    )
+
+
+def _operator(function: Any, emit: Callable[..., Any], compares: bool = False) -> None:
+    @type_callable(function)
+    def infer(context: Any) -> Callable[..., Any]:
+        def result(left: Any, right: Any) -> Vector | None:
+            vector = _common(left, right)
+            return Vector(types.boolean, vector.lanes) if vector and compares else vector
+
+        return result
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector: Any = _common(*signature.args)
+        pairs = zip(values, signature.args, strict=True)
+        operands = [_spread(context, builder, value, kind, vector) for value, kind in pairs]
+        return emit(builder, vector.element, *operands)
+
+    for pair in (Vector, Vector), (Vector, types.Number), (types.Number, Vector):
+        lower_builtin(function, *pair)(lower)
+
+
+def _arithmetic(name: str, on_floats: str, on_integers: str) -> None:
+    def emit(builder: Any, element: Any, left: Any, right: Any) -> Any:
+        return getattr(builder, on_floats if element in types.real_domain else on_integers)(
+            left, right
+        )
+
+    _operator(getattr(operator, name), emit)
+    _operator(getattr(operator, "i" + name.rstrip("_")), emit)
+
+
+def _comparison(function: Any, symbol: str) -> None:
+    def emit(builder: Any, element: Any, left: Any, right: Any) -> Any:
+        if element in types.real_domain:
+            return builder.fcmp_ordered(symbol, left, right)
+        return (builder.icmp_signed if element.signed else builder.icmp_unsigned)(
+            symbol, left, right
+        )
+
+    _operator(function, emit, compares=True)
+
+
+_arithmetic("add", "fadd", "add")
+_arithmetic("sub", "fsub", "sub")
+_arithmetic("mul", "fmul", "mul")
+_arithmetic("truediv", "fdiv", "")
+_arithmetic("and_", "", "and_")
+_arithmetic("or_", "", "or_")
+_arithmetic("xor", "", "xor")
+_arithmetic("lshift", "", "shl")
+_arithmetic("rshift", "", "lshr")
+_comparison(operator.lt, "<")
+_comparison(operator.le, "<=")
+_comparison(operator.eq, "==")
+_comparison(operator.ne, "!=")
+_comparison(operator.ge, ">=")
+_comparison(operator.gt, ">")
+
+
+def _lanewise(name: str) -> Any:
+    @intrinsic
+    def apply(typing: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return _call(builder, name, values[0].type, values[0].type, list(values))
+
+        return vector(vector), emit
+
+    return apply
+
+
+absolute = _lanewise("fabs")
+floor = _lanewise("floor")
+sqrt = _lanewise("sqrt")
+count_bits = _lanewise("ctpop")
+
+
+@intrinsic
+def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, fused where the CPU can."""
+    vector: Any = _common(a, b, c)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, signature.args, strict=True)
+        operands = [_spread(context, builder, value, kind, vector) for value, kind in pairs]
+        return _call(builder, "fmuladd", operands[0].type, operands[0].type, operands)
+
+    return vector(a, b, c), emit
+
+
+@intrinsic
+def where(typing: Any, mask: Any, yes: Any, no: Any) -> Any:
+    """Lanes of `yes` where `mask` holds, and of `no` elsewhere. One of them may be a scalar."""
+    vector: Any = _common(yes, no)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values[1:], signature.args[1:], strict=True)
+        operands = [_spread(context, builder, value, kind, vector) for value, kind in pairs]
+        return builder.select(values[0], *operands)
+
+    return vector(mask, yes, no), emit
+
+
+@intrinsic
+def convert(typing: Any, value: Any, dtype: Any) -> Any:
+    """A vector of `dtype`, from another vector or from a scalar."""
+    target = dtype.dtype
+    vector = Vector(target, getattr(value, "lanes", LANES))
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if not isinstance(value, Vector) or value == vector:
+            return _spread(context, builder, values[0], signature.args[0], vector)
+        source = value.element
+        wider = target.bitwidth > source.bitwidth
+        if source in types.real_domain:
+            name = ("fpext" if wider else "fptrunc") if target in types.real_domain else "fptosi"
+        elif target in types.real_domain:
+            name = "sitofp" if source.signed else "uitofp"
+        else:
+            name = ("sext" if source.signed else "zext") if wider else "trunc"
+        return getattr(builder, name)(values[0], context.get_value_type(vector))
+
+    return vector(value, dtype), emit
+
+
+@intrinsic
+def reinterpret(typing: Any, value: Any, dtype: Any) -> Any:
+    """The same bits as more or fewer lanes of `dtype`."""
+    vector = Vector(dtype.dtype, value.lanes * value.element.bitwidth // dtype.dtype.bitwidth)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], context.get_value_type(vector))
+
+    return vector(value, dtype), emit
+
+
+def _half(first: int, step: int) -> Any:
+    @intrinsic
+    def pick(typing: Any, low: Any, high: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            lanes = low.lanes
+            if step == 2:
+                return _shuffle(builder, values[0], values[1], list(range(first, 2 * lanes, 2)))
+            order = [(first * lanes + lane) // 2 + lane % 2 * lanes for lane in range(lanes)]
+            return _shuffle(builder, values[0], values[1], order)
+
+        return low(low, high), emit
+
+    return pick
+
+
+#: Lanes 0, 2, 4... and 1, 3, 5... of two vectors laid end to end.
+evens, odds = _half(0, 2), _half(1, 2)
+#: The first and second half of a0, b0, a1, b1...
+zip_low, zip_high = _half(0, 1), _half(1, 1)
+
+
+@intrinsic
+def total(typing: Any, vector: Any) -> Any:
+    """The sum of the lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        add = builder.fadd if vector.element in types.real_domain else builder.add
+        value, lanes = values[0], vector.lanes
+        while lanes := lanes // 2:
+            halves = [list(range(start, start + lanes)) for start in (0, lanes)]
+            value = add(*(_shuffle(builder, value, value, half) for half in halves))
+        return builder.extract_element(value, _INT32(0))
+
+    return vector.element(vector), emit
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, vector: Vector) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    pointer = builder.gep(data, [values[1]])
+    return builder.bitcast(pointer, context.get_value_type(vector).as_pointer())
+
+
+@intrinsic
+def load(typing: Any, array: Any, index: Any) -> Any:
+    """LANES items from flat position `index` on."""
+    vector = Vector(array.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values, vector), align=1)
+
+    return (vector(array, types.intp), emit) if array.layout == "C" else None
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Write every lane of `vector` from flat position `index` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values, vector), align=1)
+
+    fits = array.layout == "C" and array.mutable and array.dtype == vector.element
+    return (types.void(array, types.intp, vector), emit) if fits else None
+
+
+@intrinsic
+def store_first(typing: Any, array: Any, index: Any, vector: Any, count: Any) -> Any:
+    """Like `store`, but write at most `count` lanes: for the ends of unpadded rows."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address, value, count = _address(context, builder, signature, values, vector), *values[2:]
+        whole = builder.icmp_signed(">=", count, count.type(vector.lanes))
+        with builder.if_else(whole, likely=True) as (all_lanes, some_lanes):
+            with all_lanes:
+                builder.store(value, address, align=1)
+            with some_lanes:
+                limit = _spread(context, builder, count, types.intp, Vector(types.int32))
+                mask = builder.icmp_signed("<", ir.Constant(limit.type, list(range(LANES))), limit)
+                arguments = [value, address, _INT32(1), mask]
+                _call(builder, "masked.store", value.type, ir.VoidType(), arguments)
+
+    fits = array.layout == "C" and array.mutable and Vector(array.dtype) == vector
+    return (types.void(array, types.intp, vector, types.intp), emit) if fits else None
+
+
+@intrinsic
+def like(typing: Any, vector: Any, scalar: Any) -> Any:
+    """`scalar` in every lane of a vector of the same type as `vector`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _spread(context, builder, values[1], signature.args[1], vector)
+
+    return vector(vector, scalar), emit

@@ -1,0 +1,128 @@
+"""LocalGaborPatterns: the descriptor of paper 1."""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import partial
+
+import numpy as np
+
+from .._runtime.arrays import Array
+from .._runtime.checks import check_choice, check_integer, check_pair
+from .._runtime.errors import InputError
+from ..filtering.bank import FACE_BANK, GaborBank, check_bank
+from ..filtering.scanning import METHODS
+from ..images.collection import Images, Item, load_gray, map_images
+from ..images.geometry import FACE_SIZE
+from ..patterns.gabor_codes import PATTERNS
+from ..patterns.histograms import check_count
+from ..patterns.phase import MAX_RANGES
+from ..patterns.square import NEIGHBORS
+from .base import Extractor
+from .coder import NORMS, PatternCoder
+
+FUSIONS = ("score", "feature")
+
+
+class LocalGaborPatterns(Extractor):
+    """Histograms of local patterns in Gabor responses. Pixels are taken as they are.
+
+    Parameters
+    ----------
+    patterns : str or sequence of str
+        Any of "lgbp_mag", "lgbp_pha", "re_lgpp", "im_lgpp" and "lgxp".
+    bank : GaborBank, default GaborBank.for_faces()
+    neighbors : 4 or 8
+        Each histogram has 2^neighbors bins.
+    grid : (rows, cols)
+        The cells that are counted apart. Images may differ in size.
+    phase_ranges : int
+        How many ranges "lgxp" divides the phase into.
+    norm : None, "l1" or "sqrt"
+        For `transform`: plain counts, each histogram over its cell's area, or the root of that.
+    method : "auto", "fft" or "separable"
+    n_jobs : int, optional
+        Threads; by default every usable core.
+    """
+
+    def __init__(
+        self,
+        patterns: str | Sequence[str] = ("lgbp_mag", "lgxp"),
+        *,
+        bank: GaborBank | None = None,
+        neighbors: int = 4,
+        grid: tuple[int, int] = (8, 8),
+        phase_ranges: int = 4,
+        norm: str | None = "sqrt",
+        method: str = "auto",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.patterns = patterns
+        self.bank = bank
+        self.neighbors = neighbors
+        self.grid = grid
+        self.phase_ranges = phase_ranges
+        self.norm = norm
+        self.method = method
+        self.n_jobs = n_jobs
+
+    def _checked(self) -> PatternCoder:
+        several = isinstance(self.patterns, Iterable) and not isinstance(self.patterns, str)
+        names = self.patterns if several else [self.patterns]
+        patterns = tuple(str(check_choice("patterns", name, PATTERNS)) for name in names)
+        if not patterns or len(set(patterns)) < len(patterns):
+            raise InputError(f"patterns must name one or more, each once, not {self.patterns!r}")
+        coder = PatternCoder(
+            patterns,
+            check_bank(self.bank, FACE_BANK),
+            int(check_choice("neighbors", self.neighbors, NEIGHBORS)),
+            check_pair("grid", self.grid),
+            check_integer("phase_ranges", self.phase_ranges, 1, MAX_RANGES),
+            check_choice("norm", self.norm, NORMS),
+            check_choice("method", self.method, METHODS),
+            self.n_jobs,
+        )
+        check_count(math.prod(coder.shape))
+        return coder
+
+    def pattern_maps(self, images: Images) -> Array:
+        """The codes, as uint8 (n, patterns, filters, H, W)."""
+        return map_images(partial(_maps, self._checked()), images, self.n_jobs, FACE_SIZE)
+
+    def histograms(self, images: Images) -> Array:
+        """The counts (n, patterns, rows, cols, filters, bins), in the smallest type that fits."""
+        return map_images(partial(_counts, self._checked()), images, self.n_jobs, FACE_SIZE)
+
+    def transform(self, images: Images) -> Array:
+        """The histograms under `norm`, as float32 (n, features)."""
+        return map_images(partial(_features, self._checked()), images, self.n_jobs, FACE_SIZE)
+
+    def feature_groups(self, blocks: tuple[int, int] = (4, 4), fusion: str = "score") -> Array:
+        """The block of each of `transform`'s features, for `BlockFLD`.
+
+        Cell (r, c) lies in block (r * blocks[0] // rows, c * blocks[1] // cols). With
+        `fusion="score"` each pattern has blocks of its own, and with "feature" they share them.
+        """
+        coder = self._checked()
+        count, rows, columns = coder.shape[:3]
+        down, across = check_pair("blocks", blocks)
+        if down > rows or across > columns:
+            raise InputError(f"blocks {blocks!r} must be no finer than the grid {coder.grid}")
+        groups = (
+            np.arange(rows)[:, None] * down // rows * across
+            + np.arange(columns) * across // columns
+        )
+        apart = check_choice("fusion", fusion, FUSIONS) == "score"
+        groups = groups + np.arange(count)[:, None, None] * down * across * apart
+        return np.repeat(groups.ravel(), math.prod(coder.shape[3:]))
+
+
+def _maps(coder: PatternCoder, item: Item) -> Array:
+    return coder.maps(load_gray(item))
+
+
+def _counts(coder: PatternCoder, item: Item) -> Array:
+    return coder.counts(load_gray(item))
+
+
+def _features(coder: PatternCoder, item: Item) -> Array:
+    return coder.normalize(_counts(coder, item)).ravel()

@@ -1,0 +1,137 @@
+"""What one filter of a bank is: a Gabor function on a window, or an array."""
+
+import cmath
+import math
+from dataclasses import asdict, dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._runtime.arrays import Array
+from .._runtime.checks import check_choice, check_integer, check_number, check_pair
+from .._runtime.errors import InputError
+from ..images.pixels import as_numbers
+
+MAX_WINDOW = 2049
+
+
+def offsets(window: int) -> Array:
+    """The positions that a window spans, with the origin at index `window // 2`."""
+    return np.arange(window) - window // 2
+
+
+def check_frequency(name: str, value: Any) -> float:
+    """A frequency in cycles per pixel: above zero, and no higher than sampling can show."""
+    return check_number(name, value, 0, 0.5, exclude_low=True)
+
+
+def odd_window(reach: float) -> int:
+    """The side of a window that extends `reach` pixels, rounded up, from its centre."""
+    if not reach <= MAX_WINDOW // 2:
+        raise InputError(
+            f"a filter would need a window of {2 * reach + 1:,.0f} pixels, past the limit of"
+            f" {MAX_WINDOW:,}: raise the lowest frequency, lower sigma or set a window"
+        )
+    return 2 * math.ceil(reach) + 1
+
+
+@dataclass(frozen=True)
+class Gabor:
+    """gain x exp(-(along x'^2 + across y'^2) / 2) x (exp(2 pi i frequency x') - c) x exp(i phase).
+
+    x' runs along the wave, at `orientation` from the x axis, with y growing downward.
+    c is `dc`, or for "sampled" whatever makes the sampled kernel sum to zero.
+    """
+
+    frequency: float
+    orientation: float
+    along: float
+    across: float
+    gain: float
+    shape: tuple[int, int]
+    phase: float = 0.0
+    dc: float | str = 0.0
+
+    def __post_init__(self) -> None:
+        check_frequency("frequency", self.frequency)
+        check_number("theta", self.orientation)
+        check_number("the phase offset", self.phase)
+        for width in self.along, self.across, self.gain:
+            check_number("1 / sigma^2", width, 0, 1e30)
+        object.__setattr__(self, "shape", check_pair("window", self.shape, MAX_WINDOW))
+        if isinstance(self.dc, str):
+            check_choice("dc", self.dc, ("sampled",))
+        else:
+            check_number("dc", self.dc, 0, 1)
+
+    def sample(self) -> Array:
+        """The kernel, as complex128."""
+        y, x = offsets(self.shape[0])[:, None], offsets(self.shape[1])
+        cos, sin = math.cos(self.orientation), math.sin(self.orientation)
+        forward, sideways = x * cos + y * sin, y * cos - x * sin
+        envelope = np.exp(-(self.along * forward**2 + self.across * sideways**2) / 2)
+        kx, ky = self.wave_vector
+        wave = np.exp(1j * ky * y) * np.exp(1j * kx * x)
+        dc = self.dc_term(np.sum(envelope * wave) / envelope.sum())
+        return self.gain * cmath.exp(1j * self.phase) * envelope * (wave - dc)
+
+    def dc_term(self, mean_wave: Any) -> Any:
+        """c, given the mean of the wave under the envelope."""
+        return mean_wave if self.dc == "sampled" else self.dc
+
+    @property
+    def wave_vector(self) -> tuple[float, float]:
+        """(kx, ky) in radians per pixel, with exact zeros on the axes."""
+        k = 2 * math.pi * self.frequency
+        cos, sin = math.cos(self.orientation), math.sin(self.orientation)
+        return k * cos * (abs(cos) > 1e-12), k * sin * (abs(sin) > 1e-12)
+
+    @property
+    def axis_envelopes(self) -> tuple[float, float] | None:
+        """1 / sigma^2 along x and y, if the kernel is a row filter times a column filter."""
+        kx, ky = self.wave_vector
+        if not (self.shape[0] % 2 and self.shape[1] % 2):
+            return None
+        if self.along == self.across or ky == 0:
+            return self.along, self.across
+        return (self.across, self.along) if kx == 0 else None
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class Sampled:
+    """A kernel that the user gave as an array."""
+
+    shape: tuple[int, int]
+    values: bytes
+
+    frequency = orientation = math.nan
+    axis_envelopes = None
+
+    @classmethod
+    def of(cls, kernel: Any) -> "Sampled":
+        array = as_numbers(kernel, "a kernel", "buifc")
+        if array.ndim != 2:
+            raise InputError(f"kernels must be a sequence of 2-D arrays, not of {array.ndim}-D")
+        height, width = (check_integer("a kernel's side", s, 1, MAX_WINDOW) for s in array.shape)
+        if not np.isfinite(array).all():
+            raise InputError("a kernel contains NaN or infinity")
+        return cls((height, width), (array.astype(np.complex128) + 0).tobytes())
+
+    def sample(self) -> Array:
+        return np.frombuffer(self.values, np.complex128).reshape(self.shape)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"real": self.sample().real.tolist(), "imag": self.sample().imag.tolist()}
+
+
+Filter: TypeAlias = Gabor | Sampled
+
+
+def filter_from_json(fields: dict[str, Any]) -> Filter:
+    """The inverse of either kind's `to_json`."""
+    if "real" in fields:
+        return Sampled.of(np.array(fields["real"]) + 1j * np.array(fields["imag"]))
+    return Gabor(**fields)

@@ -1,0 +1,126 @@
+"""Runs a bank over one image and hands the responses, still in cache, to a consumer."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import product
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from .._runtime import native
+from .._runtime.arrays import Array
+from .._runtime.errors import InputError
+from .._runtime.threads import parallel_for, parallel_map
+from ..images.pixels import pixel_range
+from .bank import GaborBank
+from .fft import FFTEngine
+from .separable import SeparableEngine
+from .tiles import Span
+
+METHODS = ("auto", "fft", "separable")
+
+# An image is shared among threads in at most this many parts, each at least this much work.
+_MAX_PARTS = 128
+_PART_RESPONSES = 2**20
+
+Engine: TypeAlias = FFTEngine | SeparableEngine
+
+
+class Responses(NamedTuple):
+    """Some filters' responses to one tile. They are overwritten once the consumer returns."""
+
+    #: The filters' positions in the bank.
+    filters: Array
+    #: float32 (filters, rows, 2 x stride): real and imaginary parts in turn, from the tile's
+    #: corner on. Rows may be read in whole vectors. No response exceeds 1 in magnitude.
+    values: Array
+    rows: Span
+    columns: Span
+    #: For each filter of the bank, what a value of 1 stands for: the range of the pixels (for
+    #: banks with a DC response, the largest) x the kernel's norm.
+    units: Array
+
+
+Consumer: TypeAlias = Callable[[Responses, Array], None]
+
+
+def _engines(bank: GaborBank, shape: tuple[int, int], method: str, halo: int) -> list[Engine]:
+    """An engine for each set of filters of about one size, so that small ones need less padding."""
+    if method == "separable":
+        if native.variant is None:
+            raise InputError("method='separable' needs the compiled core, which is not available")
+        if not all(one.axis_envelopes for one in bank.filters):
+            raise InputError("method='separable' needs round Gabor envelopes and odd windows")
+    stages = defaultdict(list)
+    for index, one in enumerate(bank.filters):
+        separable = method != "fft" and native.variant is not None and bool(one.axis_envelopes)
+        stages[separable, round(2 * math.log2(max(*one.shape, 16)))].append(index)
+    engines: list[Engine] = []
+    for (separable, _), indices in stages.items():
+        job = bank, tuple(indices), shape, halo
+        options: list[Engine] = [SeparableEngine(*job)] if separable else []
+        if method != "separable":
+            options.append(FFTEngine(*job))
+        engines.append(min(options, key=lambda engine: engine.cost()))
+    return engines
+
+
+@lru_cache(maxsize=128)
+def _plan(
+    bank: GaborBank, shape: tuple[int, int], border: str, method: str, halo: int, variant: object
+) -> list[tuple[Engine, list[Span], list[Span]]]:
+    return [(engine, *engine.spans(border)) for engine in _engines(bank, shape, method, halo)]
+
+
+def scan(
+    image: Array,
+    bank: GaborBank,
+    consume: Consumer,
+    out: Array,
+    *,
+    accumulates: bool,
+    border: str | None = None,
+    method: str = "auto",
+    halo: int = 0,
+    n_jobs: int | None = None,
+) -> Array:
+    """Call `consume(responses, out)` until every filter has covered `image`, and return `out`.
+
+    A consumer either writes a part of `out` that belongs to its tile alone, or `accumulates`
+    into it. Then each thread gets a zeroed `out` of its own, and these are added in an order
+    that does not depend on the thread count. Tiles overlap by `halo` pixels on each side.
+    """
+    border = border or bank.border
+    low, high = pixel_range(image)
+    # Centring spends float32's digits on the contrast, and makes a flat image exactly zero.
+    centred = bank.zero_sum and border != "constant"
+    offset, extent = ((low + high) / 2, high - low) if centred else (0.0, max(-low, high))
+    gain = 1 / extent if extent > 1e-300 else 0.0
+    units = bank.norms * extent
+
+    plan = _plan(bank, image.shape, border, method, halo, native.variant)
+    tiles = [(engine, *spans) for engine, *axes in plan for spans in product(*axes)]
+    work = image.size * len(bank)
+    parts = min(len(tiles), _MAX_PARTS, work // max(_PART_RESPONSES, 16 * accumulates * out.nbytes))
+
+    def run(some: list[tuple[Engine, Span, Span]], target: Array) -> Array:
+        for engine, rows, columns in some:
+            for filters, values in engine.filter(image, rows, columns, offset, gain):
+                consume(Responses(filters, values, rows, columns, units), target)
+        return target
+
+    if parts <= 1:
+        run(tiles, out)
+    elif accumulates:
+        edges = [len(tiles) * part // parts for part in range(parts + 1)]
+        for partial in parallel_map(
+            parts,
+            lambda part: run(tiles[edges[part] : edges[part + 1]], np.zeros_like(out)),
+            n_jobs,
+        ):
+            out += partial
+    else:
+        parallel_for(len(tiles), lambda index: run([tiles[index]], out), n_jobs)
+    return out

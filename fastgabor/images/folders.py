@@ -1,0 +1,81 @@
+"""Finds the images in folders, and reads lists of file names."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from .._runtime.errors import ImageError, InputError
+from .._runtime.files import PathLike, read_lines
+from .reading import open_picture
+
+_SUFFIXES = re.compile(
+    r"\.(avif|bmp|gif|hei[cf]|jfif|jp2|jpe?g|jpe|p[bfgnp]m|png|tiff?|webp)(\.bz2)?$", re.IGNORECASE
+)
+_SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+_NUMBERS = re.compile(r"(\d+)")
+
+
+def natural_key(name: str) -> tuple[list[str | int], str]:
+    """Sorts s2 before s10, whatever the letter case."""
+    parts = _NUMBERS.split(name.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
+
+
+def as_label(name: str) -> str:
+    """A person's name in one spelling: macOS stores accents apart from their letters."""
+    return unicodedata.normalize("NFC", name)
+
+
+def strip_suffix(name: str) -> str:
+    """A file name without its image extension."""
+    return _SUFFIXES.sub("", name)
+
+
+def _is_image(entry: os.DirEntry[str]) -> bool:
+    """A name that promises an image counts, so that damage is reported and not passed over."""
+    if _SUFFIXES.search(entry.name):
+        return True
+    try:
+        with open_picture(entry.path):
+            return True
+    except ImageError:
+        return False
+
+
+def walk_images(folder: PathLike, _above: tuple[str, ...] = ()) -> Iterator[str]:
+    """The images at any depth under `folder`, in natural order, without hidden or stray files."""
+    real = os.path.realpath(folder)
+    if real in _above:  # A symbolic link that leads back up.
+        return
+    with os.scandir(folder) as entries:
+        visible = (e for e in entries if e.name[0] != "." and e.name not in _SYSTEM_FOLDERS)
+        found = {e.name: e.is_dir() for e in visible if e.is_dir() or _is_image(e)}
+    for name in sorted(found, key=natural_key):
+        path = os.path.join(folder, name)  # noqa: PTH118  (millions of Paths are slow and large)
+        if found[name]:
+            yield from walk_images(path, (*_above, real))
+        else:
+            yield path
+
+
+def find_images(inputs: Iterable[PathLike]) -> Iterator[tuple[str, str]]:
+    """(path, label) for files and folders. The label is the first subfolder, or empty."""
+    for given in map(os.fspath, inputs):
+        if not Path(given).is_dir():
+            yield given, ""
+            continue
+        prefix, empty = len(os.path.join(given, "")), True  # noqa: PTH118
+        for path in walk_images(given):
+            subfolder, inside, _ = path[prefix:].partition(os.sep)
+            yield path, as_label(subfolder) if inside else ""
+            empty = False
+        if empty:
+            raise InputError(f"{given}: no images in this folder")
+
+
+def read_list(path: PathLike) -> Iterator[str]:
+    """The names in a text file of one name a line. Blank lines and enclosing quotes are dropped."""
+    for _, line in read_lines(path):
+        yield line[1:-1] if len(line) > 2 and line[0] == line[-1] == '"' else line

@@ -1,0 +1,98 @@
+"""Resizing, and alignment by the eyes."""
+
+import math
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from .._runtime.arrays import Array
+from .._runtime.checks import check_pair
+from .._runtime.errors import ImageError
+from .collection import Item, load_gray
+from .pixels import pixel_range
+
+FACE_SIZE = (88, 80)
+MAX_SIDE = 8192
+
+# Where the eyes (x, y) land in a face of FACE_SIZE.
+_EYES = ((20, 24), (59, 24))
+
+
+def resize(image: Array, size: tuple[int, int]) -> Array:
+    """Stretch to `size` as float32, averaging over all the pixels that a result covers."""
+    image = np.ascontiguousarray(image, np.float32)
+    if image.shape == size:
+        return image
+    picture = Image.frombuffer("F", image.shape[::-1], image, "raw", "F", 0, 1)
+    return np.asarray(picture.resize(size[::-1], Image.Resampling.BILINEAR))
+
+
+def _check_eyes(eyes: Any, shape: tuple[int, ...]) -> tuple[complex, complex]:
+    """The eyes as points x + iy."""
+    try:
+        (x0, y0), (x1, y1) = points = np.asarray(eyes, np.float64).tolist()
+        left, right = complex(x0, y0), complex(x1, y1)
+    except (TypeError, ValueError):
+        raise ImageError(f"eyes must be ((x, y), (x, y)), not {eyes!r}") from None
+    if not all(-0.5 <= x <= shape[1] and -0.5 <= y <= shape[0] for x, y in points):
+        raise ImageError(
+            f"the eyes {points} lie outside the image, {shape[1]} wide and {shape[0]} high"
+        )
+    if x1 < x0 or abs(right - left) < 1:
+        raise ImageError(f"the eyes {points} must be apart, the one on the image's left first")
+    return left, right
+
+
+def align_face(image: Item, eyes: Any, size: tuple[int, int] = FACE_SIZE) -> Array:
+    """Rotate, scale and crop a face so that its eyes land on fixed points.
+
+    Parameters
+    ----------
+    image : array, Pillow image or path
+    eyes : ((x, y), (x, y))
+        The eye centres in pixels, the one on the image's left first.
+    size : (height, width)
+        In 88 x 80 the eyes land on (20, 24) and (59, 24), and in proportion in other sizes.
+
+    Returns
+    -------
+    float32 array of `size`. Beyond the image, its edge is repeated.
+    """
+    from scipy.ndimage import affine_transform  # Slow to import, and most runs never align.
+
+    height, width = check_pair("size", size, MAX_SIDE)
+    gray = load_gray(image)
+    pixel_range(gray)
+    left, right = _check_eyes(eyes, gray.shape)
+
+    # Points are complex and measured from the image's corner, so that scaling needs no offset.
+    first, second = (
+        complex((x + 0.5) * width / FACE_SIZE[1], (y + 0.5) * height / FACE_SIZE[0])
+        for x, y in _EYES
+    )
+    step = (right - left) / (second - first)
+    origin = left + 0.5 + 0.5j - step * first
+
+    corners = origin + step * np.array([0, width, height * 1j, width + height * 1j])
+    margin = 2 + math.ceil(2 * abs(step))
+    top, start = (max(0, int(axis.min()) - margin) for axis in (corners.imag, corners.real))
+    crop = gray[top : int(corners.imag.max()) + margin, start : int(corners.real.max()) + margin]
+    origin -= complex(start, top)
+
+    # Interpolation skips pixels when it shrinks. So shrink to twice the wanted resolution by
+    # averaging, turn there, and halve by averaging again.
+    fine = 2 if abs(step) > 1 else 1
+    step /= fine
+    rows, columns = (math.ceil(side / max(1, abs(step))) for side in crop.shape)
+    scale = np.array([rows, columns]) / crop.shape
+    centre = origin + step * (0.5 + 0.5j)
+    turned = affine_transform(
+        resize(crop, (rows, columns)),
+        scale[:, None] * [[step.real, step.imag], [-step.imag, step.real]],
+        scale * [centre.imag, centre.real] - 0.5,
+        (height * fine, width * fine),
+        order=1,
+        mode="nearest",
+    )
+    return np.array(resize(turned, (height, width)))

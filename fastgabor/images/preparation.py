@@ -1,0 +1,64 @@
+"""Brings any image to the size and lighting that a recogniser works with."""
+
+from dataclasses import dataclass
+
+from .._runtime.arrays import Array
+from .._runtime.checks import check_choice, check_pair
+from .._runtime.errors import ImageError, InputError
+from .collection import Face, Item, load_gray
+from .detection import Detector, as_detector, only_face
+from .geometry import FACE_SIZE, MAX_SIDE, align_face, resize
+from .illumination import ILLUMINATIONS
+from .pixels import pixel_range
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """Call it on an image, a path or a `Face` to get the pixels that features are taken from.
+
+    Parameters
+    ----------
+    size : (height, width) or None
+        None keeps each image's own size.
+    illumination : "gamma", "tan-triggs" or None
+    detector : None, "opencv" or a callable
+        Finds the eyes in images that come without them.
+    aligned_only : bool
+        Refuse to stretch an image, as it would not be comparable with aligned ones.
+    """
+
+    size: tuple[int, int] | None = FACE_SIZE
+    illumination: str | None = "gamma"
+    detector: Detector | str | None = None
+    aligned_only: bool = False
+
+    def __post_init__(self) -> None:
+        if self.size is not None:
+            object.__setattr__(self, "size", check_pair("size", self.size, MAX_SIDE))
+        check_choice("illumination", self.illumination, ILLUMINATIONS)
+        if self.detector is not None:
+            as_detector(self.detector)
+
+    def __call__(self, item: Item) -> Array:
+        return self.correct(self.frame(item))
+
+    def frame(self, item: Item) -> Array:
+        """Decode, then align where the eyes are given or can be found, and stretch otherwise."""
+        if self.detector is not None and not isinstance(item, Face):
+            item = only_face(load_gray(item), self.detector)
+        if isinstance(item, Face):
+            if self.size is None:
+                raise InputError("aligning by the eyes needs a size to align to")
+            return align_face(item.image, item.eyes, self.size)
+        image = load_gray(item)
+        pixel_range(image)
+        if self.aligned_only and image.shape != self.size:
+            raise ImageError(
+                "the model's faces were aligned by their eyes, so this one must be too:"
+                " give its eyes (--eyes, or a Face) or find them (--detect, or detector=)"
+            )
+        return resize(image, self.size or (image.shape[0], image.shape[1]))
+
+    def correct(self, framed: Array) -> Array:
+        """Correct the lighting of a framed image."""
+        return ILLUMINATIONS[self.illumination](framed)

@@ -1,0 +1,132 @@
+"""Slow, obvious twins of the fast kernels, in float64. Nothing here imports fastgabor."""
+
+import numpy as np
+from scipy import linalg, signal
+
+RINGS = {
+    4: [(0, 1), (-1, 0), (0, -1), (1, 0)],
+    8: [(0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1), (1, 0), (1, 1)],
+}
+
+
+def gabor_kernel(frequency, theta, window, sigma=2 * np.pi, aspect=1.0, dc="sampled"):
+    k = 2 * np.pi * frequency
+    span = np.arange(-(window // 2), (window - 1) // 2 + 1)
+    x, y = np.meshgrid(span, span)
+    along = x * np.cos(theta) + y * np.sin(theta)
+    across = -x * np.sin(theta) + y * np.cos(theta)
+    scale = (k / sigma) ** 2
+    envelope = aspect * scale * np.exp(-scale * (along**2 + aspect**2 * across**2) / 2)
+    wave = np.exp(1j * k * along)
+    terms = {"sampled": np.average(wave, weights=envelope), "analytic": np.exp(-(sigma**2) / 2)}
+    return envelope * (wave - terms.get(dc, 0))
+
+
+def convolve(image, kernels, border="symmetric", method="direct"):
+    responses = []
+    for kernel in kernels:
+        margins = [((side - 1) // 2, side // 2) for side in kernel.shape]
+        padded = np.pad(np.asarray(image, np.float64), margins, border)
+        responses.append(signal.convolve(padded, kernel, "valid", method))
+    return np.array(responses)
+
+
+def shifted(maps, dy, dx):
+    height, width = maps.shape[-2:]
+    rows, columns = np.arange(height) + dy, np.arange(width) + dx
+    return maps[..., rows.clip(0, height - 1), :][..., columns.clip(0, width - 1)]
+
+
+def codes(neighbours, centres, count, holds):
+    bits = [holds(shifted(neighbours, dy, dx), centres) for dy, dx in RINGS[count]]
+    return sum(bit.astype(np.uint8) << place for place, bit in enumerate(bits))
+
+
+def lbp(maps, count):
+    return codes(maps, maps, count, np.greater_equal)
+
+
+def lxp(levels, count):
+    return codes(levels, levels, count, np.not_equal)
+
+
+def quantize(responses, ranges):
+    if ranges == 4:
+        left, below = responses.real < 0, responses.imag < 0
+        return np.select([below & left, below, left], [2, 3, 1], 0)
+    phase = np.angle(responses.astype(np.complex128)) % (2 * np.pi)
+    return np.floor(ranges * phase / (2 * np.pi)).astype(int).clip(0, ranges - 1)
+
+
+def histograms(maps, grid, bins):
+    height, width = maps.shape[-2:]
+    out = np.zeros((*maps.shape[:-2], *grid, bins), np.int64)
+    y, x = np.indices((height, width))
+    for index in np.ndindex(maps.shape[:-2]):
+        np.add.at(
+            out[index], (y * grid[0] // height, x * grid[1] // width, maps[index].astype(int)), 1
+        )
+    return out
+
+
+def pattern_maps(image, kernels, patterns, count=4, ranges=4):
+    image = np.asarray(image, np.float64)
+    norms = np.array([np.abs(kernel).sum() for kernel in kernels])
+    if max(abs(kernel.sum()) for kernel in kernels) < 1e-12:
+        tol, image = np.ptp(image), image - (image.min() + image.max()) / 2
+    else:
+        tol = np.abs(image).max()
+    tol = 1e-6 * tol * norms[:, None, None]
+    raw = convolve(image, kernels, method="fft")
+    real, imag = (np.where(np.abs(part) <= tol, 0.0, part) for part in (raw.real, raw.imag))
+    size, phase = np.hypot(real, imag), np.arctan2(imag, real) % (2 * np.pi)
+    slack = np.divide(tol, size, out=np.zeros_like(size), where=size > 0)
+    recipes = {
+        "lgbp_mag": lambda: codes(size, size - tol, count, np.greater_equal),
+        "lgbp_pha": lambda: codes(phase + slack, phase - slack, count, np.greater_equal),
+        "re_lgpp": lambda: lxp(real < 0, count),
+        "im_lgpp": lambda: lxp(imag < 0, count),
+        "lgxp": lambda: lxp(quantize(real + 1j * imag, ranges), count),
+    }
+    return np.array([recipes[name]() for name in patterns])
+
+
+def descriptor(maps, grid=(8, 8), bins=16):
+    return np.moveaxis(histograms(maps, grid, bins), 1, 3)
+
+
+def moved_share(first, second):
+    """The share of one descriptor's counts that lie in other bins in the second."""
+    return np.abs(first.astype(np.int64) - second).sum() / 2 / first.sum()
+
+
+def intersection(a, b):
+    wide = np.float64 if "f" in (a.dtype.kind, b.dtype.kind) else np.int64
+    sums = [np.minimum(x, y).sum(dtype=wide) for x in a for y in b]
+    return np.array(sums).reshape(len(a), len(b))
+
+
+def tolerant_score(probe_maps, gallery_counts):
+    """The default descriptor's tolerant intersection, without the mirror."""
+    weights = np.repeat([3, 3, 3, 2, 1], 8)[:, None]
+
+    def per_block(counts):
+        return (counts * weights).sum(axis=(0, 3, 4)).reshape(4, 2, 4, 2).sum(axis=(1, 3))
+
+    shares = [
+        per_block(np.minimum(descriptor(shifted(probe_maps, dy, dx)), gallery_counts))
+        / per_block(gallery_counts)
+        for dy in (-4, 0, 4)
+        for dx in (-8, -4, 0, 4, 8)
+    ]
+    return np.sort(np.max(shares, axis=0).ravel())[-14:].mean()
+
+
+def fisher_directions(samples, labels, regularization):
+    """The generalised eigenvectors of the dense scatter matrices, strongest first."""
+    centred = samples - samples.mean(axis=0)
+    means = np.array([centred[labels == label].mean(axis=0) for label in labels])
+    within, between = (centred - means).T @ (centred - means), means.T @ means
+    ridge = regularization * np.trace(within) / np.linalg.matrix_rank(centred)
+    _, vectors = linalg.eigh(between, within + ridge * np.eye(len(within)))
+    return vectors[:, ::-1][:, : len(set(labels)) - 1]

@@ -1,0 +1,139 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from skimage import data as pictures
+from skimage import feature
+
+from fastgabor import (
+    InputError,
+    block_histograms,
+    histogram_intersection,
+    lbp,
+    local_binary_pattern,
+    lxp,
+    quantize_phase,
+)
+
+import naive
+
+seeds = st.integers(0, 2**32 - 1)
+LBP_METHODS = ["default", "ror", "uniform", "nri_uniform"]
+
+
+def test_bits_start_east_and_turn_counter_clockwise():
+    tiny = np.array([[0, 9, 9], [0, 5, 5], [0, 0, 0]])
+    assert lbp(tiny)[1, 1] == 0b00000111
+    assert lbp(tiny, 4)[1, 1] == 0b0011
+    assert lxp(tiny, 4)[1, 1] == 0b1110
+
+
+@given(seeds, st.sampled_from(["?", "u1", "i4", "i8", "u8", "f4", "f8"]), st.sampled_from([4, 8]))
+def test_square_codes_match_their_twins(seed, dtype, neighbors):
+    rng = np.random.default_rng(seed)
+    shape = (2, rng.integers(1, 40), rng.choice([1, 2, 15, 16, 17, 33])) if seed % 8 else (300, 401)
+    maps = rng.integers(0, 4, shape).astype(dtype)
+    if dtype in ("i4", "i8", "u8"):  # Steps that a float could not tell apart.
+        maps = np.iinfo(dtype).max - maps
+    np.testing.assert_array_equal(lbp(maps, neighbors), naive.lbp(maps, neighbors))
+    np.testing.assert_array_equal(lxp(maps, neighbors), naive.lxp(maps, neighbors))
+
+
+@given(seeds, st.sampled_from([1, 2, 3, 4, 6, 8, 300]), st.sampled_from(["c8", "c16"]))
+def test_phase_levels_match_their_twin(seed, ranges, dtype):
+    rng = np.random.default_rng(seed)
+    responses = (rng.normal(size=(rng.integers(1, 90), 77, 2)) @ [1, 1j]).astype(dtype)
+    np.testing.assert_array_equal(
+        quantize_phase(responses, ranges), naive.quantize(responses, ranges)
+    )
+
+
+def test_phase_levels_on_the_axes():
+    compass = np.array([[1, 1 + 1j, 1j, -1 + 1j, -1, -1 - 1j, -1j, 1 - 1j, 0, 1 - 1e-30j]])
+    assert quantize_phase(compass, 8).tolist() == [[0, 1, 2, 3, 4, 5, 6, 7, 0, 7]]
+    assert quantize_phase(compass, 4).tolist() == [[0, 0, 0, 1, 1, 2, 3, 3, 0, 3]]
+
+
+@given(seeds, st.sampled_from([2, 16, 59, 256, 1000]))
+def test_histograms_match_their_twin(seed, bins):
+    rng = np.random.default_rng(seed)
+    codes = rng.integers(0, bins, (2, rng.integers(1, 300), rng.integers(5, 300)))
+    grid = tuple(rng.integers(1, 12, 2).tolist())
+    np.testing.assert_array_equal(
+        block_histograms(codes, grid, bins), naive.histograms(codes, grid, bins)
+    )
+
+
+@pytest.mark.parametrize("bins", [16, 256])
+@pytest.mark.parametrize(
+    ("shape", "dtype"), [((15, 17), "u1"), ((16, 16), "u2"), ((256, 256), "u4")]
+)
+def test_counts_never_overflow(shape, dtype, bins):
+    counts = block_histograms(np.full(shape, 15), (1, 1), bins)
+    assert (counts.dtype, counts[0, 0, 15]) == (dtype, shape[0] * shape[1])
+
+
+@pytest.mark.usefixtures("variant")
+@given(seeds, st.sampled_from(["u1", "u1", "u2", "i8", "f4", "f8"]))
+def test_intersection_matches_its_twin(seed, dtype):
+    rng = np.random.default_rng(seed)
+    length = rng.choice([0, 1, 15, 64, 100, 8192, 20_001])
+    high = {"u1": 256, "u2": 65536}.get(dtype, 10**6)
+    a, b = (rng.uniform(0, high, (rng.integers(0, 40), length)).astype(dtype) for _ in range(2))
+    np.testing.assert_allclose(
+        histogram_intersection(a, b, n_jobs=3), naive.intersection(a, b), rtol=1e-13
+    )
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: lbp(np.full((5, 5), np.nan)), "NaN"),
+        (lambda: lbp(np.zeros((5, 5)), 6), "neighbors"),
+        (lambda: quantize_phase(np.full((5, 5), np.inf + 0j)), "infinity"),
+        (lambda: quantize_phase(np.ones((5, 5)), 0), "n_ranges"),
+        (lambda: block_histograms(np.full((5, 5), 16), (1, 1), 16), "0 to 15"),
+        (lambda: block_histograms(np.full((5, 5), -1), (1, 1), 16), "0 to 15"),
+        (lambda: block_histograms(np.zeros((5, 5)), (1, 1), 16), "integers"),
+        (lambda: block_histograms(np.zeros((5, 5), int), (10**6, 10**6), 16), "limit"),
+        (lambda: histogram_intersection(np.ones((2, 3)), np.ones((2, 4))), "shapes"),
+        (lambda: histogram_intersection(np.ones((2, 3)), np.full((2, 3), np.nan)), "NaN"),
+        (lambda: histogram_intersection(-np.ones((2, 3)), np.ones((2, 3))), "negative"),
+        (lambda: local_binary_pattern(np.zeros((5, 5)), 100, 1), "P"),
+        (lambda: local_binary_pattern(np.zeros((5, 5)), 8, -1), "R"),
+        (lambda: local_binary_pattern(np.zeros((5, 5)), 8, 1, "other"), "method"),
+    ],
+)
+def test_bad_input_names_its_cause(call, cause):
+    with pytest.raises(InputError, match=cause):
+        call()
+
+
+@pytest.mark.filterwarnings("ignore:Applying `local_binary_pattern`")
+@given(seeds, st.sampled_from([*LBP_METHODS, "var"]))
+def test_circular_codes_match_scikit_image_without_ties(seed, method):
+    rng = np.random.default_rng(seed)
+    stack = rng.uniform(1, 2, (2, rng.integers(8, 40), rng.integers(8, 40)))
+    points, radius = int(rng.choice([3, 4, 8, 12, 16, 24])), rng.choice([1, 1.5, 2, 3])
+    expected = [feature.local_binary_pattern(image, points, radius, method) for image in stack]
+    np.testing.assert_allclose(
+        local_binary_pattern(stack, points, radius, method), expected, rtol=1e-8
+    )
+
+
+@pytest.mark.parametrize("method", LBP_METHODS)
+@pytest.mark.parametrize(("points", "radius"), [(8, 1), (16, 2), (24, 3)])
+def test_circular_codes_match_scikit_image_on_a_photograph(points, radius, method):
+    photograph = pictures.camera()
+    found = local_binary_pattern(photograph, points, radius, method)
+    assert (
+        np.mean(found == feature.local_binary_pattern(photograph, points, radius, method)) >= 0.995
+    )
+    assert found.max() + 1 == int(found.max()) + 1
+
+
+@pytest.mark.parametrize("points", [8, 24, 64])
+def test_interpolation_between_equal_pixels_is_exact(points):
+    flats = np.linspace(0.1, 255, 50)[:, None, None] * np.ones((20, 20))
+    assert np.all(local_binary_pattern(flats, points, 2.3)[:, 3:-3, 3:-3] == 2**points - 1)
+    assert np.isnan(local_binary_pattern(flats, points, 2.3, "var")[:, 3:-3, 3:-3]).all()
