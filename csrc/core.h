@@ -7,6 +7,8 @@
 
 /* Floats in the widest vector, and the most rows that any variant holds in registers. */
 enum { FG_MAX_LANES = 16, FG_MAX_ROWS = 8 };
+/* The most filters in a family, and the most families in one job. */
+enum { FG_MAX_SLOTS = 16, FG_MAX_FAMILIES = 8 };
 
 /* One column pass. It yields the filter with horizontal frequency +kx and its mirror image. */
 typedef struct {
@@ -21,8 +23,8 @@ typedef struct {
 /* Filters that share an envelope and a window. Taps run from the centre outward. */
 typedef struct {
     int half_x, half_y;
-    int n_even, n_odd;        /* row planes: the even ones first */
-    const float *row_taps;    /* (n_even + n_odd, half_x + 1) */
+    int n_planes;             /* the bare envelope if this is odd, then cosine and sine in turn */
+    const float *row_taps;    /* (half_x + 1, n_planes) */
     int n_passes;
     const fg_pass *passes;
     const float *column_taps; /* (n_passes, 2, half_y + 1): cosine, then sine */
@@ -37,6 +39,16 @@ typedef struct {
     const int32_t *twin; /* twin[y] is y, or a row in 0..height-1 with the same pixels as row y */
 } fg_tile;
 
+/* Where responses go: pixel (y, x) of a slot is in row data[maps[slot] * map_stride + y * stride]. */
+typedef struct {
+    float *data;
+    const int64_t *maps;
+    ptrdiff_t map_stride, stride;
+    /* NULL for interleaved complex responses, in whole vectors. Otherwise only the tile's own
+     * width of magnitudes is written, times scales[maps[slot]]. */
+    const double *scales;
+} fg_output;
+
 /* A run of bytes in every row, whose L1 distance counts `weight` times in output `plane`. */
 typedef struct {
     int64_t start, length, weight, plane;
@@ -44,10 +56,8 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    /* Writes interleaved complex responses to out[slot * slot_stride + y * row_stride + 2 x],
-     * in whole vectors. `work` holds fg_work_floats() floats and starts on a cache line. */
-    void (*filter)(const fg_family *family, const fg_tile *tile, float *work, float *out,
-                   ptrdiff_t slot_stride, ptrdiff_t row_stride);
+    /* `work` holds fg_work_floats() floats and starts on a cache line. */
+    void (*filter)(const fg_family *family, const fg_tile *tile, float *work, const fg_output *out);
     /* Adds to out[(plane * n + i) * m + j] the distance from row i of a to row b_rows[j] of b. */
     void (*distances)(const uint8_t *a, ptrdiff_t n, const uint8_t *b, const int64_t *b_rows,
                       ptrdiff_t m, ptrdiff_t row_bytes, const fg_segment *segments,
@@ -61,7 +71,7 @@ static inline ptrdiff_t fg_plane_rows(const fg_family *family, int height)
 
 static inline ptrdiff_t fg_work_floats(const fg_family *family, int height)
 {
-    return (family->n_even + family->n_odd) * fg_plane_rows(family, height) * FG_MAX_LANES;
+    return family->n_planes * fg_plane_rows(family, height) * FG_MAX_LANES;
 }
 
 /* The variants that this CPU can run, fastest first, and NULL past the last. */

@@ -61,7 +61,7 @@ TARGET static void distances(const uint8_t *a, ptrdiff_t n, const uint8_t *b,
             if ((size += end->length) > PANEL_BYTES)
                 break;
         for (ptrdiff_t j = 0; j < m; j += B_ROWS) {
-            const ptrdiff_t columns = m - j < B_ROWS ? m - j : B_ROWS;
+            const ptrdiff_t columns = least(m - j, B_ROWS);
             const uint8_t *right[B_ROWS];
             for (int r = 0; r < B_ROWS; r++)
                 right[r] = b + b_rows[j + (r < columns ? r : 0)] * row_bytes;

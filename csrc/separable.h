@@ -4,59 +4,45 @@
  * the column passes find it in the first-level cache. Every filter is even or odd, so the two
  * pixels at the same distance from the centre are folded before they are multiplied. */
 
-/* Output rows in flight: as many as the 32 or 16 vector registers allow. */
-#define ROW_ROWS (LANES == 16 ? 4 : 2)
+/* The work in flight: as much as the 32 or 16 vector registers allow. */
+#define ROW_ROWS 2
+#define ROW_WAVES (LANES == 16 ? 4 : 2)
 #define COLUMN_ROWS (LANES == 16 ? 8 : 4)
-#define ROW_FILTERS 5
+#define COLUMN_TAPS (LANES == 16 ? 4 : 1)
 
-/* Convolves ROW_ROWS rows with `count` filters of one parity, which share the folded pixels. */
-INLINE void convolve_rows(const int count, const int odd, const float *const *from,
-                          const float *taps, ptrdiff_t half, floats *planes, ptrdiff_t plane_rows,
-                          const int *rows)
+/* Convolves ROW_ROWS rows with the cosine and sine of `waves` frequencies and, if `plain`, with
+ * the bare envelope before them. All of them share the folded pixels. */
+INLINE void convolve_rows(const int plain, const int waves, const float *const *from,
+                          const float *taps, ptrdiff_t tap_stride, ptrdiff_t half, floats *planes,
+                          ptrdiff_t plane_rows, const int *rows)
 {
-    floats sum[ROW_FILTERS][ROW_ROWS];
-    UNROLL for (int f = 0; f < count; f++)
+    floats sum[2 * ROW_WAVES + 1][ROW_ROWS];
+    UNROLL for (int f = 0; f < plain + 2 * waves; f++)
         UNROLL for (int r = 0; r < ROW_ROWS; r++)
-            sum[f][r] = odd ? (floats){0} : load_floats(from[r]) * taps[f * (half + 1)];
+            sum[f][r] = load_floats(from[r]) * taps[f];
     for (ptrdiff_t j = 1; j <= half; j++) {
-        floats folded[ROW_ROWS];
+        floats even[ROW_ROWS], odd[ROW_ROWS];
+        taps += tap_stride;
         UNROLL for (int r = 0; r < ROW_ROWS; r++) {
             floats before = load_floats(from[r] - j), after = load_floats(from[r] + j);
-            folded[r] = odd ? before - after : before + after;
+            IN_REGISTER(before);
+            IN_REGISTER(after);
+            even[r] = before + after;
+            odd[r] = before - after;
         }
-        UNROLL for (int f = 0; f < count; f++)
+        UNROLL for (int f = 0; f < plain + 2 * waves; f++)
             UNROLL for (int r = 0; r < ROW_ROWS; r++)
-                sum[f][r] += folded[r] * taps[f * (half + 1) + j];
+                sum[f][r] += (f >= plain && (f - plain) % 2 ? odd[r] : even[r]) * taps[f];
     }
-    UNROLL for (int f = 0; f < count; f++)
+    UNROLL for (int f = 0; f < plain + 2 * waves; f++)
         UNROLL for (int r = 0; r < ROW_ROWS; r++)
             planes[f * plane_rows + rows[r]] = sum[f][r];
-}
-
-/* Runs row filters first..last-1, with the count as a constant so that sums stay in registers. */
-INLINE void convolve_row_group(const int odd, int first, int last, const fg_family *family,
-                               const float *const *from, floats *planes, ptrdiff_t plane_rows,
-                               const int *rows)
-{
-    for (int f = first; f < last; f += ROW_FILTERS) {
-#define RUN(count)                                                                        \
-    convolve_rows(count, odd, from, family->row_taps + f * (family->half_x + 1),          \
-                  family->half_x, planes + f * plane_rows, plane_rows, rows)
-        switch (last - f) {
-        case 1: RUN(1); break;
-        case 2: RUN(2); break;
-        case 3: RUN(3); break;
-        case 4: RUN(4); break;
-        default: RUN(ROW_FILTERS);
-        }
-#undef RUN
-    }
 }
 
 TARGET static __attribute__((noinline)) void row_pass(const fg_family *family,
                                                       const fg_tile *tile, int x, floats *planes)
 {
-    const int n_planes = family->n_even + family->n_odd;
+    const int n_planes = family->n_planes;
     const int first = -family->half_y, last = tile->height + family->half_y;
     const ptrdiff_t plane_rows = fg_plane_rows(family, tile->height);
     for (int y = first; y < last;) {
@@ -71,8 +57,19 @@ TARGET static __attribute__((noinline)) void row_pass(const fg_family *family,
             rows[r] = rows[r < found ? r : 0];
             from[r] = tile->origin + rows[r] * tile->stride + x;
         }
-        convolve_row_group(0, 0, family->n_even, family, from, planes, plane_rows, rows);
-        convolve_row_group(1, family->n_even, n_planes, family, from, planes, plane_rows, rows);
+        /* The counts must be constants for the sums to stay in registers. */
+        for (int f = 0; f < n_planes;) {
+#define RUN(plain, waves)                                                                  \
+    if (waves <= ROW_WAVES && (n_planes - f) % 2 == plain && n_planes - f >= 2 * waves) {  \
+        convolve_rows(plain, waves, from, family->row_taps + f, n_planes, family->half_x,  \
+                      planes + f * plane_rows, plane_rows, rows);                          \
+        f += plain + 2 * waves;                                                            \
+        continue;                                                                          \
+    }
+            RUN(1, 4) RUN(1, 3) RUN(1, 2) RUN(1, 1) RUN(1, 0)
+            RUN(0, 4) RUN(0, 3) RUN(0, 2) RUN(0, 1)
+#undef RUN
+        }
     }
     /* Border rows repeat image rows, and so do their results. Rows past `last` feed only
      * outputs that are dropped, but must not hold denormals, which are slow. */
@@ -81,8 +78,32 @@ TARGET static __attribute__((noinline)) void row_pass(const fg_family *family,
             plane[y] = plane[tile->twin[y]];
         for (int y = tile->height; y < last; y++)
             plane[y] = plane[tile->twin[y]];
-        for (int y = last; y < last + COLUMN_ROWS - 1; y++)
-            plane[y] = (floats){0};
+        for (int y = 0; y < (-tile->height & (COLUMN_ROWS - 1)); y++)
+            plane[last + y] = (floats){0};
+    }
+}
+
+/* Adds `count` taps, from the j-th on, to each row's sums. Neighbouring rows share their loads. */
+INLINE void add_taps(const int count, const int has_sine, const floats *plane, const float *taps,
+                     ptrdiff_t half, ptrdiff_t j, floats *even, floats *odd)
+{
+    const floats *above = plane - j - (count - 1), *below = plane + j;
+    floats before[COLUMN_ROWS + COLUMN_TAPS], after[COLUMN_ROWS + COLUMN_TAPS];
+    /* Seeing that the rows overlap from call to call, GCC would spill sums to keep them. */
+    __asm__("" : "+r"(above), "+r"(below));
+    UNROLL for (int i = 0; i < COLUMN_ROWS + count - 1; i++) {
+        floats upper = above[i], lower = below[i];
+        if (has_sine || count > 1) {
+            IN_REGISTER(upper);
+            IN_REGISTER(lower);
+        }
+        before[i] = upper, after[i] = lower;
+        const int r = i - (count - 1);
+        UNROLL for (int t = 0; t < count && r >= 0; t++) {
+            even[r] += (before[i - t] + after[r + t]) * taps[j + t];
+            if (has_sine)
+                odd[r] += (before[i - t] - after[r + t]) * taps[half + 1 + j + t];
+        }
     }
 }
 
@@ -95,41 +116,74 @@ INLINE void convolve_columns(const int has_sine, const floats *plane, const floa
         even[r] = plane[r] * taps[0];
         odd[r] = (floats){0};
     }
-    for (ptrdiff_t j = 1; j <= half; j++)
-        UNROLL for (int r = 0; r < COLUMN_ROWS; r++) {
-            floats before = plane[r - j], after = plane[r + j];
-            IN_REGISTER(before);
-            IN_REGISTER(after);
-            even[r] += (before + after) * taps[j];
-            if (has_sine)
-                odd[r] += (before - after) * taps[half + 1 + j];
-        }
+    ptrdiff_t j = 1;
+    for (; j + COLUMN_TAPS - 1 <= half; j += COLUMN_TAPS)
+        add_taps(COLUMN_TAPS, has_sine, plane, taps, half, j, even, odd);
+    for (; j <= half; j++)
+        add_taps(1, has_sine, plane, taps, half, j, even, odd);
     UNROLL for (int r = 0; r < COLUMN_ROWS; r++) {
         cosine[r] = even[r];
         sine[r] = odd[r];
     }
 }
 
-INLINE void write_rows(const fg_pass *pass, const floats *real, const floats *imag, int count,
-                       float *out, ptrdiff_t row_stride)
+/* A block of the tile: its corner, and how much of a whole block lies within the tile. */
+typedef struct {
+    int y, x, rows, columns;
+} block;
+
+INLINE float *place_of(const fg_output *out, int slot, block at)
 {
-    const float c = pass->turn[0], s = pass->turn[1];
-    if (c == 1 && s == 0 && count == COLUMN_ROWS) {
-        UNROLL for (int r = 0; r < COLUMN_ROWS; r++)
-            store_complex(out + r * row_stride, real[r], imag[r]);
-    } else {
-        UNROLL for (int r = 0; r < COLUMN_ROWS; r++)
-            if (r < count)
-                store_complex(out + r * row_stride, real[r] * c - imag[r] * s,
-                              real[r] * s + imag[r] * c);
+    return out->data + out->maps[slot] * out->map_stride + at.y * out->stride +
+           (out->scales ? at.x : 2 * at.x);
+}
+
+INLINE void write_block(const fg_output *out, int slot, block at, const float *turn,
+                        floats *real, floats *imag)
+{
+    float *to = place_of(out, slot, at);
+    const ptrdiff_t stride = out->stride;
+    if (out->scales) {
+        const float scale = (float)out->scales[out->maps[slot]];
+        const int whole = at.rows == COLUMN_ROWS && at.columns == LANES;
+        float spare[COLUMN_ROWS][LANES];
+        UNROLL for (int r = 0; r < COLUMN_ROWS; r++) {
+            floats size = square_root(real[r] * real[r] + imag[r] * imag[r]) * scale;
+            memcpy(whole ? to + r * stride : spare[r], &size, sizeof size);
+        }
+        for (int r = 0; !whole && r < at.rows; r++)
+            memcpy(to + r * stride, spare[r], at.columns * sizeof(float));
+        return;
     }
+    if (turn[0] != 1 || turn[1] != 0)
+        UNROLL for (int r = 0; r < COLUMN_ROWS; r++) {
+            const floats unturned = real[r];
+            real[r] = unturned * turn[0] - imag[r] * turn[1];
+            imag[r] = unturned * turn[1] + imag[r] * turn[0];
+        }
+    UNROLL for (int r = 0; r < COLUMN_ROWS; r++)
+        if (r < at.rows)
+            store_complex(to + r * stride, real[r], imag[r]);
+}
+
+/* A strip runs down the output, where the hardware does not look ahead. So ask for the
+ * next block. */
+INLINE void prefetch_block(const fg_output *out, const fg_pass *pass, block at)
+{
+    for (int mirrored = 0; mirrored < 2; mirrored++)
+        if (pass->slots[mirrored] >= 0) {
+            const float *to = place_of(out, pass->slots[mirrored], at);
+            UNROLL for (int r = 0; r < COLUMN_ROWS; r++) {
+                const uintptr_t ahead = (r + COLUMN_ROWS) * out->stride * sizeof(float);
+                __builtin_prefetch((const void *)((uintptr_t)to + ahead), 1);
+            }
+        }
 }
 
 /* Names give the row filter, then the column filter: sc is row sine, column cosine. */
 INLINE void column_pass(const int row_sine, const int column_sine, const fg_pass *pass,
                         const float *taps, int half, const floats *planes, ptrdiff_t plane_rows,
-                        const floats *gaussian, int count, float *out, ptrdiff_t slot_stride,
-                        ptrdiff_t row_stride)
+                        const floats *gaussian, const fg_output *out, block at)
 {
     floats cc[COLUMN_ROWS], cs[COLUMN_ROWS], sc[COLUMN_ROWS] = {{0}}, ss[COLUMN_ROWS] = {{0}};
     convolve_columns(column_sine, planes + pass->cosine_plane * plane_rows, taps, half, cc, cs);
@@ -145,12 +199,12 @@ INLINE void column_pass(const int row_sine, const int column_sine, const fg_pass
             real[r] = mirrored ? cc[r] + ss[r] : cc[r] - ss[r];
             imag[r] = mirrored ? cs[r] - sc[r] : cs[r] + sc[r];
         }
-        write_rows(pass, real, imag, count, out + pass->slots[mirrored] * slot_stride, row_stride);
+        write_block(out, pass->slots[mirrored], at, pass->turn, real, imag);
     }
 }
 
-TARGET static void filter(const fg_family *family, const fg_tile *tile, float *work, float *out,
-                          ptrdiff_t slot_stride, ptrdiff_t row_stride)
+TARGET static void filter(const fg_family *family, const fg_tile *tile, float *work,
+                          const fg_output *out)
 {
     const int half = family->half_y;
     const ptrdiff_t plane_rows = fg_plane_rows(family, tile->height);
@@ -159,15 +213,17 @@ TARGET static void filter(const fg_family *family, const fg_tile *tile, float *w
     for (int x = 0; x < tile->width; x += LANES) {
         row_pass(family, tile, x, planes);
         for (int y = 0; y < tile->height; y += COLUMN_ROWS) {
-            const int count = tile->height - y < COLUMN_ROWS ? tile->height - y : COLUMN_ROWS;
+            const block at = {y, x, least(tile->height - y, COLUMN_ROWS),
+                              least(tile->width - x, LANES)};
             if (family->dc_taps)
                 convolve_columns(0, planes + y, family->dc_taps, half, gaussian, unused);
             for (int p = 0; p < family->n_passes; p++) {
                 const fg_pass *pass = family->passes + p;
+                if (out->scales)
+                    prefetch_block(out, pass, at);
 #define RUN(row_sine, column_sine)                                                           \
     column_pass(row_sine, column_sine, pass, family->column_taps + p * 2 * (half + 1), half, \
-                planes + y, plane_rows, gaussian, count, out + y * row_stride + 2 * x,       \
-                slot_stride, row_stride)
+                planes + y, plane_rows, gaussian, out, at)
                 if (pass->sine_plane < 0)
                     RUN(0, 1);
                 else if (pass->has_sine)

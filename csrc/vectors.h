@@ -43,6 +43,11 @@ typedef uint64_t sums __attribute__((vector_size(BYTES)));
 #define ZIP ZIP4
 #endif
 
+static inline ptrdiff_t least(ptrdiff_t a, ptrdiff_t b)
+{
+    return a < b ? a : b;
+}
+
 INLINE floats load_floats(const float *from)
 {
     floats value;
@@ -62,6 +67,19 @@ INLINE void store_complex(float *to, floats real, floats imag)
     floats low = SHUFFLE(real, imag, ZIP(0)), high = SHUFFLE(real, imag, ZIP(LANES / 2));
     memcpy(to, &low, sizeof low);
     memcpy(to + LANES, &high, sizeof high);
+}
+
+INLINE floats square_root(floats value)
+{
+#if LANES == 16
+    return _mm512_sqrt_ps(value);
+#elif LANES == 8
+    return _mm256_sqrt_ps(value);
+#elif defined(__x86_64__)
+    return _mm_sqrt_ps(value);
+#else
+    return (floats)vsqrtq_f32((float32x4_t)value);
+#endif
 }
 
 /* The sum of |a - b| over each eight bytes. */

@@ -12,10 +12,10 @@ Array: TypeAlias = NDArray[Any]
 ALIGNMENT = 64
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-    """A zeroed array that starts on a cache line, so that no vector load straddles two."""
+def aligned(shape: tuple[int, ...], dtype: DTypeLike, allocate: Any = np.zeros) -> Array:
+    """An array that starts on a cache line, so that no vector load straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + ALIGNMENT, np.uint8)
+    raw = allocate(size + ALIGNMENT, np.uint8)
     start = -raw.ctypes.data % ALIGNMENT
     return raw[start : start + size].view(dtype).reshape(shape)
 
@@ -30,13 +30,13 @@ class Scratch(threading.local):
 
     def __init__(self, dtype: DTypeLike) -> None:
         self._dtype = dtype
-        self._buffer = self._view = aligned_zeros((0,), dtype)
+        self._buffer = self._view = aligned((0,), dtype)
 
     def __call__(self, *shape: int) -> Array:
         """This thread's buffer in the given shape. It holds whatever its last user left."""
         if self._view.shape != shape:
             size = math.prod(shape)
             if size > len(self._buffer):
-                self._buffer = aligned_zeros((size,), self._dtype)
+                self._buffer = aligned((size,), self._dtype)
             self._view = self._buffer[:size].reshape(shape)
         return self._view

@@ -294,3 +294,16 @@ def like(typing: Any, vector: Any, scalar: Any) -> Any:
         return _spread(context, builder, values[1], signature.args[1], vector)
 
     return vector(vector, scalar), emit
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start fetching the cache line at flat position `index`, which may lie outside the array."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values, Vector(types.uint8))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT32(1), _INT32(3), _INT32(1)])
+
+    return types.void(array, types.intp), emit

@@ -85,6 +85,11 @@ def thread_count(n_jobs: int | None = None) -> int:
     return min(cores, int(limit)) if limit.isdecimal() and int(limit) else cores
 
 
+def free_threads(n_jobs: int | None) -> int:
+    """The threads that a loop started here would get: one, inside another parallel loop."""
+    return 1 if _context.abandoned else thread_count(n_jobs)
+
+
 def parallel_for(count: int, work: Callable[[int], object], n_jobs: int | None = None) -> None:
     """Call `work(index)` for each index below `count`, on the calling thread and the pool.
 
@@ -92,7 +97,7 @@ def parallel_for(count: int, work: Callable[[int], object], n_jobs: int | None =
     raised, and no work is left running afterwards, also after Ctrl-C.
     """
     outer = _context.abandoned
-    threads = 1 if outer else min(thread_count(n_jobs), count)
+    threads = min(free_threads(n_jobs), count)
     if threads <= 1:
         for index in range(count):
             if outer and outer.is_set():

@@ -10,7 +10,8 @@ from .._runtime.arrays import Array, Scratch, round_up
 from .._runtime.jit import kernel
 from .._runtime.simd import LANES
 from ..filtering.bank import GaborBank
-from ..filtering.scanning import Responses, scan
+from ..filtering.responses import Responses
+from ..filtering.scanning import scan
 from ..patterns.gabor_codes import PATTERNS, code_responses
 from ..patterns.histograms import UNSHIFTED, cell_edges, count_cells, count_dtype
 
@@ -42,12 +43,12 @@ class PatternCoder:
         return np.array([PATTERNS.index(name) for name in self.patterns])
 
     def _code_tile(self, tile: Responses) -> Array:
-        height, width = tile.rows.stop - tile.rows.start, tile.columns.stop - tile.columns.start
+        height, width = tile.rows.length, tile.columns.length
         stride = round_up(width, LANES) + LANES
         planes = _planes(2, (height + 3) * stride)
         codes = _codes(len(self.patterns), len(tile.filters), height, stride)
         options = self._pattern_ids, self.neighbors, self.phase_ranges
-        code_responses(tile.values, height, width, *options, planes, codes)
+        code_responses(tile.values, tile.feed, height, width, *options, planes, codes)
         return codes
 
     def _edges(self, shape: tuple[int, ...]) -> tuple[Array, Array]:

@@ -13,7 +13,8 @@ from .._runtime.jit import kernel
 from .._runtime.simd import LANES
 from ..filtering.bank import DEFAULT_BANK, GaborBank, check_bank
 from ..filtering.polar import load_parts, magnitude
-from ..filtering.scanning import METHODS, Responses, scan
+from ..filtering.responses import Feed, Responses, fetch
+from ..filtering.scanning import METHODS, scan
 from ..images.collection import Images, Item, as_items, load_gray, map_images
 from ..images.geometry import FACE_SIZE
 from ..images.pixels import as_numbers
@@ -122,12 +123,12 @@ def _describe(settings: _Settings, item: Item, mask: Any) -> Array:
 
     def add(tile: Responses, out: Array) -> None:
         rows, columns = tile.rows, tile.columns
-        height, width = rows.stop - rows.start, columns.stop - columns.start
+        height, width = rows.length, columns.length
         chosen = np.zeros((0 if mask is None else height, round_up(width, LANES)), np.uint8)
         if mask is not None:
             chosen[:, :width] = mask[rows.start : rows.stop, columns.start : columns.stop]
         box = rows.start, rows.stop, columns.start, columns.stop
-        _add_moments(tile.values, tile.filters, tile.units, chosen, *edges, box, out)
+        _add_moments(tile.values, tile.feed, tile.filters, tile.units, chosen, *edges, box, out)
 
     moments = np.zeros((*grid, len(bank), 2))
     scan(image, bank, add, moments, accumulates=True, method=method, n_jobs=n_jobs)
@@ -144,6 +145,7 @@ def _describe(settings: _Settings, item: Item, mask: Any) -> Array:
 @kernel
 def _add_moments(
     values: Array,
+    feed: Feed,
     filters: Array,
     units: Array,
     mask: Array,
@@ -158,6 +160,7 @@ def _add_moments(
     first_row = np.searchsorted(row_edges, top, "right") - 1
     first_column = np.searchsorted(column_edges, left, "right") - 1
     for slot in range(len(filters)):
+        start = fetch(values, feed, slot)
         index, unit = filters[slot], units[filters[slot]]
         for row in range(first_row, len(row_edges) - 1):
             if row_edges[row] >= bottom:
@@ -167,9 +170,7 @@ def _add_moments(
                 for y in range(
                     max(row_edges[row], top) - top, min(row_edges[row + 1], bottom) - top
                 ):
-                    real, imag = load_parts(
-                        values, (slot * values.shape[1] + y) * values.shape[2] + 2 * x
-                    )
+                    real, imag = load_parts(values, start + y * values.shape[2] + 2 * x)
                     size = magnitude(real, imag)
                     if len(mask):
                         size = simd.where(simd.load(mask, y * mask.shape[1] + x) != 0, size, 0)

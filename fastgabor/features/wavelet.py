@@ -19,7 +19,8 @@ from .._runtime.jit import inlined, kernel
 from .._runtime.simd import LANES
 from ..filtering.bank import FACE_BANK, GaborBank, check_bank
 from ..filtering.polar import load_parts, magnitude
-from ..filtering.scanning import METHODS, Responses, scan
+from ..filtering.responses import Feed, Responses, fetch
+from ..filtering.scanning import METHODS, scan
 from ..images.collection import Images, Item, load_gray, map_images
 from ..images.pixels import pixel_range
 from .base import Extractor
@@ -143,12 +144,21 @@ def wavelet_features(settings: _Settings, item: Item) -> Array:
     def reduce(tile: Responses, out: Array) -> None:
         rows = _share(taps, level, height, tile.rows.start, tile.rows.stop)
         columns = _share(taps, level, width, tile.columns.start, tile.columns.stop)
-        tall, wide = tile.rows.stop - tile.rows.start, tile.columns.stop - tile.columns.start
+        tall, wide = tile.rows.length, tile.columns.length
         size = round_up(max(tall, len(rows[0])), LANES) * round_up(
             max(wide, len(columns[0])), LANES
         )
         _reduce(
-            tile.values, tile.filters, tile.units, tall, wide, rows, columns, _work(2, size), out
+            tile.values,
+            tile.feed,
+            tile.filters,
+            tile.units,
+            tall,
+            wide,
+            rows,
+            columns,
+            _work(2, size),
+            out,
         )
 
     out = np.zeros((len(bank), down.shape[0], across.shape[0]), np.float32)
@@ -176,6 +186,7 @@ def _combine_rows(matrix: tuple[Array, ...], plane: Array, stride: int, out: Arr
 @kernel
 def _reduce(
     values: Array,
+    feed: Feed,
     filters: Array,
     units: Array,
     height: int,
@@ -189,8 +200,9 @@ def _reduce(
     out_rows, out_columns = rows[0], columns[0]
     stride, turned = -(-width // LANES) * LANES, -(-len(out_rows) // LANES) * LANES
     for slot in range(len(filters)):
+        start = fetch(values, feed, slot)
         for y in range(height):
-            at = (slot * values.shape[1] + y) * values.shape[2]
+            at = start + y * values.shape[2]
             for x in range(0, width, LANES):
                 real, imag = load_parts(values, at + 2 * x)
                 simd.store(first, y * stride + x, magnitude(real, imag))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._runtime import simd
-from .._runtime.arrays import Array
+from .._runtime.arrays import Array, aligned
 from .._runtime.checks import check_choice
 from .._runtime.errors import InputError
 from .._runtime.jit import kernel
@@ -16,7 +16,8 @@ from .._runtime.threads import for_each_image
 from ..images.pixels import as_stack
 from .bank import BORDERS, DEFAULT_BANK, GaborBank, check_bank
 from .polar import load_parts, magnitude, turns
-from .scanning import METHODS, Responses, scan
+from .responses import Feed, Responses, fetch
+from .scanning import METHODS, scan
 
 OUTPUTS = ("complex", "magnitude", "phase", "real", "imag")
 _COMPLEX, _MAGNITUDE, _PHASE, _REAL, _IMAG = range(len(OUTPUTS))
@@ -64,7 +65,7 @@ def gabor_filter(
     shape = (*stack.shape[:-2], len(bank), *stack.shape[-2:])
     dtype = np.dtype(np.complex64 if output == "complex" else np.float32)
     if out is None:
-        out = np.empty(shape, dtype)
+        out = aligned(shape, dtype, np.empty)
     elif not isinstance(out, np.ndarray) or (out.shape, out.dtype) != (shape, dtype):
         raise InputError(f"out must be a {dtype} array of shape {shape}")
     elif not out.flags.writeable or np.may_share_memory(out, stack):
@@ -84,6 +85,7 @@ def gabor_filter(
             accumulates=False,
             border=border,
             method=method,
+            magnitudes=output == "magnitude",
             n_jobs=n_jobs,
         )
         if not direct:
@@ -95,13 +97,14 @@ def gabor_filter(
 
 def _write_tile(output: int, tile: Responses, out: Array) -> None:
     rows, columns = tile.rows, tile.columns
-    box = rows.start, columns.start, rows.stop - rows.start, columns.stop - columns.start
-    _write(tile.values, tile.filters, tile.units, output, *box, out)
+    box = rows.start, columns.start, rows.length, columns.length
+    _write(tile.values, tile.feed, tile.filters, tile.units, output, *box, out)
 
 
 @kernel
 def _write(
     values: Array,
+    feed: Feed,
     filters: Array,
     units: Array,
     output: int,
@@ -111,14 +114,16 @@ def _write(
     width: int,
     out: Array,
 ) -> None:
+    ahead = 4 * out.shape[2]  # A tile's rows are too short for the hardware to see them coming.
     for slot in range(len(filters)):
-        unit = np.float32(units[filters[slot]])
+        first, unit = fetch(values, feed, slot), np.float32(units[filters[slot]])
         for y in range(height):
-            start = (slot * values.shape[1] + y) * values.shape[2]
+            start = first + y * values.shape[2]
             at = (filters[slot] * out.shape[1] + top + y) * out.shape[2] + left
             if output == _COMPLEX:
                 for x in range(0, 2 * width, LANES):
                     result = simd.load(values, start + x) * unit
+                    simd.prefetch(out, at + left + x + ahead)
                     simd.store_first(out, at + left + x, result, 2 * width - x)
                 continue
             for x in range(0, width, LANES):
@@ -130,4 +135,5 @@ def _write(
                     result = simd.where(result < _LAST_PHASE, result, _LAST_PHASE)
                 else:
                     result = (real if output == _REAL else imag) * unit
+                simd.prefetch(out, at + x + ahead)
                 simd.store_first(out, at + x, result, width - x)

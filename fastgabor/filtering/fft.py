@@ -1,8 +1,7 @@
 """The FFT engine: overlap-save convolution with pyFFTW, for any bank.
 
-A two-dimensional transform runs as two passes of our own choosing. The first goes along rows.
-The second reads columns and writes rows, which FFTW does faster than columns in place, and it
-skips the padding that nobody will read. Spectra are therefore stored transposed.
+Plans are estimated, never measured. At these lengths measuring finds nothing better, and
+estimating takes no time and gives the same numbers in every thread and process.
 """
 
 import math
@@ -14,71 +13,73 @@ from itertools import product
 import numpy as np
 from cachetools import LRUCache, cached
 
-from .._runtime import simd
-from .._runtime.arrays import Array, aligned_zeros, round_up
-from .._runtime.jit import kernel
+from .._runtime.arrays import Array, Scratch, aligned, round_up
 from .._runtime.simd import LANES
 from .._runtime.threads import process_lock
 from .bank import GaborBank
+from .butterflies import RADIX, arrange, arranged_shape, join, multiply, twiddles
 from .kernels import offsets
-from .polar import load_parts
+from .responses import READY, Block
 from .tiles import Span, cut, fill, tile_count
 
-# Lengths that FFTW is good at, with nanoseconds per point along rows and from columns to rows.
-_LENGTH_COSTS = {
-    16: (0.35, 0.30),
-    32: (0.35, 0.30),
-    48: (0.55, 0.65),
-    64: (0.43, 0.31),
-    80: (0.52, 0.66),
-    96: (0.48, 0.64),
-    128: (0.48, 0.48),
-    160: (0.51, 0.65),
-    192: (0.50, 0.66),
-    256: (0.54, 0.75),
-    320: (0.55, 0.81),
-    384: (0.58, 0.85),
-    512: (0.61, 0.88),
-    640: (0.70, 1.00),
-    768: (0.70, 1.00),
-    1024: (0.70, 1.10),
-    1536: (0.90, 1.50),
-    2048: (0.90, 1.50),
-    3072: (1.10, 2.00),
-    4096: (1.10, 2.00),
-}
-_MULTIPLY_COST, _CALL_COST = 0.12, 8000
-# Rows a power of two apart fall on the same cache sets. A spare cache line separates them.
-_SPARE = 8
-_BLOCK_POINTS = 2**16
-_FLAGS = ("FFTW_ESTIMATE", "FFTW_DESTROY_INPUT")
+# The transform lengths in use, with FFTW's nanoseconds per point for an eighth of each.
+_LENGTHS = {32: 0.14, 64: 0.17, 96: 0.19, 128: 0.21, 160: 0.24, 256: 0.25, 384: 0.6, 512: 0.43}
+_LENGTHS |= {768: 0.65, 1024: 0.5, 1536: 0.7, 2048: 0.8, 3072: 0.9, 4096: 0.9}
+# Nanoseconds per point for `multiply` and `join`, and of Python for each tile.
+_MULTIPLY_COST, _JOIN_COST, _TILE_COST = 0.17, 0.12, 30_000
+# The points whose buffers fit the second-level cache, and those to transform in one call.
+_CACHE_POINTS, _BLOCK_POINTS = 2**15, 2**16
+# Rows a power of two apart fall on the same cache sets. A few spare points separate them.
+_SPARE = 16
+# FFTW's vectors hold this many transforms.
+_SIDE_BY_SIDE = 4
+
+_pixels, _spectrum = Scratch(np.float32), Scratch(np.float32)
 
 
 class _Transform:
-    """Unscaled inverse transforms from `source` (count, a, b) to `result` (count, keep, a)."""
+    """Multiplies spectra and takes their unscaled inverse transforms, of `keep` rows.
 
-    def __init__(self, count: int, a: int, b: int, keep: int) -> None:
+    Row y is 8 m + r, and column frequency u is 8 j + s. FFTW turns k into m and j into n.
+    """
+
+    def __init__(self, count: int, height: int, width: int, keep: int) -> None:
         import pyfftw  # Slow to import, and the default face features never need it.
 
-        source = aligned_zeros((count, a, b + _SPARE), np.complex64)
-        # The result overwrites the source, so that a block occupies two buffers of cache.
-        middle = aligned_zeros((count, a, b + _SPARE), np.complex64)
-        result = aligned_zeros((count, keep, a + _SPARE), np.complex64)
-        passes = [
-            (source[..., :b], middle[..., :b]),
-            (middle[..., :keep].transpose(0, 2, 1), result[..., :a]),
-        ]
-        with process_lock:
-            self._plans = [
-                pyfftw.FFTW(start, end, (2,), "FFTW_BACKWARD", _FLAGS) for start, end in passes
-            ]
-        self.source, self.result = source.view(np.float32), result.view(np.float32)
-        self.nbytes = source.nbytes + middle.nbytes + result.nbytes
+        rows, stride = height // RADIX, width + _SPARE
+        self._short, self._turns = width // RADIX, (twiddles(height), twiddles(width))
+        # The four stages take turns in two buffers, to stay in cache.
+        buffers = aligned(
+            (2, count * max(height * stride, width * (height + _SPARE))), np.complex64
+        )
+        self.nbytes = buffers.nbytes
 
-    def run(self) -> Array:
+        def stage(buffer: int, *shape: int) -> Array:
+            return buffers[buffer, : count * math.prod(shape)].reshape(count, *shape)
+
+        split = stage(0, rows, RADIX, stride)  # k, r, u
+        turned = stage(1, width, height + _SPARE)[..., :height].reshape(
+            count, width, RADIX, rows
+        )  # u, r, m
+        terms = stage(0, keep, stride)
+        by_j = turned.reshape(count, -1, RADIX, RADIX, rows)[..., : keep // RADIX]  # j, s, r, m
+        by_n = terms[..., :width].reshape(count, -1, RADIX, RADIX, self._short)  # m, r, s, n
+        passes = (
+            (split[..., :width], turned.transpose(0, 3, 2, 1)),
+            (by_j, by_n.transpose(0, 4, 3, 2, 1)),
+        )
+        flags = "FFTW_ESTIMATE", "FFTW_DESTROY_INPUT"
+        with process_lock:
+            self._plans = [pyfftw.FFTW(*pair, (1,), "FFTW_BACKWARD", flags) for pair in passes]
+        self._split, self._terms = split.view(np.float32), terms.view(np.float32)
+        self._result = stage(1, keep, stride).view(np.float32)
+
+    def __call__(self, spectrum: Array, spectra: Array, height: int) -> Array:
+        multiply(spectrum, spectra, self._turns[0], self._split)
         for plan in self._plans:
             plan.execute()
-        return self.result
+        join(self._terms, self._short, self._turns[1], height, self._result)
+        return self._result
 
 
 class _Plans(threading.local):
@@ -92,67 +93,52 @@ _plans = _Plans()
 
 
 @cached(LRUCache(192 << 20, lambda spectra: spectra.nbytes), lock=process_lock)
-def _spectra(bank: GaborBank, indices: tuple[int, ...], height: int, width: int) -> Array:
-    """Transposed spectra of unit-norm kernels over N, as float32 (filters, width, parts, height).
+def _kernel_spectra(bank: GaborBank, indices: tuple[int, ...], height: int, width: int) -> Array:
+    """The arranged spectra of unit-norm kernels, with 1 / N folded in.
 
-    A Gabor kernel on an odd window has a real spectrum. Then there is one part and not two,
-    which halves what each product reads from memory.
+    A Gabor kernel on an odd window has a real spectrum, and then there is half as much to read.
     """
-    spectra = np.empty((len(indices), width, 2, height), np.float32)
+    spectra = np.empty((len(indices), *arranged_shape(height, width)), np.float32)
     for spectrum, index in zip(spectra, indices, strict=True):
         values = bank.kernels[index] / (bank.norms[index] * height * width)
         for length in height, width:
             padded = np.zeros((values.shape[1], length), np.complex128)
             padded[:, offsets(len(values))] = values.T
             values = np.fft.fft(padded)
-        spectrum[:, 0], spectrum[:, 1] = values.real.T, values.imag.T
-    parts = 1 if np.abs(spectra[:, :, 1]).max() * height * width < 1e-12 else 2
-    aligned = aligned_zeros((len(indices), width, parts, height), np.float32)
-    aligned[...] = spectra[:, :, :parts]
-    return aligned
+        arrange(values.astype(np.complex64).view(np.float32), 1.0, spectrum)
+    parts = 1 if np.abs(spectra[..., 1, :]).max() * height * width < 1e-12 else 2
+    kept = aligned((len(indices), *arranged_shape(height, width, parts)), np.float32)
+    kept[...] = spectra[..., :parts, :]
+    return kept
 
 
-@kernel
-def _multiply(conjugate: Array, spectra: Array, out: Array) -> None:
-    """out = conj(conjugate) x spectra. The inverse transform of a real image is the conjugate."""
-    count, rows, parts, length = spectra.shape
-    stride = out.shape[2]
-    for slot in range(count):
-        for row in range(rows):
-            line = slot * rows + row
-            for x in range(0, length, LANES):
-                a, b = load_parts(conjugate, row * stride + 2 * x)
-                c = simd.load(spectra, line * parts * length + x)
-                real, imag = a * c, 0 - b * c
-                if parts == 2:
-                    d = simd.load(spectra, (line * parts + 1) * length + x)
-                    real, imag = real + b * d, imag + a * d
-                at = line * stride + 2 * x
-                simd.store(out, at, simd.zip_low(real, imag))
-                simd.store(out, at + LANES, simd.zip_high(real, imag))
+def _rows_made(rows: int) -> int:
+    return round_up(rows, RADIX * _SIDE_BY_SIDE)
 
 
-def _lengths(length: int, reach: int, halo: int) -> Iterator[tuple[int, int]]:
-    """Each transform length worth trying on an axis, with the number of tiles it needs."""
-    for size in _LENGTH_COSTS:
-        if size - 2 * reach >= min(length, 8 + 2 * halo):
-            yield size, tile_count(length, size - 2 * reach, halo)
-            if size - 2 * reach >= length and size >= 128:
-                return
+def _lengths(length: int, reach: int, halo: int) -> list[tuple[int, int]]:
+    """Each transform length that can serve an axis, with the number of tiles it needs."""
+    usable = (size for size in _LENGTHS if size - 2 * reach >= min(length, 8 + 2 * halo))
+    return [(size, tile_count(length, size - 2 * reach, halo)) for size in usable]
 
 
 @lru_cache(maxsize=256)
 def _best_tile(
-    shape: tuple[int, int], reach: tuple[int, int], halo: int
-) -> tuple[float, int, int, int]:
-    """The cost per filter, height, width and tile count of the cheapest tiling."""
+    shape: tuple[int, int], reach: tuple[int, int], halo: int, filters: int
+) -> tuple[float, int, int]:
+    """The nanoseconds, height and width of the cheapest tiling."""
     options = []
     axes = (_lengths(length, side, halo) for length, side in zip(shape, reach, strict=True))
     for (height, down), (width, across) in product(*axes):
-        along_rows = down * height * (_LENGTH_COSTS[height][0] + _MULTIPLY_COST)
-        cost = across * width * (along_rows + shape[0] * _LENGTH_COSTS[width][1])
-        out_of_cache = 1 + 0.15 * max(0, math.log2(height * width / _BLOCK_POINTS))
-        options.append((cost * out_of_cache + 1000 * down * across, height, width, down * across))
+        rows = min(shape[0], height - 2 * reach[0])
+        one = width * (
+            height * (_MULTIPLY_COST + _LENGTHS[height]) + _rows_made(rows) * _LENGTHS[width]
+        )
+        one += rows * round_up(width, RADIX * LANES) * _JOIN_COST
+        out_of_cache = 1 + 0.1 * max(0, math.log2(height * width / _CACHE_POINTS))
+        options.append(
+            (down * across * (one * (filters + 2) * out_of_cache + _TILE_COST), height, width)
+        )
     return min(options)
 
 
@@ -165,9 +151,8 @@ class FFTEngine:
         self._bank, self._shape, self._halo = bank, shape, halo
         tall, wide = np.max([bank.filters[index].shape for index in indices], axis=0).tolist()
         self._reach = tall // 2, wide // 2
-        cost, height, width, tiles = _best_tile(shape, self._reach, halo)
+        self._cost, height, width = _best_tile(shape, self._reach, halo, len(indices))
         self._size = height, width
-        self._cost = cost * (len(indices) + 2) + tiles * _CALL_COST
         step = max(1, _BLOCK_POINTS // (height * width))
         parts = [indices[at : at + step] for at in range(0, len(indices), step)]
         self._blocks = [(part, np.array(part)) for part in parts]
@@ -191,15 +176,16 @@ class FFTEngine:
 
     def filter(
         self, image: Array, rows: Span, columns: Span, offset: float, gain: float
-    ) -> Iterator[tuple[Array, Array]]:
-        """Yield filter indices and their responses to one tile, a cache-sized block at a time."""
+    ) -> Iterator[Block]:
+        """Yield the responses to one tile, a cache-sized block at a time."""
         height, width = self._size
-        forward = _plans.get(1, height, width, width)
-        forward.source.fill(0)
-        fill(forward.source[0], 2, image, rows, columns, offset, gain)
-        conjugate = forward.run()
-        keep = min(round_up(rows.stop - rows.start, 8), height - 2)
+        pixels, spectrum = _pixels(height, 2 * width), _spectrum(*arranged_shape(height, width))
+        fill(pixels, image, rows, columns, offset, gain, step=2)
+        arrange(pixels, 1.0, spectrum)
+        # The forward transform of a real image is the conjugate of its inverse transform.
+        ones = np.empty((1, *arranged_shape(height, width, 0)), np.float32)
+        arrange(_plans.get(1, height, width, height)(spectrum, ones, height)[0], -1.0, spectrum)
         for indices, filters in self._blocks:
-            inverse = _plans.get(len(indices), width, height, keep)
-            _multiply(conjugate, _spectra(self._bank, indices, height, width), inverse.source)
-            yield filters, inverse.run()
+            inverse = _plans.get(len(indices), height, width, _rows_made(rows.length))
+            spectra = _kernel_spectra(self._bank, indices, height, width)
+            yield filters, inverse(spectrum, spectra, rows.length), READY

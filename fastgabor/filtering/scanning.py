@@ -5,18 +5,19 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import product
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from .._runtime import native
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
-from .._runtime.threads import parallel_for, parallel_map
+from .._runtime.threads import free_threads, parallel_for, parallel_map
 from ..images.pixels import pixel_range
 from .bank import GaborBank
 from .fft import FFTEngine
-from .separable import SeparableEngine
+from .responses import Responses
+from .separable import LARGE_TILE, SeparableEngine
 from .tiles import Span
 
 METHODS = ("auto", "fft", "separable")
@@ -28,25 +29,12 @@ _PART_RESPONSES = 2**20
 Engine: TypeAlias = FFTEngine | SeparableEngine
 
 
-class Responses(NamedTuple):
-    """Some filters' responses to one tile. They are overwritten once the consumer returns."""
-
-    #: The filters' positions in the bank.
-    filters: Array
-    #: float32 (filters, rows, 2 x stride): real and imaginary parts in turn, from the tile's
-    #: corner on. Rows may be read in whole vectors. No response exceeds 1 in magnitude.
-    values: Array
-    rows: Span
-    columns: Span
-    #: For each filter of the bank, what a value of 1 stands for: the range of the pixels (for
-    #: banks with a DC response, the largest) x the kernel's norm.
-    units: Array
-
-
 Consumer: TypeAlias = Callable[[Responses, Array], None]
 
 
-def _engines(bank: GaborBank, shape: tuple[int, int], method: str, halo: int) -> list[Engine]:
+def _engines(
+    bank: GaborBank, shape: tuple[int, int], method: str, halo: int, large: bool
+) -> list[Engine]:
     """An engine for each set of filters of about one size, so that small ones need less padding."""
     if method == "separable":
         if native.variant is None:
@@ -60,7 +48,7 @@ def _engines(bank: GaborBank, shape: tuple[int, int], method: str, halo: int) ->
     engines: list[Engine] = []
     for (separable, _), indices in stages.items():
         job = bank, tuple(indices), shape, halo
-        options: list[Engine] = [SeparableEngine(*job)] if separable else []
+        options: list[Engine] = [SeparableEngine(*job, large)] if separable else []
         if method != "separable":
             options.append(FFTEngine(*job))
         engines.append(min(options, key=lambda engine: engine.cost()))
@@ -69,9 +57,17 @@ def _engines(bank: GaborBank, shape: tuple[int, int], method: str, halo: int) ->
 
 @lru_cache(maxsize=128)
 def _plan(
-    bank: GaborBank, shape: tuple[int, int], border: str, method: str, halo: int, variant: object
+    bank: GaborBank,
+    shape: tuple[int, int],
+    border: str,
+    method: str,
+    halo: int,
+    large: bool,
+    variant: object,
 ) -> list[tuple[Engine, list[Span], list[Span]]]:
-    return [(engine, *engine.spans(border)) for engine in _engines(bank, shape, method, halo)]
+    return [
+        (engine, *engine.spans(border)) for engine in _engines(bank, shape, method, halo, large)
+    ]
 
 
 def scan(
@@ -84,6 +80,7 @@ def scan(
     border: str | None = None,
     method: str = "auto",
     halo: int = 0,
+    magnitudes: bool = False,
     n_jobs: int | None = None,
 ) -> Array:
     """Call `consume(responses, out)` until every filter has covered `image`, and return `out`.
@@ -91,6 +88,7 @@ def scan(
     A consumer either writes a part of `out` that belongs to its tile alone, or `accumulates`
     into it. Then each thread gets a zeroed `out` of its own, and these are added in an order
     that does not depend on the thread count. Tiles overlap by `halo` pixels on each side.
+    `magnitudes` says that the consumer only writes them, which the separable engine does itself.
     """
     border = border or bank.border
     low, high = pixel_range(image)
@@ -100,15 +98,20 @@ def scan(
     gain = 1 / extent if extent > 1e-300 else 0.0
     units = bank.norms * extent
 
-    plan = _plan(bank, image.shape, border, method, halo, native.variant)
+    # Separable results do not depend on the tiles, so these may be as large as leaves no thread idle.
+    large = magnitudes and image.size >= 2 * (free_threads(n_jobs) - 1) * LARGE_TILE**2
+    plan = _plan(bank, image.shape, border, method, halo, large, native.variant)
     tiles = [(engine, *spans) for engine, *axes in plan for spans in product(*axes)]
     work = image.size * len(bank)
     parts = min(len(tiles), _MAX_PARTS, work // max(_PART_RESPONSES, 16 * accumulates * out.nbytes))
 
     def run(some: list[tuple[Engine, Span, Span]], target: Array) -> Array:
         for engine, rows, columns in some:
-            for filters, values in engine.filter(image, rows, columns, offset, gain):
-                consume(Responses(filters, values, rows, columns, units), target)
+            if magnitudes and isinstance(engine, SeparableEngine):
+                engine.write_magnitudes(image, rows, columns, offset, gain, units, target)
+                continue
+            for block in engine.filter(image, rows, columns, offset, gain):
+                consume(Responses(*block, rows, columns, units), target)
         return target
 
     if parts <= 1:

@@ -17,10 +17,11 @@ from .._runtime import native
 from .._runtime.arrays import Array, Scratch, round_up
 from .bank import GaborBank
 from .kernels import Gabor
+from .responses import Block
 from .tiles import Span, cut, fill, tile_count
 
-# These mirror FG_MAX_LANES and fg_pass in csrc/core.h. The binding checks both.
-_LANES = 16
+# These mirror FG_MAX_LANES, FG_MAX_FAMILIES and fg_pass in csrc/core.h. The binding checks them.
+_LANES, _JOB_FAMILIES = 16, 8
 _PASS = np.dtype(
     [
         ("cosine_plane", "i4"),
@@ -35,6 +36,9 @@ _PASS = np.dtype(
 # A family's responses to one tile should stay in the second-level cache.
 _FAMILY_PASSES = 6
 _TILE_ROWS, _TILE_PIXELS = 128, 128 * 112
+# Magnitudes go straight to the output, so their tiles can be large. Then fewer row passes
+# repeat, and fresh pages are filled while they are still in cache from being zeroed.
+LARGE_TILE = 512
 # Beyond this many standard deviations an envelope is below 1e-9 of its peak.
 _TAIL = 6.5
 # Nanoseconds for one multiply-add on one pixel, for the cost rule.
@@ -71,9 +75,11 @@ def _factor(bank: GaborBank, pairs: list[list[int]], across: Array, down: Array)
     leaders: list[Any] = [bank.filters[max(pair)] for pair in pairs]
     has_dc = any(one.dc for one in leaders)
     speeds = [round(abs(one.wave_vector[0]), 13) for one in leaders]
-    evens = sorted({*speeds, 0.0} if has_dc else {*speeds})
-    odds = [kx for kx in evens if kx]
-    rows = [_wave(across, kx).real for kx in evens] + [_wave(across, kx).imag for kx in odds]
+    waves = sorted(set(speeds) - {0.0})
+    plain = has_dc or 0.0 in speeds
+    rows = [across] * plain + [
+        part(_wave(across, kx)) for kx in waves for part in (np.real, np.imag)
+    ]
 
     passes = np.zeros(len(pairs), _PASS)
     columns = np.zeros((len(pairs), 2, len(down)), np.float32)
@@ -81,16 +87,17 @@ def _factor(bank: GaborBank, pairs: list[list[int]], across: Array, down: Array)
         ky, gain = one.wave_vector[1], one.gain / bank.norms[max(pair)]
         wave = gain * _wave(down, ky)
         columns[at] = wave.real, wave.imag
+        cosine = plain + 2 * waves.index(kx) if kx else 0
         passes[at] = (
-            evens.index(kx),
-            len(evens) + odds.index(kx) if kx else -1,
+            cosine,
+            cosine + 1 if kx else -1,
             ky != 0,
             [filters.index(index) if index >= 0 else -1 for index in pair],
             gain * one.dc_term(_mean_wave(across, kx) * _mean_wave(down, ky)),
             (math.cos(one.phase), math.sin(one.phase)),
         )
     dc_taps = down.astype(np.float32) if has_dc else None
-    compiled = native.core.Family(np.array(rows, np.float32), len(evens), passes, columns, dc_taps)
+    compiled = native.core.Family(np.stack(rows, 1, dtype=np.float32), passes, columns, dc_taps)
     products = np.sum((1 + (passes["sine_plane"] >= 0)) * (1 + passes["has_sine"])) + has_dc
     return _Family(
         np.array(filters),
@@ -133,20 +140,36 @@ class SeparableEngine:
     """Filters images of one shape with some of a bank's filters."""
 
     def __init__(
-        self, bank: GaborBank, indices: tuple[int, ...], shape: tuple[int, int], halo: int
+        self,
+        bank: GaborBank,
+        indices: tuple[int, ...],
+        shape: tuple[int, int],
+        halo: int,
+        large: bool,
     ) -> None:
         self._families = _families(bank, indices)
         self._shape, self._halo = shape, halo
+        some = (
+            self._families[at : at + _JOB_FAMILIES]
+            for at in range(0, len(self._families), _JOB_FAMILIES)
+        )
+        self._batches = [
+            (np.concatenate([f.filters for f in part]), tuple(f.compiled for f in part))
+            for part in some
+        ]
+        self._slots = max(len(family.filters) for family in self._families)
         self._reach = np.max([family.reach for family in self._families], axis=0).tolist()
-        tallest = max(_TILE_ROWS, round_up(4 * self._reach[0], 8))
+        rows, pixels = (LARGE_TILE, LARGE_TILE**2) if large else (_TILE_ROWS, _TILE_PIXELS)
+        tallest = max(rows, round_up(4 * self._reach[0], 8))
         height = _even_tile(shape[0], tallest, halo, 8)
-        widest = max(2 * _LANES, _TILE_PIXELS // height // _LANES * _LANES)
+        widest = max(2 * _LANES, pixels // height // _LANES * _LANES)
         self._tile = height, _even_tile(shape[1], widest, halo, _LANES)
+        self._work_floats = max(family.compiled.work_floats(height) for family in self._families)
 
     def cost(self) -> float:
-        """Estimated nanoseconds for one image."""
+        """Estimated nanoseconds for one image. Large tiles, which depend on threads, play no part."""
         (height, width), halo = self._shape, self._halo
-        seams = tile_count(height, self._tile[0], halo) - 1
+        seams = tile_count(height, max(_TILE_ROWS, 4 * self._reach[0]), halo) - 1
         taps = sum(
             family.row_taps * (height + 2 * family.reach[0] * seams)
             + family.column_taps * round_up(height, 8)
@@ -165,7 +188,7 @@ class SeparableEngine:
 
     def _widen(self, span: Span) -> Span:
         """Add zeros up to a whole number of vectors."""
-        spare = -(span.stop - span.start) % _LANES
+        spare = -span.length % _LANES
         return span._replace(picks=np.pad(span.picks, (0, spare), constant_values=-1))
 
     def _twin_rows(self, span: Span) -> Array:
@@ -173,20 +196,36 @@ class SeparableEngine:
         reach = self._reach[0]
         own = np.arange(len(span.picks), dtype=np.int32) - reach
         twin = span.picks - span.picks[reach]
-        inside = (span.picks >= 0) & (twin >= 0) & (twin < span.stop - span.start)
+        inside = (span.picks >= 0) & (twin >= 0) & (twin < span.length)
         return np.where(inside, twin, own)
+
+    def _jobs(
+        self, image: Array, rows: Span, columns: Span, offset: float, gain: float
+    ) -> Iterator[tuple[Array, Any]]:
+        padded, work = _padded(len(rows.picks), len(columns.picks)), _work(self._work_floats)
+        fill(padded, image, rows, columns, offset, gain)
+        tile = padded, self._twins[rows.start], *self._reach, rows.length, columns.length
+        for filters, families in self._batches:
+            yield filters, native.core.Job(native.variant, families, *tile, work)
 
     def filter(
         self, image: Array, rows: Span, columns: Span, offset: float, gain: float
-    ) -> Iterator[tuple[Array, Array]]:
-        """Yield filter indices and their responses to one tile, a family at a time."""
-        height, width = rows.stop - rows.start, columns.stop - columns.start
-        padded = _padded(len(rows.picks), len(columns.picks))
-        fill(padded, 1, image, rows, columns, offset, gain)
-        twins, stride = self._twins[rows.start], 2 * round_up(width, _LANES)
-        top, left = self._reach
-        for filters, compiled, *_ in self._families:
-            work = _work(compiled.work_floats(height))
-            out = _responses(len(filters), height, stride)
-            native.variant.filter(compiled, padded, twins, top, left, width, work, out)
-            yield filters, out
+    ) -> Iterator[Block]:
+        """Yield the responses to one tile. Each family is computed when its consumer asks."""
+        values = _responses(self._slots, rows.length, 2 * round_up(columns.length, _LANES))
+        for filters, job in self._jobs(image, rows, columns, offset, gain):
+            yield filters, values, job.feed(values)
+
+    def write_magnitudes(
+        self,
+        image: Array,
+        rows: Span,
+        columns: Span,
+        offset: float,
+        gain: float,
+        units: Array,
+        out: Array,
+    ) -> None:
+        """Write one tile of `out` (filters, H, W) straight from the registers."""
+        for filters, job in self._jobs(image, rows, columns, offset, gain):
+            job.write_magnitudes(out, filters, units, rows.start, columns.start)

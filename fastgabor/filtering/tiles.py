@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._runtime import simd
 from .._runtime.arrays import Array
 from .._runtime.jit import kernel
+from .._runtime.simd import LANES
 
 
 class Span(NamedTuple):
@@ -21,6 +23,11 @@ class Span(NamedTuple):
     source: slice | Array
     #: For each position in the engine's buffer, an index into `source`, or -1 for zero.
     picks: Array
+
+    @property
+    def length(self) -> int:
+        """How many responses are computed."""
+        return self.stop - self.start
 
     @property
     def own_in_tile(self) -> slice:
@@ -64,9 +71,15 @@ def _fold(positions: Array, length: int, border: str) -> Array:
 
 
 def fill(
-    buffer: Array, step: int, image: Array, rows: Span, columns: Span, offset: float, gain: float
+    buffer: Array,
+    image: Array,
+    rows: Span,
+    columns: Span,
+    offset: float,
+    gain: float,
+    step: int = 1,
 ) -> None:
-    """Write (pixel - offset) x gain to every `step`-th float of `buffer`'s rows."""
+    """Write (pixel - offset) x gain to `buffer`: as reals, or with `step` 2 as complex numbers."""
     pixels = np.array(image[rows.source][:, columns.source], np.float64, order="C")
     _gather(pixels, rows.picks, columns.picks, offset, gain, buffer, step)
 
@@ -75,8 +88,30 @@ def fill(
 def _gather(
     pixels: Array, rows: Array, columns: Array, offset: float, gain: float, out: Array, step: int
 ) -> None:
+    # Whole vectors serve wherever the columns run on one by one, which is all but the borders.
+    straight = np.zeros(len(columns) // LANES, np.bool_)
+    for index in range(len(straight)):
+        start = columns[index * LANES]
+        straight[index] = start >= 0
+        for lane in range(LANES):
+            straight[index] &= columns[index * LANES + lane] == start + lane
     for y in range(len(rows)):
-        row = np.uint64(max(rows[y], 0))
-        for x in range(len(columns)):
-            value = (pixels[row, np.uint64(max(columns[x], 0))] - offset) * gain
-            out[y, np.uint64(x * step)] = value if min(rows[y], columns[x]) >= 0 else 0.0
+        for x in range(0, len(columns), LANES):
+            to = y * out.shape[1] + x * step
+            if rows[y] >= 0 and x // LANES < len(straight) and straight[x // LANES]:
+                wide = (simd.load(pixels, rows[y] * pixels.shape[1] + columns[x]) - offset) * gain
+                values = simd.convert(wide, np.float32)
+                if step == 1:
+                    simd.store(out, to, values)
+                else:
+                    simd.store(out, to, simd.zip_low(values, simd.like(values, 0)))
+                    simd.store(out, to + LANES, simd.zip_high(values, simd.like(values, 0)))
+                continue
+            for at in range(np.uint64(x), np.uint64(min(x + LANES, len(columns)))):
+                row, column = rows[y], columns[at]
+                value = (
+                    pixels[np.uint64(row), np.uint64(column)] if min(row, column) >= 0 else offset
+                )
+                # The imaginary zero goes first, so that with a step of 1 the value replaces it.
+                out[y, at * np.uint64(step) + np.uint64(step - 1)] = 0
+                out[y, at * np.uint64(step)] = (value - offset) * gain

@@ -14,6 +14,7 @@ from .._runtime.arrays import Array
 from .._runtime.jit import inlined, kernel
 from .._runtime.simd import LANES
 from ..filtering.polar import load_parts, magnitude, turns
+from ..filtering.responses import Feed, fetch
 from .phase import quadrant
 from .square import code_map, repeat_edges
 
@@ -47,6 +48,7 @@ def _phase_and_slack(values: Array, at: int) -> tuple[Any, Any]:
 @kernel
 def code_responses(
     values: Array,
+    feed: Feed,
     height: int,
     width: int,
     patterns: Array,
@@ -64,10 +66,11 @@ def code_responses(
     upper, lower = planes[0], planes[1]
     box = origin, stride, height, width
     for slot in range(codes.shape[1]):
+        first = fetch(values, feed, slot)
         for index in range(len(patterns)):
             pattern = patterns[index]
             for y in range(height):
-                at, to = (slot * values.shape[1] + y) * values.shape[2], origin + y * stride
+                at, to = first + y * values.shape[2], origin + y * stride
                 if pattern == _LGBP_MAG:
                     for x in range(0, width, LANES):
                         real, imag = _snapped(values, at + 2 * x)
