@@ -45,10 +45,10 @@ class PatternCoder:
     def _code_tile(self, tile: Responses) -> Array:
         height, width = tile.rows.length, tile.columns.length
         stride = round_up(width, LANES) + LANES
-        planes = _planes(2, (height + 3) * stride)
+        planes = _planes(4, (height + 3) * stride)
         codes = _codes(len(self.patterns), len(tile.filters), height, stride)
         options = self._pattern_ids, self.neighbors, self.phase_ranges
-        code_responses(tile.values, tile.feed, height, width, *options, planes, codes)
+        code_responses(tile.values, tile.feed, width, *options, planes, codes)
         return codes
 
     def _edges(self, shape: tuple[int, ...]) -> tuple[Array, Array]:

@@ -15,8 +15,14 @@ from .._runtime.jit import inlined, kernel
 from .._runtime.simd import LANES
 from ..filtering.polar import load_parts, magnitude, turns
 from ..filtering.responses import Feed, fetch
-from .phase import quadrant
-from .square import code_map, repeat_edges
+from .square import (
+    Box,
+    code_at_least,
+    code_differing,
+    code_differing_bits,
+    code_nearly_at_least,
+    repeat_edges,
+)
 
 PATTERNS = ("lgbp_mag", "lgbp_pha", "re_lgpp", "im_lgpp", "lgxp")
 _LGBP_MAG, _LGBP_PHA, _RE_LGPP, _IM_LGPP, _LGXP = range(len(PATTERNS))
@@ -38,18 +44,42 @@ def _snapped(values: Array, at: int) -> tuple[Any, Any]:
 
 
 @inlined
-def _phase_and_slack(values: Array, at: int) -> tuple[Any, Any]:
-    """Both in turns. The weaker a response, the less its phase is known."""
-    real, imag = _snapped(values, at)
-    size = magnitude(real, imag)
-    return turns(real, imag), simd.where(size > 0, TOLERANCE / (2 * math.pi) / size, 0)
+def _sizes_and_signs(values: Array, start: int, box: Box, sizes: Array, signs: Array) -> None:
+    """Bit 0 of a sign is set for a negative real part, and bit 1 for a negative imaginary one."""
+    origin, stride, height, width = box
+    for y in range(height):
+        for x in range(0, width, LANES):
+            real, imag = _snapped(values, start + y * values.shape[2] + 2 * x)
+            simd.store(sizes, origin + y * stride + x, magnitude(real, imag))
+            left = simd.where(real < 0, simd.convert(1, np.uint8), 0)
+            simd.store(signs, origin + y * stride + x, simd.where(imag < 0, left + 2, left))
+    repeat_edges(sizes, box, True, True)
+    repeat_edges(signs, box, True, True)
+
+
+@inlined
+def _phases(values: Array, start: int, box: Box, ranges: int, upper: Array, lower: Array) -> None:
+    """Write each phase's range or, if `ranges` is 0, the most and least that it may be, in turns."""
+    origin, stride, height, width = box
+    for y in range(height):
+        for x in range(0, width, LANES):
+            real, imag = _snapped(values, start + y * values.shape[2] + 2 * x)
+            size, phase, at = magnitude(real, imag), turns(real, imag), origin + y * stride + x
+            # The weaker a response, the less its phase is known.
+            slack = simd.where(size > 0, TOLERANCE / (2 * math.pi) / size, 0)
+            if ranges:
+                level = simd.floor((phase + slack * _EDGE_SHARE) * ranges)
+                simd.store(upper, at, simd.where(level < ranges, level, ranges - 1))
+            else:
+                simd.store(upper, at, phase + slack)
+                simd.store(lower, at, phase - slack)
+    repeat_edges(upper, box, True, True)
 
 
 @kernel
 def code_responses(
     values: Array,
     feed: Feed,
-    height: int,
     width: int,
     patterns: Array,
     neighbors: int,
@@ -59,47 +89,25 @@ def code_responses(
 ) -> None:
     """Fill `codes` (patterns, filters, height, stride) from a tile's `values`.
 
-    `planes` (2, (height + 3) x stride) is work space, where `stride` leaves a spare vector.
+    `planes` (4, (height + 3) x stride) is work space, where `stride` leaves a spare vector.
     """
-    stride = codes.shape[3]
-    origin = stride + LANES
-    upper, lower = planes[0], planes[1]
-    box = origin, stride, height, width
-    for slot in range(codes.shape[1]):
-        first = fetch(values, feed, slot)
+    _, count, height, stride = codes.shape
+    box = stride + LANES, stride, height, width
+    sizes, upper, lower, signs = planes[0], planes[1], planes[2], planes[3].view(np.uint8)
+    maps = codes.reshape(-1, height * stride)
+    for slot in range(count):
+        start = fetch(values, feed, slot)
+        _sizes_and_signs(values, start, box, sizes, signs)
         for index in range(len(patterns)):
-            pattern = patterns[index]
-            for y in range(height):
-                at, to = first + y * values.shape[2], origin + y * stride
-                if pattern == _LGBP_MAG:
-                    for x in range(0, width, LANES):
-                        real, imag = _snapped(values, at + 2 * x)
-                        simd.store(upper, to + x, magnitude(real, imag))
-                elif pattern == _LGXP and ranges == 4:
-                    for x in range(0, width, LANES):
-                        real, imag = load_parts(values, at + 2 * x)
-                        simd.store(upper, to + x, quadrant(real, imag, -TOLERANCE))
-                elif pattern in (_RE_LGPP, _IM_LGPP):
-                    for x in range(0, width, LANES):
-                        real, imag = load_parts(values, at + 2 * x)
-                        part = real if pattern == _RE_LGPP else imag
-                        simd.store(
-                            upper, to + x, simd.where(part < -TOLERANCE, simd.like(part, 1), 0)
-                        )
-                else:
-                    for x in range(0, width, LANES):
-                        phase, slack = _phase_and_slack(values, at + 2 * x)
-                        if pattern == _LGBP_PHA:
-                            simd.store(upper, to + x, phase + slack)
-                            simd.store(lower, to + x, phase - slack)
-                        else:
-                            level = simd.floor((phase + slack * _EDGE_SHARE) * ranges)
-                            simd.store(upper, to + x, simd.where(level < ranges, level, ranges - 1))
-            repeat_edges(upper, origin, stride, height, width, True, True)
-            start = (index * codes.shape[1] + slot) * height * stride
-            if pattern > _LGBP_PHA:
-                code_map(upper, upper, 0, box, neighbors, True, codes, start, stride)
+            pattern, out = patterns[index], maps[index * count + slot]
+            if pattern == _LGBP_MAG:
+                code_nearly_at_least(sizes, sizes, np.float32(TOLERANCE), box, neighbors, out)
+            elif pattern == _LGBP_PHA:
+                _phases(values, start, box, 0, upper, lower)
+                code_at_least(upper, lower, 0, box, neighbors, out)
+            elif pattern == _LGXP and ranges != 4:
+                _phases(values, start, box, ranges, upper, lower)
+                code_differing(upper, upper, 0, box, neighbors, out)
             else:
-                centres = lower if pattern == _LGBP_PHA else upper
-                margin = np.float32(TOLERANCE * (pattern == _LGBP_MAG))
-                code_map(upper, centres, margin, box, neighbors, False, codes, start, stride)
+                mask = 1 if pattern == _RE_LGPP else 2 if pattern == _IM_LGPP else 3
+                code_differing_bits(signs, signs, np.uint8(mask), box, neighbors, out)

@@ -1,14 +1,12 @@
 """Phase quantisation: the levels that LXP compares."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._runtime import simd
 from .._runtime.arrays import Array
 from .._runtime.checks import check_integer
-from .._runtime.jit import inlined, kernel
+from .._runtime.jit import kernel
 from .._runtime.simd import LANES
 from ..filtering.polar import load_parts, turns
 from ..images.pixels import as_numbers
@@ -55,16 +53,10 @@ def _quantize(parts: Array, n_ranges: int, out: Array) -> None:
         for x in range(0, width, LANES):
             real, imag = load_parts(parts, y * parts.shape[1] + 2 * x)
             if n_ranges == 4:
-                level = quadrant(real, imag, 0)
+                left = simd.where(real < 0, simd.like(real, 1), 0)
+                level = simd.where(imag < 0, 3 - left, left)
             else:
                 level = simd.floor(turns(real, imag) * n_ranges)
                 level = simd.where(level < n_ranges, level, n_ranges - 1)
             level_bits = simd.convert(simd.convert(level, np.int32), out.dtype)
             simd.store_first(out, y * width + x, level_bits, width - x)
-
-
-@inlined
-def quadrant(real: Any, imag: Any, zero: float) -> Any:
-    """0 to 3, counter-clockwise. Parts count as negative below `zero`."""
-    upper = simd.where(real < zero, simd.like(real, 1), 0)
-    return simd.where(imag < zero, 3 - upper, upper)

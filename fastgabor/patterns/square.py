@@ -1,19 +1,21 @@
 """Codes over the square 3 x 3 neighbourhood: LBP and LXP."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._runtime import simd
 from .._runtime.arrays import Array
 from .._runtime.checks import check_choice
 from .._runtime.jit import inlined, kernel
-from .._runtime.simd import LANES
 from ..images.pixels import as_stack
 from .bands import for_each_band
 
 NEIGHBORS = (4, 8)
+
+#: Where a map lies in a flat plane: (origin, stride, height, width).
+Box: TypeAlias = tuple[int, int, int, int]
 
 
 def lbp(maps: ArrayLike, neighbors: int = 8, *, n_jobs: int | None = None) -> Array:
@@ -42,89 +44,97 @@ def _square_codes(stack: Array, neighbors: int, differs: bool, n_jobs: int | Non
     neighbors = int(check_choice("neighbors", neighbors, NEIGHBORS))
     maps = stack.reshape(-1, *stack.shape[-2:])
     out = np.empty(maps.shape, np.uint8)
-    wide_integers = stack.dtype.kind in "iu" and stack.itemsize == 8
-    exact = stack.dtype.type if wide_integers else np.result_type(stack.dtype, np.float32)
+    exact = np.float32 if stack.dtype == np.float16 else stack.dtype.newbyteorder("=")
 
     def work(padded: Array, some: slice, rows: slice) -> None:
+        codes = np.empty((len(padded), padded.shape[1] - 2, padded.shape[2]), np.uint8)
         ends = rows.start == 0, rows.stop == maps.shape[1]
-        _code_band(padded, *ends, neighbors, differs, out[some, rows])
+        _code_band(padded, maps.shape[2], *ends, neighbors, differs, codes)
+        out[some, rows] = codes[..., : maps.shape[2]]
 
     for_each_band(maps, 1, np.float64 if exact == np.longdouble else exact, work, n_jobs)
     return out.reshape(stack.shape)
 
 
-@kernel
-def _code_band(
-    padded: Array, top: bool, bottom: bool, neighbors: int, differs: bool, out: Array
-) -> None:
-    count, height, width = out.shape
-    stride = padded.shape[2]
-    flat = padded.reshape(-1)
-    for index in range(count):
-        origin = (index * (height + 2) + 1) * stride + 1
-        repeat_edges(flat, origin, stride, height, width, top, bottom)
-        box = origin, stride, height, width
-        code_map(flat, flat, 0, box, neighbors, differs, out, index * height * width, width)
-
-
 @inlined
-def repeat_edges(
-    plane: Array, origin: int, stride: int, height: int, width: int, top: bool, bottom: bool
-) -> None:
+def repeat_edges(plane: Array, box: Box, top: bool, bottom: bool) -> None:
     """Surround a map with its nearest values: at the sides, and above and below if asked."""
-    for x in range(0, width, LANES):
-        if top:
-            simd.store(plane, origin - stride + x, simd.load(plane, origin + x))
-        if bottom:
-            last = origin + (height - 1) * stride + x
-            simd.store(plane, last + stride, simd.load(plane, last))
+    origin, stride, height, width = box
+    last = origin + (height - 1) * stride
+    if top:
+        for x in range(width):
+            plane[np.uint64(origin - stride + x)] = plane[np.uint64(origin + x)]
+    if bottom:
+        for x in range(width):
+            plane[np.uint64(last + stride + x)] = plane[np.uint64(last + x)]
     for y in range(-1, height + 1):
         start = origin + y * stride
         plane[np.uint64(start - 1)] = plane[np.uint64(start)]
         plane[np.uint64(start + width)] = plane[np.uint64(start + width - 1)]
 
 
-@inlined
-def _bit(plane: Array, at: int, centre: Any, differs: bool, value: int) -> Any:
-    neighbour = simd.load(plane, at)
-    holds = neighbour != centre if differs else neighbour >= centre
-    return simd.where(holds, simd.convert(value, np.int32), 0)
+def _coder(holds: Callable[..., Any]) -> Callable[..., None]:
+    """Make the loop that sets a bit where `holds(neighbour, centre, parameter)`.
 
-
-@inlined
-def code_map(
-    upper: Array,
-    lower: Array,
-    slack: float,
-    box: tuple[int, int, int, int],
-    neighbors: int,
-    differs: bool,
-    out: Array,
-    start: int,
-    out_stride: int,
-) -> None:
-    """Compare each neighbour in `upper` with the centre in `lower`, less `slack`.
-
-    `box` is the map's (origin, stride, height, width) in both flat planes.
+    It runs over the whole flat plane, spare columns included: one long loop vectorises well.
     """
-    origin, stride, height, width = box
-    for y in range(height):
-        for x in range(0, width, LANES):
-            at = origin + y * stride + x
-            centre = simd.load(lower, at) - slack
-            if neighbors == 4:
-                code = _bit(upper, at + 1, centre, differs, 1)
-                code |= _bit(upper, at - stride, centre, differs, 2)
-                code |= _bit(upper, at - 1, centre, differs, 4)
-                code |= _bit(upper, at + stride, centre, differs, 8)
-            else:
-                code = _bit(upper, at + 1, centre, differs, 1)
-                code |= _bit(upper, at - stride + 1, centre, differs, 2)
-                code |= _bit(upper, at - stride, centre, differs, 4)
-                code |= _bit(upper, at - stride - 1, centre, differs, 8)
-                code |= _bit(upper, at - 1, centre, differs, 16)
-                code |= _bit(upper, at + stride - 1, centre, differs, 32)
-                code |= _bit(upper, at + stride, centre, differs, 64)
-                code |= _bit(upper, at + stride + 1, centre, differs, 128)
-            place = start + y * out_stride + x
-            simd.store_first(out, place, simd.convert(code, np.uint8), out_stride - x)
+
+    @inlined
+    def bit(plane: Array, at: int, centre: Any, parameter: Any, value: int) -> Any:
+        return np.uint8(value if holds(plane[np.uint64(at)], centre, parameter) else 0)
+
+    @inlined
+    def code_map(
+        plane: Array, centres: Array, parameter: Any, box: Box, neighbors: int, out: Array
+    ) -> None:
+        origin, stride, height, width = box
+        count = (height - 1) * stride + width
+        if neighbors == 4:
+            for index in range(count):
+                at = origin + index
+                centre = centres[np.uint64(at)]
+                out[index] = (
+                    bit(plane, at + 1, centre, parameter, 1)
+                    | bit(plane, at - stride, centre, parameter, 2)
+                    | bit(plane, at - 1, centre, parameter, 4)
+                    | bit(plane, at + stride, centre, parameter, 8)
+                )
+        else:
+            for index in range(count):
+                at = origin + index
+                centre = centres[np.uint64(at)]
+                out[index] = (
+                    bit(plane, at + 1, centre, parameter, 1)
+                    | bit(plane, at - stride + 1, centre, parameter, 2)
+                    | bit(plane, at - stride, centre, parameter, 4)
+                    | bit(plane, at - stride - 1, centre, parameter, 8)
+                    | bit(plane, at - 1, centre, parameter, 16)
+                    | bit(plane, at + stride - 1, centre, parameter, 32)
+                    | bit(plane, at + stride, centre, parameter, 64)
+                    | bit(plane, at + stride + 1, centre, parameter, 128)
+                )
+
+    return code_map
+
+
+code_at_least = _coder(inlined(lambda neighbour, centre, _: neighbour >= centre))
+code_nearly_at_least = _coder(inlined(lambda neighbour, centre, slack: neighbour >= centre - slack))
+code_differing = _coder(inlined(lambda neighbour, centre, _: neighbour != centre))
+code_differing_bits = _coder(
+    inlined(lambda neighbour, centre, mask: np.uint8((neighbour ^ centre) & mask) != 0)
+)
+
+
+@kernel
+def _code_band(
+    padded: Array, width: int, top: bool, bottom: bool, neighbors: int, differs: bool, out: Array
+) -> None:
+    count, height, stride = out.shape
+    box = stride + 1, stride, height, width
+    for index in range(count):
+        plane, codes = padded[index].reshape(-1), out[index].reshape(-1)
+        repeat_edges(plane, box, top, bottom)
+        if differs:
+            code_differing(plane, plane, 0, box, neighbors, codes)
+        else:
+            code_at_least(plane, plane, 0, box, neighbors, codes)
