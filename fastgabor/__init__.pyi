@@ -19,3 +19,7 @@ from .patterns.square import lbp as lbp
 from .patterns.square import lxp as lxp
 from .recognition.intersection import histogram_intersection as histogram_intersection
 from .evaluation.synthetic import generate_faces as generate_faces
+from .images.detection import find_faces as find_faces
+from .learning.block_fld import BlockFLD as BlockFLD
+from .learning.dcv import DCV as DCV
+from .learning.rbf import RBFNetwork as RBFNetwork

@@ -1,0 +1,143 @@
+"""Block-based Fisher discriminants (paper 1, section 3)."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import linalg
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._runtime.arrays import Array
+from .._runtime.checks import check_integer, check_number
+from .._runtime.errors import InputError
+from .._runtime.threads import blas_threads, parallel_map, thread_count
+from . import subspaces
+
+# The most that the groups in progress may hold together, in bytes.
+_WORKING_MEMORY = 2**31
+
+
+class BlockFLD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """A regularised Fisher projection for each group of features.
+
+    `transform` gives unit vectors whose dot product is the mean, over the groups, of the cosine
+    between two samples' projections.
+
+    Parameters
+    ----------
+    groups : array (features,), optional
+        Each feature's group, as from `LocalGaborPatterns.feature_groups`. By default there is one.
+    n_components : int
+        The most dimensions for a group. There are never more than classes - 1.
+    regularization : float
+        This times the mean eigenvalue of the within-class scatter, in the span of the samples,
+        is added to that scatter's diagonal.
+    n_jobs : int, optional
+        Threads; by default every usable core.
+
+    Attributes
+    ----------
+    classes_ : array (classes,)
+    mean_ : array (features,)
+    columns_ : list of arrays
+        The features of each group, in the sorted order of the groups.
+    components_ : list of arrays (dimensions, group's features)
+    """
+
+    def __init__(
+        self,
+        groups: ArrayLike | None = None,
+        *,
+        n_components: int = 200,
+        regularization: float = 0.3,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.groups = groups
+        self.n_components = n_components
+        self.regularization = regularization
+        self.n_jobs = n_jobs
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn from samples (n, features) and their classes (n,)."""
+        most = check_integer("n_components", self.n_components)
+        regularization = check_number("regularization", self.regularization, 0)
+        samples, y = validate_data(self, X, y, dtype=[np.float64, np.float32])
+        classes, members = subspaces.encode_classes(self, np.asarray(y))
+        if len(classes) == len(samples):
+            raise InputError("BlockFLD needs two or more samples of at least one class")
+        columns = group_columns(self.groups, samples.shape[1])
+        mean = samples.mean(axis=0, dtype=np.float64)
+
+        def learn(group: int) -> Array:
+            centred = samples.take(columns[group], axis=1) - mean[columns[group]]
+            return _fisher(centred, members, most, regularization).astype(samples.dtype, order="C")
+
+        # Whole groups side by side beat a threaded BLAS, on matrices as small as these.
+        affordable = _WORKING_MEMORY // (40 * len(samples) * max(map(len, columns)))
+        threads = min(thread_count(self.n_jobs), len(columns), max(1, affordable))
+        with blas_threads(1 if threads > 1 else self.n_jobs):
+            components = parallel_map(len(columns), learn, threads)
+        if not any(map(len, components)):
+            raise InputError("BlockFLD cannot tell the classes apart: all have the same mean")
+        self.classes_, self.mean_ = classes, mean.astype(samples.dtype)
+        self.columns_, self.components_ = columns, components
+        return self
+
+    def transform(self, X: ArrayLike) -> Array:
+        """The projections, group after group, as unit vectors (n, dimensions)."""
+        check_is_fitted(self)
+        samples = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
+        with blas_threads(self.n_jobs):
+            parts = [
+                (samples.take(columns, axis=1) - self.mean_[columns]) @ components.T
+                for columns, components in zip(self.columns_, self.components_, strict=True)
+            ]
+        return join_cosines(parts, np.ones(len(parts))).astype(samples.dtype, copy=False)
+
+    @property
+    def _n_features_out(self) -> int:
+        return sum(map(len, self.components_))
+
+    def __sklearn_tags__(self) -> Any:
+        return subspaces.supervised_transformer_tags(super().__sklearn_tags__())
+
+
+def group_columns(groups: ArrayLike | None, count: int) -> list[Array]:
+    """The columns of each group, in the sorted order of the groups."""
+    labels = np.zeros(count, int) if groups is None else np.asarray(groups)
+    if labels.shape != (count,):
+        raise InputError(f"groups must name one for each of {count} features, not {labels.shape}")
+    sizes = np.unique(labels, return_counts=True)[1]
+    return np.split(np.argsort(labels, kind="stable"), np.cumsum(sizes)[:-1])
+
+
+def join_cosines(parts: list[Array], weights: Array) -> Array:
+    """Join projections into unit vectors whose dot product is the weighted mean of their cosines."""
+    sizes = np.array([part.shape[1] for part in parts])
+    sizes, weights = sizes[sizes > 0], weights[sizes > 0]
+    joined = np.concatenate(parts, axis=1)
+    norms = np.sqrt(np.add.reduceat(joined * joined, np.cumsum(sizes) - sizes, axis=1))
+    scales = np.sqrt(weights / weights.sum()) / np.where(norms > 0, norms, np.inf)
+    return joined * np.repeat(scales.astype(joined.dtype), sizes, axis=1)
+
+
+def _fisher(centred: Array, members: Array, most: int, regularization: float) -> Array:
+    """Rows v with S_b v = lambda (S_w + ridge) v and v' (S_w + ridge) v = 1, largest lambda first."""
+    samples, to_features = subspaces.in_own_span(centred)
+    if not samples.any():
+        return np.empty((0, centred.shape[1]))
+    means = subspaces.class_means(samples, members)
+    deviations = samples - means[members]
+    means *= np.sqrt(np.bincount(members))[:, None]
+    within, rank = deviations.T @ deviations, samples.shape[1]
+    if samples is centred:
+        rank = subspaces.pivoted_cholesky(within + means.T @ means)[0].shape[1]
+    # The floor serves where each class is one image repeated, or regularization is 0.
+    floor = subspaces.RANK_TOLERANCE * (np.trace(within) + np.sum(means**2))
+    within[np.diag_indices_from(within)] += max(regularization * np.trace(within) / rank, floor)
+    lower = np.linalg.cholesky(within)
+    whitened = linalg.solve_triangular(lower, means.T, lower=True, check_finite=False).T
+    axes = subspaces.principal_axes(whitened, min(most, len(means) - 1), subspaces.RANK_TOLERANCE)
+    directions = linalg.solve_triangular(lower.T, axes.T, check_finite=False).T
+    return subspaces.fix_signs(to_features(directions))

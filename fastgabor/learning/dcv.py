@@ -1,0 +1,77 @@
+"""Discriminative common vectors (Cevikalp et al. 2005; paper 2, equations 3 to 10)."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._runtime.arrays import Array
+from .._runtime.errors import InputError
+from .._runtime.threads import blas_threads
+from . import subspaces
+
+
+class DCV(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Project onto directions in which the samples of each class do not vary at all.
+
+    Each class's training samples collapse to one point, its common vector. Such directions
+    exist only with more features than samples - classes.
+
+    Parameters
+    ----------
+    n_jobs : int, optional
+        Threads; by default every usable core.
+
+    Attributes
+    ----------
+    classes_ : array (classes,)
+    mean_ : array (features,)
+        What `transform` subtracts, so that the mean common vector lies at zero.
+    components_ : array (at most classes - 1, features)
+        The principal axes of the common vectors.
+    """
+
+    def __init__(self, *, n_jobs: int | None = None) -> None:
+        self.n_jobs = n_jobs
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn from samples (n, features) and their classes (n,)."""
+        samples, y = validate_data(self, X, y, dtype=[np.float64, np.float32])
+        classes, members = subspaces.encode_classes(self, np.asarray(y))
+        with blas_threads(self.n_jobs):
+            # Every class counts alike, whatever its size.
+            mean = 1 / (len(classes) * np.bincount(members)[members]) @ samples
+            points, to_features = subspaces.in_own_span(samples - mean)
+            means = subspaces.class_means(points, members)
+            floor = subspaces.RANK_TOLERANCE * np.sum(points**2, axis=1).max()
+            within = subspaces.principal_axes(points - means[members], floor=floor)
+            if len(within) == samples.shape[1]:
+                raise InputError(
+                    f"DCV needs a null space of the within-class scatter, but {len(samples)} samples"
+                    f" of {len(classes)} classes vary in all {samples.shape[1]} feature(s):"
+                    " it takes more features than samples - classes"
+                )
+            common = means - means @ within.T @ within
+            axes = subspaces.principal_axes(common, len(classes) - 1, floor)
+            if not len(axes):
+                raise InputError("DCV cannot tell the classes apart: they have one common vector")
+            components = subspaces.fix_signs(to_features(axes))
+        self.classes_, self.mean_ = classes, mean.astype(samples.dtype)
+        self.components_ = components.astype(samples.dtype)
+        return self
+
+    def transform(self, X: ArrayLike) -> Array:
+        """The coordinates (n, components)."""
+        check_is_fitted(self)
+        samples = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
+        with blas_threads(self.n_jobs):
+            return ((samples - self.mean_) @ self.components_.T).astype(samples.dtype, copy=False)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def __sklearn_tags__(self) -> Any:
+        return subspaces.supervised_transformer_tags(super().__sklearn_tags__())

@@ -1,0 +1,158 @@
+"""The radial basis function network of paper 2 (equations 11 to 14)."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist, pdist
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._runtime.arrays import Array
+from .._runtime.checks import check_choice, check_integer, check_number
+from .._runtime.errors import InputError
+from .._runtime.threads import blas_threads
+from . import subspaces
+
+SOLVERS = ("direct", "delta")
+
+
+class RBFNetwork(ClassifierMixin, BaseEstimator):
+    """One Gaussian hidden unit for each class, centred on its mean, and linear outputs.
+
+    Parameters
+    ----------
+    width : "median" or float
+        A unit is exp(-|x - centre|^2 / width^2). "median" takes width^2 to be the median
+        squared distance between centres.
+    solver : "direct" or "delta"
+        Least squares, or the paper's delta rule from random weights.
+    normalize : bool
+        First scale each sample to [-1, 1] by its own least and greatest feature (equation 11).
+    max_epochs, tol
+        The delta rule stops once the mean squared error is at most `tol` or falls no further.
+    random_state : int, RandomState or None
+        For the delta rule's first weights and its order of samples.
+    n_jobs : int, optional
+        Threads; by default every usable core.
+
+    Attributes
+    ----------
+    classes_ : array (classes,)
+    centers_ : array (classes, features)
+    width_ : float
+    weights_ : array (hidden units, classes)
+    n_epochs_ : int
+        Of the delta rule; 0 for the direct solver.
+    """
+
+    def __init__(
+        self,
+        *,
+        width: str | float = "median",
+        solver: str = "direct",
+        normalize: bool = False,
+        max_epochs: int = 10_000,
+        tol: float = 1e-3,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.width = width
+        self.solver = solver
+        self.normalize = normalize
+        self.max_epochs = max_epochs
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn from samples (n, features) and their classes (n,)."""
+        check_choice("solver", self.solver, SOLVERS)
+        check_integer("max_epochs", self.max_epochs)
+        check_number("tol", self.tol, 0)
+        samples, y = validate_data(self, X, y, dtype=np.float64)
+        self.classes_, members = subspaces.encode_classes(self, np.asarray(y))
+        samples = self._normalized(samples)
+        self.centers_ = subspaces.class_means(samples, members)
+        if isinstance(self.width, str):
+            check_choice("width", self.width, ("median",))
+            gaps = pdist(self.centers_, "sqeuclidean")
+            self.width_ = float(np.sqrt(np.median(gaps[gaps > 0]))) if gaps.any() else 1.0
+        else:
+            self.width_ = check_number("width", self.width, 0, exclude_low=True)
+        hidden, targets = self._hidden(samples), np.eye(len(self.classes_))[members]
+        with blas_threads(self.n_jobs):
+            if self.solver == "direct":
+                self.weights_, self.n_epochs_ = np.linalg.lstsq(hidden, targets, 1e-10)[0], 0
+            else:
+                self.weights_, self.n_epochs_ = self._delta_rule(hidden, targets)
+        return self
+
+    def _normalized(self, samples: Array) -> Array:
+        if not self.normalize:
+            return samples
+        if samples.shape[1] < 3:
+            raise InputError(
+                f"normalize=True leaves nothing of {samples.shape[1]} feature(s): it needs 3,"
+                " which after DCV means 4 classes"
+            )
+        low, high = samples.min(axis=1, keepdims=True), samples.max(axis=1, keepdims=True)
+        return (2 * samples - low - high) / np.where(high > low, high - low, 1)
+
+    def _hidden(self, samples: Array) -> Array:
+        return np.exp(-cdist(samples, self.centers_, "sqeuclidean") / self.width_**2)
+
+    def _delta_rule(self, hidden: Array, targets: Array) -> tuple[Array, int]:
+        random = check_random_state(self.random_state)
+        weights = random.uniform(-0.1, 0.1, (hidden.shape[1], targets.shape[1]))
+        order = random.permutation(len(hidden))
+        fastest = 1 / max(np.sum(hidden**2, axis=1).max(), 1e-300)
+        halvings, error = 0, np.inf
+        keep, add = _epoch(hidden[order], targets[order], fastest)
+        for epoch in range(1, self.max_epochs + 1):
+            weights = keep @ weights + add
+            before, error = error, np.mean((hidden @ weights - targets) ** 2)
+            if error <= self.tol or halvings > 20:
+                return weights, epoch
+            if error > before * (1 - 1e-7):
+                # Where no weights fit exactly, a fixed rate circles the best ones for ever.
+                halvings += 1
+                keep, add = _epoch(hidden[order], targets[order], fastest / 2**halvings)
+        warnings.warn(
+            f"the delta rule's error was still {error:.2g} after {self.max_epochs} epochs",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
+        return weights, self.max_epochs
+
+    def outputs(self, X: ArrayLike) -> Array:
+        """The output layer (n, classes): near 1 for a sample's class and near 0 for the others."""
+        check_is_fitted(self, "weights_")
+        samples = validate_data(self, X, dtype=np.float64, reset=False)
+        with blas_threads(self.n_jobs):
+            return self._hidden(self._normalized(samples)) @ self.weights_
+
+    def decision_function(self, X: ArrayLike) -> Array:
+        """`outputs`; or for two classes, as scikit-learn requires, the second less the first (n,)."""
+        outputs = self.outputs(X)
+        return outputs[:, 1] - outputs[:, 0] if len(self.classes_) == 2 else outputs
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The class with the greatest output."""
+        best = self.outputs(X).argmax(axis=1)
+        return self.classes_[best]
+
+
+def _epoch(hidden: Array, targets: Array, rate: float) -> tuple[Array, Array]:
+    """A and B such that W -> A W + B is one epoch of W += rate h (target - h W), sample by sample.
+
+    Each step is affine in W, so they compose once and every later epoch is one product.
+    """
+    keep, add = np.eye(hidden.shape[1]), np.zeros((hidden.shape[1], targets.shape[1]))
+    for unit, target in zip(hidden, targets, strict=True):
+        keep -= np.outer(rate * unit, unit @ keep)
+        add += np.outer(rate * unit, target - unit @ add)
+    return keep, add

@@ -1,0 +1,75 @@
+"""The linear algebra that BlockFLD and DCV share, always done on the smaller side."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+from sklearn.utils.multiclass import check_classification_targets
+
+from .._runtime.arrays import Array
+from .._runtime.errors import InputError
+
+#: A direction with less than this share of the largest variance is rounding error.
+RANK_TOLERANCE = 1e-11
+
+
+def encode_classes(estimator: object, y: Array) -> tuple[Array, Array]:
+    """The sorted classes, of which there must be two, and each sample's index among them."""
+    check_classification_targets(y)
+    classes, members = np.unique(y, return_inverse=True)
+    if len(classes) < 2:
+        raise InputError(f"{type(estimator).__name__} needs at least 2 classes, but got 1 class")
+    return classes, members
+
+
+def class_means(samples: Array, members: Array) -> Array:
+    """(classes, features)"""
+    shares = 1 / np.bincount(members)[members]
+    return sparse.csr_array((shares, (members, np.arange(len(members))))) @ samples
+
+
+def pivoted_cholesky(gram: Array) -> tuple[Array, Array]:
+    """L (n, rank) and an order, such that gram[order][:, order] = L L'."""
+    factor, order, rank, _ = linalg.lapack.dpstrf(gram, RANK_TOLERANCE * gram.diagonal().max(), 1)
+    return np.tril(factor[:, :rank]), order - 1
+
+
+def in_own_span(samples: Array) -> tuple[Array, Callable[[Array], Array]]:
+    """The samples in an orthonormal basis of their span, and the way back for row vectors.
+
+    With more samples than features there is nothing to gain, and they stay as they are.
+    """
+    if len(samples) > samples.shape[1]:
+        return samples, lambda vectors: vectors
+    factor, order = pivoted_cholesky(samples @ samples.T)
+    rank = factor.shape[1]
+
+    def to_features(vectors: Array) -> Array:
+        weights = np.zeros((len(vectors), len(samples)))
+        if vectors.size:
+            weights[:, order[:rank]] = linalg.solve_triangular(factor[:rank].T, vectors.T).T
+        return weights @ samples
+
+    return factor[np.argsort(order)], to_features
+
+
+def principal_axes(rows: Array, most: int | None = None, floor: float = 0.0) -> Array:
+    """Orthonormal rows that span `rows`, strongest first, each with a scatter above `floor`."""
+    wide = len(rows) < rows.shape[1]
+    scatters, vectors = np.linalg.eigh(rows @ rows.T if wide else rows.T @ rows)
+    count = np.sum(scatters > max(floor, RANK_TOLERANCE * scatters.max(initial=0)))
+    scatters, axes = scatters[::-1][:count][:most], vectors.T[::-1][:count][:most].copy()
+    return axes @ rows / np.sqrt(scatters)[:, None] if wide else axes
+
+
+def fix_signs(axes: Array) -> Array:
+    """Make each row's largest entry positive, so that results repeat."""
+    return axes * np.sign(np.take_along_axis(axes, np.abs(axes).argmax(axis=1)[:, None], axis=1))
+
+
+def supervised_transformer_tags(tags: Any) -> Any:
+    """Tell scikit-learn that `fit` needs labels, and that float32 stays float32."""
+    tags.target_tags.required = True
+    tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+    return tags
