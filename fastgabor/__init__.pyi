@@ -23,3 +23,8 @@ from .images.detection import find_faces as find_faces
 from .learning.block_fld import BlockFLD as BlockFLD
 from .learning.dcv import DCV as DCV
 from .learning.rbf import RBFNetwork as RBFNetwork
+from .recognition.dcv import GaborDCVRecognizer as GaborDCVRecognizer
+from .recognition.local import LocalGaborRecognizer as LocalGaborRecognizer
+from .recognition.persistence import load as load
+from .recognition.results import Match as Match
+from .recognition.results import Verdict as Verdict

@@ -1,7 +1,9 @@
 """Reads text files, and writes output beside its target to rename it into place."""
 
+import glob
 import os
 import secrets
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,6 +26,35 @@ def check_output(path: PathLike, *, force: bool) -> Path:
     return path
 
 
+def _hidden_name(target: Path) -> str:
+    """The start of the names of a target's helper files, short enough for any file system."""
+    return f".{target.name[:32]}.{zlib.crc32(os.fsencode(target.name)):08x}"
+
+
+@contextmanager
+def locked(path: PathLike, *, wait: bool = True) -> Iterator[None]:
+    """Hold a lock on `path` against other processes. It ends with its process, however that ends."""
+    from filelock import FileLock, Timeout  # Slow to import, and few commands need it.
+
+    target = Path(os.path.realpath(path))
+    lock = FileLock(target.with_name(f"{_hidden_name(target)}.lock"), blocking=wait)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"{os.fspath(path)}: another process is writing it") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def remove_drafts(path: PathLike) -> None:
+    """Delete what killed `atomic_write`s of `path` left behind. Hold its lock meanwhile."""
+    target = Path(os.path.realpath(path))
+    for draft in target.parent.glob(f"{glob.escape(_hidden_name(target))}.*.tmp"):
+        draft.unlink(missing_ok=True)
+
+
 @contextmanager
 def atomic_write(path: PathLike, *, private: bool = False) -> Iterator[BinaryIO]:
     """Open a file that replaces `path` only if the block ends well.
@@ -32,7 +63,7 @@ def atomic_write(path: PathLike, *, private: bool = False) -> Iterator[BinaryIO]
     followed, not replaced.
     """
     target = Path(os.path.realpath(path))
-    draft = target.with_name(f".{target.name[:48]}.{secrets.token_hex(4)}.tmp")
+    draft = target.with_name(f"{_hidden_name(target)}.{secrets.token_hex(4)}.tmp")
     mode = 0o600 if private else 0o666
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:

@@ -202,14 +202,13 @@ def reinterpret(typing: Any, value: Any, dtype: Any) -> Any:
     return vector(value, dtype), emit
 
 
-def _half(first: int, step: int) -> Any:
+def shuffler(source: Callable[[int, int], int]) -> Any:
+    """Make a function of two vectors, laid end to end, whose lane i is their `source(i, lanes)`."""
+
     @intrinsic
     def pick(typing: Any, low: Any, high: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            lanes = low.lanes
-            if step == 2:
-                return _shuffle(builder, values[0], values[1], list(range(first, 2 * lanes, 2)))
-            order = [(first * lanes + lane) // 2 + lane % 2 * lanes for lane in range(lanes)]
+            order = [source(lane, low.lanes) for lane in range(low.lanes)]
             return _shuffle(builder, values[0], values[1], order)
 
         return low(low, high), emit
@@ -217,10 +216,11 @@ def _half(first: int, step: int) -> Any:
     return pick
 
 
-#: Lanes 0, 2, 4... and 1, 3, 5... of two vectors laid end to end.
-evens, odds = _half(0, 2), _half(1, 2)
-#: The first and second half of a0, b0, a1, b1...
-zip_low, zip_high = _half(0, 1), _half(1, 1)
+evens = shuffler(lambda lane, lanes: 2 * lane)
+odds = shuffler(lambda lane, lanes: 2 * lane + 1)
+#: The first and the second half of a0, b0, a1, b1...
+zip_low = shuffler(lambda lane, lanes: lane // 2 + lane % 2 * lanes)
+zip_high = shuffler(lambda lane, lanes: (lanes + lane) // 2 + lane % 2 * lanes)
 
 
 @intrinsic

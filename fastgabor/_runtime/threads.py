@@ -32,6 +32,29 @@ class _Abandoned(BaseException):
     """Unwinds a nested loop whose outer loop has been interrupted."""
 
 
+class ForkSafeLock:
+    """A re-entrant, process-wide lock that is never held across a fork.
+
+    A fork takes the newest lock first, so a lock's holder may take older ones only.
+    """
+
+    def __init__(self) -> None:
+        self._renew()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(
+                before=self.__enter__, after_in_parent=self.__exit__, after_in_child=self._renew
+            )
+
+    def _renew(self) -> None:
+        self._lock = threading.RLock()
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, *error: object) -> None:
+        self._lock.release()
+
+
 class _Shared:
     """Process-wide state that a forked child must not inherit."""
 
@@ -40,31 +63,17 @@ class _Shared:
 
     def reset(self) -> None:
         self.pool = ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="fastgabor")
-        self.lock = threading.RLock()
         self.blas_users = 0
         self.restore_blas: Callable[[], None] = lambda: None
 
 
+#: For brief set-up work.
+process_lock = ForkSafeLock()
+
 _context = _Context()
 _shared = _Shared()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=lambda: _shared.lock.acquire(),
-        after_in_parent=lambda: _shared.lock.release(),
-        after_in_child=_shared.reset,
-    )
-
-
-class _ProcessLock:
-    def __enter__(self) -> None:
-        _shared.lock.acquire()
-
-    def __exit__(self, *error: object) -> None:
-        _shared.lock.release()
-
-
-#: A process-wide lock for brief set-up work. It is never held across a fork.
-process_lock = _ProcessLock()
+    os.register_at_fork(after_in_child=_shared.reset)
 
 
 def thread_count(n_jobs: int | None = None) -> int:
@@ -181,14 +190,14 @@ def blas_threads(n_jobs: int | None) -> Iterator[None]:
         yield
         return
     shared, limit = _shared, thread_count(n_jobs)
-    with shared.lock:
+    with process_lock:
         if not shared.blas_users:
             shared.restore_blas = _blas().limit(limits=limit).restore_original_limits
         shared.blas_users += 1
     try:
         yield
     finally:
-        with shared.lock:
+        with process_lock:
             shared.blas_users -= 1
             if not shared.blas_users:
                 shared.restore_blas()

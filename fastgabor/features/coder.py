@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from .._runtime.arrays import Array, Scratch, round_up
+from .._runtime.checks import check_choice, check_pair
+from .._runtime.errors import InputError
 from .._runtime.jit import kernel
 from .._runtime.simd import LANES
 from ..filtering.bank import GaborBank
@@ -16,6 +18,7 @@ from ..patterns.gabor_codes import PATTERNS, code_responses
 from ..patterns.histograms import UNSHIFTED, cell_edges, count_cells, count_dtype
 
 NORMS = (None, "l1", "sqrt")
+FUSIONS = ("score", "feature")
 
 _planes, _codes = Scratch(np.float32), Scratch(np.uint8)
 
@@ -41,6 +44,22 @@ class PatternCoder:
     @cached_property
     def _pattern_ids(self) -> Array:
         return np.array([PATTERNS.index(name) for name in self.patterns])
+
+    def cell_blocks(self, blocks: tuple[int, int]) -> Array:
+        """The block of each cell, as (rows, cols)."""
+        (rows, columns), (down, across) = self.grid, check_pair("blocks", blocks)
+        if down > rows or across > columns:
+            raise InputError(f"blocks {blocks!r} must be no finer than the grid {self.grid}")
+        return (
+            np.arange(rows)[:, None] * down // rows * across
+            + np.arange(columns) * across // columns
+        )
+
+    def feature_groups(self, blocks: tuple[int, int], fusion: str) -> Array:
+        """See `LocalGaborPatterns.feature_groups`."""
+        cells, apart = self.cell_blocks(blocks), check_choice("fusion", fusion, FUSIONS) == "score"
+        groups = cells + np.arange(len(self.patterns))[:, None, None] * (cells.max() + 1) * apart
+        return np.repeat(groups.ravel(), self.shape[3] * self.shape[4])
 
     def _code_tile(self, tile: Responses) -> Array:
         height, width = tile.rows.length, tile.columns.length

@@ -20,8 +20,6 @@ from ..patterns.square import NEIGHBORS
 from .base import Extractor
 from .coder import NORMS, PatternCoder
 
-FUSIONS = ("score", "feature")
-
 
 class LocalGaborPatterns(Extractor):
     """Histograms of local patterns in Gabor responses. Pixels are taken as they are.
@@ -102,18 +100,7 @@ class LocalGaborPatterns(Extractor):
         Cell (r, c) lies in block (r * blocks[0] // rows, c * blocks[1] // cols). With
         `fusion="score"` each pattern has blocks of its own, and with "feature" they share them.
         """
-        coder = self._checked()
-        count, rows, columns = coder.shape[:3]
-        down, across = check_pair("blocks", blocks)
-        if down > rows or across > columns:
-            raise InputError(f"blocks {blocks!r} must be no finer than the grid {coder.grid}")
-        groups = (
-            np.arange(rows)[:, None] * down // rows * across
-            + np.arange(columns) * across // columns
-        )
-        apart = check_choice("fusion", fusion, FUSIONS) == "score"
-        groups = groups + np.arange(count)[:, None, None] * down * across * apart
-        return np.repeat(groups.ravel(), math.prod(coder.shape[3:]))
+        return self._checked().feature_groups(blocks, fusion)
 
 
 def _maps(coder: PatternCoder, item: Item) -> Array:

@@ -18,7 +18,7 @@ from ..filtering.scanning import METHODS, scan
 from ..images.collection import Images, Item, as_items, load_gray, map_images
 from ..images.geometry import FACE_SIZE
 from ..images.pixels import as_numbers
-from ..patterns.histograms import block_histograms, cell_edges, check_count
+from ..patterns.histograms import block_histograms, cell_areas, cell_edges, check_count
 from .base import Extractor
 
 
@@ -112,7 +112,7 @@ def _describe(settings: _Settings, item: Item, mask: Any) -> Array:
     bank, grid, rings, method, n_jobs = settings
     image = load_gray(item)
     edges = cell_edges(image.shape[0], grid[0]), cell_edges(image.shape[1], grid[1])
-    areas = np.outer(*map(np.diff, edges))
+    areas = cell_areas(image.shape, grid)
     if mask is not None:
         mask = as_numbers(mask, "mask").astype(bool, copy=False)
         if mask.shape != image.shape:

@@ -33,12 +33,17 @@ _work = Scratch(np.float32)
 
 
 class _Settings(NamedTuple):
+    wavelet: str
     taps: tuple[float, ...]
     level: int
     bank: GaborBank
     source: str
     method: str
     n_jobs: int | None
+
+    def feature_count(self, size: tuple[int, int]) -> int:
+        rows, columns = (-(-side >> self.level) for side in size)
+        return rows * columns * (len(self.bank) if self.source == "gabor" else 1)
 
 
 class GaborWaveletFeatures(Extractor):
@@ -87,6 +92,7 @@ class GaborWaveletFeatures(Extractor):
                 f"wavelet must be one of pywt.wavelist(kind='discrete'), not {self.wavelet!r}"
             ) from None
         return _Settings(
+            wavelet.name,
             tuple(wavelet.dec_lo),
             check_integer("level", self.level, 0, MAX_LEVEL),
             check_bank(self.bank, FACE_BANK),
@@ -133,7 +139,7 @@ def _share(
 
 def wavelet_features(settings: _Settings, item: Item) -> Array:
     """One image's features."""
-    taps, level, bank, source, method, n_jobs = settings
+    _, taps, level, bank, source, method, n_jobs = settings
     image = load_gray(item)
     height, width = image.shape
     down, across = _lowpass(taps, level, height), _lowpass(taps, level, width)

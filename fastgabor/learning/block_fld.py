@@ -93,7 +93,9 @@ class BlockFLD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
                 (samples.take(columns, axis=1) - self.mean_[columns]) @ components.T
                 for columns, components in zip(self.columns_, self.components_, strict=True)
             ]
-        return join_cosines(parts, np.ones(len(parts))).astype(samples.dtype, copy=False)
+        sizes = np.array([len(components) for components in self.components_])
+        joined = np.concatenate(parts, axis=1, dtype=samples.dtype)
+        return as_cosines(joined, sizes, np.ones(len(sizes)))
 
     @property
     def _n_features_out(self) -> int:
@@ -112,11 +114,9 @@ def group_columns(groups: ArrayLike | None, count: int) -> list[Array]:
     return np.split(np.argsort(labels, kind="stable"), np.cumsum(sizes)[:-1])
 
 
-def join_cosines(parts: list[Array], weights: Array) -> Array:
-    """Join projections into unit vectors whose dot product is the weighted mean of their cosines."""
-    sizes = np.array([part.shape[1] for part in parts])
+def as_cosines(joined: Array, sizes: Array, weights: Array) -> Array:
+    """Scale groups of `sizes` columns so that rows' dot products are their weighted mean cosine."""
     sizes, weights = sizes[sizes > 0], weights[sizes > 0]
-    joined = np.concatenate(parts, axis=1)
     norms = np.sqrt(np.add.reduceat(joined * joined, np.cumsum(sizes) - sizes, axis=1))
     scales = np.sqrt(weights / weights.sum()) / np.where(norms > 0, norms, np.inf)
     return joined * np.repeat(scales.astype(joined.dtype), sizes, axis=1)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
-from sklearn.utils.multiclass import check_classification_targets
 
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
@@ -16,7 +15,11 @@ RANK_TOLERANCE = 1e-11
 
 def encode_classes(estimator: object, y: Array) -> tuple[Array, Array]:
     """The sorted classes, of which there must be two, and each sample's index among them."""
-    check_classification_targets(y)
+    # scikit-learn's own check would warn of many small classes, which is what faces come in.
+    if y.dtype.kind == "f" and np.any(y != y.round()):
+        raise InputError("Unknown label type: continuous. y must hold classes")
+    if y.dtype.kind == "O" and not all(isinstance(label, str) for label in y):
+        raise InputError("Unknown label type: objects other than strings. y must hold classes")
     classes, members = np.unique(y, return_inverse=True)
     if len(classes) < 2:
         raise InputError(f"{type(estimator).__name__} needs at least 2 classes, but got 1 class")

@@ -30,6 +30,11 @@ def cell_edges(length: int, cells: int) -> Array:
     return -(-np.arange(cells + 1) * length // cells)
 
 
+def cell_areas(shape: tuple[int, ...], grid: tuple[int, int]) -> Array:
+    """The pixels in each cell, as (rows, cols)."""
+    return np.outer(np.diff(cell_edges(shape[0], grid[0])), np.diff(cell_edges(shape[1], grid[1])))
+
+
 def count_dtype(shape: tuple[int, ...], grid: tuple[int, int]) -> np.dtype[Any]:
     """The smallest type that holds the area of the largest cell."""
     return np.min_scalar_type(-(-shape[0] // grid[0]) * -(-shape[1] // grid[1]))

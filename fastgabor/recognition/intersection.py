@@ -1,21 +1,24 @@
-"""Histogram intersection: SIMD on bytes, Numba on everything else."""
+"""Histogram intersection, and the L1 distance behind it: SIMD on bytes, Numba on the rest."""
 
+import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._runtime import native, simd
-from .._runtime.arrays import Array
+from .._runtime.arrays import Array, aligned
 from .._runtime.errors import InputError
-from .._runtime.jit import kernel
+from .._runtime.jit import inlined, kernel
 from .._runtime.simd import LANES
-from .._runtime.threads import parallel_for, thread_count
+from .._runtime.threads import free_threads, parallel_for
 from ..images.pixels import as_numbers
 
 # One task pairs this many rows of a, which stay in the second-level cache, with these of b.
-_A_ROWS, _B_ROWS = 32, 256
-_SEGMENT = 8192
+_A_ROWS, _B_ROWS = 32, 512
+_SEGMENT = 4096
 # Waking a thread costs more than comparing fewer values than this.
 _PARALLEL_VALUES = 2**23
 
@@ -41,17 +44,19 @@ def histogram_intersection(a: ArrayLike, b: ArrayLike, *, n_jobs: int | None = N
         )
     if len(left) > len(right):
         return np.ascontiguousarray(histogram_intersection(right, left, n_jobs=n_jobs).T)
-    length = int(np.prod(left.shape[1:]))
-    dtype = _common_dtype(left, right)
-    left, right = (np.ascontiguousarray(x, dtype).reshape(len(x), length) for x in (left, right))
-    starts = np.arange(0, length, _SEGMENT)
-    segments = np.zeros((len(starts), 4), np.int64)
-    segments[:, 0], segments[:, 1], segments[:, 2] = (
-        starts,
-        np.minimum(_SEGMENT, length - starts),
-        1,
-    )
-    return weighted_intersections(left, right, np.arange(len(right)), segments, 1, n_jobs)[0]
+    length, dtype = math.prod(left.shape[1:]), _common_dtype(left, right)
+    right = np.ascontiguousarray(right, dtype).reshape(len(right), length)
+    both = aligned((len(left) + 1, length), dtype, np.empty)
+    both[:-1], both[-1] = left.reshape(len(left), length), 0
+    rows, segments = np.arange(len(right)), whole_rows(length)
+    if dtype != np.uint8 or not native.variant:
+        return _in_tasks(
+            partial(_add_in_numba, False), both[:-1], right, rows, segments, 1, n_jobs
+        )[0]
+    # sum(min(a, b)) = (sum(a) + sum(b) - L1(a, b)) / 2, and a sum is the distance from zero.
+    distances = weighted_distances(both, right, rows, segments, 1, n_jobs)[0]
+    sums = weighted_distances(both[:-1], both[-1:], np.arange(1), segments, 1, 1)[0]
+    return (sums + distances[-1] - distances[:-1]) >> 1
 
 
 def _common_dtype(a: Array, b: Array) -> Any:
@@ -74,50 +79,73 @@ def _common_dtype(a: Array, b: Array) -> Any:
     return np.uint8 if high < 2**8 else np.uint16 if high < 2**16 else np.int64
 
 
-def weighted_intersections(
+def whole_rows(length: int) -> Array:
+    """Segments that cover rows of `length`, with a weight of 1, in plane 0."""
+    runs = [(start, min(_SEGMENT, length - start), 1, 0) for start in range(0, length, _SEGMENT)]
+    return np.array(runs, np.int64).reshape(-1, 4)
+
+
+def weighted_distances(
     a: Array, b: Array, rows: Array, segments: Array, planes: int, n_jobs: int | None
 ) -> Array:
-    """Intersect every row of `a` with `b[rows]`, segment by segment: (planes, len(a), len(rows)).
+    """L1 distances from every row of counts in `a` to `b[rows]`, as (planes, len(a), len(rows)).
 
     Each segment is (start, length, weight, plane). Those of one plane should be adjacent, and
     among them those of one weight.
     """
+    add = (
+        native.variant.distances
+        if a.dtype == np.uint8 and native.variant
+        else partial(_add_in_numba, True)
+    )
+    return _in_tasks(add, a, b, rows, segments, planes, n_jobs)
+
+
+def _in_tasks(
+    add: Callable[..., None],
+    a: Array,
+    b: Array,
+    rows: Array,
+    segments: Array,
+    planes: int,
+    n_jobs: int | None,
+) -> Array:
     out = np.empty((planes, len(a), len(rows)), np.float64 if a.dtype.kind == "f" else np.int64)
-    if len(a) * len(rows) * a.shape[1] < _PARALLEL_VALUES:
-        n_jobs = 1
-    step = min(_B_ROWS, 4 * (len(rows) // (4 * thread_count(n_jobs)) + 1))
+    threads = free_threads(n_jobs) if len(a) * len(rows) * a.shape[1] > _PARALLEL_VALUES else 1
+    step = min(_B_ROWS, 4 * (len(rows) // (4 * threads) + 1))
     across = -(-len(rows) // step)
-    intersect = _by_distances if a.dtype == np.uint8 and native.variant else _by_minima
 
     def work(index: int) -> None:
         top, left = index // across * _A_ROWS, index % across * step
         part = out[:, top : top + _A_ROWS, left : left + step]
-        part[...] = intersect(a[top : top + _A_ROWS], b, rows[left : left + step], segments, planes)
+        sums = np.zeros(part.shape, out.dtype)
+        add(a[top : top + _A_ROWS], b, rows[left : left + step], segments, sums)
+        part[...] = sums
 
-    parallel_for(-(-len(a) // _A_ROWS) * across, work, n_jobs)
+    parallel_for(-(-len(a) // _A_ROWS) * across, work, threads)
     return out
 
 
-def _by_distances(a: Array, b: Array, rows: Array, segments: Array, planes: int) -> Array:
-    """sum(min(a, b)) = (sum(a) + sum(b) - L1(a, b)) / 2, and a sum is the distance from zero."""
-    zero, first = np.zeros((1, a.shape[1]), np.uint8), np.zeros(1, np.int64)
-    sums = np.zeros((planes, len(a), 1), np.int64)
-    native.variant.distances(a, zero, first, segments, sums)
-    distances = np.zeros((planes, len(a) + 1, len(rows)), np.int64)
-    native.variant.distances(np.concatenate([a, zero]), b, rows, segments, distances)
-    return (sums + distances[:, -1:] - distances[:, :-1]) >> 1
-
-
-def _by_minima(a: Array, b: Array, rows: Array, segments: Array, planes: int) -> Array:
-    out = np.zeros((planes, len(a), len(rows)), np.float64 if a.dtype.kind == "f" else np.int64)
-    # A lane adds up at most _SEGMENT / LANES values, which 32 bits hold for the narrow types.
+def _add_in_numba(
+    distance: bool, a: Array, b: Array, rows: Array, segments: Array, out: Array
+) -> None:
     lane = np.zeros(0, np.uint32 if a.itemsize <= 2 else out.dtype)
-    _add_minima(a, b, rows, segments, lane, out)
-    return out
+    _add_terms(a, b, rows, segments, distance, lane, out)
+
+
+@inlined
+def _term(one: Any, other: Any, distance: bool, lane: Array) -> Any:
+    least = simd.where(one < other, one, other)
+    return simd.convert(
+        simd.where(one < other, other, one) - least if distance else least, lane.dtype
+    )
 
 
 @kernel
-def _add_minima(a: Array, b: Array, rows: Array, segments: Array, lane: Array, out: Array) -> None:
+def _add_terms(
+    a: Array, b: Array, rows: Array, segments: Array, distance: bool, lane: Array, out: Array
+) -> None:
+    """Add up minima or distances. The type of `lane` holds the sum of _SEGMENT of them."""
     width = a.shape[1]
     for segment in segments:
         first, end, weight, plane = segment[0], segment[0] + segment[1], segment[2], segment[3]
@@ -130,10 +158,13 @@ def _add_minima(a: Array, b: Array, rows: Array, segments: Array, lane: Array, o
                     upper = lower = simd.convert(0, lane.dtype)
                     for k in range(start, whole, LANES):
                         right = simd.load(b, rows[j] * width + k)
-                        one, two = simd.load(a, i * width + k), simd.load(a, other * width + k)
-                        upper += simd.convert(simd.where(one < right, one, right), lane.dtype)
-                        lower += simd.convert(simd.where(two < right, two, right), lane.dtype)
+                        upper += _term(simd.load(a, i * width + k), right, distance, lane)
+                        lower += _term(simd.load(a, other * width + k), right, distance, lane)
                     for row in range(i, other + 1):
                         out[plane, row, j] += weight * simd.total(upper if row == i else lower)
                         for k in range(whole, stop):
-                            out[plane, row, j] += weight * min(a[row, k], b[rows[j], k])
+                            least, most = (
+                                min(a[row, k], b[rows[j], k]),
+                                max(a[row, k], b[rows[j], k]),
+                            )
+                            out[plane, row, j] += weight * (most - least if distance else least)

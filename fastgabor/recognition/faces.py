@@ -1,0 +1,100 @@
+"""Prepared faces and their labels, as the recognisers hold them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from .._runtime.arrays import Array
+from .._runtime.errors import InputError
+from .._runtime.threads import for_each_image
+from ..images.collection import Face, Images, as_items, blaming
+from ..images.preparation import Preparation
+
+# Pixels a twentieth of a face apart are alike in any portrait, and unrelated in noise.
+_LEAST_CORRELATION = 0.2
+
+
+@dataclass(frozen=True)
+class Described:
+    """Faces as a recogniser's `describe` gives them.
+
+    Recognisers take these, or any selection `described[rows]`, in place of images, so that
+    features are extracted once however often they are used.
+    """
+
+    #: float32 (n, H, W), at the recogniser's size and with the lighting corrected.
+    pixels: Array
+    #: False for blank and noise images.
+    plausible: Array
+    #: Whether each was aligned by its eyes.
+    aligned: Array
+    features: Array | None = None
+    #: The settings that they were made with.
+    recipe: object = None
+
+    def __len__(self) -> int:
+        return len(self.pixels)
+
+    def __getitem__(self, rows: Any) -> "Described":
+        features = None if self.features is None else self.features[rows]
+        return Described(
+            self.pixels[rows], self.plausible[rows], self.aligned[rows], features, self.recipe
+        )
+
+
+def as_collection(images: Images) -> Any:
+    """Images or described faces, as something with a length to slice."""
+    return images if isinstance(images, Described) else as_items(images)
+
+
+def prepare(
+    images: Images, preparation: Preparation, n_jobs: int | None, first: int = 0
+) -> Described:
+    """Frame and correct a collection, whose first image is called number `first` in errors."""
+    items = as_items(images)
+    assert preparation.size is not None
+    pixels = np.empty((len(items), *preparation.size), np.float32)
+    plausible, aligned = np.empty((2, len(items)), bool)
+
+    def work(index: int) -> None:
+        with blaming(items[index], first + index):
+            framed = preparation.frame(items[index])
+        pixels[index], plausible[index] = preparation.correct(framed), _has_structure(framed)
+        aligned[index] = preparation.detector is not None or isinstance(items[index], Face)
+
+    for_each_image(len(items), work, n_jobs)
+    return Described(pixels, plausible, aligned)
+
+
+def _has_structure(image: Array) -> bool:
+    """Whether an image is neither blank nor noise."""
+    step = max(1, min(image.shape) // 20)
+    samples = image[::step, ::step].astype(np.float64)
+    level = samples.mean()
+    samples -= level
+    energy = np.vdot(samples, samples)
+    shared = np.sum(samples[1:] * samples[:-1]) + np.sum(samples[:, 1:] * samples[:, :-1])
+    return bool(
+        energy > samples.size * (1e-6 * level) ** 2 and shared > 2 * _LEAST_CORRELATION * energy
+    )
+
+
+def as_labels(labels: Any, count: int) -> Array:
+    """`count` labels, all strings or all integers. A single one stands for all."""
+    if isinstance(labels, str | Integral):
+        labels = [labels] * count
+    values = np.asarray(list(labels) if isinstance(labels, Iterable) else labels, object)
+    if values.shape != (count,):
+        raise InputError(f"expected one label for each of {count} images, not shape {values.shape}")
+    if all(isinstance(value, str) for value in values):
+        array = values.astype(str)
+        if array.tolist() != values.tolist():
+            raise InputError("a label cannot end in a NUL character")
+        return array
+    if all(isinstance(value, Integral) and -(2**63) <= int(value) < 2**63 for value in values):
+        return values.astype(np.int64)
+    kinds = " and ".join(sorted({type(value).__name__ for value in values}))
+    raise InputError(f"labels must be all strings or all 64-bit integers, not {kinds}")

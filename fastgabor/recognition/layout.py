@@ -1,0 +1,108 @@
+"""How a template's counts fall into blocks, what each weighs, and where a mirror moves it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._runtime import simd
+from .._runtime.arrays import Array, aligned
+from .._runtime.jit import kernel
+from ..features.coder import PatternCoder
+from ..learning.block_fld import group_columns
+from ..patterns.histograms import cell_areas
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The validated settings of a `LocalGaborRecognizer` that decide its scores."""
+
+    coder: PatternCoder
+    size: tuple[int, int]
+    blocks: tuple[int, int]
+    fusion: str
+    weight: float
+    tolerant: bool
+
+    @cached_property
+    def cells(self) -> Array:
+        """The block of each cell."""
+        return self.coder.cell_blocks(self.blocks)
+
+    @cached_property
+    def columns(self) -> list[Array]:
+        """The counts that each Fisher projection reads."""
+        groups = self.coder.feature_groups(self.blocks, self.fusion)
+        return group_columns(groups, len(groups))
+
+    @cached_property
+    def areas(self) -> Array:
+        """The pixels in each cell."""
+        return cell_areas(self.size, self.coder.grid)
+
+    @cached_property
+    def pattern_weights(self) -> Array:
+        """Each pattern's share of the score."""
+        count = len(self.coder.patterns)
+        if count == 2 and self.fusion == "score":
+            return np.array([self.weight, 1 - self.weight])
+        return np.full(count, 1 / count)
+
+    @cached_property
+    def _mirror_order(self) -> Array | None:
+        """For each count of a mirrored image, its place among the plain image's counts.
+
+        A mirror swaps the columns of cells, east and west in the codes, and each filter's angle t
+        for pi - t. Where only -t is in the bank, that filter's conjugate serves. This is exact
+        where the window is odd and the cells are equally wide, and close otherwise.
+        """
+        coder, bank = self.coder, self.coder.bank
+        turns = (bank.orientations[:, None] + bank.orientations) / np.pi
+        fits = np.isclose(bank.frequencies[:, None], bank.frequencies) & np.isclose(
+            turns, turns.round()
+        )
+        if not (self.tolerant and fits.any(axis=1).all()):
+            return None
+        direct = fits & (turns.round() % 2 == 1)
+        partners = np.where(direct.any(axis=1), direct.argmax(axis=1), fits.argmax(axis=1))
+        order = np.arange(math.prod(coder.shape), dtype=np.uint32).reshape(coder.shape)
+        order = order[:, :, ::-1][:, :, :, partners][
+            ..., _mirrored(np.arange(coder.shape[4]), coder.neighbors)
+        ]
+        if "lgbp_pha" in coder.patterns:  # A conjugate's phases compare the other way round.
+            phases, conjugates = order[coder.patterns.index("lgbp_pha")], ~direct.any(axis=1)
+            phases[:, :, conjugates] = phases[:, :, conjugates, ::-1]
+        return order.ravel()
+
+    def with_mirrors(self, counts: Array) -> Array:
+        """The rows of `counts`, followed by their mirror images where those are to be tried."""
+        if self._mirror_order is None:
+            return counts
+        both = aligned((2 * len(counts), counts.shape[1]), counts.dtype, np.empty)
+        both[: len(counts)] = counts
+        usual = self.coder.neighbors == 4 and "lgbp_pha" not in self.coder.patterns
+        _permute(both[: len(counts)], self._mirror_order, usual, both[len(counts) :])
+        return both
+
+
+def _mirrored(codes: Any, neighbors: int) -> Any:
+    """Codes with east and west swapped."""
+    return sum((codes >> bit & 1) << (neighbors // 2 - bit) % neighbors for bit in range(neighbors))
+
+
+_mirror_bins = simd.shuffler(lambda lane, _: _mirrored(lane, 4))
+
+
+@kernel
+def _permute(rows: Array, order: Array, whole_histograms: bool, out: Array) -> None:
+    """out = rows[:, order]; 16 at a time where every histogram's bins move in the usual way."""
+    for row in range(len(rows)):
+        if whole_histograms:
+            for index in range(0, len(order), 16):
+                bins = simd.load(rows, row * len(order) + order[index])
+                simd.store(out, row * len(order) + index, _mirror_bins(bins, bins))
+        else:
+            for index in range(len(order)):
+                out[row, index] = rows[row, order[index]]

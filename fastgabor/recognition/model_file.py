@@ -1,0 +1,114 @@
+"""The container of a saved model: a JSON header and raw arrays, with every byte checksummed."""
+
+import json
+import math
+import os
+import struct
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from .._runtime.arrays import Array, aligned
+from .._runtime.errors import ModelFileError
+from .._runtime.files import PathLike, atomic_write, locked, remove_drafts
+
+FORMAT_VERSION = 1
+_MAGIC = b"\x89FGABOR\n"
+# The magic, the version, and the header's length and CRC-32.
+_PREFIX = struct.Struct("<8sIQI")
+_DTYPES = ("|u1", "<u2", "<u4", "<i2", "<i8", "<f4", "<f8")
+
+
+def _bytes_of(array: Array) -> Any:
+    return array.reshape(-1).view(np.uint8).data
+
+
+def write(path: PathLike, fields: dict[str, Any], arrays: dict[str, Array]) -> None:
+    """Replace `path` in one step, or not at all."""
+    arrays = {
+        name: np.ascontiguousarray(a, a.dtype.newbyteorder("<")) for name, a in arrays.items()
+    }
+    table = [
+        {
+            "name": name,
+            "dtype": array.dtype.str,
+            "shape": array.shape,
+            "crc32": zlib.crc32(_bytes_of(array)),
+        }
+        for name, array in arrays.items()
+    ]
+    header = json.dumps({**fields, "arrays": table}, default=lambda number: number.item()).encode()
+    with atomic_write(path, private=True) as file:
+        file.write(_PREFIX.pack(_MAGIC, FORMAT_VERSION, len(header), zlib.crc32(header)) + header)
+        for array in arrays.values():
+            file.write(_bytes_of(array))
+
+
+@contextmanager
+def reading(path: PathLike) -> Iterator[tuple[dict[str, Any], dict[str, Array]]]:
+    """The fields and arrays of a file. If the block cannot use them, the file is called damaged."""
+    with Path(path).open("rb") as file:
+        try:
+            yield _parse(file, os.fstat(file.fileno()).st_size)
+        except ModelFileError as error:
+            raise ModelFileError(f"{os.fspath(path)}: {error}") from None
+        except (
+            ArithmeticError,
+            AttributeError,
+            LookupError,
+            RecursionError,
+            TypeError,
+            ValueError,
+        ) as error:
+            raise ModelFileError(f"{os.fspath(path)}: the model is damaged ({error!r})") from error
+
+
+def _parse(file: BinaryIO, size: int) -> tuple[dict[str, Any], dict[str, Array]]:
+    prefix = file.read(_PREFIX.size)
+    if not prefix or not _MAGIC.startswith(prefix[: len(_MAGIC)]):
+        raise ModelFileError("not a fastgabor model file")
+    truncated = ModelFileError("the model file is truncated or damaged")
+    if len(prefix) < _PREFIX.size:
+        raise truncated
+    _, version, length, checksum = _PREFIX.unpack(prefix)
+    if version != FORMAT_VERSION:
+        raise ModelFileError(
+            f"the model has format version {version}, and this release reads up to"
+            f" {FORMAT_VERSION}: it is from a newer fastgabor, or damaged"
+        )
+    if length > size - _PREFIX.size:
+        raise truncated
+    header = file.read(length)
+    if zlib.crc32(header) != checksum:
+        raise ModelFileError("the model is damaged (wrong checksum in the header)")
+    fields = json.loads(header)
+    table = fields.pop("arrays")
+    if any(entry["dtype"] not in _DTYPES or min(entry["shape"]) < 0 for entry in table):
+        raise ModelFileError("the model is damaged (an array of unknown kind)")
+    if (
+        file.tell() + sum(math.prod(e["shape"]) * np.dtype(e["dtype"]).itemsize for e in table)
+        != size
+    ):
+        raise truncated
+    arrays = {}
+    for entry in table:
+        array = arrays[entry["name"]] = aligned(tuple(entry["shape"]), entry["dtype"], np.empty)
+        file.readinto(_bytes_of(array))  # type: ignore[attr-defined]
+        if zlib.crc32(_bytes_of(array)) != entry["crc32"]:
+            raise ModelFileError(f"the model is damaged (wrong checksum in {entry['name']!r})")
+    return fields, arrays
+
+
+@contextmanager
+def editing(path: PathLike) -> Iterator[None]:
+    """Keep other editors of a model file waiting, from loading it until it is saved again.
+
+    Drafts that a killed editor left behind are deleted, since they hold templates too.
+    """
+    with locked(path):
+        remove_drafts(path)
+        yield

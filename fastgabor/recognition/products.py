@@ -1,0 +1,93 @@
+"""Dot products between rows, for embeddings.
+
+BLAS is no use here. It copies the large matrix before it multiplies, which for one probe takes
+longer than the work, and its sums depend on the batch and the threads. Here each sum has one
+fixed order, so that a face gets the same score however it is asked for.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .._runtime import simd
+from .._runtime.arrays import Array
+from .._runtime.jit import inlined, kernel
+from .._runtime.simd import LANES
+from .._runtime.threads import parallel_for
+
+# One task takes this many floats of b, and as many of a as stay in the second-level cache.
+_TASK_FLOATS, _PANEL_FLOATS = 2**21, 2**17
+
+
+def dot_rows(a: Array, b: Array, n_jobs: int | None) -> Array:
+    """a @ b.T as float32, for C-contiguous float32 (n, d) and int16 (m, d)."""
+    out = np.empty((len(a), len(b)), np.float32)
+    step = 4 * (_TASK_FLOATS // (4 * a.shape[1] or 1) + 1)
+    parallel_for(
+        -(-len(b) // step),
+        lambda i: _dots(a, b, i * step, min(len(b), i * step + step), out),
+        n_jobs,
+    )
+    return out
+
+
+@inlined
+def _floats(array: Array, at: int) -> Any:
+    return simd.convert(simd.load(array, at), np.float32)
+
+
+@inlined
+def _add(sums: Any, left: Any, rights: Any) -> Any:
+    return (
+        simd.multiply_add(left, rights[0], sums[0]),
+        simd.multiply_add(left, rights[1], sums[1]),
+        simd.multiply_add(left, rights[2], sums[2]),
+        simd.multiply_add(left, rights[3], sums[3]),
+    )
+
+
+@inlined
+def _finish(sums: Any, a: Array, i: int, b: Array, j: int, last: int, out: Array) -> None:
+    width = a.shape[1]
+    for column in range(j, min(j + 4, last)):
+        total = simd.total(sums[column - j])
+        for k in range(width - width % LANES, width):
+            total += a[i, k] * np.float32(b[column, k])
+        out[i, column] = total
+
+
+@kernel
+def _dots(a: Array, b: Array, first: int, last: int, out: Array) -> None:
+    count, width = a.shape
+    panel, zero = 4 * (_PANEL_FLOATS // (4 * width) + 1), simd.convert(0, np.float32)
+    for top in range(0, count, panel):
+        for j in range(first, last, 4):
+            # Rows past the end repeat the last one, and their sums are dropped.
+            b0, b1 = j * width, min(j + 1, last - 1) * width
+            b2, b3 = min(j + 2, last - 1) * width, min(j + 3, last - 1) * width
+            for i in range(top, min(top + panel, count), 4):
+                a0, a1 = i * width, min(i + 1, count - 1) * width
+                a2, a3 = min(i + 2, count - 1) * width, min(i + 3, count - 1) * width
+                s0 = s1 = s2 = s3 = zero, zero, zero, zero
+                for k in range(0, width - LANES + 1, LANES):
+                    if (
+                        i == top
+                    ):  # The next four rows are one run, to be read at four times the pace.
+                        simd.prefetch(b, b0 + 4 * (width + k))
+                        simd.prefetch(b, b0 + 4 * (width + k) + 2 * LANES)
+                    rights = (
+                        _floats(b, b0 + k),
+                        _floats(b, b1 + k),
+                        _floats(b, b2 + k),
+                        _floats(b, b3 + k),
+                    )
+                    s0, s1 = (
+                        _add(s0, simd.load(a, a0 + k), rights),
+                        _add(s1, simd.load(a, a1 + k), rights),
+                    )
+                    s2, s3 = (
+                        _add(s2, simd.load(a, a2 + k), rights),
+                        _add(s3, simd.load(a, a3 + k), rights),
+                    )
+                for row in range(i, min(i + 4, count)):
+                    _finish((s0, s1, s2, s3)[row - i], a, row, b, j, last, out)

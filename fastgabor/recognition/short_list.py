@@ -1,0 +1,83 @@
+"""Narrows a large gallery down before tolerant intersection, by a small sketch of each template."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from .._runtime.arrays import Array, aligned
+from .._runtime.jit import kernel
+from .._runtime.threads import parallel_for
+from .intersection import weighted_distances, whole_rows
+from .layout import Layout
+
+_CHUNK = 64
+
+
+class Sketcher:
+    """A sketch is the root of each block's pooled counts, as bytes, without the finest scale.
+
+    Pooling forgives shifts, which the finest scale suffers from most.
+    """
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout, frequencies = layout, layout.coder.bank.frequencies
+        coarser = np.flatnonzero(frequencies < frequencies.max())
+        self._filters = (
+            coarser if 2 * len(coarser) > len(frequencies) else np.arange(len(frequencies))
+        )
+        self._shape = (
+            len(layout.coder.patterns),
+            math.prod(layout.blocks),
+            len(self._filters),
+            layout.coder.shape[4],
+        )
+
+    @cached_property
+    def _segments(self) -> Array:
+        return whole_rows(math.prod(self._shape))
+
+    def sketch(self, counts: Array, n_jobs: int | None) -> Array:
+        """Flattened counts as sketches."""
+        layout, out = self._layout, aligned((len(counts), *self._shape), np.uint8, np.empty)
+        cells = counts.reshape(len(counts), *layout.coder.shape)
+        scale = np.float32(255**2 / np.bincount(layout.cells.ravel(), layout.areas.ravel()).max())
+
+        def work(part: int) -> None:
+            some = slice(part * _CHUNK, (part + 1) * _CHUNK)
+            _sketch(cells[some], layout.cells, self._filters, scale, out[some])
+
+        parallel_for(-(-len(counts) // _CHUNK), work, n_jobs)
+        return out.reshape(len(counts), math.prod(self._shape))
+
+    def distances(self, counts: Array, sketches: Array, n_jobs: int | None) -> Array:
+        """How far each row of `counts` is from each of `sketches`."""
+        rows = np.arange(len(sketches))
+        return weighted_distances(
+            self.sketch(counts, 1), sketches, rows, self._segments, 1, n_jobs
+        )[0]
+
+
+@kernel
+def _sketch(counts: Array, blocks: Array, filters: Array, scale: float, out: Array) -> None:
+    n_rows, n_columns, n_filters, n_bins = counts.shape[2:]
+    cells = counts.reshape(-1, n_rows, n_columns, n_filters * n_bins)
+    sketches = out.reshape(-1, *out.shape[2:])
+    pooled = np.empty((out.shape[2], n_filters * n_bins), np.float32)
+    for index in range(len(cells)):
+        pooled[:] = 0
+        for row in range(n_rows):
+            for column in range(n_columns):
+                block = pooled[blocks[row, column]]
+                for at in range(len(block)):
+                    block[at] += np.float32(cells[index, row, column, at])
+        roots = pooled.reshape(-1)
+        for at in range(len(roots)):
+            roots[at] = np.sqrt(roots[at] * scale) + np.float32(0.5)
+        for block_index in range(len(pooled)):
+            for slot in range(len(filters)):
+                start = np.uint64(filters[slot] * n_bins)
+                for at in range(n_bins):
+                    sketches[index, block_index, slot, at] = np.int32(
+                        pooled[block_index, start + np.uint64(at)]
+                    )
