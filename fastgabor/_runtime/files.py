@@ -33,7 +33,7 @@ def _hidden_name(target: Path) -> str:
 
 @contextmanager
 def locked(path: PathLike, *, wait: bool = True) -> Iterator[None]:
-    """Hold a lock on `path` against other processes. It ends with its process, however that ends."""
+    """Hold a lock on `path` against other processes. It ends when its process does."""
     from filelock import FileLock, Timeout  # Slow to import, and few commands need it.
 
     target = Path(os.path.realpath(path))

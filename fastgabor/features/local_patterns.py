@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterable, Sequence
 from functools import partial
 
-import numpy as np
-
 from .._runtime.arrays import Array
 from .._runtime.checks import check_choice, check_integer, check_pair
 from .._runtime.errors import InputError

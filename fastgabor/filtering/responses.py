@@ -4,10 +4,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
 from .._runtime.arrays import Array
-from .._runtime.jit import inlined
+from .._runtime.jit import inlined, intrinsic
 from .tiles import Span
 
 Feed: TypeAlias = tuple[int, int]

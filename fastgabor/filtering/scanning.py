@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 from functools import lru_cache
-from itertools import product
 from typing import TypeAlias
 
 import numpy as np
@@ -98,10 +97,15 @@ def scan(
     gain = 1 / extent if extent > 1e-300 else 0.0
     units = bank.norms * extent
 
-    # Separable results do not depend on the tiles, so these may be as large as leaves no thread idle.
+    # Separable results do not depend on the tiles, so they are large unless threads would idle.
     large = magnitudes and image.size >= 2 * (free_threads(n_jobs) - 1) * LARGE_TILE**2
     plan = _plan(bank, image.shape, border, method, halo, large, native.variant)
-    tiles = [(engine, *spans) for engine, *axes in plan for spans in product(*axes)]
+    tiles = [
+        (engine, row, column)
+        for engine, rows, columns in plan
+        for row in rows
+        for column in columns
+    ]
     work = image.size * len(bank)
     parts = min(len(tiles), _MAX_PARTS, work // max(_PART_RESPONSES, 16 * accumulates * out.nbytes))
 
@@ -118,12 +122,12 @@ def scan(
         run(tiles, out)
     elif accumulates:
         edges = [len(tiles) * part // parts for part in range(parts + 1)]
-        for partial in parallel_map(
-            parts,
-            lambda part: run(tiles[edges[part] : edges[part + 1]], np.zeros_like(out)),
-            n_jobs,
-        ):
-            out += partial
+
+        def sum_part(part: int) -> Array:
+            return run(tiles[edges[part] : edges[part + 1]], np.zeros_like(out))
+
+        for partial in parallel_map(parts, sum_part, n_jobs):
+            np.add(out, partial, out=out)
     else:
         parallel_for(len(tiles), lambda index: run([tiles[index]], out), n_jobs)
     return out

@@ -167,7 +167,7 @@ class SeparableEngine:
         self._work_floats = max(family.compiled.work_floats(height) for family in self._families)
 
     def cost(self) -> float:
-        """Estimated nanoseconds for one image. Large tiles, which depend on threads, play no part."""
+        """Estimated nanoseconds for one image. It ignores large tiles, which vary with threads."""
         (height, width), halo = self._shape, self._halo
         seams = tile_count(height, max(_TILE_ROWS, 4 * self._reach[0]), halo) - 1
         taps = sum(

@@ -56,13 +56,19 @@ def find_faces(image: Item, detector: Detector | str = "opencv") -> list[Face]:
     return [Face(gray, pair) for pair in sorted(eyes.tolist())]
 
 
-def only_face(image: Item, detector: Detector | str) -> Face:
-    """The face in an image that must show exactly one."""
+def some_faces(image: Item, detector: Detector | str) -> list[Face]:
+    """The faces in an image that must show at least one."""
     faces = find_faces(image, detector)
-    if len(faces) > 1:
-        raise ImageError(f"{len(faces)} faces found where one is needed; crop the picture")
     if not faces:
         raise ImageError("no face found")
+    return faces
+
+
+def only_face(image: Item, detector: Detector | str) -> Face:
+    """The face in an image that must show exactly one."""
+    faces = some_faces(image, detector)
+    if len(faces) > 1:
+        raise ImageError(f"{len(faces)} faces found where one is needed; crop the picture")
     return faces[0]
 
 

@@ -1,10 +1,13 @@
-"""Finds the images in folders, and reads lists of file names."""
+"""Finds the images in folders, and reads lists of file names.
+
+Paths are plain strings here: millions of `Path` objects are slow and large.
+"""
 
 import os
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from .._runtime.errors import ImageError, InputError
 from .._runtime.files import PathLike, read_lines
@@ -14,6 +17,7 @@ _SUFFIXES = re.compile(
     r"\.(avif|bmp|gif|hei[cf]|jfif|jp2|jpe?g|jpe|p[bfgnp]m|png|tiff?|webp)(\.bz2)?$", re.IGNORECASE
 )
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+_NEVER_IMAGES = (".csv", ".gnd", ".json", ".md", ".names", ".txt", ".xml")
 _NUMBERS = re.compile(r"(\d+)")
 
 
@@ -37,6 +41,8 @@ def _is_image(entry: os.DirEntry[str]) -> bool:
     """A name that promises an image counts, so that damage is reported and not passed over."""
     if _SUFFIXES.search(entry.name):
         return True
+    if entry.name.lower().endswith(_NEVER_IMAGES):
+        return False
     try:
         with open_picture(entry.path):
             return True
@@ -53,23 +59,30 @@ def walk_images(folder: PathLike, _above: tuple[str, ...] = ()) -> Iterator[str]
         visible = (e for e in entries if e.name[0] != "." and e.name not in _SYSTEM_FOLDERS)
         found = {e.name: e.is_dir() for e in visible if e.is_dir() or _is_image(e)}
     for name in sorted(found, key=natural_key):
-        path = os.path.join(folder, name)  # noqa: PTH118  (millions of Paths are slow and large)
+        path = os.path.join(folder, name)
         if found[name]:
             yield from walk_images(path, (*_above, real))
         else:
             yield path
 
 
+def _folder_name(folder: str) -> str:
+    return as_label(os.path.basename(os.path.abspath(folder)))
+
+
 def find_images(inputs: Iterable[PathLike]) -> Iterator[tuple[str, str]]:
-    """(path, label) for files and folders. The label is the first subfolder, or empty."""
-    for given in map(os.fspath, inputs):
-        if not Path(given).is_dir():
-            yield given, ""
+    """(path, label) for files and folders.
+
+    The label is the first subfolder of the input or, without one, the folder that holds the file.
+    """
+    for given in (os.fspath(name) for name in inputs):
+        if not os.path.isdir(given):
+            yield given, sys.intern(_folder_name(os.path.dirname(given)))
             continue
-        prefix, empty = len(os.path.join(given, "")), True  # noqa: PTH118
+        prefix, own, empty = len(os.path.join(given, "")), _folder_name(given), True
         for path in walk_images(given):
             subfolder, inside, _ = path[prefix:].partition(os.sep)
-            yield path, as_label(subfolder) if inside else ""
+            yield path, sys.intern(as_label(subfolder)) if inside else own
             empty = False
         if empty:
             raise InputError(f"{given}: no images in this folder")

@@ -30,6 +30,8 @@ def resize(image: Array, size: tuple[int, int]) -> Array:
 
 def _check_eyes(eyes: Any, shape: tuple[int, ...]) -> tuple[complex, complex]:
     """The eyes as points x + iy."""
+    if eyes is None:
+        raise ImageError("no eye positions are listed for this image")
     try:
         (x0, y0), (x1, y1) = points = np.asarray(eyes, np.float64).tolist()
         left, right = complex(x0, y0), complex(x1, y1)

@@ -1,12 +1,13 @@
 """Brings any image to the size and lighting that a recogniser works with."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from .._runtime.arrays import Array
 from .._runtime.checks import check_choice, check_pair
 from .._runtime.errors import ImageError, InputError
 from .collection import Face, Item, load_gray
-from .detection import Detector, as_detector, only_face
+from .detection import Detector, as_detector, only_face, some_faces
 from .geometry import FACE_SIZE, MAX_SIDE, align_face, resize
 from .illumination import ILLUMINATIONS
 from .pixels import pixel_range
@@ -45,7 +46,7 @@ class Preparation:
     def frame(self, item: Item) -> Array:
         """Decode, then align where the eyes are given or can be found, and stretch otherwise."""
         if self.detector is not None and not isinstance(item, Face):
-            item = only_face(load_gray(item), self.detector)
+            item = only_face(item, self.detector)
         if isinstance(item, Face):
             if self.size is None:
                 raise InputError("aligning by the eyes needs a size to align to")
@@ -58,6 +59,11 @@ class Preparation:
                 " give its eyes (--eyes, or a Face) or find them (--detect, or detector=)"
             )
         return resize(image, self.size or (image.shape[0], image.shape[1]))
+
+    def frame_each(self, item: Item, detector: Detector | str | None) -> list[tuple[Any, Array]]:
+        """The eyes, if known, and the framed pixels of every face in a photograph."""
+        faces = [item] if detector is None or isinstance(item, Face) else some_faces(item, detector)
+        return [(face.eyes if isinstance(face, Face) else None, self.frame(face)) for face in faces]
 
     def correct(self, framed: Array) -> Array:
         """Correct the lighting of a framed image."""

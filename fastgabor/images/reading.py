@@ -28,9 +28,9 @@ _BITS_PER_SAMPLE, _PHOTOMETRIC, _SAMPLE_FORMAT = 258, 262, 339
 def open_picture(path: PathLike) -> Iterator[Image.Image]:
     """Open a file by its content. Whatever goes wrong in the block is an error that names it."""
     try:
-        if not stat.S_ISREG(os.stat(path).st_mode):  # noqa: PTH116  (a Path costs time per file)
+        if not stat.S_ISREG(os.stat(path).st_mode):
             raise ImageError("not a regular file")
-        with open(path, "rb") as file:  # noqa: PTH123
+        with open(path, "rb") as file:
             packed = os.fspath(path).lower().endswith(".bz2")
             source = io.BytesIO(bz2.BZ2File(file).read(2 * MAX_FILE_PIXELS)) if packed else file
             with Image.open(source) as picture:

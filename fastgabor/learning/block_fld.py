@@ -123,7 +123,7 @@ def as_cosines(joined: Array, sizes: Array, weights: Array) -> Array:
 
 
 def _fisher(centred: Array, members: Array, most: int, regularization: float) -> Array:
-    """Rows v with S_b v = lambda (S_w + ridge) v and v' (S_w + ridge) v = 1, largest lambda first."""
+    """Rows v with S_b v = lambda S v and v' S v = 1, strongest first, where S = S_w + ridge."""
     samples, to_features = subspaces.in_own_span(centred)
     if not samples.any():
         return np.empty((0, centred.shape[1]))

@@ -49,8 +49,9 @@ class DCV(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             within = subspaces.principal_axes(points - means[members], floor=floor)
             if len(within) == samples.shape[1]:
                 raise InputError(
-                    f"DCV needs a null space of the within-class scatter, but {len(samples)} samples"
-                    f" of {len(classes)} classes vary in all {samples.shape[1]} feature(s):"
+                    "DCV needs a null space of the within-class scatter, but"
+                    f" {len(samples)} samples of {len(classes)} classes vary in all"
+                    f" {samples.shape[1]} feature(s):"
                     " it takes more features than samples - classes"
                 )
             common = means - means @ within.T @ within

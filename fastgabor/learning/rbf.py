@@ -136,7 +136,7 @@ class RBFNetwork(ClassifierMixin, BaseEstimator):
             return self._hidden(self._normalized(samples)) @ self.weights_
 
     def decision_function(self, X: ArrayLike) -> Array:
-        """`outputs`; or for two classes, as scikit-learn requires, the second less the first (n,)."""
+        """`outputs`; or, as scikit-learn requires of two classes, the second less the first."""
         outputs = self.outputs(X)
         return outputs[:, 1] - outputs[:, 0] if len(self.classes_) == 2 else outputs
 

@@ -59,7 +59,7 @@ def _sizes_and_signs(values: Array, start: int, box: Box, sizes: Array, signs: A
 
 @inlined
 def _phases(values: Array, start: int, box: Box, ranges: int, upper: Array, lower: Array) -> None:
-    """Write each phase's range or, if `ranges` is 0, the most and least that it may be, in turns."""
+    """Write each phase's range or, if `ranges` is 0, the most and least it may be, in turns."""
     origin, stride, height, width = box
     for y in range(height):
         for x in range(0, width, LANES):

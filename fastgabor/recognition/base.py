@@ -83,7 +83,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         return Preparation(check_pair("size", self.size), self.illumination)
 
     def _limits(self, threshold: float | None, rate: float | None) -> tuple[float | None, float]:
-        """The threshold, if it is not automatic, and the rate. A call's own override the model's."""
+        """The threshold, if it is not automatic, and the rate. A call's own come first."""
         given = self.threshold if threshold is None and rate is None else threshold
         if isinstance(given, str):
             check_choice("threshold", given, ("auto",))
@@ -130,7 +130,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
             yield self._scores(state, probes, short)
 
     def decision_function(self, images: Images) -> Array:
-        """Scores (n, people) in the order of `classes_`, also for two people. Higher is more alike."""
+        """Scores (n, people) in the order of `classes_`, also for two. Higher is more alike."""
         return np.concatenate(list(self._all_scores(self._fitted(), images, False)))
 
     def predict(self, images: Images) -> Array:

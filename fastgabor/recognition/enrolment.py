@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from .._runtime.arrays import Array
+from .._runtime.errors import InputError
 from ..features.coder import PatternCoder
 from ..features.local_patterns import LocalGaborPatterns
 from ..images.geometry import FACE_SIZE
@@ -77,6 +78,15 @@ class Enrolment:
     @property
     def recipe(self) -> PatternCoder:
         return self.layout.coder
+
+    def required_projection(self) -> FisherMatcher:
+        """The projection, or an error that says how to get one."""
+        if self.projection is None:
+            raise InputError(
+                "embeddings need BFLD, which this model has not learnt:"
+                " train it on 10 or more people with 2 images each"
+            )
+        return self.projection
 
     def added(self, labels: Array, counts: Array, aligned: bool, n_jobs: int | None) -> Self:
         """With more faces. The first ones decide whether all must be aligned."""

@@ -200,18 +200,14 @@ class LocalGaborRecognizer(Recognizer):
         relearnt. `matcher="bfld"` ensures that.
         """
         state = self._fitted()
-        if state.projection is None:
-            raise InputError(
-                "embed needs BFLD, which this model has not learnt:"
-                " fit it on 10 or more people with 2 images each"
-            )
+        projection = state.required_projection()
         if hasattr(images, "__dask_graph__"):
             return map_images(partial(_embed_one, self), images, 1, state.layout.size)
         parts = [
-            state.projection.embed(faces.features, self.n_jobs)
+            projection.embed(faces.features, self.n_jobs)
             for faces in self._chunks(state, images, True)
         ]
-        return np.concatenate(parts or [state.projection.embed(state.gallery.templates[:0], 1)])
+        return np.concatenate(parts or [projection.embed(state.gallery.templates[:0], 1)])
 
     def compare(self, probes: Images, references: Images) -> Array:
         """The score of each probe against each reference, as (n, m). Neither is enrolled.

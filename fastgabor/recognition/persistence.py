@@ -31,7 +31,7 @@ _NETWORK_PARAMETERS = ("width", "solver", "normalize", "max_epochs", "tol", "ran
 
 
 def save(recognizer: Recognizer, path: PathLike) -> None:
-    """See `Recognizer.save`. Settings come from the fitted state, which `set_params` leaves alone."""
+    """See `Recognizer.save`. Settings come from the fitted state, whatever was set since."""
     state = recognizer._fitted()
     kind = "patterns" if isinstance(recognizer, LocalGaborRecognizer) else "dcv"
     parameters, fields, arrays = (_pack_patterns if kind == "patterns" else _pack_dcv)(state)
@@ -83,7 +83,7 @@ def _as_parameters(stored: _Fields) -> _Fields:
         name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()
     }
     if "bank" in parameters:
-        bank = GaborBank.from_json(parameters["bank"])
+        bank = GaborBank.from_json(stored["bank"])
         parameters["bank"] = None if bank == FACE_BANK else bank
         # Both engines give the same answers, so a model opens where the core was not compiled.
         if parameters["method"] == "separable" and native.variant is None:

@@ -42,7 +42,7 @@ def cohort_threshold(others: Array, rate: float, people: int) -> float:
 
 
 def cohort_of(people: int) -> Array:
-    """The indices of a fixed sample of the people, one more than a cohort as one may be the match."""
+    """A fixed sample of the people: one more than a cohort, as one may be the match."""
     return np.unique(np.linspace(0, people - 1, COHORT + 1).astype(int))
 
 

@@ -1,0 +1,5 @@
+"""python -m fastgabor"""
+
+from .cli.app import main
+
+main()

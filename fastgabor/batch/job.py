@@ -1,0 +1,210 @@
+"""A long extraction, from files to a feature store, that survives being killed."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count, islice, tee
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._runtime.arrays import Array
+from .._runtime.errors import ImageError, InputError
+from .._runtime.files import check_output, locked
+from ..images.collection import Face, Item, name_of
+from ..images.reading import open_picture
+from ..patterns.histograms import count_dtype
+from .cluster import Runner, open_runner
+from .journal import Journal, Progress
+from .record import describe_job, read_same_job, write_index, write_json
+from .stores import STORES, Store, remove
+from .stream import Extraction, attempt_each, check_length
+
+_BATCH_BYTES, _BATCH_ROWS = 16 << 20, 256
+# Room for each row's line in the CSV, beyond its path.
+_INDEX_BYTES = 64
+
+
+def extract_to_store(
+    job: Extraction,
+    items: Sequence[Item],
+    labels: Sequence[str],
+    target: Path,
+    *,
+    skip_bad: bool = False,
+    resume: bool = False,
+    force: bool = False,
+    scheduler: str | None = None,
+    n_jobs: int | None = None,
+    report: Callable[[int], object] = lambda done: None,
+) -> dict[str, Any]:
+    """Write `target`, its .csv index and its .json record, and return the record.
+
+    An unfinished job with the same inputs and parameters is continued. `resume` also accepts
+    one that has finished, and `force` alone starts again whatever is there.
+    """
+    if target.suffix not in STORES or (scheduler and target.suffix != ".zarr"):
+        raise InputError(f"{target}: the output must end in .zarr{'' if scheduler else ' or .npy'}")
+    if not items:
+        raise InputError("there are no images to extract from")
+    check_output(target.with_suffix(".csv"), force=True)
+    with locked(target, wait=False):
+        record, journal = describe_job(job, items, labels), Journal(target)
+        if resume and target.exists() and not journal.path.exists():
+            return read_same_job(target.with_suffix(".json"), record)
+        row = _blank_row(job, items, skip_bad, n_jobs)
+        store = STORES[target.suffix](
+            target, row, min(_BATCH_ROWS, max(1, _BATCH_BYTES // row.nbytes))
+        )
+        progress = journal.open(record, store, afresh=force and not resume)
+        progress.may_replace |= force
+        _check_outputs(target, progress.may_replace)
+        _check_free_space(store, items[progress.done :])
+        with open_runner((job, store), scheduler, n_jobs) as run, journal:
+            for _ in _fill(run, store, items, progress, skip_bad):
+                journal.checkpoint()
+                report(progress.done)
+        return _publish(target, store, journal, items, labels)
+
+
+def _check_outputs(target: Path, force: bool) -> None:
+    # A folder is replaced only if it is a Zarr array, so that a slip deletes nothing else.
+    marker = target / "zarr.json"
+    check_output(marker if target.suffix == ".zarr" and marker.is_file() else target, force=force)
+    for suffix in ".csv", ".json":
+        check_output(target.with_suffix(suffix), force=force)
+
+
+def _check_free_space(store: Store, items: Sequence[Item]) -> None:
+    needed = sum(store.row.nbytes + _INDEX_BYTES + len(name_of(item, 0)) for item in items)
+    free = shutil.disk_usage(store.path.parent).free
+    if needed > free:
+        raise InputError(
+            f"{store.path.parent}: the output needs {needed / 1e6:,.1f} MB of disk space,"
+            f" but only {free / 1e6:,.1f} MB is free"
+        )
+
+
+def _blank_row(job: Extraction, items: Sequence[Item], skip_bad: bool, n_jobs: int | None) -> Array:
+    """A row of the store. At native sizes, that takes the images' headers."""
+    if job.preparation.size is not None:
+        return job.blank_row(job.preparation.size)
+    for item in items:
+        row, _ = job.run([item], skip_bad, n_jobs)
+        if len(row):
+            break
+    else:
+        raise InputError("none of the images could be read")
+    dtype = row.dtype
+    for at in range(0, len(items) if job.counts else 0, _BATCH_ROWS):
+        for size in set(
+            attempt_each(_stored_size, items[at : at + _BATCH_ROWS], True, n_jobs)[0].values()
+        ):
+            turned = (count_dtype(shape, job.extractor.grid) for shape in (size, size[::-1]))
+            dtype = np.result_type(dtype, *turned)
+    return np.zeros(row.shape[1], dtype)
+
+
+def _stored_size(item: Item) -> tuple[int, int]:
+    with open_picture(name_of(item, 0)) as picture:
+        return picture.size
+
+
+def _fill(
+    run: Runner, store: Store, items: Sequence[Item], progress: Progress, skip_bad: bool
+) -> Iterator[None]:
+    """Advance `progress` to the end, pausing after each batch."""
+
+    def batches() -> Iterator[list[int]]:
+        remaining = (
+            at for at in range(progress.done, len(items)) if str(at) not in progress.skipped
+        )
+        while batch := list(islice(remaining, store.batch)):
+            yield batch
+
+    def located(batch: list[int]) -> list[Item]:
+        # Workers have working folders of their own.
+        return [_absolute(items[at]) if store.chunked else items[at] for at in batch]
+
+    def note(batch: list[int], skipped: dict[int, ImageError]) -> None:
+        progress.skipped.update({str(batch[index]): str(error) for index, error in skipped.items()})
+
+    if store.chunked and skip_bad:  # A chunk's place must be known beforehand, so look first.
+        ahead, behind = tee(batches())
+        for skipped, batch in zip(
+            run(_find_bad, ((located(b),) for b in ahead)), behind, strict=True
+        ):
+            note(batch, skipped)
+    if not progress.rows:
+        store.create(len(items))
+
+    ahead, behind = tee(batches())
+    # Batches of a plain file run one after another, so each knows where the last one ended.
+    starts = (
+        count(progress.rows, store.batch) if store.chunked else iter(lambda: progress.rows, None)
+    )
+    tasks = ((located(batch), next(starts), skip_bad and not store.chunked) for batch in ahead)
+    for skipped, batch in zip(run(_write_batch, tasks), behind, strict=True):
+        note(batch, skipped)
+        progress.done, progress.rows = batch[-1] + 1, progress.rows + len(batch) - len(skipped)
+        yield
+    if not progress.rows:
+        raise InputError(
+            f"none of the images could be used ({next(iter(progress.skipped.values()))})"
+        )
+
+
+def _absolute(item: Item) -> Item:
+    path = os.path.abspath(name_of(item, 0))
+    return Face(path, item.eyes) if isinstance(item, Face) else path
+
+
+def _find_bad(
+    shared: tuple[Extraction, Store], items: list[Item], n_jobs: int | None
+) -> dict[int, ImageError]:
+    return attempt_each(lambda item: shared[0].preparation.frame(item).shape, items, True, n_jobs)[
+        1
+    ]
+
+
+def _write_batch(
+    shared: tuple[Extraction, Store],
+    items: list[Item],
+    start: int,
+    skip_bad: bool,
+    n_jobs: int | None,
+) -> dict[int, ImageError]:
+    job, store = shared
+    rows, skipped = job.run(items, skip_bad, n_jobs)
+    if len(rows):
+        check_length(
+            rows[0], len(store.row), next(i for at, i in enumerate(items) if at not in skipped)
+        )
+        store.write(start, rows)
+    return skipped
+
+
+def _publish(
+    target: Path, store: Store, journal: Journal, items: Sequence[Item], labels: Sequence[str]
+) -> dict[str, Any]:
+    progress = journal.progress
+    _check_outputs(target, progress.may_replace)  # Hours may have passed.
+    progress.may_replace = True
+    journal.save()
+    skipped = [progress.skipped[key] for key in sorted(progress.skipped, key=int)]
+    record = journal.record | {
+        "rows": progress.rows,
+        "columns": len(store.row),
+        "dtype": store.row.dtype.name,
+        "skipped": skipped,
+    }
+    store.finish(progress.rows, record)
+    # The store goes first and comes last, so that it never stands beside another job's index.
+    remove(target)
+    kept = (at for at in range(len(items)) if str(at) not in progress.skipped)
+    write_index(target.with_suffix(".csv"), ((name_of(items[at], at), labels[at]) for at in kept))
+    write_json(target.with_suffix(".json"), record)
+    store.result.replace(target)
+    journal.discard()
+    return record

@@ -1,0 +1,90 @@
+"""The checkpoints of an unfinished job."""
+
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .._runtime.errors import InputError
+from .record import read_same_job, write_json
+from .stores import Store, remove
+
+_CHECKPOINT_SECONDS = 0.5
+
+
+@dataclass
+class Progress:
+    """How far a job has got."""
+
+    #: The inputs that have been dealt with, and the rows that they gave.
+    done: int = 0
+    rows: int = 0
+    #: The message for each skipped input, by its index as text.
+    skipped: dict[str, str] = field(default_factory=dict)
+    #: Whether it was started with --force, or the outputs that exist are its own.
+    may_replace: bool = False
+
+
+class Journal:
+    """A file that says which rows have reached the disk. As a context, it saves on the way out."""
+
+    record: dict[str, Any]
+    progress: Progress
+
+    def __init__(self, target: Path) -> None:
+        self.path = target.with_name(f"{target.name}.progress")
+
+    def open(self, record: dict[str, Any], store: Store, afresh: bool) -> Progress:
+        """Where to go on from."""
+        self.record, self._store, self.progress = record, store, Progress()
+        if self.path.exists() and not afresh:
+            stored = read_same_job(self.path, record)
+            try:
+                saved = Progress(**stored["progress"])
+                whole = store.holds(saved.rows)
+            except (KeyError, TypeError):
+                raise InputError(f"{self.path}: damaged; pass --force to start again") from None
+            self.progress = saved if whole else Progress(may_replace=saved.may_replace)
+        return self.progress
+
+    def __enter__(self) -> None:
+        if not self.progress.rows:
+            self.discard()
+        write_json(self.path, self._fields())
+        self._writer, self._due = ThreadPoolExecutor(1), 0.0
+        self._pending: Future[None] = self._writer.submit(lambda: None)
+
+    def __exit__(self, failure: object, *details: object) -> None:
+        self._writer.shutdown()
+        if not failure:
+            self._pending.result()
+        elif not self.progress.rows:
+            self.discard()
+        elif not self._pending.exception():
+            with suppress(OSError):  # On a full disk the last checkpoint still holds.
+                self.save()
+
+    def _fields(self) -> dict[str, Any]:
+        return self.record | {"progress": asdict(self.progress)}
+
+    def _write(self, fields: dict[str, Any]) -> None:
+        self._store.sync()
+        write_json(self.path, fields)
+
+    def save(self) -> None:
+        """Record the progress now."""
+        self._write(self._fields())
+
+    def checkpoint(self) -> None:
+        """Record the progress now and then, in the background, since the disk may be slow."""
+        if self._pending.done() and time.monotonic() >= self._due:
+            self._pending.result()
+            self._pending = self._writer.submit(self._write, self._fields())
+            self._due = time.monotonic() + _CHECKPOINT_SECONDS
+
+    def discard(self) -> None:
+        """Delete the journal and whatever is left of the unfinished store."""
+        self.path.unlink(missing_ok=True)
+        remove(self._store.path)

@@ -1,0 +1,99 @@
+"""What a job says about itself: its parameters, its inputs, and which row is which image."""
+
+import csv
+import hashlib
+import io
+import json
+import os
+from collections.abc import Iterable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from .._runtime.errors import InputError
+from .._runtime.files import atomic_write
+from ..filtering.bank import GaborBank
+from ..images.collection import Face, Item, name_of
+from ..recognition.fisher import FisherMatcher
+from .stream import Extraction
+
+# A spreadsheet would take a cell that starts with one of these for a formula.
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+
+
+def describe_job(job: Extraction, items: Sequence[Item], labels: Sequence[str]) -> dict[str, Any]:
+    """Plain data that is equal for two jobs only if they give the same rows."""
+    parameters: dict[str, Any]
+    if isinstance(job.extractor, FisherMatcher):
+        digest = hashlib.sha256(repr(job.extractor.layout).encode())
+        for part in job.extractor.mean, job.extractor.scales, *job.extractor.components:
+            digest.update(part.tobytes())
+        parameters = {"features": "embedding", "projection_sha256": digest.hexdigest()}
+    else:
+        parameters = {
+            "features": type(job.extractor).__name__,
+            **job.extractor.get_params(),
+            "counts": job.counts,
+        }
+        del parameters["n_jobs"]
+    parameters |= {
+        name: getattr(job.preparation, name) for name in ("size", "illumination", "detector")
+    }
+    record = {
+        "fastgabor": version("fastgabor"),
+        "parameters": parameters,
+        "inputs_sha256": _digest(items, labels),
+    }
+    return json.loads(json.dumps(record, default=GaborBank.to_json))
+
+
+def _digest(items: Sequence[Item], labels: Sequence[str]) -> str:
+    digest = hashlib.sha256()
+    for item, label in zip(items, labels, strict=True):
+        path = os.path.abspath(name_of(item, 0))
+        try:
+            status = os.stat(path)
+            stamp = status.st_size, status.st_mtime_ns
+        except (OSError, ValueError):  # Reading it will say why.
+            stamp = -1, -1
+        digest.update(ascii((path, label, stamp, isinstance(item, Face) and item.eyes)).encode())
+    return digest.hexdigest()
+
+
+def read_same_job(path: Path, record: dict[str, Any]) -> dict[str, Any]:
+    """What `write_json` stored about a job, which must be the one that `record` describes."""
+    try:
+        stored = {**json.loads(path.read_bytes())}
+    except (ValueError, TypeError):
+        raise InputError(f"{path}: not the record of a job; pass --force to start again") from None
+    names = {
+        "parameters": "parameters",
+        "inputs_sha256": "input files",
+        "fastgabor": "versions of fastgabor",
+    }
+    for key, words in names.items():
+        if stored.get(key) != record[key]:
+            raise InputError(
+                f"{path}: cannot resume that job, as the {words} have changed;"
+                " pass --force without --resume to start again"
+            )
+    return stored
+
+
+def write_json(path: Path, fields: dict[str, Any]) -> None:
+    with atomic_write(path) as file:
+        file.write(json.dumps(fields, indent=1).encode() + b"\n")
+
+
+def write_index(path: Path, entries: Iterable[tuple[str, str]]) -> None:
+    """The CSV of row, path and label. Text that looks like a formula is kept as text."""
+    with atomic_write(path) as file:
+        text = io.TextIOWrapper(file, "utf-8", "surrogateescape", newline="")
+        writer = csv.writer(text)
+        writer.writerow(["row", "path", "label"])
+        for row, (name, label) in enumerate(entries):
+            name = f".{os.sep}{name}" if name.startswith(_FORMULA_STARTS) else name
+            writer.writerow(
+                [row, name, f"'{label}" if label.startswith(_FORMULA_STARTS) else label]
+            )
+        text.detach()

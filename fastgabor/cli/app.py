@@ -1,0 +1,82 @@
+"""The fastgabor command."""
+
+import gc
+import io
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from .._runtime.errors import FastGaborError
+from . import evaluating, extracting, printing, recognizing
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+for _command in (
+    evaluating.demo,
+    extracting.extract,
+    recognizing.train,
+    recognizing.enroll,
+    recognizing.remove,
+    recognizing.identify,
+    recognizing.verify,
+    recognizing.info,
+    evaluating.evaluate,
+    evaluating.reproduce,
+    extracting.show,
+    evaluating.fetch,
+):
+    app.command()(_command)
+
+
+@app.callback(invoke_without_command=True)
+def _start(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    """Fast Gabor features and classical face recognition."""
+    if version:
+        from importlib import metadata
+
+        printing.result(f"fastgabor {metadata.version('fastgabor')}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command, and return its exit status. An error is one line."""
+    status = 1
+    try:
+        return app(list(arguments), "fastgabor", standalone_mode=False) or 0
+    except (KeyboardInterrupt, typer.Abort):
+        cause, status = "interrupted", 130
+    except FastGaborError as error:
+        cause = str(error)
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except MemoryError as error:
+        cause = f"not enough memory ({error})"
+    except Exception as error:
+        if not hasattr(error, "format_message"):  # Typer has no public base for usage errors.
+            raise
+        cause, status = f"{error.format_message()} See --help.", 2
+    printing.message(f"fastgabor: error: {cause}")
+    return status
+
+
+def main() -> None:
+    """The entry point."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Importing the libraries makes millions of objects and no garbage, yet sets off collections.
+    gc.set_threshold(200_000, 20, 20)
+    status = run(sys.argv[1:])
+    gc.freeze()  # Nor need they be searched again on the way out.
+    sys.exit(status)

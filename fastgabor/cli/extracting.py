@@ -1,0 +1,138 @@
+"""The extract and show commands."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from .._runtime.errors import InputError
+from . import options as o
+from . import printing
+
+
+def extract(
+    output: Annotated[Path, Option("--output", "-o", help="A .npy file or a .zarr store.")],
+    inputs: Annotated[list[str] | None, Argument(help="Image files and folders.")] = None,
+    files_from: Annotated[
+        Path | None, Option(metavar="LIST", help="A text file of inputs, one a line.")
+    ] = None,
+    features: Annotated[
+        str | None, Option(metavar="patterns|wavelet|texture", help="[default: patterns]")
+    ] = None,
+    model: Annotated[Path | None, Option(help="Give this model's compact BFLD embeddings.")] = None,
+    size: Annotated[
+        str | None,
+        Option(metavar="HxW|native", help="[default: 88x80; wavelet 112x92; texture native]"),
+    ] = None,
+    illumination: Annotated[
+        str | None, Option(metavar="gamma|tan-triggs|none", help="[default: gamma; texture none]")
+    ] = None,
+    eyes: o.Eyes = None,
+    detect: o.Detect = False,
+    patterns: o.Patterns = None,
+    neighbors: o.Neighbors = None,
+    grid: o.Grid = None,
+    wavelet: o.Wavelet = None,
+    source: o.Source = None,
+    engine: o.Engine = None,
+    skip_bad: o.SkipBad = False,
+    resume: Annotated[bool, Option("--resume", help="Continue an interrupted job.")] = False,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+    force: o.Force = False,
+    jobs: o.Jobs = None,
+    as_json: o.Json = False,
+) -> None:
+    """Write one row of features for each image, with a .csv index and a .json record."""
+    from ..batch.job import extract_to_store
+    from ..images.folders import find_images, read_list
+
+    if not inputs and not files_from:
+        raise InputError("name some images or folders, or a list of them with --files-from")
+    settings = o.Settings(
+        size, illumination, engine, patterns, neighbors, grid, wavelet=wavelet, source=source
+    )
+    job = _extraction(features, model, settings, detect, jobs)
+    paths, labels = [], []
+    for names in inputs or (), read_list(files_from) if files_from else ():
+        for path, label in find_images(names):
+            paths.append(path)
+            labels.append(label)
+    start, flags = time.perf_counter(), {"skip_bad": skip_bad, "resume": resume, "force": force}
+    with printing.progress("Extracting", len(paths)) as report:
+        items = o.with_eyes(paths, eyes)
+        record = extract_to_store(
+            job, items, labels, output, scheduler=scheduler, n_jobs=jobs, report=report, **flags
+        )
+    printing.list_skipped(record["skipped"])
+    if as_json:
+        printing.result_json(record)
+    else:
+        shape = f"{record['rows']:,} x {record['columns']:,} {record['dtype']}"
+        printing.result(f"{output}: {shape}, in {time.perf_counter() - start:.1f} s")
+
+
+def _extraction(
+    features: str | None, model: Path | None, settings: o.Settings, detect: bool, jobs: int | None
+) -> Any:
+    from .._runtime.checks import check_choice
+    from ..batch.stream import Extraction
+    from ..features.texture import GaborTexture
+    from ..features.wavelet import WAVELET_FACE_SIZE, GaborWaveletFeatures
+    from ..images.preparation import Preparation
+    from ..recognition.persistence import load
+
+    preparation = Preparation(detector="opencv" if detect else None)
+    if model is not None:
+        if features is not None:
+            raise InputError("give --features or --model, not both")
+        settings.check_used("--model, which brings its own settings")
+        return Extraction.of(load(model), preparation, False, jobs)
+    features = check_choice(
+        "--features", features or "patterns", ("patterns", "wavelet", "texture")
+    )
+    if features == "patterns":
+        extractor = settings.descriptor()
+    elif features == "wavelet":
+        extractor = GaborWaveletFeatures(**settings.take("wavelet", "source", "engine"))
+        preparation = replace(preparation, size=WAVELET_FACE_SIZE)
+    else:
+        extractor = GaborTexture(**settings.take("grid", "engine"))
+        preparation = replace(preparation, size=None, illumination=None)
+    if settings.size == "native":
+        preparation, settings.size = replace(preparation, size=None), None
+    preparation = replace(preparation, **settings.take("size", "illumination"))
+    settings.check_used(f"--features {features}")
+    return Extraction.of(extractor, preparation, features == "patterns", jobs)
+
+
+def show(
+    image: Annotated[str, Argument(help="An image file.")],
+    output: Annotated[Path, Option("--output", "-o", help="A .png, .svg or .pdf file.")],
+    size: Annotated[str | None, Option(metavar="HxW", help="[default: 88x80]")] = None,
+    illumination: o.Illumination = None,
+    eyes: o.Eyes = None,
+    detect: o.Detect = False,
+    force: o.Force = False,
+) -> None:
+    """Draw the bank, an image's responses and its pattern maps."""
+    from .._runtime.checks import check_choice, check_pair
+    from .._runtime.files import atomic_write, check_output
+    from ..evaluation.plots import draw_features
+    from ..images.collection import blaming
+    from ..images.preparation import Preparation
+
+    kind = check_choice("the output's ending", output.suffix.lower(), (".png", ".svg", ".pdf"))[1:]
+    check_output(output, force=force)
+    settings = o.Settings(size, illumination).take("size", "illumination")
+    preparation = Preparation(detector="opencv" if detect else None, **settings)
+    check_pair("--size", preparation.size, 512)
+    with blaming(image, 0):
+        framed = preparation.frame(o.with_eyes([image], eyes)[0])
+    picture = draw_features(framed, preparation.correct(framed), kind)
+    with atomic_write(output) as file:
+        file.write(picture)
+    printing.result(output)

@@ -1,0 +1,162 @@
+"""The options that several commands share, and the objects that they stand for.
+
+Commands import the library only when they run, so that --help is instant.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from .._runtime.errors import InputError
+from . import printing
+
+Model = Annotated[Path, Argument(help="The model file.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Force = Annotated[bool, Option("--force", help="Overwrite existing output.")]
+SkipBad = Annotated[bool, Option("--skip-bad", help="List unusable images and go on.")]
+Jobs = Annotated[int | None, Option("--jobs", "-j", help="Threads. [default: every core]")]
+Eyes = Annotated[
+    Path | None, Option(metavar="FILE", help="Align by the eyes in this file: name x y x y.")
+]
+Detect = Annotated[bool, Option("--detect", help="Find faces and align them.")]
+Seed = Annotated[int, Option(help="For the random splits.")]
+TrainList = Annotated[Path | None, Option(metavar="FILE", help="FERET's training images.")]
+Threshold = Annotated[
+    float | None, Option(help="The score that a match needs. [default: automatic]")
+]
+Rate = Annotated[
+    float | None,
+    Option("--false-match-rate", help="What the automatic threshold aims at. [default: 0.01]"),
+]
+
+Method = Annotated[str, Option(metavar="patterns|dcv", help="Paper 1 or paper 2.")]
+Size = Annotated[str | None, Option(metavar="HxW", help="[default: 88x80; 112x92 for wavelets]")]
+Illumination = Annotated[
+    str | None, Option(metavar="gamma|tan-triggs|none", help="[default: gamma]")
+]
+Engine = Annotated[str | None, Option(metavar="auto|fft|separable", help="How to filter.")]
+Patterns = Annotated[
+    str | None,
+    Option(
+        metavar="A,B",
+        help="Of lgbp_mag, lgbp_pha, re_lgpp, im_lgpp and lgxp. [default: lgbp_mag,lgxp]",
+    ),
+]
+Neighbors = Annotated[int | None, Option(metavar="4|8", help="[default: 4]")]
+Grid = Annotated[str | None, Option(metavar="RxC", help="Cells. [default: 8x8; 1x1 for texture]")]
+Matcher = Annotated[str | None, Option(metavar="auto|bfld|intersection", help="[default: auto]")]
+Fusion = Annotated[str | None, Option(metavar="score|feature", help="[default: score]")]
+Weight = Annotated[float | None, Option(help="The first pattern's share. [default: 0.5]")]
+Tolerant = Annotated[
+    bool | None,
+    Option("--tolerant/--no-tolerant", help="Try shifts and the mirror image. [default: yes]"),
+]
+Wavelet = Annotated[str | None, Option(metavar="NAME", help="[default: haar]")]
+Source = Annotated[
+    str | None,
+    Option(metavar="gabor|averaged|pixels", help="What the wavelet reduces. [default: gabor]"),
+]
+
+
+def pair(name: str, text: str) -> tuple[int, int]:
+    """88x80 as (88, 80). One number is a square."""
+    found = re.fullmatch(r"\s*(\d{1,9})\s*(?:[x,]\s*(\d{1,9})\s*)?", text.lower())
+    if not found:
+        raise InputError(f"--{name} must be rows x columns, such as 88x80, not {text!r}")
+    return int(found[1]), int(found[2] or found[1])
+
+
+@dataclass
+class Settings:
+    """The estimators' options as given. None leaves an estimator's own default."""
+
+    size: str | None = None
+    illumination: str | None = None
+    engine: str | None = None
+    patterns: str | None = None
+    neighbors: int | None = None
+    grid: str | None = None
+    matcher: str | None = None
+    fusion: str | None = None
+    weight: float | None = None
+    tolerant: bool | None = None
+    wavelet: str | None = None
+    source: str | None = None
+
+    def take(self, *names: str) -> dict[str, Any]:
+        """Some of them as keyword arguments. They then count as used."""
+        taken = {}
+        for name in names:
+            value = getattr(self, name)
+            setattr(self, name, None)
+            if value is None:
+                continue
+            if name in ("size", "grid"):
+                value = pair(name, value)
+            elif name == "patterns":
+                value = tuple(re.split(r"\s*[,+]\s*", value.strip().lower()))
+            taken["method" if name == "engine" else name] = value
+        return taken
+
+    def check_used(self, purpose: str) -> None:
+        """An option that would change nothing is a mistake."""
+        for one in fields(self):
+            if getattr(self, one.name) is not None:
+                raise InputError(f"--{one.name} does not apply to {purpose}")
+
+    def descriptor(self) -> Any:
+        from ..features.local_patterns import LocalGaborPatterns
+
+        return LocalGaborPatterns(**self.take("patterns", "neighbors", "grid", "engine"))
+
+    def recognizer(self, method: str, detect: bool, jobs: int | None) -> Any:
+        from .._runtime.checks import check_choice
+        from ..recognition.dcv import GaborDCVRecognizer
+        from ..recognition.local import LocalGaborRecognizer
+
+        common = {
+            "detector": "opencv" if detect else None,
+            "n_jobs": jobs,
+            **self.take("size", "illumination"),
+        }
+        if check_choice("--method", method, ("patterns", "dcv")) == "dcv":
+            made: Any = GaborDCVRecognizer(**self.take("wavelet", "source", "engine"), **common)
+        else:
+            made = LocalGaborRecognizer(
+                self.descriptor(), **self.take("matcher", "fusion", "weight", "tolerant"), **common
+            )
+        self.check_used(f"--method {method}")
+        return made
+
+
+def with_eyes(paths: Sequence[str], eyes: Path | None) -> Sequence[Any]:
+    """The paths, as faces if there is an eye file."""
+    from ..images.eye_files import EyeFile
+
+    return paths if eyes is None else EyeFile(eyes).locate(paths)
+
+
+def dataset(
+    folder: Path,
+    eyes: Path | None,
+    detect: bool,
+    skip_bad: bool,
+    jobs: int | None,
+    train_list: Path | None = None,
+) -> Any:
+    """Read a folder of people. With --detect, the eyes are found here, once."""
+    from ..evaluation.datasets import read_dataset
+
+    if eyes and detect:
+        raise InputError("give --eyes or --detect, not both")
+    found = read_dataset(folder, eyes=eyes, own_eyes=not detect, train_list=train_list)
+    if skip_bad or detect:
+        found, skipped = found.checked("opencv" if detect else None, skip_bad, jobs)
+        printing.list_skipped(skipped)
+    if not len(found.labels):
+        raise InputError(f"{folder}: none of the images could be used")
+    return found

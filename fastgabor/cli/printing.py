@@ -1,0 +1,72 @@
+"""Results go to stdout; progress and messages go to stderr."""
+
+import json
+import sys
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+# Controls, surrogates and line separators; and the marks that reverse the text after them.
+_UNSAFE_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")
+_DIRECTION_MARKS = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
+
+
+def printable(text: object) -> str:
+    """One line, in which nothing that a terminal would obey is left."""
+    return "".join(
+        ascii(letter)[1:-1]
+        if unicodedata.category(letter) in _UNSAFE_CATEGORIES or letter in _DIRECTION_MARKS
+        else letter
+        for letter in str(text)
+    )
+
+
+def result(*fields: object) -> None:
+    """One line of results, with tabs between the fields."""
+    print(*map(printable, fields), sep="\t")
+
+
+def result_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def message(text: object) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def list_skipped(errors: Iterable[object]) -> None:
+    for error in errors:
+        message(f"skipped {error}")
+
+
+def table(rows: Sequence[Sequence[str]], text_columns: int) -> None:
+    """Aligned columns: the first few to the left, and the numbers to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        pairs = enumerate(zip(row, widths, strict=True))
+        cells = (
+            cell.ljust(width) if at < text_columns else cell.rjust(width)
+            for at, (cell, width) in pairs
+        )
+        result("  ".join(cell for cell in cells if cell).rstrip())
+
+
+@contextmanager
+def progress(description: str, total: int) -> Iterator[Callable[..., None]]:
+    """A bar on a terminal. Call what it yields with the number done, or bare for one more."""
+    if not sys.stderr.isatty():
+        yield lambda done=None: None
+        return
+    from rich import console
+    from rich import progress as bars
+
+    columns = *bars.Progress.get_default_columns(), bars.MofNCompleteColumn()
+    options: dict[str, Any] = {"transient": True, "redirect_stdout": False}
+    with bars.Progress(*columns, console=console.Console(stderr=True), **options) as bar:
+        task = bar.add_task(description, total=total)
+        yield (
+            lambda done=None: (
+                bar.advance(task) if done is None else bar.update(task, completed=done)
+            )
+        )

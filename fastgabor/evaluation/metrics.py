@@ -1,0 +1,85 @@
+"""Rank-k accuracy, the CMC and ROC curves, and the equal error rate."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import auc, roc_curve
+
+from .._runtime.arrays import Array
+from .._runtime.errors import InputError
+from .protocols import Outcome
+
+MAX_RANK = 20
+
+
+def ranks(outcome: Outcome) -> Array:
+    """The place, from 1, of each enrolled probe's own person. Ties fall as in `predict`."""
+    order = np.argsort(-outcome.scores, axis=1, kind="stable")
+    return np.nonzero(outcome.classes[order] == outcome.truth[:, None])[1] + 1
+
+
+def cmc(outcomes: Sequence[Outcome]) -> Array:
+    """The share of enrolled probes whose person is among the first 1, 2, 3... candidates."""
+    places = np.concatenate([ranks(outcome) for outcome in outcomes])
+    if not len(places):
+        raise InputError("none of the probes' people is in the gallery")
+    people = max(len(outcome.classes) for outcome in outcomes)
+    return np.cumsum(np.bincount(places - 1, minlength=people)) / len(places)
+
+
+def genuine_and_impostor(outcomes: Sequence[Outcome]) -> tuple[Array, Array]:
+    """Probes' scores for their own person, and for every other."""
+    scores = np.concatenate([outcome.scores.ravel() for outcome in outcomes])
+    own = np.concatenate(
+        [(outcome.truth[:, None] == outcome.classes).ravel() for outcome in outcomes]
+    )
+    if own.all():
+        raise InputError("an evaluation needs at least 2 people")
+    return scores[own], scores[~own]
+
+
+def roc(genuine: Array, impostor: Array) -> tuple[Array, Array]:
+    """The false and true accept rates, at falling thresholds."""
+    own = np.repeat([True, False], [len(genuine), len(impostor)])
+    return roc_curve(own, np.concatenate([genuine, impostor]))[:2]
+
+
+def search_curve(outcomes: Sequence[Outcome]) -> tuple[Array, Array]:
+    """Strangers named and known faces named rightly, at falling thresholds on the best score.
+
+    Each probe also stands in for a stranger, by its best score for anyone else.
+    """
+    own, others = [], []
+    for outcome in outcomes:
+        mine = outcome.truth[:, None] == outcome.classes
+        best_other = np.where(mine, -np.inf, outcome.scores).max(axis=1)
+        others.append(best_other[np.isfinite(best_other)])
+        scores = outcome.scores[mine]
+        own.append(np.where(scores > best_other[mine.any(axis=1)], scores, -np.inf))
+    known, strangers = np.concatenate(own), np.concatenate(others)
+    # A face that ranks someone else first is never named rightly, at any threshold.
+    false, true = roc(np.maximum(known, strangers.min() - 1), strangers)
+    return false, np.minimum(true, np.isfinite(known).mean())
+
+
+def equal_error_rate(false_accepts: Array, true_accepts: Array) -> float:
+    """Where a ROC curve has as many false accepts as false rejects."""
+    return float(np.interp(1, false_accepts + true_accepts, false_accepts))
+
+
+def summarize(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    """The figures of an evaluation, as plain data. Rates run from 0 to 1."""
+    curve, rates = cmc(outcomes), roc(*genuine_and_impostor(outcomes))
+    by_split = {o.split.name: float(np.mean(ranks(o) == 1)) for o in outcomes if len(ranks(o))}
+    return {
+        "rank1": float(curve[0]),
+        "rank5": float(curve[:5][-1]),
+        "eer": equal_error_rate(*rates),
+        "auc": float(auc(*rates)),
+        "cmc": curve[:MAX_RANK].tolist(),
+        "rank1_by_split": by_split,
+        "matcher": "+".join(sorted({outcome.matcher for outcome in outcomes})),
+        "splits": len(outcomes),
+        "probes": sum(len(outcome.truth) for outcome in outcomes),
+    }

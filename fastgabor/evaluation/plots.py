@@ -1,0 +1,129 @@
+"""Pictures: what the descriptor sees in an image, and an evaluation's curves."""
+
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._runtime.arrays import Array
+from .._runtime.errors import needs_extra
+from ..features.local_patterns import LocalGaborPatterns
+from ..filtering.bank import FACE_BANK
+from ..filtering.convolution import gabor_filter
+from . import metrics
+from .protocols import Outcome
+
+with needs_extra("plot", "Drawing"):
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+_OWN, _OTHER, _GRID = "#1769aa", "#d9730d", "#e3e6ea"
+
+
+def _rendered(figure: Figure, kind: str) -> bytes:
+    out = io.BytesIO()
+    figure.savefig(out, format=kind, dpi=110, metadata={"Date": None} if kind == "svg" else None)
+    return out.getvalue()
+
+
+def _mosaic(maps: Array, columns: int) -> Array:
+    """Maps side by side, with gaps that are not drawn."""
+    gap = max(2, maps.shape[2] // 24)
+    padded = np.pad(maps.astype(np.float32), ((0, 0), (0, gap), (0, gap)), constant_values=np.nan)
+    rows = padded.reshape(-1, columns, *padded.shape[1:]).swapaxes(1, 2)
+    return rows.reshape(-1, columns * padded.shape[2])[:-gap, :-gap]
+
+
+def draw_features(framed: Array, corrected: Array, kind: str) -> bytes:
+    """One sheet: the image, the bank, its responses and the two default patterns."""
+    responses = gabor_filter(corrected, FACE_BANK)
+    sizes = np.abs(responses).reshape(5, -1)
+    sizes = (sizes / np.maximum(np.percentile(sizes, 99.5, axis=1, keepdims=True), 1e-30)).reshape(
+        responses.shape
+    )
+    kernels = np.array([kernel.real / np.abs(kernel).max() for kernel in FACE_BANK.kernels])
+    magnitude_codes, phase_codes = LocalGaborPatterns().pattern_maps([corrected])[0]
+    panels = [
+        ("Kernels, real part", kernels, "RdBu_r", (-1, 1)),
+        ("Magnitude, scaled for each row", sizes, "magma", (0, 1)),
+        ("Phase", np.angle(responses), "twilight", (-np.pi, np.pi)),
+        ("LGBP codes of the magnitude", magnitude_codes, "viridis", (0, 15)),
+        ("LGXP codes of the phase", phase_codes, "viridis", (0, 15)),
+    ]
+    tall = float(np.clip(len(framed) / framed.shape[1], 0.5, 1.6))
+    figure = Figure((15, 1.2 + 5.9 * tall), layout="constrained")
+    first, *others = figure.subplots(2, 3).ravel()
+    first.imshow(framed, cmap="gray")
+    first.set_title(f"Input, {len(framed)} x {framed.shape[1]}")
+    first.set_axis_off()
+    for axes, (title, maps, colours, (low, high)) in zip(others, panels, strict=True):
+        mosaic = _mosaic(maps, 8)
+        axes.imshow(mosaic, cmap=colours, vmin=low, vmax=high, interpolation_stage="rgba")
+        axes.set_title(title)
+        angles = [f"{angle:g}°" for angle in np.degrees(FACE_BANK.orientations[:8]).round(1)]
+        wavelengths = [f"{1 / frequency:.3g} px" for frequency in FACE_BANK.frequencies[::8]]
+        axes.set_xticks((np.arange(8) + 0.5) * mosaic.shape[1] / 8, angles)
+        axes.set_yticks((np.arange(5) + 0.5) * len(mosaic) / 5, wavelengths)
+        axes.tick_params(length=0, labelsize=8, colors="#555")
+        axes.spines[:].set_visible(False)
+    return _rendered(figure, kind)
+
+
+def _chart(x_label: str, y_label: str) -> tuple[Figure, Any]:
+    figure = Figure((4.8, 3.3), layout="constrained")
+    axes = figure.subplots()
+    axes.set(xlabel=x_label, ylabel=y_label, axisbelow=True)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(color=_GRID)
+    return figure, axes
+
+
+def _rate_curve(x_label: str, y_label: str, false: Array, true: Array) -> bytes:
+    figure, axes = _chart(x_label, y_label)
+    least = min(false[false > 0].min(), 0.01)
+    axes.semilogx(np.maximum(false, least), true, color=_OWN, linewidth=2)
+    axes.set_xlim(least, 1)
+    axes.set_ylim(min(0.9, max(0, true[false <= least].max() - 0.05)), 1.002)
+    axes.xaxis.set_major_formatter(lambda rate, _: f"{100 * rate:g}%")
+    axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
+    return _rendered(figure, "svg")
+
+
+def draw_curves(outcomes: Sequence[Outcome]) -> dict[str, bytes]:
+    """The CMC, ROC, score and open-set charts, as SVG."""
+    charts = {}
+    curve = metrics.cmc(outcomes)[: metrics.MAX_RANK]
+    figure, axes = _chart("Rank", "Probes found by this rank")
+    axes.plot(
+        np.arange(len(curve)) + 1, curve, "o-", color=_OWN, linewidth=2, markersize=4, clip_on=False
+    )
+    axes.set_ylim(max(0, min(0.98, curve[0] - 0.2 * (1 - curve[0]))), 1)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, 1))
+    charts["cmc"] = _rendered(figure, "svg")
+
+    genuine, impostor = metrics.genuine_and_impostor(outcomes)
+    charts["roc"] = _rate_curve(
+        "Other people accepted", "Own person accepted", *metrics.roc(genuine, impostor)
+    )
+
+    figure, axes = _chart("Score", "Share of each kind")
+    edges = np.histogram_bin_edges(np.concatenate([genuine, impostor]), 50)
+    for scores, colour, label in (impostor, _OTHER, "Other people"), (genuine, _OWN, "Own person"):
+        axes.stairs(
+            np.histogram(scores, edges)[0] / len(scores),
+            edges,
+            fill=True,
+            color=colour,
+            alpha=0.7,
+            label=label,
+        )
+    axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
+    axes.legend(frameon=False)
+    charts["scores"] = _rendered(figure, "svg")
+
+    charts["open_set"] = _rate_curve(
+        "Strangers named", "Known faces named rightly", *metrics.search_curve(outcomes)
+    )
+    return charts

@@ -1,0 +1,191 @@
+"""Divides a set into what is learnt, enrolled and tested, and scores each division."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from .._runtime.arrays import Array
+from .._runtime.checks import check_integer
+from .._runtime.errors import InputError
+from ..recognition.enrolment import supports_bfld
+from ..recognition.faces import Described
+from ..recognition.gallery import best_per_person
+from ..recognition.local import LocalGaborRecognizer
+from .datasets import Dataset
+
+# The most pairs of images that are scored once for all splits.
+_MOST_PAIRS = 10**8
+
+
+class Split(NamedTuple):
+    """Rows of a set."""
+
+    name: str
+    gallery: Array
+    probes: Array
+    #: What a projection is learnt from, if not the gallery.
+    train: Array | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One split's scores."""
+
+    split: Split
+    #: The gallery's people, the probes' true labels, and the scores (probes, people).
+    classes: Array
+    truth: Array
+    scores: Array
+    matcher: str
+    training_seconds: float = 0.0
+    epochs: int = 0
+
+
+def random_splits(labels: Array, per_person: int | None, count: int, seed: int) -> list[Split]:
+    """Train on `per_person` random images of each person, or on half. The rest are probes.
+
+    A person with no more than that is enrolled but not tested.
+    """
+    rng = np.random.default_rng(check_integer("the seed", seed, 0))
+    owners, sizes = np.unique(labels, return_inverse=True, return_counts=True)[1:]
+    wanted = (
+        (sizes + 1) // 2 if per_person is None else check_integer("images per person", per_person)
+    )
+    if np.all(sizes <= wanted):
+        raise InputError(
+            f"nobody has more than {sizes.max()} images, so none is left to test: train on fewer"
+        )
+    firsts, splits = np.cumsum(sizes) - sizes, []
+    for number in range(check_integer("the number of splits", count, 1, 10_000)):
+        order = np.lexsort((rng.random(len(labels)), owners))
+        chosen = (
+            np.arange(len(labels)) - firsts[owners[order]]
+            < np.broadcast_to(wanted, len(sizes))[owners[order]]
+        )
+        splits.append(Split(f"split {number + 1}", np.sort(order[chosen]), np.sort(order[~chosen])))
+    return splits
+
+
+def leave_one_out(labels: Array) -> list[Split]:
+    """Test each image against all the others, unless it is its person's only one."""
+    owners, sizes = np.unique(labels, return_inverse=True, return_counts=True)[1:]
+    rows = np.arange(len(labels))
+    if sizes.max() < 2:
+        raise InputError("nobody has two images, so none is left to test")
+    return [
+        Split(f"image {row + 1}", np.delete(rows, row), rows[[row]])
+        for row in rows[sizes[owners] > 1]
+    ]
+
+
+def prescribed_splits(dataset: Dataset) -> list[Split]:
+    """One split for each of a set's own sets of probes."""
+    rows = {name: np.flatnonzero(mask) for name, mask in dataset.parts.items()}
+    gallery, train = rows.pop("gallery"), rows.pop("train", None)
+    splits = [Split(name, gallery, probes, train) for name, probes in rows.items() if len(probes)]
+    if not splits or not len(gallery):
+        raise InputError("the set has no gallery, or no probes")
+    return splits
+
+
+def score_splits(
+    recognizer: Any,
+    faces: Described,
+    labels: Array,
+    splits: Sequence[Split],
+    advance: Callable[[], object] = lambda: None,
+) -> list[Outcome]:
+    """Score described faces. `advance` is called after each split."""
+    if len(np.unique(labels)) < 2:
+        raise InputError("an evaluation needs at least 2 people")
+    local = isinstance(recognizer, LocalGaborRecognizer)
+    learnt = [labels[split.gallery if split.train is None else split.train] for split in splits]
+    learns = (
+        not local
+        or recognizer.matcher == "bfld"
+        or (recognizer.matcher == "auto" and any(map(supports_bfld, learnt)))
+    )
+    outcomes = []
+    for outcome in (_learnt if learns else _unlearnt)(recognizer, faces, labels, splits):
+        outcomes.append(outcome)
+        advance()
+    return outcomes
+
+
+def _by_person(
+    split: Split, labels: Array, pairs: Array, matcher: str, seconds: float = 0.0
+) -> Outcome:
+    classes, owners = np.unique(labels[split.gallery], return_inverse=True)
+    return Outcome(
+        split, classes, labels[split.probes], best_per_person(pairs, owners), matcher, seconds
+    )
+
+
+def _unlearnt(
+    recognizer: Any, faces: Described, labels: Array, splits: Sequence[Split]
+) -> Iterator[Outcome]:
+    """Intersection learns nothing, so each pair of images is scored once for all splits."""
+    groups = [splits] if len(labels) ** 2 <= _MOST_PAIRS else [[split] for split in splits]
+    for group in groups:
+        probes = np.unique(np.concatenate([split.probes for split in group]))
+        gallery = np.unique(np.concatenate([split.gallery for split in group]))
+        pairs = clone(recognizer).compare(faces[probes], faces[gallery])
+        for split in group:
+            some = np.ix_(
+                np.searchsorted(probes, split.probes), np.searchsorted(gallery, split.gallery)
+            )
+            yield _by_person(split, labels, pairs[some], "intersection")
+
+
+def _learnt(
+    recognizer: Any, faces: Described, labels: Array, splits: Sequence[Split]
+) -> Iterator[Outcome]:
+    local, learnt = isinstance(recognizer, LocalGaborRecognizer), None
+    for split in splits:
+        apart = local and split.train is not None
+        rows = split.train if apart else split.gallery
+        if rows is not learnt:  # Sets of probes share one training set.
+            training, start = faces[rows], time.perf_counter()
+            model = clone(recognizer).fit(training, labels[rows])
+            learnt, seconds = rows, time.perf_counter() - start
+        if apart:
+            pairs = model.compare(faces[split.probes], faces[split.gallery])
+            yield _by_person(split, labels, pairs, model.matcher_, seconds)
+        else:
+            matcher, epochs = (model.matcher_, 0) if local else ("dcv", model.network_.n_epochs_)
+            scores = model.decision_function(faces[split.probes])
+            yield Outcome(
+                split, model.classes_, labels[split.probes], scores, matcher, seconds, epochs
+            )
+
+
+def open_set(
+    recognizer: Any, faces: Described, labels: Array, splits: Sequence[Split], seed: int
+) -> dict[str, Any]:
+    """How `identify` does at its own threshold, with 3 in 8 people left out as strangers."""
+    rng = np.random.default_rng(seed)
+    named, right = [], []
+    for split in splits:
+        people = np.unique(labels[split.gallery])
+        enrolled = rng.permutation(people)[: max(1, len(people) * 5 // 8)]
+        gallery = split.gallery[np.isin(labels[split.gallery], enrolled)]
+        probes = np.setdiff1d(np.union1d(split.gallery, split.probes), gallery)
+        matches = clone(recognizer).fit(faces[gallery], labels[gallery]).identify(faces[probes])
+        for match, label, known in zip(
+            matches, labels[probes], np.isin(labels[probes], enrolled), strict=True
+        ):
+            right += [match.label == label] * bool(known)
+            named += [match.label is not None] * (not known)
+    if not (named and right):
+        raise InputError("too few people and images to leave some out as strangers")
+    rates = {"strangers_named": float(np.mean(named)), "known_named_rightly": float(np.mean(right))}
+    return {
+        "enrolled": len(enrolled),
+        "stranger_searches": len(named),
+        "known_searches": len(right),
+        **rates,
+    }

@@ -1,0 +1,139 @@
+"""Runs every row of a paper's tables, with its own settings and with our defaults."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..features.local_patterns import LocalGaborPatterns
+from ..recognition.dcv import GaborDCVRecognizer
+from ..recognition.local import LocalGaborRecognizer
+from . import metrics, published
+from .datasets import Dataset
+from .protocols import Outcome, Split, prescribed_splits, random_splits, score_splits
+
+RANK1, EPOCHS, SECONDS = "rank-1 %", "epochs", "training s"
+
+
+class Row(NamedTuple):
+    """One figure in three columns. None stands where there is none."""
+
+    method: str
+    #: The wavelet, or the set of probes.
+    case: str
+    measure: str
+    published: float | None
+    paper_settings: float | None
+    defaults: float | None
+
+
+class Table(NamedTuple):
+    """A protocol in words, the number of rows, and the rows as they are worked out."""
+
+    protocol: str
+    length: int
+    rows: Iterator[Row]
+
+
+def _run(recognizer: Any, dataset: Dataset, splits: Sequence[Split]) -> list[Outcome]:
+    return score_splits(recognizer, recognizer.describe(dataset.items), dataset.labels, splits)
+
+
+def _rank1(outcomes: Sequence[Outcome]) -> float | None:
+    return 100 * float(metrics.cmc(outcomes)[0]) if outcomes else None
+
+
+def _random(
+    dataset: Dataset, per_person: int | None, count: int, seed: int
+) -> tuple[list[Split], str]:
+    """Half of each person's images unless told otherwise, which for ORL is the usual five."""
+    people = len(np.unique(dataset.labels))
+    words = f"{people} people, training on {per_person or 'half'} of each one's images"
+    return random_splits(
+        dataset.labels, per_person, count, seed
+    ), f"{words}, mean of {count} random splits"
+
+
+def patterns_table(
+    dataset: Dataset, per_person: int | None, count: int | None, seed: int, **options: Any
+) -> Table:
+    """Paper 1. `options` go to every recogniser."""
+    if dataset.parts:
+        splits = prescribed_splits(dataset)
+        cases = {split.name: slice(index, index + 1) for index, split in enumerate(splits)}
+        protocol = "FERET's gallery and probe lists"
+    else:
+        (splits, protocol), cases = (
+            _random(dataset, per_person, count or 3, seed),
+            {"": slice(None)},
+        )
+    untrained = bool(dataset.parts) and "train" not in dataset.parts
+
+    def rows() -> Iterator[Row]:
+        for _, patterns, matcher, fusion, rates in published.PATTERNS:
+            settings = {"matcher": matcher, "fusion": fusion, **options}
+            pair = (
+                LocalGaborRecognizer.from_paper(patterns, **settings),
+                LocalGaborRecognizer(LocalGaborPatterns(patterns), **settings),
+            )
+            runs = [
+                [] if untrained and matcher == "bfld" else _run(one, dataset, splits)
+                for one in pair
+            ]
+            name = " + ".join(published.PATTERN_NAMES[pattern] for pattern in patterns)
+            name += {"bfld": ", BFLD"}.get(matcher, ", intersection") + f", {fusion} fusion" * (
+                len(patterns) > 1
+            )
+            printed = dict(zip(published.FERET_PROBES, rates, strict=True))
+            for case, some in cases.items():
+                yield Row(
+                    name,
+                    case,
+                    RANK1,
+                    printed.get(case),
+                    _rank1(runs[0][some]),
+                    _rank1(runs[1][some]),
+                )
+
+    protocol += "; the BFLD rows need --train-list" * untrained
+    return Table(protocol, len(published.PATTERNS) * len(cases), rows())
+
+
+def dcv_table(
+    dataset: Dataset, per_person: int | None, count: int | None, seed: int, **options: Any
+) -> Table:
+    """Paper 2. Training time is that of DCV and the network, on features already extracted."""
+    if dataset.layout == "orl":  # The paper uses 20 people, and does not say which.
+        dataset = dataset[np.flatnonzero(np.isin(dataset.labels, [f"s{n}" for n in range(1, 21)]))]
+    splits, protocol = _random(
+        dataset, per_person, count or (50 if len(dataset.labels) <= 400 else 3), seed
+    )
+    printed, quoted = published.DCV.get(dataset.layout), published.QUOTED.get(dataset.layout, {})
+
+    def rows() -> Iterator[Row]:
+        for source, name in published.SOURCE_NAMES.items():
+            for index, wavelet in enumerate(published.WAVELETS):
+                makers = GaborDCVRecognizer.from_paper, GaborDCVRecognizer
+                paper, ours = (
+                    _run(make(wavelet, source=source, **options), dataset, splits)
+                    for make in makers
+                )
+                figures = {key: values[index] for key, values in (printed or {}).items()}
+                yield Row(name, wavelet, RANK1, figures.get(source), _rank1(paper), _rank1(ours))
+                if source == "gabor":
+                    yield Row(
+                        name,
+                        wavelet,
+                        EPOCHS,
+                        figures.get("epochs"),
+                        float(np.mean([o.epochs for o in paper])),
+                        None,
+                    )
+                    seconds = (
+                        float(np.mean([o.training_seconds for o in run])) for run in (paper, ours)
+                    )
+                    yield Row(name, wavelet, SECONDS, figures.get("seconds"), *seconds)
+        for name, rate in quoted.items():
+            yield Row(f"{name} (quoted)", "", RANK1, rate, None, None)
+
+    return Table(protocol, 5 * len(published.WAVELETS) + len(quoted), rows())
