@@ -5,7 +5,10 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
+from fastgabor import generate_faces
 from fastgabor._runtime import native
+
+from helpers import Cli, save
 
 settings.register_profile(
     "quick",
@@ -43,3 +46,26 @@ def engine(request, monkeypatch):
     """The `method` for each variant of the separable engine, and for the FFT engine."""
     monkeypatch.setattr(native, "variant", native.VARIANTS[request.param])
     return "separable" if native.variant else "fft"
+
+
+@pytest.fixture(scope="session")
+def people():
+    """Generated faces as (people, images, H, W), and their labels as (people, images)."""
+    images, labels = generate_faces(30, 6)
+    images.flags.writeable = False
+    return images.reshape(30, 6, 88, 80), labels.reshape(30, 6)
+
+
+@pytest.fixture(scope="session")
+def folder(people, tmp_path_factory):
+    """Twelve people with four images each. Tests must not change it."""
+    root = tmp_path_factory.mktemp("faces")
+    for person, image in np.ndindex(12, 4):
+        save(root / f"person{person + 1}" / f"{image + 1}.pgm", people[0][person, image])
+    return root
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Cli(capsys)

@@ -103,7 +103,7 @@ def test_epochs_are_the_delta_rule_sample_by_sample(rng):
     hidden = np.exp(-np.sum((samples[:, None] - network.centers_) ** 2, axis=2) / network.width_**2)
     random = np.random.RandomState(0)
     weights, rate = random.uniform(-0.1, 0.1, (4, 4)), 1 / np.sum(hidden**2, axis=1).max()
-    for index in np.tile(random.permutation(12), 3):
+    for index in np.tile(range(12), 3):
         weights += rate * np.outer(
             hidden[index], np.eye(4)[labels[index]] - hidden[index] @ weights
         )

@@ -5,7 +5,7 @@ import os
 import secrets
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
@@ -37,15 +37,27 @@ def locked(path: PathLike, *, wait: bool = True) -> Iterator[None]:
     from filelock import FileLock, Timeout  # Slow to import, and few commands need it.
 
     target = Path(os.path.realpath(path))
-    lock = FileLock(target.with_name(f"{_hidden_name(target)}.lock"), blocking=wait)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"{os.fspath(path)}: another process is writing it") from None
-    try:
-        yield
-    finally:
-        lock.release()
+    name = target.with_name(f"{_hidden_name(target)}.lock")
+    while True:
+        # Each holder deletes the lock file, so a waiter must check that the file it has locked is
+        # still the one of that name. Holding it open keeps its identity from being reused.
+        with name.open("ab") as pinned, ExitStack() as held:
+            try:
+                held.enter_context(FileLock(name, blocking=wait))
+                current = os.path.samestat(os.fstat(pinned.fileno()), name.stat())
+            except Timeout:
+                raise InputError(f"{os.fspath(path)}: another process is writing it") from None
+            except FileNotFoundError:
+                continue
+            if current:
+                held.callback(_unlink_quietly, name)
+                yield
+                return
+
+
+def _unlink_quietly(path: Path) -> None:
+    with suppress(OSError):
+        path.unlink()
 
 
 def remove_drafts(path: PathLike) -> None:

@@ -273,7 +273,8 @@ def store_first(typing: Any, array: Any, index: Any, vector: Any, count: Any) ->
     """Like `store`, but write at most `count` lanes: for the ends of unpadded rows."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address, value, count = _address(context, builder, signature, values, vector), *values[2:]
+        address = _address(context, builder, signature, values, vector)
+        value, count = values[2:]
         whole = builder.icmp_signed(">=", count, count.type(vector.lanes))
         with builder.if_else(whole, likely=True) as (all_lanes, some_lanes):
             with all_lanes:

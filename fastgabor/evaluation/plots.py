@@ -16,14 +16,12 @@ from .protocols import Outcome
 
 with needs_extra("plot", "Drawing"):
     from matplotlib.figure import Figure
-    from matplotlib.ticker import MaxNLocator, PercentFormatter
-
 _OWN, _OTHER, _GRID = "#1769aa", "#d9730d", "#e3e6ea"
 
 
 def _rendered(figure: Figure, kind: str) -> bytes:
     out = io.BytesIO()
-    figure.savefig(out, format=kind, dpi=110, metadata={"Date": None} if kind == "svg" else None)
+    figure.savefig(out, format=kind, dpi=130, metadata={"Date": None} if kind == "svg" else None)
     return out.getvalue()
 
 
@@ -39,7 +37,7 @@ def draw_features(framed: Array, corrected: Array, kind: str) -> bytes:
     """One sheet: the image, the bank, its responses and the two default patterns."""
     responses = gabor_filter(corrected, FACE_BANK)
     sizes = np.abs(responses).reshape(5, -1)
-    sizes = (sizes / np.maximum(np.percentile(sizes, 99.5, axis=1, keepdims=True), 1e-30)).reshape(
+    sizes = (sizes / np.maximum(np.percentile(sizes, 97, axis=1, keepdims=True), 1e-30)).reshape(
         responses.shape
     )
     kernels = np.array([kernel.real / np.abs(kernel).max() for kernel in FACE_BANK.kernels])
@@ -52,15 +50,16 @@ def draw_features(framed: Array, corrected: Array, kind: str) -> bytes:
         ("LGXP codes of the phase", phase_codes, "viridis", (0, 15)),
     ]
     tall = float(np.clip(len(framed) / framed.shape[1], 0.5, 1.6))
-    figure = Figure((15, 1.2 + 5.9 * tall), layout="constrained")
+    figure = Figure((15, 1.2 + 5.5 * tall), layout="constrained")
     first, *others = figure.subplots(2, 3).ravel()
     first.imshow(framed, cmap="gray")
     first.set_title(f"Input, {len(framed)} x {framed.shape[1]}")
     first.set_axis_off()
+    first.set(anchor="N")
     for axes, (title, maps, colours, (low, high)) in zip(others, panels, strict=True):
         mosaic = _mosaic(maps, 8)
         axes.imshow(mosaic, cmap=colours, vmin=low, vmax=high, interpolation_stage="rgba")
-        axes.set_title(title)
+        axes.set(title=title, anchor="N")
         angles = [f"{angle:g}°" for angle in np.degrees(FACE_BANK.orientations[:8]).round(1)]
         wavelengths = [f"{1 / frequency:.3g} px" for frequency in FACE_BANK.frequencies[::8]]
         axes.set_xticks((np.arange(8) + 0.5) * mosaic.shape[1] / 8, angles)
@@ -70,12 +69,17 @@ def draw_features(framed: Array, corrected: Array, kind: str) -> bytes:
     return _rendered(figure, kind)
 
 
+def _percent(rate: float, _: object) -> str:
+    return f"{100 * rate:g}%"
+
+
 def _chart(x_label: str, y_label: str) -> tuple[Figure, Any]:
-    figure = Figure((4.8, 3.3), layout="constrained")
+    figure = Figure((3.9, 3.0), layout="constrained")
     axes = figure.subplots()
     axes.set(xlabel=x_label, ylabel=y_label, axisbelow=True)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color=_GRID)
+    axes.yaxis.set_major_formatter(_percent)
     return figure, axes
 
 
@@ -85,8 +89,7 @@ def _rate_curve(x_label: str, y_label: str, false: Array, true: Array) -> bytes:
     axes.semilogx(np.maximum(false, least), true, color=_OWN, linewidth=2)
     axes.set_xlim(least, 1)
     axes.set_ylim(min(0.9, max(0, true[false <= least].max() - 0.05)), 1.002)
-    axes.xaxis.set_major_formatter(lambda rate, _: f"{100 * rate:g}%")
-    axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
+    axes.xaxis.set_major_formatter(_percent)
     return _rendered(figure, "svg")
 
 
@@ -99,8 +102,9 @@ def draw_curves(outcomes: Sequence[Outcome]) -> dict[str, bytes]:
         np.arange(len(curve)) + 1, curve, "o-", color=_OWN, linewidth=2, markersize=4, clip_on=False
     )
     axes.set_ylim(max(0, min(0.98, curve[0] - 0.2 * (1 - curve[0]))), 1)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.yaxis.set_major_formatter(PercentFormatter(1, 1))
+    axes.set_xticks(
+        [1, *range(5, len(curve) + 1, 5)] if len(curve) > 9 else range(1, len(curve) + 1)
+    )
     charts["cmc"] = _rendered(figure, "svg")
 
     genuine, impostor = metrics.genuine_and_impostor(outcomes)
@@ -119,7 +123,6 @@ def draw_curves(outcomes: Sequence[Outcome]) -> dict[str, bytes]:
             alpha=0.7,
             label=label,
         )
-    axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
     axes.legend(frameon=False)
     charts["scores"] = _rendered(figure, "svg")
 

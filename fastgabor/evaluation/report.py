@@ -56,7 +56,7 @@ def _confusions(evaluation: Evaluation, recognizer: Any) -> list[dict[str, Any]]
         pixels, out = framing(dataset.items[row]), io.BytesIO()
         shades = (pixels - pixels.min()) * (255 / (np.ptp(pixels) or 1))
         Image.fromarray(shades.astype(np.uint8)).save(out, "png")
-        short = os.sep.join(names[row].split(os.sep)[-2:])
+        short = os.path.basename(names[row])
         return {
             "url": _data_url("png", out.getvalue()),
             "name": short,

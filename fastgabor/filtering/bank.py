@@ -16,7 +16,7 @@ from .kernels import Filter, Sampled, filter_from_json
 
 BORDERS = ("symmetric", "reflect", "edge", "wrap", "constant")
 MAX_FILTERS = 1024
-MAX_TAPS = 2**26
+MAX_TAPS = 2**24
 
 
 def _frozen(values: Any) -> Array:
@@ -83,11 +83,14 @@ class GaborBank:
         self.__dict__["_name"] = f"GaborBank({n_scales}, {n_orientations}{changes})"
 
     def _fill(self, filters: Iterable[Filter], border: str, name: str) -> Self:
-        kept = tuple(islice(filters, MAX_FILTERS + 1))
+        taken, taps = [], 0
+        for one in islice(filters, MAX_FILTERS + 1):
+            taken.append(one)
+            if (taps := taps + math.prod(one.shape)) > MAX_TAPS:
+                raise InputError(f"the bank's windows exceed the limit of {MAX_TAPS:,} values")
+        kept = tuple(taken)
         if not 0 < len(kept) <= MAX_FILTERS:
             raise InputError(f"a bank must have from 1 to {MAX_FILTERS:,} filters")
-        if sum(math.prod(one.shape) for one in kept) > MAX_TAPS:
-            raise InputError(f"the bank's windows hold more than the limit of {MAX_TAPS:,} values")
         check_choice("border", border, BORDERS)
         name = name or f"<GaborBank of {len(kept)} filters>"
         self.__dict__.update(filters=kept, border=border, _name=name, _hash=hash((kept, border)))

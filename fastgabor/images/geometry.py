@@ -19,13 +19,17 @@ MAX_SIDE = 8192
 _EYES = ((20, 24), (59, 24))
 
 
-def resize(image: Array, size: tuple[int, int]) -> Array:
-    """Stretch to `size` as float32, averaging over all the pixels that a result covers."""
+def resize(image: Array, size: tuple[int, int], sharp: bool = False) -> Array:
+    """Stretch to `size` as float32, averaging over all the pixels that a result covers.
+
+    A `sharp` filter lets less fine detail through as false patterns, but rings at edges.
+    """
     image = np.ascontiguousarray(image, np.float32)
     if image.shape == size:
         return image
     picture = Image.frombuffer("F", image.shape[::-1], image, "raw", "F", 0, 1)
-    return np.asarray(picture.resize(size[::-1], Image.Resampling.BILINEAR))
+    kind = Image.Resampling.LANCZOS if sharp else Image.Resampling.BILINEAR
+    return np.asarray(picture.resize(size[::-1], kind))
 
 
 def _check_eyes(eyes: Any, shape: tuple[int, ...]) -> tuple[complex, complex]:
@@ -90,7 +94,7 @@ def align_face(image: Item, eyes: Any, size: tuple[int, int] = FACE_SIZE) -> Arr
     scale = np.array([rows, columns]) / crop.shape
     centre = origin + step * (0.5 + 0.5j)
     turned = affine_transform(
-        resize(crop, (rows, columns)),
+        resize(crop, (rows, columns), sharp=True),
         scale[:, None] * [[step.real, step.imag], [-step.imag, step.real]],
         scale * [centre.imag, centre.real] - 0.5,
         (height * fine, width * fine),

@@ -76,7 +76,7 @@ def picture_to_gray(picture: Image.Image) -> Array:
     if picture.mode.startswith("I"):
         return _wide_integers(np.asarray(picture), key, picture.mode, tags)
     if key is not None:
-        keyed = (np.atleast_3d(picture) == key).all(axis=2)
+        keyed = (np.atleast_3d(np.asarray(picture)) == key).all(axis=2)
         return np.where(keyed, np.float32(255), to_gray(np.asarray(picture.convert("RGB"))))
     if picture.has_transparency_data:
         return to_gray(np.asarray(picture.convert("RGBA")))

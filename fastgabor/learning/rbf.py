@@ -35,7 +35,7 @@ class RBFNetwork(ClassifierMixin, BaseEstimator):
     max_epochs, tol
         The delta rule stops once the mean squared error is at most `tol` or falls no further.
     random_state : int, RandomState or None
-        For the delta rule's first weights and its order of samples.
+        For the delta rule's first weights. Samples are taken in the order given.
     n_jobs : int, optional
         Threads; by default every usable core.
 
@@ -108,10 +108,9 @@ class RBFNetwork(ClassifierMixin, BaseEstimator):
     def _delta_rule(self, hidden: Array, targets: Array) -> tuple[Array, int]:
         random = check_random_state(self.random_state)
         weights = random.uniform(-0.1, 0.1, (hidden.shape[1], targets.shape[1]))
-        order = random.permutation(len(hidden))
         fastest = 1 / max(np.sum(hidden**2, axis=1).max(), 1e-300)
         halvings, error = 0, np.inf
-        keep, add = _epoch(hidden[order], targets[order], fastest)
+        keep, add = _epoch(hidden, targets, fastest)
         for epoch in range(1, self.max_epochs + 1):
             weights = keep @ weights + add
             before, error = error, np.mean((hidden @ weights - targets) ** 2)
@@ -120,7 +119,7 @@ class RBFNetwork(ClassifierMixin, BaseEstimator):
             if error > before * (1 - 1e-7):
                 # Where no weights fit exactly, a fixed rate circles the best ones for ever.
                 halvings += 1
-                keep, add = _epoch(hidden[order], targets[order], fastest / 2**halvings)
+                keep, add = _epoch(hidden, targets, fastest / 2**halvings)
         warnings.warn(
             f"the delta rule's error was still {error:.2g} after {self.max_epochs} epochs",
             ConvergenceWarning,

@@ -104,7 +104,9 @@ def calibrate(owners: Array, trial: Trial) -> Calibration | None:
     folds = min(_FOLDS, len(people) // 2)
     if folds < 2:
         return None
-    seen, unseen, pairs = [], [], []
+    seen: list[tuple[float, float]] = []
+    unseen: list[tuple[float, float]] = []
+    pairs: list[float] = []
     for fold in range(folds):
         out = np.arange(len(people)) % folds == fold
         held = np.flatnonzero(out[owners])

@@ -1,0 +1,151 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from skimage import data as pictures
+
+from fastgabor import LocalGaborRecognizer, load
+
+from helpers import save
+
+
+def test_demo_says_that_its_faces_are_generated(cli, folder):
+    text = cli("demo")
+    assert "generated" in text and "100.00%" in text and "faces per second" in text
+    assert "generated" not in cli("demo", folder)
+
+
+@pytest.mark.parametrize("method", ["patterns", "dcv"])
+def test_train_identify_and_info(cli, folder, people, method):
+    cli("train", folder, "-o", "m.fgm", "--method", method)
+    probes = save("known.png", people[0][2, 5]), save("stranger.png", people[0][25, 0])
+    found = cli.json("identify", "m.fgm", *probes)
+    assert [(match["path"], match["label"]) for match in found] == [
+        ("known.png", "person3"),
+        ("stranger.png", None),
+    ]
+    assert [match["score"] for match in found] == pytest.approx(
+        load("m.fgm").decision_function(probes).max(axis=1)
+    )
+    assert cli("identify", "m.fgm", "stranger.png").startswith("stranger.png\t(unknown)\t")
+    info = cli.json("info", "m.fgm")
+    assert (info["method"], info["people"], info["images"]) == (method, 12, 48)
+    assert "--force" in cli.error("train", folder, "-o", "m.fgm")
+    assert method == "patterns" or "dcv model" in cli.error("enroll", "m.fgm", "new", "known.png")
+
+
+def test_enroll_verify_and_remove(cli, folder):
+    cli("enroll", "m.fgm", "Ann", folder / "person1/1.pgm")
+    cli("enroll", "m.fgm", "Bob", folder / "person2")
+    assert cli.json("identify", "m.fgm", folder / "person1/2.pgm")[0]["label"] == "Ann"
+    assert (
+        cli.json("verify", "m.fgm", folder / "person5/1.pgm", folder / "person5/2.pgm")["same"]
+        is True
+    )
+    assert cli("verify", "m.fgm", folder / "person5/1.pgm", folder / "person6/2.pgm").startswith(
+        "different"
+    )
+    cli("remove", "m.fgm", "Ann")
+    assert b"Ann" not in Path("m.fgm").read_bytes()
+    assert "m.fgm: 'Ann' is not enrolled" in cli.error("remove", "m.fgm", "Ann")
+    cli("remove", "m.fgm", "Bob")
+    assert cli.json("identify", "m.fgm", folder / "person2/2.pgm")[0]["label"] is None
+
+
+def test_integer_labels_from_python(cli, folder, people):
+    LocalGaborRecognizer().fit(people[0][:2, 0], [1, 2]).save("m.fgm")
+    cli("enroll", "m.fgm", 3, folder / "person3")
+    cli("remove", "m.fgm", 1)
+    assert cli.json("info", "m.fgm")["labels"] == [2, 3]
+
+
+def test_labels_cannot_command_the_terminal(cli, folder):
+    name = "[red]\x1b[2J\u202e\nx"
+    text = (
+        cli("enroll", "m.fgm", name, folder / "person1")
+        + cli("info", "m.fgm")
+        + cli("identify", "m.fgm", folder / "person1/1.pgm")
+    )
+    assert "\x1b" not in text and text.count(r"[red]\x1b[2J\u202e\nx") == 3
+    assert cli.json("info", "m.fgm")["labels"] == [name]
+
+
+def test_the_model_remembers_to_detect(cli):
+    photograph = pictures.astronaut()
+    (
+        save("one.jpg", photograph),
+        save("two.jpg", np.hstack([photograph, photograph[:, ::-1]])),
+        save("none.jpg", pictures.brick()),
+    )
+    cli("enroll", "m.fgm", "astronaut", "one.jpg", "--detect")
+    found = cli.json("identify", "m.fgm", "two.jpg")
+    assert [match["label"] for match in found] == ["astronaut"] * 2
+    assert found[0]["eyes"][0][0] < 512 < found[1]["eyes"][0][0]
+    assert "two.jpg: 2 faces" in cli.error("enroll", "m.fgm", "pair", "two.jpg")
+    assert "none.jpg: no face" in cli.error("identify", "m.fgm", "none.jpg")
+    assert len(cli.json("identify", "m.fgm", "none.jpg", "one.jpg", "--skip-bad")) == 1
+
+
+def test_the_model_remembers_that_it_was_aligned(cli, people):
+    for person, image in np.ndindex(3, 2):
+        save(
+            f"set/p{person}/{image}.png", np.pad(people[0][person, image], 10 + 30 * image, "edge")
+        )
+    lines = [
+        f"p{p}/{i}.png {30 + 30 * i} {34 + 30 * i} {69 + 30 * i} {34 + 30 * i}"
+        for p, i in np.ndindex(3, 2)
+    ]
+    Path("eyes.txt").write_text("\n".join(lines))
+    assert cli.json("evaluate", "set", "--eyes", "eyes.txt", "--leave-one-out")["eer"] == 0
+    cli("train", "set", "-o", "m.fgm", "--eyes", "eyes.txt")
+    assert cli.json("identify", "m.fgm", "set/p1/1.png", "--eyes", "eyes.txt")[0]["score"] == 1
+    assert "--eyes" in cli.error("identify", "m.fgm", "set/p1/1.png")
+    shutil.copy("set/p1/1.png", "unlisted.png")
+    assert "unlisted.png: no eye" in cli.error(
+        "identify", "m.fgm", "unlisted.png", "--eyes", "eyes.txt"
+    )
+
+
+def test_training_names_or_skips_a_damaged_image(cli, folder):
+    shutil.copytree(folder, "faces")
+    Path("faces/person2/2.pgm").write_text("")
+    assert "person2/2.pgm" in cli.error("train", "faces", "-o", "m.fgm")
+    assert (
+        "47 images" in cli("train", "faces", "-o", "m.fgm", "--skip-bad")
+        and "person2/2.pgm" in cli.stderr
+    )
+
+
+def test_show_draws_a_sheet(cli, folder):
+    cli("show", folder / "person1/1.pgm", "-o", "out.png")
+    with Image.open("out.png") as sheet:
+        assert sheet.width > 1000 and np.asarray(sheet).std() > 30
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("evaluate nowhere", "nowhere: not a folder"),
+        ("evaluate {}", "none is left to test"),
+        ("evaluate {} --splits 0 --train-per-person 1", "splits"),
+        ("evaluate {}/person1", "one subfolder"),
+        ("evaluate {} --wavelet db4", "--wavelet does not apply"),
+        ("evaluate {} --train-per-person 1 --size big", "--size"),
+        ("evaluate {} --train-per-person 1 --patterns lbp", "patterns must be"),
+        ("evaluate {} --splits many", "--splits"),
+        ("extract {} -o f.txt", ".npy"),
+        ("extract {} -o nowhere/f.npy", "does not exist"),
+        ("extract {} -o f.npy --scheduler tcp://127.0.0.1:1", ".zarr"),
+        ("extract -o f.npy --files-from nowhere", "nowhere: No such file"),
+        ("identify nowhere {}", "nowhere: No such file"),
+        ("info {}/person1/1.pgm", "not a fastgabor model"),
+        ("remove nowhere Ann", "nowhere: No such file"),
+        ("enroll m.fgm Ann nowhere.png", "nowhere.png: No such file"),
+        ("fetch feret", "orl"),
+    ],
+)
+def test_an_error_is_one_line_that_names_its_cause(cli, folder, arguments, cause):
+    assert cause in cli.error(*(word.format(folder) for word in arguments.split()))
+    assert not list(Path().glob("[!.]*"))

@@ -1,0 +1,142 @@
+import os
+import signal
+import stat
+
+import numpy as np
+import pytest
+
+from fastgabor import (
+    GaborBank,
+    GaborDCVRecognizer,
+    LocalGaborPatterns,
+    LocalGaborRecognizer,
+    ModelFileError,
+    load,
+)
+
+from helpers import ROOT, run_python, start
+
+ODD = LocalGaborPatterns(
+    "lgbp_pha", bank=GaborBank(2, 3) + GaborBank.from_kernels([[[1, -1j]]]), grid=(4, 4)
+)
+
+
+@pytest.mark.parametrize(
+    ("model", "each"),
+    [
+        (LocalGaborRecognizer(), 1),
+        (LocalGaborRecognizer(false_match_rate=0.1), 2),
+        (LocalGaborRecognizer(ODD, size=(100, 90), illumination="tan-triggs", blocks=(2, 1)), 2),
+        (GaborDCVRecognizer("db4", threshold=0.5), 2),
+        (GaborDCVRecognizer.from_paper(source="averaged"), 2),
+    ],
+)
+@pytest.mark.parametrize(
+    "labels", [np.arange(10), [f"Zoë <{n}>\n" for n in range(10)]], ids=["int", "str"]
+)
+def test_a_loaded_model_gives_the_same_scores(people, model, each, labels, tmp_path):
+    model.fit(people[0][:10, :each].reshape(-1, 88, 80), np.repeat(labels, each)).save(
+        tmp_path / "m"
+    )
+    loaded, probes = load(tmp_path / "m"), people[0][5:15, 5]
+    np.testing.assert_array_equal(loaded.decision_function(probes), model.decision_function(probes))
+    assert loaded.identify(probes) == model.identify(probes)
+    loaded.save(tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == (tmp_path / "m").read_bytes()
+    assert stat.S_IMODE((tmp_path / "m").stat().st_mode) == 0o600
+    assert sorted(os.listdir(tmp_path)) == ["again", "m"]
+
+
+def test_cleared_and_switched_models_keep_their_projection(people, tmp_path):
+    model = LocalGaborRecognizer().fit(
+        people[0][:10, :2].reshape(-1, 88, 80), np.repeat(range(10), 2)
+    )
+    expected = model.embed(people[0][0])
+    model.clear().save(tmp_path / "m")
+    load(tmp_path / "m").enroll(people[0][20:, 0], people[1][20:, 0]).save(tmp_path / "m")
+    loaded = load(tmp_path / "m")
+    assert (loaded.matcher_, loaded.score(people[0][20:, 1], people[1][20:, 1])) == (
+        "intersection",
+        1,
+    )
+    np.testing.assert_array_equal(loaded.embed(people[0][0]), expected)
+
+
+@pytest.mark.parametrize("name", ["intersection", "bfld", "dcv"])
+def test_version_1_files_still_open(name):
+    """Made from generated faces, and never to be made again: later releases must read these."""
+    stored = np.load(ROOT / "tests/data/version1.npz")
+    model = load(ROOT / f"tests/data/version1-{name}.fgm")
+    np.testing.assert_allclose(model.decision_function(stored["probes"]), stored[name], atol=5e-3)
+    assert [match.label for match in model.identify(stored["probes"])] == stored[
+        f"{name}_names"
+    ].tolist()
+
+
+def test_any_damage_is_a_clear_error(tmp_path, rng):
+    whole, path = (ROOT / "tests/data/version1-bfld.fgm").read_bytes(), tmp_path / "broken.fgm"
+    places = [*range(40), *rng.integers(40, len(whole), 60)]
+    cut = [whole[:at] for at in places]
+    flipped = [whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :] for at in places]
+    for content in *cut, *flipped, whole + b"\0":
+        path.write_bytes(content)
+        with pytest.raises(ModelFileError, match=r"broken\.fgm"):
+            load(path)
+    path.write_bytes(whole[:8] + b"\2" + whole[9:])
+    with pytest.raises(ModelFileError, match="version 2.*newer"):
+        load(path)
+
+
+ENROLL_WITH_A_FAULT = """
+import os, resource, signal, sys
+from fastgabor.cli.app import run
+
+fault, limit, *arguments = sys.argv[1:]
+if fault.startswith("rename"):
+    replace = os.replace
+    def die(*paths):
+        if fault == "rename done":
+            replace(*paths)
+        os.kill(os.getpid(), signal.SIGKILL)
+    os.replace = die
+else:
+    # Past the limit a write fails as on a full disk, or the signal kills the process in mid-write.
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL if fault == "kill" else signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (int(limit), int(limit)))
+sys.exit(run(arguments))
+"""
+
+
+@pytest.mark.parametrize(
+    ("fault", "limit", "status"),
+    [
+        ("full", 10, 1),
+        ("full", 200_000, 1),
+        ("kill", 200_000, -signal.SIGXFSZ),
+        ("rename due", 0, -signal.SIGKILL),
+        ("rename done", 0, -signal.SIGKILL),
+    ],
+)
+def test_a_kill_or_a_full_disk_leaves_the_old_model_or_the_new(
+    cli, folder, fault, limit, status, tmp_path
+):
+    cli("enroll", "m.fgm", "old", folder / "person1")
+    ended = run_python(
+        ENROLL_WITH_A_FAULT, fault, limit, "enroll", "m.fgm", "new", folder / "person2"
+    )
+    assert ended.returncode == status, ended.stderr
+    assert fault != "full" or ended.stderr == "fastgabor: error: m.fgm: File too large\n"
+    assert load("m.fgm").classes_.tolist() == (
+        ["new", "old"] if fault == "rename done" else ["old"]
+    )
+    cli("remove", "m.fgm", "old")
+    assert not list(tmp_path.glob("*.tmp"))
+
+
+def test_concurrent_enrolments_lose_nothing(cli, folder):
+    names = [f"person{n}" for n in range(1, 7)]
+    processes = [start("enroll", "m.fgm", name, folder / name) for name in names]
+    assert [process.communicate()[1] for process in processes] == [""] * 6
+    model = load("m.fgm")
+    assert (model.classes_.tolist(), model.counts_.tolist()) == (names, [4] * 6)

@@ -1,0 +1,338 @@
+import pickle
+
+import numpy as np
+import pytest
+from scipy import ndimage
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+
+from fastgabor import (
+    DCV,
+    BlockFLD,
+    Face,
+    GaborBank,
+    GaborDCVRecognizer,
+    GaborWaveletFeatures,
+    InputError,
+    LocalGaborPatterns,
+    LocalGaborRecognizer,
+    RBFNetwork,
+    generate_faces,
+)
+from fastgabor.recognition import gallery, products, tolerant
+
+import naive
+
+PATTERNS = ["lgbp_mag", "lgbp_pha", "re_lgpp", "im_lgpp", "lgxp"]
+BOTH = [LocalGaborRecognizer, GaborDCVRecognizer]
+
+
+def take(people, who, which):
+    return people[0][who, which].reshape(-1, 88, 80), people[1][who, which].ravel()
+
+
+def first(people, count, each):
+    return take(people, slice(count), slice(each))
+
+
+def later(people, count):
+    return take(people, slice(count), slice(4, None))
+
+
+def names(matches):
+    return [match.label for match in matches]
+
+
+@pytest.mark.parametrize(("each", "matcher"), [(1, "intersection"), (3, "bfld")])
+def test_known_faces_are_named_and_strangers_are_not(people, engine, each, matcher):
+    model = LocalGaborRecognizer(LocalGaborPatterns(method=engine)).fit(*first(people, 16, each))
+    images, labels = later(people, 16)
+    scores = model.decision_function(images)
+    assert (model.matcher_, scores.shape) == (matcher, (32, 16))
+    assert (
+        model.predict(images).tolist()
+        == model.classes_[scores.argmax(axis=1)].tolist()
+        == labels.tolist()
+    )
+    assert names(model.identify(images)) == labels.tolist()
+    assert names(model.identify(take(people, slice(16, None), slice(2))[0])).count(None) >= 27
+    assert model.verify(people[0][20, 0], people[0][20, 1]) and not model.verify(
+        people[0][20, 0], people[0][21, 0]
+    )
+
+
+@pytest.mark.parametrize("make", [GaborDCVRecognizer, GaborDCVRecognizer.from_paper])
+def test_dcv_names_known_faces_and_refuses_strangers(people, make):
+    model = make().fit(*first(people, 20, 4))
+    images, labels = later(people, 20)
+    assert model.score(images, labels) == 1
+    assert np.mean(np.array(names(model.identify(images))) == labels) > 0.8
+    assert names(model.identify(take(people, slice(20, None), slice(None))[0])).count(None) >= 57
+
+
+@pytest.mark.parametrize(
+    ("make", "count", "each"),
+    [(BOTH[0], 1, 1), (BOTH[0], 12, 1), (BOTH[0], 12, 3), (BOTH[1], 12, 3)],
+)
+def test_blank_and_noise_match_no_one(people, make, count, each, rng):
+    noise = rng.uniform(0, 255, (8, 88, 80))
+    junk = [
+        np.zeros((88, 80)),
+        np.full((50, 50), 200),
+        *noise,
+        *ndimage.gaussian_filter(noise, (0, 3, 3)),
+    ]
+    model = make().fit(*first(people, count, each))
+    assert set(names(model.identify(junk))) == {None}
+    assert not LocalGaborRecognizer().verify(
+        junk[0], junk[0]
+    ) and not LocalGaborRecognizer().verify(junk[2], junk[2])
+
+
+@pytest.mark.parametrize("each", [1, 2])
+def test_false_match_rate_holds_as_the_gallery_grows(each):
+    images, labels = generate_faces(420, each, seed=5)
+    model = LocalGaborRecognizer().fit(images[: 12 * each], labels[: 12 * each])
+    for start, stop in (12, 14), (14, 60), (60, 270):
+        model.enroll(images[start * each : stop * each], labels[start * each : stop * each])
+        assert names(model.identify(images[270 * each :: each])).count(None) >= 0.96 * 150
+
+
+def test_thresholds_and_rates_can_be_chosen(people):
+    model, strangers = LocalGaborRecognizer().fit(*first(people, 12, 3)), people[0][20:, 0]
+    assert None not in names(model.identify(strangers, threshold=-1))
+    assert set(names(model.set_params(threshold=2).identify(people[0][0]))) == {None}
+    assert names(model.identify(strangers, false_match_rate=0.5)).count(None) < 10
+    odd = LocalGaborRecognizer(size=(64, 64)).fit(*first(people, 2, 1))
+    with pytest.raises(InputError, match="threshold"):
+        odd.identify(strangers)
+
+
+def test_tolerant_intersection_matches_its_twin(people, engine):
+    extractor = LocalGaborPatterns(method=engine)
+    images = np.array([people[0][0, 0], people[0][1, 0], people[0][0, 1, :, ::-1]])
+    model = LocalGaborRecognizer(extractor, illumination=None).fit(images[:2], [0, 1])
+    maps, counts = (
+        extractor.pattern_maps([images[2], images[2, :, ::-1]]),
+        extractor.histograms(images[:2]),
+    )
+    expected = [max(naive.tolerant_score(side, template) for side in maps) for template in counts]
+    np.testing.assert_allclose(model.decision_function(images[2:])[0], expected, atol=2e-4)
+
+
+@pytest.mark.parametrize("neighbors", [4, 8])
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_a_mirror_only_permutes_the_counts(pattern, neighbors, rng):
+    image, extractor = rng.random((88, 80)), LocalGaborPatterns(pattern, neighbors=neighbors)
+    plain, mirrored = extractor.histograms([image, image[:, ::-1]]).reshape(2, 1, -1)
+    found = LocalGaborRecognizer(extractor)._blank().layout.with_mirrors(plain)[1]
+    # Phases tie along the edges, where turning a comparison round is not its opposite.
+    assert naive.moved_share(mirrored[0], found) < (0.01 if pattern == "lgbp_pha" else 1e-4)
+
+
+@pytest.mark.parametrize("size", [(88, 80), (150, 141)])
+def test_plain_intersection_weighs_the_patterns(people, size, variant):
+    extractor, images = LocalGaborPatterns(), generate_faces(3, 1, size)[0]
+    model = LocalGaborRecognizer(size=size, illumination=None, tolerant=False, weight=0.25).fit(
+        images, [0, 1, 2]
+    )
+    counts = extractor.histograms(images).reshape(3, 2, -1)
+    shares = [
+        naive.intersection(counts[:, p], counts[:, p]) / (size[0] * size[1] * 40) for p in (0, 1)
+    ]
+    np.testing.assert_allclose(model.decision_function(images), 0.25 * shares[0] + 0.75 * shares[1])
+
+
+@pytest.mark.parametrize("fusion", ["score", "feature"])
+def test_embedding_is_the_pipeline_and_gives_the_score(people, fusion):
+    images, labels = first(people, 10, 3)
+    probes, extractor = later(people, 4)[0], LocalGaborPatterns()
+    model = LocalGaborRecognizer(illumination=None, fusion=fusion).fit(images, labels)
+    pipeline = make_pipeline(extractor, BlockFLD(extractor.feature_groups(fusion=fusion))).fit(
+        images, labels
+    )
+    np.testing.assert_allclose(model.embed(probes), pipeline.transform(probes), atol=2e-5)
+    best = np.maximum(
+        *(model.embed(side) @ model.embed(images).T for side in (probes, probes[..., ::-1]))
+    )
+    np.testing.assert_allclose(model.compare(probes, images), best, atol=2e-3)
+    model.set_params(tolerant=False).fit(images, labels)
+    np.testing.assert_allclose(
+        model.compare(probes, images), model.embed(probes) @ model.embed(images).T, atol=2e-5
+    )
+
+
+def test_score_fusion_is_the_weighted_sum(people):
+    images, labels = first(people, 6, 2)
+
+    def scores(patterns, **options):
+        model = LocalGaborRecognizer(
+            LocalGaborPatterns(patterns), matcher="bfld", tolerant=False, **options
+        )
+        return model.fit(images, labels).compare(people[0][:3, 5], images)
+
+    expected = 0.3 * scores("lgbp_pha") + 0.7 * scores("re_lgpp")
+    np.testing.assert_allclose(scores(("lgbp_pha", "re_lgpp"), weight=0.3), expected, atol=2e-5)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 5), (7, 9, 100), (70, 1100, 2049)])
+def test_dot_rows_matches_numpy(shape, rng):
+    a, b = (
+        rng.normal(size=shape[::2]).astype(np.float32),
+        rng.integers(-99, 99, shape[1:], np.int16),
+    )
+    found = products.dot_rows(a, b, 3)
+    np.testing.assert_allclose(found, a.astype(float) @ b.T, atol=0.01)
+    np.testing.assert_array_equal(products.dot_rows(a[-1:], b, 1)[0], found[-1])
+
+
+def test_short_list_changes_no_answer(monkeypatch):
+    images, labels = generate_faces(150, 2, seed=3)
+    model = LocalGaborRecognizer().fit(images[::2], labels[::2])
+    probes = np.concatenate([images[1:40:2, :, ::-1], generate_faces(10, 1, seed=4)[0]])
+    full = model.identify(probes)
+    monkeypatch.setattr(tolerant, "FULL_SEARCH", 100)
+    short = model.identify(probes)
+    assert names(short) == names(full) == [*labels[1:40:2], *[None] * 10]
+    assert [match.score for match in short[:20]] == [match.score for match in full[:20]]
+    assert np.isfinite(model.decision_function(probes[:1])).all()
+
+
+def test_enrolling_relearns_or_switches_when_the_projection_is_outgrown(people):
+    model = LocalGaborRecognizer().fit(*first(people, 10, 2))
+    probe, before = people[0][0, 5:], model.embed(people[0][0, 5:])
+    model.enroll(*take(people, slice(10, 12), slice(1)))
+    assert model.matcher_ == "bfld" and np.all(model.embed(probe) == before)
+    model.enroll(*take(people, slice(12, 20), slice(1)))
+    assert model.matcher_ == "intersection" and np.all(model.embed(probe) == before)
+    model.enroll(*take(people, slice(10, 20), slice(1, 3)))
+    assert model.matcher_ == "bfld" and model.embed(probe).shape == (1, 32 * 19)
+    assert model.score(*later(people, 20)) == 1
+
+
+def test_learn_on_some_people_and_recognise_others(people):
+    model = LocalGaborRecognizer(matcher="bfld").fit(*first(people, 20, 3)).clear()
+    assert names(model.identify(people[0][0, :1])) == [None]
+    with pytest.raises(InputError, match="nobody"):
+        model.predict(people[0][0])
+    model.enroll(people[0][20:, 0], range(10))
+    assert (model.matcher_, model.predict(people[0][20:, 1]).tolist()) == ("bfld", list(range(10)))
+
+
+@pytest.mark.parametrize("each", [1, 2])
+def test_remove_deletes_the_name_and_the_templates(people, each):
+    model = LocalGaborRecognizer()
+    for images, labels in zip(people[0][:11], people[1][:11], strict=True):
+        model.enroll(images[:each], labels[0])
+    held = model._state.gallery.templates
+    template, scores = held[2 * each].tobytes(), model.decision_function(people[0][0])
+    kept = model.classes_ != "person3"
+    stored = pickle.dumps(model.remove("person3"))
+    assert (
+        template not in stored
+        and b"person3" not in stored
+        and "person3".encode("utf-32-le") not in stored
+    )
+    assert not held[2 * each].any()
+    np.testing.assert_array_equal(model.decision_function(people[0][0]), scores[:, kept])
+    with pytest.raises(InputError, match="not enrolled"):
+        model.remove("person3")
+
+
+@pytest.mark.parametrize("make", BOTH)
+@pytest.mark.parametrize("labels", [["b", "b", "b", "a"], [7, 7, 7, -1]], ids=str)
+def test_two_uneven_classes_with_duplicates(people, make, labels):
+    model = make().fit(people[0][[0, 0, 0, 1], [0, 0, 1, 0]], labels)
+    copy = pickle.loads(pickle.dumps(model))
+    assert copy.predict(people[0][:2, 5]).tolist() == labels[2:]
+    assert copy.decision_function(people[0][:2, 5]).shape == (2, 2)
+    assert [type(match.label) for match in copy.identify(people[0][:1, 0], threshold=0)] == [
+        type(labels[0])
+    ]
+    assert copy.predict([]).shape == (0,)
+
+
+@pytest.mark.parametrize("make", BOTH)
+def test_size_scale_and_threads_change_nothing(people, make):
+    images, labels = first(people, 10, 2)
+    one, many = (make(n_jobs=n).fit(images, labels) for n in (1, 3))
+    probes = people[0][:4, 5]
+    expected = one.decision_function(probes)
+    np.testing.assert_allclose(many.decision_function(probes), expected, atol=1e-5)
+    np.testing.assert_allclose(one.decision_function(probes / 255), expected, atol=2e-3)
+    assert (
+        one.predict([np.kron(probe, np.ones((3, 2))) for probe in probes]).tolist()
+        == labels[:8:2].tolist()
+    )
+
+
+@pytest.mark.parametrize(
+    ("estimator", "grid"),
+    [
+        (LocalGaborRecognizer(LocalGaborPatterns()), {"descriptor__bank": [GaborBank(2, 4), None]}),
+        (LocalGaborRecognizer.from_paper("lgxp"), {"matcher": ["bfld", "intersection"]}),
+        (GaborDCVRecognizer(), {"source": ["gabor", "pixels"]}),
+        (
+            make_pipeline(GaborWaveletFeatures(), DCV(), RBFNetwork()),
+            {"rbfnetwork__solver": ["direct", "delta"]},
+        ),
+    ],
+)
+def test_grid_search(people, estimator, grid):
+    search = GridSearchCV(clone(estimator), grid, cv=2, error_score="raise").fit(
+        *first(people, 4, 4)
+    )
+    assert search.best_score_ == 1
+
+
+def test_an_aligned_model_refuses_to_stretch(people):
+    photographs = np.pad(people[0][:3, :2], ((0, 0), (0, 0), (30, 9), (7, 50)), "edge")
+    eyes = ((27, 54), (66, 54))
+    model = LocalGaborRecognizer().fit(
+        [Face(image, eyes) for image in photographs[:, 0]], [0, 1, 2]
+    )
+    assert model.predict(people[0][:3, 1]).tolist() == [0, 1, 2]
+    with pytest.raises(InputError, match="image 0: .*aligned"):
+        model.predict(photographs[:, 1])
+    assert model.set_params(detector=lambda _: eyes).predict(photographs[:, 1]).tolist() == [
+        0,
+        1,
+        2,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("model", "labels", "cause"),
+    [
+        (GaborDCVRecognizer(), "aaaa", "2 people"),
+        (LocalGaborRecognizer(matcher="bfld"), "aaaa", "2 classes"),
+        (LocalGaborRecognizer(matcher="bfld"), "abcd", "two or more"),
+        (LocalGaborRecognizer(), "abc", "one label for each"),
+        (LocalGaborRecognizer(), ["a", 1, 2, 3], "all strings or all"),
+        (LocalGaborRecognizer(), [0.5, 1, 2, 3], "all strings or all"),
+        (LocalGaborRecognizer(blocks=(9, 9)), "abcd", "blocks"),
+        (LocalGaborRecognizer(size=(0, 9)), "abcd", "size"),
+        (LocalGaborRecognizer(illumination="bright"), "abcd", "illumination"),
+        (LocalGaborRecognizer(threshold="high"), "abcd", "threshold"),
+    ],
+)
+def test_bad_training_names_its_cause(people, model, labels, cause):
+    with pytest.raises(InputError, match=cause):
+        model.fit(people[0][:4, 0], list(labels))
+    with pytest.raises(NotFittedError):
+        model.predict(people[0][0])
+
+
+def test_a_failed_enrolment_changes_nothing(people, monkeypatch):
+    model = LocalGaborRecognizer().fit(*first(people, 2, 1))
+    monkeypatch.setattr(gallery, "MAX_GALLERY", 4)
+    for images, label, cause in [
+        ([people[0][3, 0], np.full((9, 9), np.nan)], "new", "NaN"),
+        (people[0][3, :1], 5, "strings"),
+        (people[0][3], "new", "at most 4 images.*embed"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            model.enroll(images, label)
+    assert model.counts_.tolist() == [1, 1]
