@@ -66,7 +66,8 @@ def feret(cli, people):
         for sub in "images", "ground_truths/name_value":
             (disc / sub).mkdir(parents=True, exist_ok=True)
         (disc / f"images/{stem}.tif.bz2").write_bytes(bz2.compress(tiff.getvalue()))
-        truth = f"id=x\nleft_eye_coords= {left + 59} {top + 24}\nright_eye_coords= {left + 20} {top + 24}\n"
+        truth = f"id=x\nleft_eye_coords= {left + 59} {top + 24}\n"
+        truth += f"right_eye_coords= {left + 20} {top + 24}\n"
         (disc / f"ground_truths/name_value/{stem}.gnd").write_text(truth)
         lists[part if person < 3 else "train"].append(stem)
     folder = root / "gray_feret_cd2/partitions/by_previously_reported/feret"
@@ -160,10 +161,10 @@ def test_gallery_and_probes_with_strangers(cli, people):
 
 def test_report_is_self_contained_and_labels_stay_text(cli, people):
     for person, image in np.ndindex(3, 3):
-        save(f'set/<script>{person}/"><b>{image}.png', people[0][person, image])
+        save(f'set/<script>{person}/"><i>{image}.png', people[0][person, image])
     cli("evaluate", "set", "--train-per-person", 1, "--report", "r.html")
     page = Path("r.html").read_text()
-    assert "<script" not in page and '"><b>0' not in page and "&lt;script&gt;1" in page
+    assert "<script" not in page and "<i>" not in page and "&lt;script&gt;1" in page
     assert (
         page.count('src="') == page.count('src="data:') == 4 + 3 * page.count('class="faces"') > 4
     )

@@ -105,11 +105,12 @@ def test_photographs_in_every_orientation_and_format(data):
         assert max(np.abs(other - upright).mean() for other in others) < 4
     files = {path.name: read_image(path) for path in (data / "formats/pillow").glob("*.*")}
     for name, gray in files.items():
-        assert 0 <= gray.min() < gray.max() <= 255
+        assert 0 <= gray.min() <= gray.max() <= 255
         if name.startswith("hopper"):
             assert np.corrcoef(gray.ravel(), files["hopper.png"].ravel())[0, 1] > (
                 0.5 if "1bit" in name else 0.98
             )
+    assert files["multipage.tiff"].shape == (10, 10)  # Its first page, which is plain green.
     assert np.abs(files["pil_sample_cmyk.jpg"] - files["pil_sample_rgb.jpg"]).mean() < 25
 
 

@@ -83,7 +83,7 @@ def test_any_damage_is_a_clear_error(tmp_path, rng):
         with pytest.raises(ModelFileError, match=r"broken\.fgm"):
             load(path)
     path.write_bytes(whole[:8] + b"\2" + whole[9:])
-    with pytest.raises(ModelFileError, match="version 2.*newer"):
+    with pytest.raises(ModelFileError, match=r"version 2.*newer"):
         load(path)
 
 
@@ -111,7 +111,7 @@ sys.exit(run(arguments))
 @pytest.mark.parametrize(
     ("fault", "limit", "status"),
     [
-        ("full", 10, 1),
+        ("full", 100, 1),
         ("full", 200_000, 1),
         ("kill", 200_000, -signal.SIGXFSZ),
         ("rename due", 0, -signal.SIGKILL),

@@ -294,7 +294,7 @@ def test_an_aligned_model_refuses_to_stretch(people):
         [Face(image, eyes) for image in photographs[:, 0]], [0, 1, 2]
     )
     assert model.predict(people[0][:3, 1]).tolist() == [0, 1, 2]
-    with pytest.raises(InputError, match="image 0: .*aligned"):
+    with pytest.raises(InputError, match=r"image 0: .*aligned"):
         model.predict(photographs[:, 1])
     assert model.set_params(detector=lambda _: eyes).predict(photographs[:, 1]).tolist() == [
         0,

@@ -87,7 +87,8 @@ import os, signal, sys, threading, time, numpy as np, fastgabor as fg
 extractor = fg.GaborTexture(n_jobs=2)
 small = np.random.default_rng(0).random((2, 64, 64))
 expected = extractor.transform(small)
-endless = np.broadcast_to(np.arange(int(sys.argv[2]), dtype=np.uint8), tuple(map(int, sys.argv[1:2] + 2 * sys.argv[2:])))
+count, side = map(int, sys.argv[1:])
+endless = np.broadcast_to(np.arange(side).astype(np.uint8), (count, side, side))
 threading.Timer(1.5, os.kill, (os.getpid(), signal.SIGINT)).start()
 signal.signal(signal.SIGINT, signal.default_int_handler)
 start = time.monotonic()
@@ -169,7 +170,9 @@ def test_input_past_each_limit_is_refused_under_a_memory_cap():
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys; from fastgabor.cli.app import run; run(['--help']); assert 'numpy' not in sys.modules"
+    code = (
+        "import sys, fastgabor.cli.app as a; a.run(['--help']); assert 'numpy' not in sys.modules"
+    )
     assert run_python(code).returncode == 0
 
 

@@ -42,15 +42,19 @@ def _engines(
             raise InputError("method='separable' needs round Gabor envelopes and odd windows")
     stages = defaultdict(list)
     for index, one in enumerate(bank.filters):
-        separable = method != "fft" and native.variant is not None and bool(one.axis_envelopes)
-        stages[separable, round(2 * math.log2(max(*one.shape, 16)))].append(index)
+        stages[round(2 * math.log2(max(*one.shape, 16)))].append(index)
     engines: list[Engine] = []
-    for (separable, _), indices in stages.items():
-        job = bank, tuple(indices), shape, halo
-        options: list[Engine] = [SeparableEngine(*job, large)] if separable else []
+    for indices in stages.values():
+        separable = tuple(index for index in indices if bank.filters[index].axis_envelopes)
+        others = tuple(index for index in indices if index not in separable)
+        options: list[list[Engine]] = []
         if method != "separable":
-            options.append(FFTEngine(*job))
-        engines.append(min(options, key=lambda engine: engine.cost()))
+            options.append([FFTEngine(bank, tuple(indices), shape, halo)])
+        # A second engine has the tile to prepare again, which a few filters do not repay.
+        if method != "fft" and native.variant and len(separable) > len(others):
+            options.append([SeparableEngine(bank, separable, shape, halo, large)])
+            options[-1] += [FFTEngine(bank, others, shape, halo)] if others else []
+        engines += min(options, key=lambda option: sum(engine.cost() for engine in option))
     return engines
 
 
