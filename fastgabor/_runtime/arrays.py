@@ -9,14 +9,16 @@ from numpy.typing import DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
 
-ALIGNMENT = 64
+_CACHE_LINE, _HUGE_PAGE = 64, 2**21
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike, allocate: Any = np.zeros) -> Array:
     """An array that starts on a cache line, so that no vector load straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = allocate(size + ALIGNMENT, np.uint8)
-    start = -raw.ctypes.data % ALIGNMENT
+    # A large one fills whole huge pages: the small pages at ragged ends are slow to fault in.
+    boundary = _HUGE_PAGE if size >= 16 * _HUGE_PAGE else _CACHE_LINE
+    raw = allocate(round_up(size, boundary) + boundary, np.uint8)
+    start = -raw.ctypes.data % boundary
     return raw[start : start + size].view(dtype).reshape(shape)
 
 

@@ -1,25 +1,24 @@
 """A long extraction, from files to a feature store, that survives being killed."""
 
-import os
 import shutil
-from collections.abc import Callable, Iterator, Sequence
-from itertools import count, islice, tee
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .._runtime.arrays import Array
-from .._runtime.errors import ImageError, InputError
+from .._runtime.errors import InputError
 from .._runtime.files import check_output, locked
-from ..images.collection import Face, Item, name_of
+from ..images.collection import Item, name_of
 from ..images.reading import open_picture
 from ..patterns.histograms import count_dtype
-from .cluster import Runner, open_runner
-from .journal import Journal, Progress
+from .cluster import open_runner
+from .filling import fill
+from .journal import Journal
 from .record import describe_job, read_same_job, write_index, write_json
 from .stores import STORES, Store, remove
-from .stream import Extraction, attempt_each, check_length
+from .stream import Extraction, attempt_each
 
 _BATCH_BYTES, _BATCH_ROWS = 16 << 20, 256
 # Room for each row's line in the CSV, beyond its path.
@@ -62,7 +61,7 @@ def extract_to_store(
         _check_outputs(target, progress.may_replace)
         _check_free_space(store, items[progress.done :])
         with open_runner((job, store), scheduler, n_jobs) as run, journal:
-            for _ in _fill(run, store, items, progress, skip_bad):
+            for _ in fill(run, store, items, progress, skip_bad):
                 journal.checkpoint()
                 report(progress.done)
         return _publish(target, store, journal, items, labels)
@@ -109,80 +108,6 @@ def _blank_row(job: Extraction, items: Sequence[Item], skip_bad: bool, n_jobs: i
 def _stored_size(item: Item) -> tuple[int, int]:
     with open_picture(name_of(item, 0)) as picture:
         return picture.size
-
-
-def _fill(
-    run: Runner, store: Store, items: Sequence[Item], progress: Progress, skip_bad: bool
-) -> Iterator[None]:
-    """Advance `progress` to the end, pausing after each batch."""
-
-    def batches() -> Iterator[list[int]]:
-        remaining = (
-            at for at in range(progress.done, len(items)) if str(at) not in progress.skipped
-        )
-        while batch := list(islice(remaining, store.batch)):
-            yield batch
-
-    def located(batch: list[int]) -> list[Item]:
-        # Workers have working folders of their own.
-        return [_absolute(items[at]) if store.chunked else items[at] for at in batch]
-
-    def note(batch: list[int], skipped: dict[int, ImageError]) -> None:
-        progress.skipped.update({str(batch[index]): str(error) for index, error in skipped.items()})
-
-    if store.chunked and skip_bad:  # A chunk's place must be known beforehand, so look first.
-        ahead, behind = tee(batches())
-        for skipped, batch in zip(
-            run(_find_bad, ((located(b),) for b in ahead)), behind, strict=True
-        ):
-            note(batch, skipped)
-    if not progress.rows:
-        store.create(len(items))
-
-    ahead, behind = tee(batches())
-    # Batches of a plain file run one after another, so each knows where the last one ended.
-    starts = (
-        count(progress.rows, store.batch) if store.chunked else iter(lambda: progress.rows, None)
-    )
-    tasks = ((located(batch), next(starts), skip_bad and not store.chunked) for batch in ahead)
-    for skipped, batch in zip(run(_write_batch, tasks), behind, strict=True):
-        note(batch, skipped)
-        progress.done, progress.rows = batch[-1] + 1, progress.rows + len(batch) - len(skipped)
-        yield
-    if not progress.rows:
-        raise InputError(
-            f"none of the images could be used ({next(iter(progress.skipped.values()))})"
-        )
-
-
-def _absolute(item: Item) -> Item:
-    path = os.path.abspath(name_of(item, 0))
-    return Face(path, item.eyes) if isinstance(item, Face) else path
-
-
-def _find_bad(
-    shared: tuple[Extraction, Store], items: list[Item], n_jobs: int | None
-) -> dict[int, ImageError]:
-    return attempt_each(lambda item: shared[0].preparation.frame(item).shape, items, True, n_jobs)[
-        1
-    ]
-
-
-def _write_batch(
-    shared: tuple[Extraction, Store],
-    items: list[Item],
-    start: int,
-    skip_bad: bool,
-    n_jobs: int | None,
-) -> dict[int, ImageError]:
-    job, store = shared
-    rows, skipped = job.run(items, skip_bad, n_jobs)
-    if len(rows):
-        check_length(
-            rows[0], len(store.row), next(i for at, i in enumerate(items) if at not in skipped)
-        )
-        store.write(start, rows)
-    return skipped
 
 
 def _publish(

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .._runtime.errors import InputError
+from .._runtime.errors import ImageError, InputError
 from .record import read_same_job, write_json
 from .stores import Store, remove
 
@@ -25,6 +25,15 @@ class Progress:
     skipped: dict[str, str] = field(default_factory=dict)
     #: Whether it was started with --force, or the outputs that exist are its own.
     may_replace: bool = False
+
+    def skip(self, batch: list[int], errors: dict[int, ImageError]) -> None:
+        """Note the errors, which are keyed by their place in `batch`."""
+        self.skipped |= {str(batch[at]): str(error) for at, error in errors.items()}
+
+    def advance(self, batch: list[int], errors: dict[int, ImageError]) -> None:
+        """Count a batch of inputs as written."""
+        self.skip(batch, errors)
+        self.done, self.rows = batch[-1] + 1, self.rows + len(batch) - len(errors)
 
 
 class Journal:

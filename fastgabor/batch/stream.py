@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any
 
@@ -20,6 +21,12 @@ from ..images.preparation import Preparation
 from ..recognition.base import Recognizer
 from ..recognition.fisher import FisherMatcher
 from ..recognition.local import LocalGaborRecognizer
+
+_UNTOUCHED = Preparation(None, None)
+
+
+def _transform(extractor: Any, image: Array) -> Array:
+    return extractor.transform([image])
 
 
 @dataclass(frozen=True)
@@ -51,13 +58,17 @@ class Extraction:
             extractor.set_params(n_jobs=n_jobs or extractor.n_jobs)
         return cls(preparation, extractor, counts)
 
-    def _row(self, item: Item) -> Array:
-        untouched = self.preparation == Preparation(None, None) and not isinstance(item, Face)
-        image = load_gray(item) if untouched else self.preparation(item)
+    @cached_property
+    def _describe(self) -> Callable[[Array], Array]:
         if isinstance(self.extractor, FisherMatcher):
-            return self.extractor.layout.coder.counts(image).ravel()
-        describe = self.extractor.histograms if self.counts else self.extractor.transform
-        return describe([image]).ravel()
+            return self.extractor.layout.coder.counts
+        return (
+            self.extractor._checked().counts if self.counts else partial(_transform, self.extractor)
+        )
+
+    def _row(self, item: Item) -> Array:
+        untouched = self.preparation == _UNTOUCHED and not isinstance(item, Face)
+        return self._describe(load_gray(item) if untouched else self.preparation(item)).ravel()
 
     def _finish(self, rows: Array, n_jobs: int | None) -> Array:
         return (
@@ -68,7 +79,7 @@ class Extraction:
 
     def blank_row(self, shape: tuple[int, int]) -> Array:
         """A row of the length and type that images of `shape` give."""
-        unprepared = replace(self, preparation=Preparation(None, None))
+        unprepared = replace(self, preparation=_UNTOUCHED)
         return self._finish(unprepared._row(np.zeros(shape, np.uint8))[None], 1)[0]
 
     def run(

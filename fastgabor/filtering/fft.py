@@ -119,7 +119,9 @@ def _rows_made(rows: int) -> int:
 def _lengths(length: int, reach: int, halo: int) -> list[tuple[int, int]]:
     """Each transform length that can serve an axis, with the number of tiles it needs."""
     usable = (size for size in _LENGTHS if size - 2 * reach >= min(length, 8 + 2 * halo))
-    return [(size, tile_count(length, size - 2 * reach, halo)) for size in usable]
+    counts = [(size, tile_count(length, size - 2 * reach, halo)) for size in usable]
+    # Past one tile, only the next length can be quicker.
+    return counts[: sum(count > 1 for _, count in counts) + 2]
 
 
 @lru_cache(maxsize=256)
@@ -149,7 +151,7 @@ class FFTEngine:
         self, bank: GaborBank, indices: tuple[int, ...], shape: tuple[int, int], halo: int
     ) -> None:
         self._bank, self._shape, self._halo = bank, shape, halo
-        tall, wide = np.max([bank.filters[index].shape for index in indices], axis=0).tolist()
+        tall, wide = map(max, zip(*(bank.filters[index].shape for index in indices), strict=True))
         self._reach = tall // 2, wide // 2
         self._cost, height, width = _best_tile(shape, self._reach, halo, len(indices))
         self._size = height, width

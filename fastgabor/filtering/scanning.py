@@ -31,25 +31,29 @@ Engine: TypeAlias = FFTEngine | SeparableEngine
 Consumer: TypeAlias = Callable[[Responses, Array], None]
 
 
+@lru_cache(maxsize=32)
+def _stages(bank: GaborBank) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
+    """The separable and the other filters of each size, so that small ones need less padding."""
+    stages: dict[int, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+    for index, one in enumerate(bank.filters):
+        stages[round(2 * math.log2(max(*one.shape, 16)))][not one.axis_envelopes].append(index)
+    return [(tuple(separable), tuple(others)) for separable, others in stages.values()]
+
+
 def _engines(
     bank: GaborBank, shape: tuple[int, int], method: str, halo: int, large: bool
 ) -> list[Engine]:
-    """An engine for each set of filters of about one size, so that small ones need less padding."""
+    """The cheapest engines that `method` allows, by a fixed rule and never by timing."""
     if method == "separable":
         if native.variant is None:
             raise InputError("method='separable' needs the compiled core, which is not available")
         if not all(one.axis_envelopes for one in bank.filters):
             raise InputError("method='separable' needs round Gabor envelopes and odd windows")
-    stages = defaultdict(list)
-    for index, one in enumerate(bank.filters):
-        stages[round(2 * math.log2(max(*one.shape, 16)))].append(index)
     engines: list[Engine] = []
-    for indices in stages.values():
-        separable = tuple(index for index in indices if bank.filters[index].axis_envelopes)
-        others = tuple(index for index in indices if index not in separable)
+    for separable, others in _stages(bank):
         options: list[list[Engine]] = []
         if method != "separable":
-            options.append([FFTEngine(bank, tuple(indices), shape, halo)])
+            options.append([FFTEngine(bank, separable + others, shape, halo)])
         # A second engine has the tile to prepare again, which a few filters do not repay.
         if method != "fft" and native.variant and len(separable) > len(others):
             options.append([SeparableEngine(bank, separable, shape, halo, large)])
@@ -58,7 +62,7 @@ def _engines(
     return engines
 
 
-@lru_cache(maxsize=128)
+@lru_cache(maxsize=512)
 def _plan(
     bank: GaborBank,
     shape: tuple[int, int],

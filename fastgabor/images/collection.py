@@ -15,7 +15,7 @@ from .._runtime.arrays import Array
 from .._runtime.errors import ImageError, InputError
 from .._runtime.threads import for_each_image, serially
 from .pixels import as_numbers, check_size, to_gray
-from .reading import picture_to_gray, read_image
+from .reading import gray_picture, read_image
 
 #: An array (H, W) or (H, W, 3 or 4), a Pillow image, a path or a `Face`.
 Item: TypeAlias = Any
@@ -60,7 +60,11 @@ def load_gray(item: Item) -> Array:
         return read_image(item)
     if isinstance(item, Face):
         raise ImageError("a Face is for recognisers; for an extractor, use align_face first")
-    image = picture_to_gray(item) if isinstance(item, Image.Image) else as_numbers(item, "an image")
+    image = (
+        np.array(gray_picture(item))
+        if isinstance(item, Image.Image)
+        else as_numbers(item, "an image")
+    )
     if image.ndim == 3 and image.shape[2] in (1, 3, 4):
         check_size(*image.shape[:2])
         return image[..., 0] if image.shape[2] == 1 else to_gray(image)

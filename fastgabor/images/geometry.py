@@ -19,17 +19,19 @@ MAX_SIDE = 8192
 _EYES = ((20, 24), (59, 24))
 
 
-def resize(image: Array, size: tuple[int, int], sharp: bool = False) -> Array:
-    """Stretch to `size` as float32, averaging over all the pixels that a result covers.
+def resize(image: Array | Image.Image, size: tuple[int, int], sharp: bool = False) -> Array:
+    """Stretch an array, or a picture of mode F, to `size` as float32.
 
-    A `sharp` filter lets less fine detail through as false patterns, but rings at edges.
+    Each result averages all the pixels that it covers. A `sharp` filter lets less fine detail
+    through as false patterns, but rings at edges.
     """
-    image = np.ascontiguousarray(image, np.float32)
-    if image.shape == size:
-        return image
-    picture = Image.frombuffer("F", image.shape[::-1], image, "raw", "F", 0, 1)
+    if isinstance(image, np.ndarray):
+        pixels = np.ascontiguousarray(image, np.float32)
+        if pixels.shape == size:
+            return pixels
+        image = Image.fromarray(pixels)
     kind = Image.Resampling.LANCZOS if sharp else Image.Resampling.BILINEAR
-    return np.asarray(picture.resize(size[::-1], kind))
+    return np.asarray(image.resize(size[::-1], kind))
 
 
 def _check_eyes(eyes: Any, shape: tuple[int, ...]) -> tuple[complex, complex]:

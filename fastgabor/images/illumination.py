@@ -12,7 +12,7 @@ def gamma(image: Array) -> Array:
     low = image.min()
     shifted = image - low if low < 0 else image
     mean = float(np.add.reduce(shifted, None, np.float64)) / image.size
-    relative = np.multiply(shifted, 100 / mean if mean else 0, dtype=np.float64).astype(np.float32)
+    relative = shifted / np.float32(mean / 100 if mean > 1e-40 else 1)
     relative += 1
     return np.power(relative, np.float32(0.2), out=relative)
 

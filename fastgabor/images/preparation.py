@@ -1,5 +1,6 @@
 """Brings any image to the size and lighting that a recogniser works with."""
 
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from .detection import Detector, as_detector, only_face, some_faces
 from .geometry import FACE_SIZE, MAX_SIDE, align_face, resize
 from .illumination import ILLUMINATIONS
 from .pixels import pixel_range
+from .reading import gray_picture, open_picture
 
 
 @dataclass(frozen=True)
@@ -51,14 +53,22 @@ class Preparation:
             if self.size is None:
                 raise InputError("aligning by the eyes needs a size to align to")
             return align_face(item.image, item.eyes, self.size)
-        image = load_gray(item)
-        pixel_range(image)
-        if self.aligned_only and image.shape != self.size:
+        if self.size is not None and isinstance(item, str | os.PathLike):
+            with open_picture(item) as picture:  # Only the small result ever becomes an array.
+                gray = gray_picture(picture)
+            shape, framed = gray.size[::-1], resize(gray, self.size)
+            pixel_range(framed)
+        else:
+            image = load_gray(item)
+            pixel_range(image)
+            shape = image.shape[0], image.shape[1]
+            framed = resize(image, self.size or shape)
+        if self.aligned_only and shape != self.size:
             raise ImageError(
                 "the model's faces were aligned by their eyes, so this one must be too:"
                 " give its eyes (--eyes, or a Face) or find them (--detect, or detector=)"
             )
-        return resize(image, self.size or (image.shape[0], image.shape[1]))
+        return framed
 
     def frame_each(self, item: Item, detector: Detector | str | None) -> list[tuple[Any, Array]]:
         """The eyes, if known, and the framed pixels of every face in a photograph."""

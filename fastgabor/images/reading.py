@@ -18,6 +18,7 @@ from .._runtime.files import PathLike
 from .pixels import to_gray
 
 MAX_FILE_PIXELS = 170_000_000
+_SMALL_FILE = 2**20
 
 # Pillow knows these, but they are documents, videos or data, and EPS would run Ghostscript.
 _NOT_PICTURES = frozenset({"BUFR", "EPS", "GRIB", "HDF5", "MPEG", "WMF"})
@@ -28,11 +29,17 @@ _BITS_PER_SAMPLE, _PHOTOMETRIC, _SAMPLE_FORMAT = 258, 262, 339
 def open_picture(path: PathLike) -> Iterator[Image.Image]:
     """Open a file by its content. Whatever goes wrong in the block is an error that names it."""
     try:
-        if not stat.S_ISREG(os.stat(path).st_mode):
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode):
             raise ImageError("not a regular file")
-        with open(path, "rb") as file:
-            packed = os.fspath(path).lower().endswith(".bz2")
-            source = io.BytesIO(bz2.BZ2File(file).read(2 * MAX_FILE_PIXELS)) if packed else file
+        # Every system call lets go of the GIL, so a small file is read in one.
+        small = status.st_size < _SMALL_FILE
+        with open(path, "rb", buffering=0 if small else -1) as file:
+            source: Any = file
+            if os.fspath(path).lower().endswith(".bz2"):
+                source = io.BytesIO(bz2.BZ2File(file).read(2 * MAX_FILE_PIXELS))
+            elif small:
+                source = io.BytesIO(file.read())
             with Image.open(source) as picture:
                 if picture.format in _NOT_PICTURES:
                     raise UnidentifiedImageError
@@ -63,26 +70,25 @@ def read_image(path: PathLike) -> Array:
     in ``.bz2`` is decompressed first.
     """
     with open_picture(path) as picture:
-        return picture_to_gray(picture)
+        return np.array(gray_picture(picture))
 
 
-def picture_to_gray(picture: Image.Image) -> Array:
-    """A Pillow image as `read_image` would give it. The image is not changed."""
+def gray_picture(picture: Image.Image) -> Image.Image:
+    """A Pillow image as `read_image` would see it, in mode F. The original is not changed."""
     key = _colour_key(picture)
     tags = getattr(picture, "tag_v2", {})
     picture.load()
     if picture.getexif().get(Image.ExifTags.Base.Orientation, 1) != 1:
         picture = ImageOps.exif_transpose(picture)
     if picture.mode.startswith("I"):
-        return _wide_integers(np.asarray(picture), key, picture.mode, tags)
+        return Image.fromarray(_wide_integers(np.asarray(picture), key, picture.mode, tags))
     if key is not None:
         keyed = (np.atleast_3d(np.asarray(picture)) == key).all(axis=2)
-        return np.where(keyed, np.float32(255), to_gray(np.asarray(picture.convert("RGB"))))
+        gray = to_gray(np.asarray(picture.convert("RGB")))
+        return Image.fromarray(np.where(keyed, np.float32(255), gray))
     if picture.has_transparency_data:
-        return to_gray(np.asarray(picture.convert("RGBA")))
-    if picture.mode not in ("L", "F"):
-        picture = (picture if picture.mode == "RGB" else picture.convert("RGB")).convert("F")
-    return np.array(picture, np.float32)
+        return Image.fromarray(to_gray(np.asarray(picture.convert("RGBA"))))
+    return (picture if picture.mode in ("L", "F", "RGB") else picture.convert("RGB")).convert("F")
 
 
 def _colour_key(picture: Image.Image) -> Any:

@@ -1,0 +1,105 @@
+"""Computes a job's remaining batches, and has them written to its store."""
+
+import os
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count, islice, tee
+from typing import Any
+
+from .._runtime.arrays import Array
+from .._runtime.errors import ImageError, InputError
+from ..images.collection import Face, Item, name_of
+from .cluster import Runner
+from .journal import Progress
+from .stores import Store
+from .stream import Extraction, attempt_each, check_length
+
+
+def fill(
+    run: Runner, store: Store, items: Sequence[Item], progress: Progress, skip_bad: bool
+) -> Iterator[None]:
+    """Advance `progress` to the end, pausing after each batch."""
+    if not progress.rows:
+        store.create(len(items))
+    yield from (_fill_chunks if store.chunked else _fill_file)(
+        run, store, items, progress, skip_bad
+    )
+    if not progress.rows:
+        raise InputError(
+            f"none of the images could be used ({next(iter(progress.skipped.values()))})"
+        )
+
+
+def _batches(total: int, progress: Progress, size: int) -> tuple[Iterator[list[int]], ...]:
+    """The remaining inputs' indices, twice: for the tasks, and for their results."""
+    remaining = (at for at in range(progress.done, total) if str(at) not in progress.skipped)
+    return tee(iter(lambda: list(islice(remaining, size)), []))
+
+
+def _fill_file(
+    run: Runner, store: Store, items: Sequence[Item], progress: Progress, skip_bad: bool
+) -> Iterator[None]:
+    """Each batch is written while the next is computed, and counts once it has been."""
+    ahead, behind = _batches(len(items), progress, store.batch)
+    results = run(_compute, (([items[at] for at in batch], skip_bad) for batch in ahead))
+    start, pending = progress.rows, deque[Any]()
+    with ThreadPoolExecutor(1) as writer:
+        for (rows, skipped), batch in zip(results, behind, strict=True):
+            pending.append((writer.submit(store.write, start, rows), batch, skipped))
+            start += len(rows)
+            while len(pending) > (0 if batch[-1] == len(items) - 1 else 1):
+                written, *finished = pending.popleft()
+                written.result()
+                progress.advance(*finished)
+                yield
+
+
+def _fill_chunks(
+    run: Runner, store: Store, items: Sequence[Item], progress: Progress, skip_bad: bool
+) -> Iterator[None]:
+    """Whoever computes a chunk writes it. Its place must be known, so bad images go first."""
+
+    def located(batch: list[int]) -> list[Item]:
+        return [_absolute(items[at]) for at in batch]
+
+    if skip_bad:
+        ahead, behind = _batches(len(items), progress, store.batch)
+        for skipped, batch in zip(run(_find_bad, zip(map(located, ahead))), behind, strict=True):
+            progress.skip(batch, skipped)
+    ahead, behind = _batches(len(items), progress, store.batch)
+    tasks = zip(map(located, ahead), count(progress.rows, store.batch))
+    for _, batch in zip(run(_write_chunk, tasks), behind, strict=True):
+        progress.advance(batch, {})
+        yield
+
+
+def _absolute(item: Item) -> Item:
+    """Workers have working folders of their own."""
+    path = os.path.abspath(name_of(item, 0))
+    return Face(path, item.eyes) if isinstance(item, Face) else path
+
+
+def _find_bad(
+    shared: tuple[Extraction, Store], items: list[Item], n_jobs: int | None
+) -> dict[int, ImageError]:
+    return attempt_each(lambda item: shared[0].preparation.frame(item).shape, items, True, n_jobs)[
+        1
+    ]
+
+
+def _compute(
+    shared: tuple[Extraction, Store], items: list[Item], skip_bad: bool, n_jobs: int | None
+) -> tuple[Array, dict[int, ImageError]]:
+    job, store = shared
+    rows, skipped = job.run(items, skip_bad, n_jobs)
+    if len(rows):
+        first = next(item for at, item in enumerate(items) if at not in skipped)
+        check_length(rows[0], len(store.row), first)
+    return rows, skipped
+
+
+def _write_chunk(
+    shared: tuple[Extraction, Store], items: list[Item], start: int, n_jobs: int | None
+) -> None:
+    shared[1].write(start, _compute(shared, items, False, n_jobs)[0])
