@@ -56,6 +56,8 @@ TARGET static __attribute__((noinline)) void row_pass(const fg_family *family,
         for (int r = 0; r < ROW_ROWS; r++) {
             rows[r] = rows[r < found ? r : 0];
             from[r] = tile->origin + rows[r] * tile->stride + x;
+            for (int line = -1; line <= 1; line++)
+                prefetch_past(from[r], COLUMN_ROWS * tile->stride + line * FG_MAX_LANES);
         }
         /* The counts must be constants for the sums to stay in registers. */
         for (int f = 0; f < n_planes;) {
@@ -173,10 +175,8 @@ INLINE void prefetch_block(const fg_output *out, const fg_pass *pass, block at)
     for (int mirrored = 0; mirrored < 2; mirrored++)
         if (pass->slots[mirrored] >= 0) {
             const float *to = place_of(out, pass->slots[mirrored], at);
-            UNROLL for (int r = 0; r < COLUMN_ROWS; r++) {
-                const uintptr_t ahead = (r + COLUMN_ROWS) * out->stride * sizeof(float);
-                __builtin_prefetch((const void *)((uintptr_t)to + ahead), 1);
-            }
+            UNROLL for (int r = 0; r < COLUMN_ROWS; r++)
+                prefetch_past(to, (r + COLUMN_ROWS) * out->stride);
         }
 }
 

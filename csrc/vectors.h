@@ -49,6 +49,12 @@ static inline ptrdiff_t least(ptrdiff_t a, ptrdiff_t b)
     return a < b ? a : b;
 }
 
+/* Starts fetching a place that may lie outside the array. */
+INLINE void prefetch_past(const float *from, ptrdiff_t offset)
+{
+    __builtin_prefetch((const void *)((uintptr_t)from + (uintptr_t)offset * sizeof(float)));
+}
+
 INLINE floats load_floats(const float *from)
 {
     floats value;

@@ -16,7 +16,7 @@ from ..images.pixels import pixel_range
 from .bank import GaborBank
 from .fft import FFTEngine
 from .responses import Responses
-from .separable import LARGE_TILE, SeparableEngine
+from .separable import DIRECT_PIXELS, SeparableEngine
 from .tiles import Span
 
 METHODS = ("auto", "fft", "separable")
@@ -105,8 +105,9 @@ def scan(
     gain = 1 / extent if extent > 1e-300 else 0.0
     units = bank.norms * extent
 
-    # Separable results do not depend on the tiles, so they are large unless threads would idle.
-    large = magnitudes and image.size >= 2 * (free_threads(n_jobs) - 1) * LARGE_TILE**2
+    magnitudes = magnitudes and image.size <= DIRECT_PIXELS
+    # Separable results do not depend on the tiles, so one thread may take larger ones.
+    large = magnitudes and free_threads(n_jobs) == 1
     plan = _plan(bank, image.shape, border, method, halo, large, native.variant)
     tiles = [
         (engine, row, column)

@@ -36,9 +36,11 @@ _PASS = np.dtype(
 # A family's responses to one tile should stay in the second-level cache.
 _FAMILY_PASSES = 6
 _TILE_ROWS, _TILE_PIXELS = 128, 128 * 112
-# Magnitudes go straight to the output, so their tiles can be large. Then fewer row passes
-# repeat, and fresh pages are filled while they are still in cache from being zeroed.
-LARGE_TILE = 512
+#: Up to this size, magnitudes go straight to the output. Past it, writing strips down pages that
+#: have left the cache costs more than a copy does.
+DIRECT_PIXELS = 768 * 768
+# Then tiles can be large, so that fewer row passes repeat and fresh pages are filled while warm.
+_LARGE_TILE = 512
 # Beyond this many standard deviations an envelope is below 1e-9 of its peak.
 _TAIL = 6.5
 # Nanoseconds for one multiply-add on one pixel, for the cost rule.
@@ -159,7 +161,7 @@ class SeparableEngine:
         ]
         self._slots = max(len(family.filters) for family in self._families)
         self._reach = np.max([family.reach for family in self._families], axis=0).tolist()
-        rows, pixels = (LARGE_TILE, LARGE_TILE**2) if large else (_TILE_ROWS, _TILE_PIXELS)
+        rows, pixels = (_LARGE_TILE, _LARGE_TILE**2) if large else (_TILE_ROWS, _TILE_PIXELS)
         tallest = max(rows, round_up(4 * self._reach[0], 8))
         height = _even_tile(shape[0], tallest, halo, 8)
         widest = max(2 * _LANES, pixels // height // _LANES * _LANES)
