@@ -1,6 +1,8 @@
 """Matching against its peers."""
 
+import cv2
 import numpy as np
+import pytest
 
 import fastgabor as fg
 
@@ -16,3 +18,30 @@ def test_intersection(race):
     )
     np.testing.assert_array_equal(jobs[0](), jobs[1]())
     race("Histogram intersection, 100 x 200 pairs", "cv2.norm L1", *jobs, items=1, must=3, goal=4)
+
+
+@pytest.fixture(scope="module")
+def crowd():
+    """2,000 images of 400 people to enrol, and a further image of some of them."""
+    images, labels = fg.generate_faces(400, 6)[0].reshape(400, 6, 88, 80), np.arange(400)
+    return (
+        images[:, :5].reshape(-1, 88, 80),
+        labels.repeat(5),
+        images[::16, 5],
+        labels[::16].tolist(),
+    )
+
+
+@pytest.mark.parametrize("matcher", ["bfld", "intersection"])
+def test_identify(race, crowd, matcher):
+    gallery, labels, probes, truth = crowd
+    lbph = cv2.face.LBPHFaceRecognizer_create()
+    lbph.train(list(gallery), labels)
+    model = fg.LocalGaborRecognizer(matcher=matcher).fit(gallery, labels).set_params(n_jobs=1)
+    jobs = (
+        lambda: [lbph.predict(probe)[0] for probe in probes],
+        lambda: [model.identify([probe])[0].label for probe in probes],
+    )
+    assert jobs[1]() == truth
+    work = f"identify, one image per call, 2,000 enrolled, {matcher}"
+    race(work, "OpenCV LBPH", *jobs, items=len(probes), must=5, goal=15, rounds=6)

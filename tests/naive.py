@@ -130,3 +130,11 @@ def fisher_directions(samples, labels, regularization):
     ridge = regularization * np.trace(within) / np.linalg.matrix_rank(centred)
     _, vectors = linalg.eigh(between, within + ridge * np.eye(len(within)))
     return vectors[:, ::-1][:, : len(set(labels)) - 1]
+
+
+def segment_distances(a, b, segments):
+    gaps = np.abs(a[:, None].astype(np.int64) - b)
+    out = np.zeros((segments[:, 3].max() + 1, len(a), len(b)), np.int64)
+    for start, length, weight, plane in segments:
+        out[plane] += weight * gaps[..., start : start + length].sum(axis=2)
+    return out

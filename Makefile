@@ -1,0 +1,52 @@
+# Each target does its own set-up, in a virtual environment.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+SOURCES := pyproject.toml setup.py $(wildcard csrc/*)
+
+.PHONY: demo test lint bench sanitize install-check clean
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.runtime: $(SOURCES) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.dev: $(SOURCES) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $(VENV)/.runtime $@
+
+demo: $(VENV)/.runtime
+	$(BIN)/fastgabor demo
+
+test: $(VENV)/.dev
+	$(BIN)/python -m pytest -q
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m pytest -q bench --benchmark-quiet
+
+# The property tests over csrc, on a copy of the package built with AddressSanitizer and UBSan.
+# It needs GCC on Linux.
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+sanitize: $(VENV)/.dev
+	rm -rf build/sanitize
+	CC=gcc CFLAGS="$(SANITIZE)" LDFLAGS="$(SANITIZE)" $(BIN)/python setup.py --quiet build \
+		--build-lib build/sanitize --build-temp build/sanitize/objects
+	cd build/sanitize && ls fastgabor/_core*.so && ASAN_OPTIONS=detect_leaks=0 \
+		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
+		$(abspath $(BIN))/python -m pytest -q -s $(abspath tests) \
+		-k "test_filtering or test_features or intersection_matches or test_core"
+
+# INSTALLS may name some of: wheel sdist git no-compiler
+install-check: $(VENV)/.dev
+	PYTHON=$(abspath $(BIN))/python sh .ci/install-check $(INSTALLS)
+
+clean:
+	rm -rf $(VENV) build dist *.egg-info fastgabor/_core*.so
