@@ -181,6 +181,7 @@ def test_illumination_ignores_the_scale_of_the_pixels(rng):
     "text",
     [
         "a b 70 116 122 114.5\n",
+        "a b,70,116,122,114.5,with glasses\n",
         '\ufeffname,x1,y1,x2,y2\r\n"a b.pgm",70,116,122,114.5\r\n,,,,\r\n',
         "Eyes\n\nname;x;y;x;y\na b;70,0;116;122;114,5;\n",
         "# stem, eyes, nose, mouth\ns1\\a b.PGM\t70\t116\t122\t114.5\t90\t140\t90\t170",
@@ -202,6 +203,8 @@ def test_eye_files_as_people_save_them(text, tmp_path):
         (b"a 70 116 122 114\na 71 116 122 114\n", "second, different"),
         (b"a;1,070;116;1,122;114\n", "line 1"),
         ("a 70 116 122 114\n".encode("utf-16"), "UTF-8"),
+        (b"name,x1,x2,y1,y2\na,70,122,116,114\n", "line 1"),
+        (b"name,lx,ly,rx,ry\nb,70,116,122,n/a\na,70,116,122,114\n", "line 2"),
         (b"", "no line"),
         (b"a 70 116 122 114\n", "could be"),
     ],

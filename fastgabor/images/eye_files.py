@@ -4,6 +4,8 @@ import csv
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import takewhile
 from typing import TypeAlias
 
 from .._runtime.errors import InputError
@@ -15,33 +17,40 @@ Eyes: TypeAlias = tuple[tuple[float, float], tuple[float, float]]
 
 # A comma before exactly three digits might separate thousands, so it is no decimal comma.
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+|\d+,(\d{1,2}|\d{4,}))([eE][-+]?\d+)?", re.ASCII)
+_AXIS = re.compile(r"(?:(?<![a-z])[lr]?|eye|left|right)([xy])(?![a-z])")
 _FORM = "name x y x y, with the eye on the image's left first"
 
 
-def _fields(line: str) -> Iterator[list[str]]:
-    """The line as each delimiter would split it."""
+def _readings(line: str) -> Iterator[tuple[str, list[str]]]:
+    """The name and the run of numbers after it, as each delimiter would have them."""
+    splits = []
     for delimiter in ";\t,| ":
-        try:
-            fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        except csv.Error:
-            continue
-        while fields and not fields[-1].strip():
-            fields.pop()
-        yield [field.strip() for field in fields]
-    yield line.split()
+        with suppress(csv.Error):
+            splits.append(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
+    for split in *splits, line.split():
+        first, *rest = (field.strip() for field in split)
+        words = list(takewhile(lambda field: not _NUMBER.fullmatch(field), rest))
+        yield (
+            " ".join([first, *words]).strip(),
+            list(takewhile(_NUMBER.fullmatch, rest[len(words) :])),
+        )
 
 
 def _parse(line: str) -> tuple[str, Eyes] | None:
-    for fields in _fields(line):
-        first = len(fields)
-        while first > 1 and _NUMBER.fullmatch(fields[first - 1]):
-            first -= 1
-        name, numbers = " ".join(fields[:first]), fields[first:]
+    for name, numbers in _readings(line):
         # Further points, such as the nose and mouth, come in pairs too.
         if name and len(numbers) >= 4 and len(numbers) % 2 == 0:
             x0, y0, x1, y1 = (float(number.replace(",", ".")) for number in numbers[:4])
             return name, ((x0, y0), (x1, y1))
     return None
+
+
+def _is_header(line: str) -> bool:
+    """Whether a line is a title, or names columns in an order that does not contradict ours."""
+    axes = "".join(_AXIS.findall(line.lower()))[:4]
+    return all(len(numbers) < 2 for _, numbers in _readings(line)) and (
+        len(axes) < 4 or axes == "xyxy"
+    )
 
 
 def _key(name: str) -> tuple[str, ...]:
@@ -53,7 +62,8 @@ class EyeFile:
     """A text file with one line for each image: its name, then x and y of each eye.
 
     The name is as much of the end of the image's path as tells it apart, with or without the
-    extension. Spaces, tabs, commas or semicolons separate the fields. A header is passed over.
+    extension. Spaces, tabs, commas or semicolons separate the fields. A header and any
+    further columns are passed over.
     """
 
     def __init__(self, path: PathLike) -> None:
@@ -64,7 +74,7 @@ class EyeFile:
                 continue
             parsed = _parse(line)
             if parsed is None:
-                if not self._eyes and len(re.findall(r"\b\d+\b", line)) < 4:
+                if not self._eyes and _is_header(line):
                     continue
                 raise InputError(
                     f"{self._path}, line {number}: expected {_FORM}, not {line[:80]!r}"

@@ -65,7 +65,8 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         return tags
 
     def _fitted(self) -> Any:
-        check_is_fitted(self)
+        if not hasattr(self, "_state"):
+            check_is_fitted(self)
         return self._state
 
     @property

@@ -13,8 +13,8 @@ from .._runtime.threads import for_each_image
 from ..images.collection import Face, Images, as_items, blaming
 from ..images.preparation import Preparation
 
-# Pixels a twentieth of a face apart are alike in any portrait, and unrelated in noise.
-_LEAST_CORRELATION = 0.2
+# Pixels a fortieth of a face apart are alike in any portrait, and unrelated in noise.
+_LEAST_CORRELATION = 0.3
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def prepare(
 
 def _has_structure(image: Array) -> bool:
     """Whether an image is neither blank nor noise."""
-    step = max(1, min(image.shape) // 20)
+    step = max(1, min(image.shape) // 40)
     samples = image[::step, ::step].astype(np.float64)
     level = samples.mean()
     samples -= level

@@ -15,17 +15,17 @@ _CHUNK = 64
 
 
 class Sketcher:
-    """A sketch is the root of each block's pooled counts, as bytes, without the finest scale.
+    """A sketch is the root of each block's pooled counts, as bytes.
 
-    Pooling forgives shifts, which the finest scale suffers from most.
+    Pooling forgives shifts. The finest scale, which suffers from them most, is left out, and so
+    is every fourth filter, since its neighbours say much the same.
     """
 
     def __init__(self, layout: Layout) -> None:
         self._layout, frequencies = layout, layout.coder.bank.frequencies
-        coarser = np.flatnonzero(frequencies < frequencies.max())
-        self._filters = (
-            coarser if 2 * len(coarser) > len(frequencies) else np.arange(len(frequencies))
-        )
+        scales, every = np.unique(-frequencies, return_inverse=True)[1], np.arange(len(frequencies))
+        kept = every[(scales > 0) & ((every + scales) % 4 != 1)]
+        self._filters = kept if 2 * len(kept) > len(every) else every
         self._shape = (
             len(layout.coder.patterns),
             math.prod(layout.blocks),
