@@ -39,8 +39,9 @@ sanitize: $(VENV)/.dev
 	rm -rf build/sanitize
 	CC=gcc CFLAGS="$(SANITIZE)" LDFLAGS="$(SANITIZE)" $(BIN)/python setup.py --quiet build \
 		--build-lib build/sanitize --build-temp build/sanitize/objects
-	cd build/sanitize && ls fastgabor/_core*.so && ASAN_OPTIONS=detect_leaks=0 \
-		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
+	cd build/sanitize && export ASAN_OPTIONS=detect_leaks=0 \
+		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" && \
+		$(abspath $(BIN))/python -c "import fastgabor._core as c; assert 'sanitize' in c.__file__" && \
 		$(abspath $(BIN))/python -m pytest -q -s $(abspath tests) \
 		-k "test_filtering or test_features or intersection_matches or test_core"
 

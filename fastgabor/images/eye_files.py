@@ -48,9 +48,8 @@ def _parse(line: str) -> tuple[str, Eyes] | None:
 def _is_header(line: str) -> bool:
     """Whether a line is a title, or names columns in an order that does not contradict ours."""
     axes = "".join(_AXIS.findall(line.lower()))[:4]
-    return all(len(numbers) < 2 for _, numbers in _readings(line)) and (
-        len(axes) < 4 or axes == "xyxy"
-    )
+    numeric = len(re.findall(r"\b\d+\b", line)) > 3 or any(run[1:] for _, run in _readings(line))
+    return not numeric and (len(axes) < 4 or axes == "xyxy")
 
 
 def _key(name: str) -> tuple[str, ...]:
