@@ -43,7 +43,7 @@ def locked(path: PathLike, *, wait: bool = True) -> Iterator[None]:
         # still the one of that name. Holding it open keeps its identity from being reused.
         with name.open("ab") as pinned, ExitStack() as held:
             try:
-                held.enter_context(FileLock(name, blocking=wait))
+                held.enter_context(FileLock(name, timeout=-1 if wait else 0))
                 current = os.path.samestat(os.fstat(pinned.fileno()), name.stat())
             except Timeout:
                 raise InputError(f"{os.fspath(path)}: another process is writing it") from None
