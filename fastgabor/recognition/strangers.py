@@ -82,9 +82,7 @@ class Calibration:
     def pair_threshold(self, rate: float) -> float:
         """For one pair."""
         mean, deviation = self.pair
-        return min(
-            _CEILING, mean - _HEAVY_TAIL * float(special.stdtrit(self.people - 1, rate)) * deviation
-        )
+        return min(_CEILING, mean - float(special.stdtrit(self.people - 1, rate)) * deviation)
 
 
 def trial_rows(owners: Array) -> Array:
