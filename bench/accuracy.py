@@ -5,6 +5,7 @@ DATA holds the folders orl and scrapshots.
 
 import sys
 from pathlib import Path
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -14,6 +15,7 @@ import fastgabor as fg
 from fastgabor.evaluation import metrics, protocols
 from fastgabor.evaluation.datasets import read_dataset
 from fastgabor.images.preparation import Preparation
+from fastgabor.recognition import tolerant
 
 MODELS = {
     "default": fg.LocalGaborRecognizer(),
@@ -81,6 +83,47 @@ def strangers(dataset, label, people, each):
     print(f"{dataset.layout}, {label}, {people} people x {each}:", ", ".join(cells), flush=True)
 
 
+def newcomers(dataset, learnt, new, each):
+    """Learn from 5 images of some people, enrol others, and test only the others."""
+    rng, labels, rates = np.random.default_rng(0), dataset.labels, []
+    faces = MODELS["default"].describe(dataset.items)
+    for _ in range(10):
+        people = rng.permutation(np.unique(labels))
+        rows = [rng.permutation(np.flatnonzero(labels == person)) for person in people]
+        first = np.concatenate([some[:5] for some in rows[:learnt]])
+        later = np.concatenate([some[:-1][:each] for some in rows[learnt:][:new]])
+        probes = np.setdiff1d(np.concatenate(rows[learnt:][:new]), later)
+        for matcher in "bfld", "intersection", "auto":
+            model = fg.LocalGaborRecognizer(matcher=matcher).fit(faces[first], labels[first])
+            rates.append(
+                model.enroll(faces[later], labels[later]).score(faces[probes], labels[probes])
+            )
+    kept, plain, auto = np.reshape(rates, (-1, 3)).mean(axis=0)
+    print(
+        f"{dataset.layout}, {learnt} + {new} people x {each}: kept {kept:.1%}, intersection {plain:.1%}, auto {auto:.1%}"
+    )
+
+
+def short_list(orl, scrapshots):
+    """Both sets in one gallery, with one image each of 15 people, who are then tested."""
+    rng, labels, rates = np.random.default_rng(0), np.append(orl.labels, scrapshots.labels), []
+    faces = MODELS["intersection"].describe([*orl.items, *scrapshots.items])
+    for _ in range(10):
+        chosen = rng.permutation(np.unique(labels))[:15]
+        probes = np.concatenate(
+            [rng.permutation(np.flatnonzero(labels == one))[1:] for one in chosen]
+        )
+        gallery = np.delete(np.arange(len(labels)), probes)
+        model = clone(MODELS["intersection"]).fit(faces[gallery], labels[gallery])
+        full = model.classes_[model.decision_function(faces[probes]).argmax(axis=1)]
+        # The list is then the sixteenth that it is in a large gallery.
+        with mock.patch.multiple(tolerant, FULL_SEARCH=0, _LEAST_SHORT_LIST=0):
+            rates.append(
+                [np.mean(full == labels[probes]), model.score(faces[probes], labels[probes])]
+            )
+    print("full search {:.1%}, short list {:.1%}".format(*np.mean(rates, axis=0)))
+
+
 if __name__ == "__main__":
     orl, scrapshots = (read_dataset(Path(sys.argv[1], name)) for name in ("orl", "scrapshots"))
     rank1("ORL, 5 images, 20 splits", orl, protocols.random_splits(orl.labels, 5, 20, 0))
@@ -96,3 +139,7 @@ if __name__ == "__main__":
     ):
         strangers(orl, *case)
     strangers(scrapshots, "default", 18, 3)
+    for dataset in orl, scrapshots:
+        for case in (10, 20, 1), (10, 20, 5):
+            newcomers(dataset, *case)
+    short_list(orl, scrapshots)

@@ -44,15 +44,20 @@ def _fill_file(
     ahead, behind = _batches(len(items), progress, store.batch)
     results = run(_compute, (([items[at] for at in batch], skip_bad) for batch in ahead))
     start, pending = progress.rows, deque[Any]()
+
+    def settle(leave: int) -> Iterator[None]:
+        while len(pending) > leave:
+            written, *finished = pending.popleft()
+            written.result()
+            progress.advance(*finished)
+            yield
+
     with ThreadPoolExecutor(1) as writer:
         for (rows, skipped), batch in zip(results, behind, strict=True):
             pending.append((writer.submit(store.write, start, rows), batch, skipped))
             start += len(rows)
-            while len(pending) > (0 if batch[-1] == len(items) - 1 else 1):
-                written, *finished = pending.popleft()
-                written.result()
-                progress.advance(*finished)
-                yield
+            yield from settle(1)
+        yield from settle(0)
 
 
 def _fill_chunks(

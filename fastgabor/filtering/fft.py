@@ -29,6 +29,8 @@ _LENGTHS |= {768: 0.65, 1024: 0.5, 1536: 0.7, 2048: 0.8, 3072: 0.9, 4096: 0.9}
 _MULTIPLY_COST, _JOIN_COST, _TILE_COST = 0.17, 0.12, 30_000
 # The points whose buffers fit the second-level cache, and those to transform in one call.
 _CACHE_POINTS, _BLOCK_POINTS = 2**15, 2**16
+# What the cache of kernel spectra may hold. Making one again costs about ten uses of it.
+_SPECTRA_BYTES, _UNCACHED_COST = 192 << 20, 10
 # Rows a power of two apart fall on the same cache sets. A few spare points separate them.
 _SPARE = 16
 # FFTW's vectors hold this many transforms.
@@ -92,7 +94,7 @@ class _Plans(threading.local):
 _plans = _Plans()
 
 
-@cached(LRUCache(192 << 20, lambda spectra: spectra.nbytes), lock=process_lock)
+@cached(LRUCache(_SPECTRA_BYTES, lambda spectra: spectra.nbytes), lock=process_lock)
 def _kernel_spectra(bank: GaborBank, indices: tuple[int, ...], height: int, width: int) -> Array:
     """The arranged spectra of unit-norm kernels, with 1 / N folded in.
 
@@ -138,6 +140,8 @@ def _best_tile(
         )
         one += rows * round_up(width, RADIX * LANES) * _JOIN_COST
         out_of_cache = 1 + 0.1 * max(0, math.log2(height * width / _CACHE_POINTS))
+        if 8 * filters * height * width > _SPECTRA_BYTES:
+            out_of_cache *= _UNCACHED_COST
         options.append(
             (down * across * (one * (filters + 2) * out_of_cache + _TILE_COST), height, width)
         )
