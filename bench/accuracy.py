@@ -99,9 +99,8 @@ def newcomers(dataset, learnt, new, each):
                 model.enroll(faces[later], labels[later]).score(faces[probes], labels[probes])
             )
     kept, plain, auto = np.reshape(rates, (-1, 3)).mean(axis=0)
-    print(
-        f"{dataset.layout}, {learnt} + {new} people x {each}: kept {kept:.1%}, intersection {plain:.1%}, auto {auto:.1%}"
-    )
+    figures = f"kept {kept:.1%}, intersection {plain:.1%}, auto {auto:.1%}"
+    print(f"{dataset.layout}, {learnt} + {new} people x {each}: {figures}")
 
 
 def short_list(orl, scrapshots):

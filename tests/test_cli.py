@@ -143,9 +143,17 @@ def test_show_draws_a_sheet(cli, folder):
         ("info {}/person1/1.pgm", "not a fastgabor model"),
         ("remove nowhere Ann", "nowhere: No such file"),
         ("enroll m.fgm Ann nowhere.png", "nowhere.png: No such file"),
+        ("evaluate {} --report a --save-scores a", "another output"),
+        ("reproduce dcv {} --splits 0", "splits"),
         ("fetch feret", "orl"),
     ],
 )
 def test_an_error_is_one_line_that_names_its_cause(cli, folder, arguments, cause):
     assert cause in cli.error(*(word.format(folder) for word in arguments.split()))
     assert not list(Path().glob("[!.]*"))
+
+
+def test_an_image_of_nobody_is_mentioned(cli, folder):
+    shutil.copytree(folder, "faces")
+    shutil.copy("faces/person1/1.pgm", "faces/loose.pgm")
+    assert "48 images" in cli("train", "faces", "-o", "m.fgm") and "loose.pgm" in cli.stderr

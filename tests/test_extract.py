@@ -258,3 +258,22 @@ def test_extract_batches_is_a_stream(folder):
             ["missing", paths[0]], extractor, illumination="gamma", counts=True, skip_bad=True
         )
     assert names == paths[:1] and np.all(counts == LocalGaborRecognizer().describe(names).features)
+
+
+@pytest.mark.parametrize(
+    ("output", "part"), [("f.npy", "f.npy"), ("f.zarr", "f.zarr/c/0/0"), ("f.npy", None)]
+)
+def test_resume_does_not_call_a_damaged_output_finished(cli, folder, output, part):
+    cli("extract", folder, "-o", output)
+    os.truncate(part, 1000) if part else os.remove("f.csv")
+    assert "incomplete" in cli.error("extract", folder, "-o", output, "--resume")
+
+
+def test_force_spares_inputs_and_another_stores_index(cli, folder):
+    Path("list.csv").write_text(str(folder))
+    assert "list.csv" in cli.error(
+        "extract", "--files-from", "list.csv", "-o", "list.npy", "--force"
+    )
+    cli("extract", folder, "-o", "f.npy")
+    assert "f.npy" in cli.error("extract", folder / "person1", "-o", "f.zarr", "--force")
+    assert len(index("f.csv")) == 48

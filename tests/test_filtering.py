@@ -169,6 +169,7 @@ def test_strided_out(rng):
     [
         (np.full((5, 5), np.nan), {}, "NaN"),
         (np.full((5, 5), np.inf), {}, "infinity"),
+        (np.eye(5) * 3e38, {}, "overflow"),
         (np.zeros((5, 5, 3)), {}, "to_gray"),
         (np.zeros(5), {}, "shape"),
         (np.zeros((0, 5)), {}, "pixels"),

@@ -241,3 +241,9 @@ def test_any_callable_can_be_the_detector(rng):
         Preparation(detector=lambda _: EYES)(image), Preparation()(Face(image, EYES))
     )
     assert find_faces(image, lambda _: None) == []
+
+
+@pytest.mark.parametrize("mode", ["P", "LA", "CMYK"])
+def test_pillow_images_are_read_as_shades(mode, rng):
+    picture = Image.fromarray(rng.integers(0, 256, (9, 7, 3), np.uint8)).convert(mode)
+    np.testing.assert_allclose(to_gray(picture), picture.convert("L"), atol=0.51)

@@ -1,4 +1,5 @@
 import pickle
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -336,3 +337,42 @@ def test_a_failed_enrolment_changes_nothing(people, monkeypatch):
         with pytest.raises(InputError, match=cause):
             model.enroll(images, label)
     assert model.counts_.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("each", [1, 3])
+def test_verify_refuses_pairs_that_share_only_being_unlike_the_gallery(people, each, rng):
+    model = LocalGaborRecognizer().fit(*first(people, 12, each))
+    blurs = ndimage.gaussian_filter(rng.random((20, 88, 80)), (0, 3, 3))
+    upside_down = people[0][12:, :2, ::-1]
+    for unlike in blurs, upside_down[:, 0]:
+        assert not any(model.verify(a, b) for a, b in pairwise(unlike))
+    assert all(model.verify(a, b) for a, b in upside_down)
+
+
+def test_copies_of_one_image_do_not_call_for_bfld(people):
+    images, labels = first(people, 12, 1)
+    assert (
+        LocalGaborRecognizer().fit([*images, *images], [*labels, *labels]).matcher_
+        == "intersection"
+    )
+
+
+def test_aligned_and_stretched_faces_never_share_a_model(people):
+    face, other = Face(people[0][0, 0], ((20, 24), (59, 24))), people[0][1, 0, 5:]
+    with pytest.raises(InputError, match="not aligned"):
+        LocalGaborRecognizer().fit([other], [0]).enroll([face], 1)
+    for make in BOTH:
+        with pytest.raises(InputError, match=r"image 1: .*aligned"):
+            make().fit([face, other], [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("make", "grid"), [(BOTH[0], {"matcher": ["bfld"]}), (BOTH[1], {"network__solver": ["delta"]})]
+)
+def test_described_faces_stand_in_for_images(people, make, grid):
+    images, labels = first(people, 4, 4)
+    faces = make().describe(images)
+    search = GridSearchCV(make(), grid, cv=2, error_score="raise").fit(faces, labels)
+    assert (search.best_score_, search.predict(faces[5]).tolist()) == (1, ["person2"])
+    with pytest.raises(InputError, match="other settings"):
+        make(size=(40, 40)).fit(faces, labels)

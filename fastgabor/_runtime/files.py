@@ -14,11 +14,26 @@ from .errors import InputError
 PathLike: TypeAlias = str | os.PathLike[str]
 
 
+def check_folder(path: Path) -> None:
+    """Refuse an output whose folder is missing or read-only."""
+    if not path.parent.is_dir():
+        raise InputError(f"{path}: the folder {path.parent} does not exist")
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"{path}: the folder {path.parent} is not writable")
+
+
+def check_apart(*paths: PathLike | None) -> None:
+    """Refuse a command that would write one file twice, or over one that it reads."""
+    real = [os.path.realpath(path) for path in paths if path is not None]
+    for path in real:
+        if real.count(path) > 1:
+            raise InputError(f"{path}: is an output, and also an input or another output")
+
+
 def check_output(path: PathLike, *, force: bool) -> Path:
     """Refuse, before any work is done, an output that cannot or must not be written."""
     path = Path(path)
-    if not path.parent.is_dir():
-        raise InputError(f"{path}: the folder {path.parent} does not exist")
+    check_folder(path)
     if path.exists() and not path.is_file():
         raise InputError(f"{path}: exists and is not a regular file")
     if path.exists() and not force:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
-from .._runtime.files import check_output, locked
+from .._runtime.files import check_folder, check_output, locked
 from ..images.collection import Item, name_of
 from ..images.reading import open_picture
 from ..patterns.histograms import count_dtype
@@ -47,15 +47,25 @@ def extract_to_store(
         raise InputError(f"{target}: the output must end in .zarr{'' if scheduler else ' or .npy'}")
     if not items:
         raise InputError("there are no images to extract from")
-    check_output(target.with_suffix(".csv"), force=True)
+    check_folder(target)
     with locked(target, wait=False):
         record, journal = describe_job(job, items, labels), Journal(target)
-        if resume and target.exists() and not journal.path.exists():
-            return read_same_job(target.with_suffix(".json"), record)
+        _check_sibling(target, record)
         row = _blank_row(job, items, skip_bad, n_jobs)
         store = STORES[target.suffix](
             target, row, min(_BATCH_ROWS, max(1, _BATCH_BYTES // row.nbytes))
         )
+        if resume and target.exists() and not journal.path.exists():
+            finished = read_same_job(target.with_suffix(".json"), record)
+            if (
+                store.is_whole(target, finished.get("rows", 0))
+                and target.with_suffix(".csv").exists()
+            ):
+                return finished
+            raise InputError(
+                f"{target}: it or its index is incomplete;"
+                " pass --force without --resume to start again"
+            )
         progress = journal.open(record, store, afresh=force and not resume)
         progress.may_replace |= force
         _check_outputs(target, progress.may_replace)
@@ -65,6 +75,18 @@ def extract_to_store(
                 journal.checkpoint()
                 report(progress.done)
         return _publish(target, store, journal, items, labels)
+
+
+def _check_sibling(target: Path, record: dict[str, Any]) -> None:
+    """NAME.npy and NAME.zarr share one index, which must not be taken from the other."""
+    for other in (target.with_suffix(suffix) for suffix in STORES if suffix != target.suffix):
+        if other.exists() and target.with_suffix(".json").exists():
+            try:
+                read_same_job(target.with_suffix(".json"), record)
+            except InputError:
+                raise InputError(
+                    f"{target}: its index would replace that of {other}; choose another name"
+                ) from None
 
 
 def _check_outputs(target: Path, force: bool) -> None:

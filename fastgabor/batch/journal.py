@@ -52,7 +52,7 @@ class Journal:
             stored = read_same_job(self.path, record)
             try:
                 saved = Progress(**stored["progress"])
-                whole = store.holds(saved.rows)
+                whole = store.is_whole(store.result, saved.rows)
             except (KeyError, TypeError):
                 raise InputError(f"{self.path}: damaged; pass --force to start again") from None
             self.progress = saved if whole else Progress(may_replace=saved.may_replace)

@@ -31,8 +31,8 @@ class Store:
     def write(self, start: int, rows: Array) -> None:
         raise NotImplementedError
 
-    def holds(self, count: int) -> bool:
-        """Whether the first `count` rows are still there."""
+    def is_whole(self, place: Path, count: int) -> bool:
+        """Whether the first `count` rows are there, in `result` or in a finished store."""
         raise NotImplementedError
 
     def sync(self) -> None:
@@ -69,8 +69,8 @@ class NpyStore(Store):
             file.seek(self._place(start))
             file.write(np.ascontiguousarray(rows, self.row.dtype).data)
 
-    def holds(self, count: int) -> bool:
-        return self.path.is_file() and self.path.stat().st_size >= self._place(count)
+    def is_whole(self, place: Path, count: int) -> bool:
+        return place.is_file() and place.stat().st_size >= self._place(count)
 
     def sync(self) -> None:
         with self.path.open("r+b") as file:
@@ -119,15 +119,13 @@ class ZarrStore(Store):
     def write(self, start: int, rows: Array) -> None:
         self._open()[start : start + len(rows)] = rows
 
-    def holds(self, count: int) -> bool:
-        chunks = (self.result / "c" / str(chunk) / "0" for chunk in range(-(-count // self.batch)))
+    def is_whole(self, place: Path, count: int) -> bool:
+        chunks = (place / "c" / str(chunk) / "0" for chunk in range(-(-count // self.batch)))
         size = self.batch * self.row.nbytes
-        return self.result.is_dir() and all(
-            c.is_file() and c.stat().st_size == size for c in chunks
-        )
+        return place.is_dir() and all(c.is_file() and c.stat().st_size == size for c in chunks)
 
     def finish(self, count: int, record: dict[str, Any]) -> None:
-        if not self.holds(count):
+        if not self.is_whole(self.result, count):
             raise InputError(
                 f"{self.path}: chunks are missing; do all workers share this file system?"
             )

@@ -3,6 +3,7 @@
 import gc
 import io
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -75,6 +76,9 @@ def main() -> None:
     """The entry point."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    warnings.formatwarning = lambda text, *_, **__: (
+        f"fastgabor: warning: {printing.printable(text)}\n"
+    )
     # Importing the libraries makes millions of objects and no garbage, yet sets off collections.
     gc.set_threshold(200_000, 20, 20)
     status = run(sys.argv[1:])

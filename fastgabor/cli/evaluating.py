@@ -115,7 +115,7 @@ def evaluate(
     as_json: o.Json = False,
 ) -> None:
     """Measure accuracy and speed on labelled faces."""
-    from .._runtime.files import check_output
+    from .._runtime.files import check_apart, check_output
     from ..evaluation import protocols
     from ..evaluation.datasets import gallery_and_probes
 
@@ -123,6 +123,7 @@ def evaluate(
         raise InputError("give a folder, or both --gallery and --probes")
     if folder and gallery and method == "dcv":
         raise InputError("--method dcv learns from the gallery itself: leave out the first folder")
+    check_apart(report, save_scores, eyes, train_list)
     for output in filter(None, (report, save_scores)):
         check_output(output, force=force)
     if report:

@@ -47,11 +47,20 @@ def extract(
     as_json: o.Json = False,
 ) -> None:
     """Write one row of features for each image, with a .csv index and a .json record."""
+    from .._runtime.files import check_apart
     from ..batch.job import extract_to_store
+    from ..batch.stores import STORES
     from ..images.folders import find_images, read_list
 
     if not inputs and not files_from:
         raise InputError("name some images or folders, or a list of them with --files-from")
+    check_apart(
+        output,
+        *(output.with_suffix(end) for end in (".csv", ".json") if output.suffix in STORES),
+        eyes,
+        files_from,
+        model,
+    )
     settings = o.Settings(
         size, illumination, engine, patterns, neighbors, grid, wavelet=wavelet, source=source
     )
@@ -120,12 +129,13 @@ def show(
 ) -> None:
     """Draw the bank, an image's responses and its pattern maps."""
     from .._runtime.checks import check_choice, check_pair
-    from .._runtime.files import atomic_write, check_output
+    from .._runtime.files import atomic_write, check_apart, check_output
     from ..evaluation.plots import draw_features
     from ..images.collection import blaming
     from ..images.preparation import Preparation
 
     kind = check_choice("the output's ending", output.suffix.lower(), (".png", ".svg", ".pdf"))[1:]
+    check_apart(output, image, eyes)
     check_output(output, force=force)
     settings = o.Settings(size, illumination).take("size", "illumination")
     preparation = Preparation(detector="opencv" if detect else None, **settings)

@@ -154,6 +154,9 @@ def dataset(
     if eyes and detect:
         raise InputError("give --eyes or --detect, not both")
     found = read_dataset(folder, eyes=eyes, own_eyes=not detect, train_list=train_list)
+    printing.list_skipped(
+        f"{path}: it belongs to no person in this layout" for path in found.strays
+    )
     if skip_bad or detect:
         found, skipped = found.checked("opencv" if detect else None, skip_bad, jobs)
         printing.list_skipped(skipped)

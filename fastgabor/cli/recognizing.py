@@ -124,8 +124,6 @@ def enroll(
             recognizer = o.Settings().recognizer("patterns", detect, jobs)
         before = getattr(recognizer, "_state", None)
         recognizer.enroll(items, _label(recognizer, name))
-        if detect and not recognizer.aligned_:  # Its other images are crops, and later ones may be.
-            recognizer.detector = None
         recognizer.save(model)
     if before and before.projection and before.projection is not recognizer._state.projection:
         printing.message("the projection was relearnt, so earlier embeddings must be made again")
@@ -165,6 +163,8 @@ def identify(
 
     recognizer, items, found = _load(model, jobs, detect), _items(images, eyes), []
     preparation = recognizer._fitted().preparation
+    if (eyes or detect) and not preparation.aligned_only:
+        printing.message(f"{model}: its faces were not aligned, so aligned ones may not match them")
     detector, recognizer.detector = recognizer.detector, None
     for at in range(0, len(items), _BATCH):
         batch = items[at : at + _BATCH]

@@ -50,6 +50,8 @@ class Dataset:
     labels: Array
     #: Masks for the parts that the set prescribes: "train", "gallery" and sets of probes.
     parts: dict[str, Array] = field(default_factory=dict)
+    #: Images that the layout gives to nobody.
+    strays: Sequence[str] = ()
 
     def __getitem__(self, rows: Array) -> "Dataset":
         parts = {name: mask[rows] for name, mask in self.parts.items()}
@@ -98,7 +100,10 @@ def read_dataset(
     root = Path(folder)
     if not root.is_dir():
         raise InputError(f"{root}: not a folder")
-    dataset = _labelled(root, list(walk_images(root)))
+    paths = list(walk_images(root))
+    dataset = _labelled(root, paths)
+    if dataset.layout != "extended-yale-b":
+        dataset = replace(dataset, strays=sorted(set(paths) - set(dataset.items)))
     if dataset.layout == "feret":
         dataset = _feret_parts(root, dataset, train_list)
     if train_list is not None and "train" not in dataset.parts:

@@ -64,7 +64,7 @@ def patterns_table(
         protocol = "FERET's gallery and probe lists"
     else:
         (splits, protocol), cases = (
-            _random(dataset, per_person, count or 3, seed),
+            _random(dataset, per_person, 3 if count is None else count, seed),
             {"": slice(None)},
         )
     untrained = bool(dataset.parts) and "train" not in dataset.parts
@@ -105,9 +105,8 @@ def dcv_table(
     """Paper 2. Training time is that of DCV and the network, on features already extracted."""
     if dataset.layout == "orl":  # The paper uses 20 people, and does not say which.
         dataset = dataset[np.flatnonzero(np.isin(dataset.labels, [f"s{n}" for n in range(1, 21)]))]
-    splits, protocol = _random(
-        dataset, per_person, count or (50 if len(dataset.labels) <= 400 else 3), seed
-    )
+    usual = 50 if len(dataset.labels) <= 400 else 3
+    splits, protocol = _random(dataset, per_person, usual if count is None else count, seed)
     printed, quoted = published.DCV.get(dataset.layout), published.QUOTED.get(dataset.layout, {})
 
     def rows() -> Iterator[Row]:

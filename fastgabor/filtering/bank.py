@@ -167,6 +167,11 @@ class GaborBank:
         return _frozen([np.abs(kernel).sum() or 1.0 for kernel in self.kernels])
 
     @cached_property
+    def largest_norm(self) -> float:
+        """The greatest of `norms`."""
+        return float(self.norms.max())
+
+    @cached_property
     def zero_sum(self) -> bool:
         """Whether no filter responds to a constant image, to float32 precision."""
         sums = np.abs([kernel.sum() for kernel in self.kernels])

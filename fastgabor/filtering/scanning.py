@@ -10,9 +10,9 @@ import numpy as np
 
 from .._runtime import native
 from .._runtime.arrays import Array
-from .._runtime.errors import InputError
+from .._runtime.errors import ImageError, InputError
 from .._runtime.threads import free_threads, parallel_for, parallel_map
-from ..images.pixels import pixel_range
+from ..images.pixels import LARGEST_VALUE, pixel_range
 from .bank import GaborBank
 from .fft import FFTEngine
 from .responses import Responses
@@ -104,6 +104,8 @@ def scan(
     offset, extent = ((low + high) / 2, high - low) if centred else (0.0, max(-low, high))
     gain = 1 / extent if extent > 1e-300 else 0.0
     units = bank.norms * extent
+    if bank.largest_norm * extent > LARGEST_VALUE:
+        raise ImageError("the pixels are so large that responses could overflow float32")
 
     magnitudes = magnitudes and image.size <= DIRECT_PIXELS
     # Separable results do not depend on the tiles, so one thread may take larger ones.

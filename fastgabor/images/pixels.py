@@ -5,17 +5,21 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from PIL import Image
 
 from .._runtime.arrays import Array
 from .._runtime.checks import check_choice
 from .._runtime.errors import ImageError, InputError
 
 MAX_PIXELS = 2**32
-_LARGEST = float(np.finfo(np.float32).max)
+_PLAIN_MODES = ("1", "L", "I", "I;16", "I;16B", "F", "RGB", "RGBA")
+LARGEST_VALUE = float(np.finfo(np.float32).max)
 
 
 def as_numbers(value: Any, name: str, kinds: str = "buif") -> Array:
     """`value` as an array, without a copy, if its dtype is of one of these NumPy kinds."""
+    if isinstance(value, Image.Image) and value.mode not in _PLAIN_MODES:
+        value = value.convert("RGBA")  # A palette's indices, say, are not shades.
     try:
         array = np.asarray(value)
     except ValueError:
@@ -48,7 +52,7 @@ def as_stack(images: ArrayLike, name: str = "images", kinds: str = "buif") -> Ar
 def pixel_range(image: Array) -> tuple[float, float]:
     """The least and greatest pixel, which must be finite and fit a float32."""
     low, high = float(image.min()), float(image.max())
-    if not -_LARGEST <= low <= high <= _LARGEST:
+    if not -LARGEST_VALUE <= low <= high <= LARGEST_VALUE:
         found = "NaN" if math.isnan(low) else "infinity, or a value too large for float32"
         raise ImageError(f"the pixels contain {found}")
     return low, high

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -34,6 +34,8 @@ class Recognizer(ClassifierMixin, BaseEstimator):
     #: Everything learnt. It is replaced whole and never changed, so that threads need no lock.
     #: It has `classes`, `preparation` and `recipe`.
     _state: Any
+    #: The parameter that is an estimator, and the class whose defaults None stands for.
+    _nested: tuple[str, type]
 
     def _recipe(self) -> Any:
         """The validated settings that decide the features."""
@@ -55,6 +57,15 @@ class Recognizer(ClassifierMixin, BaseEstimator):
     def _needs_features(self, state: Any) -> bool:
         """Whether `_scores` reads the probes' features, and not just their pixels."""
         return True
+
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn. Those of the inner estimator can be set also while that is None."""
+        name, default = self._nested
+        if params.get(name, getattr(self, name)) is None and any(
+            key.startswith(f"{name}__") for key in params
+        ):
+            params[name] = default()
+        return super().set_params(**params)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_state")
@@ -103,6 +114,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         first: int = 0,
     ) -> Described:
         token = preparation.size, preparation.illumination, recipe
+        images = as_collection(images)
         if isinstance(images, Described):
             if images.recipe != token:
                 raise InputError("these faces were described with other settings")

@@ -17,7 +17,7 @@ from ..learning.dcv import DCV
 from ..learning.rbf import RBFNetwork
 from . import strangers
 from .base import Recognizer
-from .faces import Described, as_collection, as_labels
+from .faces import Described, all_alike, as_collection, as_labels
 from .gallery import check_gallery_size
 
 # DCV sees only a few directions, in which a smooth blur can land on someone. So an image must also
@@ -91,6 +91,7 @@ class GaborDCVRecognizer(Recognizer):
     """
 
     _state: Trained
+    _nested = "network", RBFNetwork
 
     def __init__(
         self,
@@ -179,7 +180,7 @@ class GaborDCVRecognizer(Recognizer):
                 f"GaborDCVRecognizer needs at least 2 people (classes), not {len(classes)}"
             )
         preparation, recipe = self._preparation(), self._recipe()
-        faces = self._describe(items, preparation, recipe)
+        faces = self._describe(items, all_alike(preparation, items), recipe)
         assert faces.features is not None
         learnt, rows = (
             _train(faces.features, owners, network, self.n_jobs),

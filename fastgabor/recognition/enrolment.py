@@ -96,6 +96,11 @@ class Enrolment:
         preparation = self.preparation
         if not len(self.gallery) and self.projection is None:
             preparation = replace(preparation, aligned_only=aligned)
+        elif aligned and not preparation.aligned_only:
+            raise InputError(
+                "the model's faces were not aligned by their eyes, so aligned ones would not match"
+                " them: enrol crops like its own, or start a new model"
+            )
         gallery = self.gallery.added(labels, counts, self.matcher.keys(counts, n_jobs))
         return replace(self, preparation=preparation, gallery=gallery)._with_best_matcher(n_jobs)
 
@@ -112,7 +117,10 @@ class Enrolment:
         ):
             return self._using(self.projection, n_jobs)
         worthwhile = (
-            self.choice == "auto" and people >= self.learnt and supports_bfld(self.gallery.labels)
+            self.choice == "auto"
+            and people >= self.learnt
+            and supports_bfld(self.gallery.labels)
+            and supports_bfld(self.gallery.distinct_labels())
         )
         if not (worthwhile or self.choice == "bfld"):
             return (
@@ -205,14 +213,49 @@ class Enrolment:
         needed = [strangers.cohort_threshold(cohort, rate, people) for cohort in others]
         return np.maximum(needed, strangers.SEARCH_FLOOR * self._constants_hold)
 
-    def pair_threshold(self, pair: Described, rate: float, n_jobs: int | None) -> float:
-        """What the score between two faces must reach."""
+    @cached_property
+    def _familiar(self) -> tuple[Array, float]:
+        """The mean of the faces behind the pair threshold, and their usual distance from it."""
+        if isinstance(self.matcher, FisherMatcher):
+            return self.matcher.mean, self.matcher.reach
+        features = self.layout.coder.normalize(self.gallery.templates[self.cohort_rows[:256]])
+        return features.mean(axis=0), strangers.usual_distance(features, features.mean(axis=0))
+
+    def is_one_person(self, pair: Described, score: float, rate: float, n_jobs: int | None) -> bool:
+        """Whether two faces with this score pass, at a false-match rate."""
+        if self.matcher.name != "bfld" and len(self.classes) < strangers.LEAST_COHORT:
+            return score >= self._fixed_threshold(rate, 1)
+        assert pair.features is not None
+        mean, reach = self._familiar
+        if np.linalg.norm(self.layout.coder.normalize(pair.features) - mean, axis=1).min() > reach:
+            # Two faces from another camera or framing share that, which a model that has never met
+            # it takes for likeness. The fixed threshold needs nothing from the model.
+            if not self._constants_hold:
+                return score >= strangers.CEILING
+            if pair_score(IntersectionMatcher(self.layout), pair, n_jobs) < self._fixed_threshold(
+                rate, 1
+            ):
+                return False
         if self.matcher.name == "bfld":
-            return self._calibrated(n_jobs).pair_threshold(rate)
-        if len(self.classes) < strangers.LEAST_COHORT:
-            return self._fixed_threshold(rate, 1)
+            return score >= self._calibrated(n_jobs).pair_threshold(rate)
         cohort = self.gallery.selected(self.cohort_rows)
         scores = best_per_person(self.matcher.compare(pair, cohort, n_jobs), cohort.owners)
         # Each face's best match may be its own person.
         needed = max(strangers.cohort_threshold(np.sort(row)[:-1], rate, 1) for row in scores)
-        return max(needed, strangers.PAIR_FLOOR * self._constants_hold)
+        return score >= max(needed, strangers.PAIR_FLOOR * self._constants_hold)
+
+
+def as_gallery(
+    matcher: FisherMatcher | IntersectionMatcher, faces: Described, n_jobs: int | None
+) -> Gallery:
+    """Faces to compare with, each its own person."""
+    assert faces.features is not None
+    return Gallery(np.arange(len(faces)), faces.features, matcher.keys(faces.features, n_jobs))
+
+
+def pair_score(
+    matcher: FisherMatcher | IntersectionMatcher, pair: Described, n_jobs: int | None
+) -> float:
+    """The mean of both directions."""
+    scores = matcher.compare(pair, as_gallery(matcher, pair, n_jobs), n_jobs)
+    return float(scores[0, 1] + scores[1, 0]) / 2

@@ -1,7 +1,7 @@
 """Prepared faces and their labels, as the recognisers hold them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -39,6 +39,7 @@ class Described:
         return len(self.pixels)
 
     def __getitem__(self, rows: Any) -> "Described":
+        rows = [rows] if isinstance(rows, Integral) else rows
         features = None if self.features is None else self.features[rows]
         return Described(
             self.pixels[rows], self.plausible[rows], self.aligned[rows], features, self.recipe
@@ -47,7 +48,22 @@ class Described:
 
 def as_collection(images: Images) -> Any:
     """Images or described faces, as something with a length to slice."""
-    return images if isinstance(images, Described) else as_items(images)
+    items: Any = images if isinstance(images, Described) else as_items(images)
+    if not (isinstance(items, list | tuple) and any(isinstance(one, Described) for one in items)):
+        return items
+    # scikit-learn's splits take rows one at a time.
+    if not all(isinstance(one, Described) and one.recipe == items[0].recipe for one in items):
+        raise InputError("described faces cannot be mixed with images, or with other settings")
+    names = "pixels", "plausible", "aligned", "features"
+    return replace(
+        items[0], **{name: np.concatenate([getattr(one, name) for one in items]) for name in names}
+    )
+
+
+def all_alike(preparation: Preparation, items: Any) -> Preparation:
+    """For enrolling: if some faces come with their eyes, the others must not be stretched."""
+    by_eyes = isinstance(items, list | tuple) and any(isinstance(item, Face) for item in items)
+    return replace(preparation, aligned_only=True) if by_eyes else preparation
 
 
 def prepare(
@@ -84,7 +100,7 @@ def _has_structure(image: Array) -> bool:
 
 def as_labels(labels: Any, count: int) -> Array:
     """`count` labels, all strings or all integers. A single one stands for all."""
-    if isinstance(labels, str | Integral):
+    if isinstance(labels, str | bytes | Integral):
         labels = [labels] * count
     values = np.asarray(list(labels) if isinstance(labels, Iterable) else labels, object)
     if values.shape != (count,):
@@ -97,4 +113,4 @@ def as_labels(labels: Any, count: int) -> Array:
     if all(isinstance(value, Integral) and -(2**63) <= int(value) < 2**63 for value in values):
         return values.astype(np.int64)
     kinds = " and ".join(sorted({type(value).__name__ for value in values}))
-    raise InputError(f"labels must be all strings or all 64-bit integers, not {kinds}")
+    raise InputError(f"labels must be all strings or all integers within +-2^63, not {kinds}")

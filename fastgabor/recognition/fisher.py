@@ -13,6 +13,7 @@ from .faces import Described
 from .gallery import Gallery
 from .layout import Layout
 from .products import dot_rows
+from .strangers import usual_distance
 
 _CHUNK = 256
 _INT16 = 32767
@@ -32,6 +33,8 @@ class FisherMatcher:
     components: list[Array]
     #: What undoes that scaling, for all the rows in turn.
     scales: Array
+    #: How far from `mean` faces like the training ones usually lie.
+    reach: float
 
     name = "bfld"
 
@@ -41,13 +44,20 @@ class FisherMatcher:
     ) -> "FisherMatcher":
         """Learn the projections from flattened counts."""
         groups = layout.coder.feature_groups(layout.blocks, layout.fusion)
-        fld = BlockFLD(groups, n_jobs=n_jobs).fit(layout.coder.normalize(counts), labels)
+        features = layout.coder.normalize(counts)
+        fld = BlockFLD(groups, n_jobs=n_jobs).fit(features, labels)
         scales = [np.abs(rows).max(axis=1, keepdims=True) / _INT16 for rows in fld.components_]
         whole = [
             np.rint(rows / scale).astype(np.int16)
             for rows, scale in zip(fld.components_, scales, strict=True)
         ]
-        return cls(layout, fld.mean_, whole, np.concatenate(scales).ravel())
+        return cls(
+            layout,
+            fld.mean_,
+            whole,
+            np.concatenate(scales).ravel(),
+            usual_distance(features, fld.mean_),
+        )
 
     @cached_property
     def _sizes(self) -> Array:

@@ -1,5 +1,6 @@
 """The enrolled templates."""
 
+import zlib
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -64,6 +65,11 @@ class Gallery:
     def sizes(self) -> Array:
         """Each person's number of images."""
         return self._people[2]
+
+    def distinct_labels(self) -> Array:
+        """The labels, with an image that was enrolled twice counted once."""
+        digests = [zlib.crc32(row.data) for row in self.templates]
+        return self.labels[np.unique([self.owners, digests], axis=1, return_index=True)[1]]
 
     def added(self, labels: Array, templates: Array, keys: Array) -> "Gallery":
         """This gallery and more rows."""

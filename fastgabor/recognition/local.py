@@ -16,9 +16,9 @@ from ..filtering.bank import GaborBank
 from ..images.collection import Images, Item, map_images
 from ..images.geometry import FACE_SIZE
 from .base import Recognizer
-from .enrolment import MATCHERS, Enrolment
-from .faces import Described, as_collection, as_labels
-from .gallery import Gallery, best_per_person, check_gallery_size
+from .enrolment import MATCHERS, Enrolment, as_gallery, pair_score
+from .faces import Described, all_alike, as_collection, as_labels
+from .gallery import best_per_person, check_gallery_size
 from .layout import Layout
 from .results import Label, Verdict
 
@@ -65,6 +65,7 @@ class LocalGaborRecognizer(Recognizer):
     """
 
     _state: Enrolment
+    _nested = "descriptor", LocalGaborPatterns
 
     def __init__(
         self,
@@ -147,6 +148,7 @@ class LocalGaborRecognizer(Recognizer):
         items = as_collection(images)
         check_gallery_size(len(state.gallery) + len(items))
         names = as_labels(labels, len(items))
+        state = replace(state, preparation=all_alike(state.preparation, items))
         empty = state.gallery.templates
         counts = aligned((len(items), empty.shape[1]), empty.dtype, np.empty)
         by_eyes, at = False, 0
@@ -216,12 +218,7 @@ class LocalGaborRecognizer(Recognizer):
         """
         state = getattr(self, "_state", None) or self._blank()
         others = self._describe(references, state.preparation, state.recipe)
-        assert others.features is not None
-        gallery = Gallery(
-            np.arange(len(others)),
-            others.features,
-            state.matcher.keys(others.features, self.n_jobs),
-        )
+        gallery = as_gallery(state.matcher, others, self.n_jobs)
         chunks = self._chunks(state, probes, self._needs_features(state))
         parts = [state.matcher.compare(faces, gallery, self.n_jobs) for faces in chunks]
         return np.concatenate(parts or [np.empty((0, len(gallery)))])
@@ -242,11 +239,13 @@ class LocalGaborRecognizer(Recognizer):
         state = getattr(self, "_state", None) or self._blank()
         needed, rate = self._limits(threshold, false_match_rate)
         pair = self._describe([a, b], state.preparation, state.recipe)
-        scores = self.compare(pair, pair)
-        score = float(scores[0, 1] + scores[1, 0]) / 2
-        if needed is None:
-            needed = state.pair_threshold(pair, rate, self.n_jobs)
-        return Verdict(bool(pair.plausible.all() and score >= needed), score)
+        score = pair_score(state.matcher, pair, self.n_jobs)
+        same = (
+            state.is_one_person(pair, score, rate, self.n_jobs)
+            if needed is None
+            else score >= needed
+        )
+        return Verdict(bool(same and pair.plausible.all()), score)
 
     def _needs_features(self, state: Enrolment) -> bool:
         return not (state.matcher.name == "intersection" and state.layout.tolerant)

@@ -117,6 +117,7 @@ def _pack_patterns(state: Any) -> tuple[_Fields, _Fields, _Arrays]:
     }
     arrays = {"templates": gallery.templates}
     if state.projection is not None:
+        fields["reach"] = state.projection.reach
         arrays |= {"mean": state.projection.mean, "scales": state.projection.scales}
         arrays |= {f"components{i}": part for i, part in enumerate(state.projection.components)}
     if state.matcher.name == "bfld":
@@ -142,7 +143,9 @@ def _unpack_patterns(
             _take(arrays, "mean", np.float32, empty.shape[1]),
             _take(arrays, "scales", np.float32, width),
         )
-        projection = FisherMatcher(state.layout, mean, components, scales)
+        projection = FisherMatcher(
+            state.layout, mean, components, scales, check_number("reach", fields["reach"], 0)
+        )
         seen = frozenset(fields["seen"]).intersection(labels.tolist())
         state = replace(
             state, projection=projection, learnt=fields["learnt"], seen=seen, trials=[calibration]

@@ -26,8 +26,8 @@ _STRANGER_MEAN, _STRANGER_SD = 0.693, 0.01
 SEARCH_FLOOR, PAIR_FLOOR = 0.66, 0.69
 
 _FOLDS, _TRIAL_IMAGES, _TRIAL_IMAGES_EACH = 5, 600, 10
-# An image matches itself, whatever the trials say.
-_CEILING = 0.995
+#: An image matches itself, whatever the trials say.
+CEILING = 0.995
 
 
 def fixed_threshold(rate: float, people: int) -> float:
@@ -38,12 +38,19 @@ def fixed_threshold(rate: float, people: int) -> float:
 def cohort_threshold(others: Array, rate: float, people: int) -> float:
     """What the best of `people` scores must exceed, given this probe's scores for `others`."""
     deviations = -special.stdtrit(len(others) - 1, rate / people) * math.sqrt(1 + 1 / len(others))
-    return min(_CEILING, float(others.mean() + _HEAVY_TAIL * deviations * others.std(ddof=1)))
+    return min(CEILING, float(others.mean() + _HEAVY_TAIL * deviations * others.std(ddof=1)))
 
 
 def cohort_of(people: int) -> Array:
     """A fixed sample of the people: one more than a cohort, as one may be the match."""
     return np.unique(np.linspace(0, people - 1, COHORT + 1).astype(int))
+
+
+def usual_distance(features: Array, mean: Array) -> float:
+    """How far from `mean` faces of the same kind as these usually lie."""
+    distances = np.linalg.norm(features[:: 1 + len(features) // 256] - mean, axis=1)
+    # Each face has pulled the mean toward itself.
+    return float((distances.mean() + distances.std()) * len(features) / (len(features) - 1))
 
 
 def exposure(sizes: Array) -> float:
@@ -77,12 +84,12 @@ class Calibration:
 
         least = max(at + scale * (n - allowed) for at, scale, n in laws)
         widest = max(scale for _, scale, _ in laws)
-        return min(_CEILING, optimize.brentq(excess, least - widest, least + widest))
+        return min(CEILING, optimize.brentq(excess, least - widest, least + widest))
 
     def pair_threshold(self, rate: float) -> float:
         """For one pair."""
         mean, deviation = self.pair
-        return min(_CEILING, mean - float(special.stdtrit(self.people - 1, rate)) * deviation)
+        return min(CEILING, mean - float(special.stdtrit(self.people - 1, rate)) * deviation)
 
 
 def trial_rows(owners: Array) -> Array:
