@@ -5,10 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info
 
 import fastgabor
 from fastgabor import GaborDCVRecognizer, LocalGaborPatterns, LocalGaborRecognizer
-from fastgabor._runtime.threads import parallel_for, thread_count
+from fastgabor._runtime.threads import blas_threads, parallel_for, thread_count
 
 from helpers import run_python
 
@@ -189,3 +190,17 @@ def test_a_missing_extra_says_what_to_install(module, extra, arguments, folder, 
     ended = run_python(code, *(argument.format(folder) for argument in arguments), cwd=tmp_path)
     assert (ended.returncode, ended.stderr.count("\n")) == (1, 1)
     assert f'pip install ".[{extra}]"' in ended.stderr
+
+
+def test_any_thread_can_limit_blas_and_leaves_it_as_it_was():
+    def limit():
+        with blas_threads(1) as held:
+            return held
+
+    assert limit()
+    before = threadpool_info()
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(limit).result() and limit()
+        with blas_threads(1):
+            assert not pool.submit(limit).result()
+    assert threadpool_info() == before

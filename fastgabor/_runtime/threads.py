@@ -63,8 +63,7 @@ class _Shared:
 
     def reset(self) -> None:
         self.pool = ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="fastgabor")
-        self.blas_users = 0
-        self.restore_blas: Callable[[], None] = lambda: None
+        self.blas_owner = threading.Lock()
 
 
 #: For brief set-up work.
@@ -181,23 +180,18 @@ def _blas() -> ThreadpoolController:
 
 
 @contextmanager
-def blas_threads(n_jobs: int | None) -> Iterator[None]:
-    """Hold BLAS to `n_jobs` threads in the block. `None` leaves it to its own default.
+def blas_threads(n_jobs: int | None) -> Iterator[bool]:
+    """Hold BLAS to `n_jobs` threads in the block, and yield whether that took effect.
 
-    The setting is process-wide, so overlapping blocks share the first one's limit.
+    `None` leaves BLAS to its own default. The setting is process-wide and only one thread may
+    own it, so a block that overlaps another thread's changes nothing.
     """
-    if n_jobs is None:
-        yield
+    limit, owner = None if n_jobs is None else thread_count(n_jobs), _shared.blas_owner
+    if limit is None or not owner.acquire(blocking=False):
+        yield False
         return
-    shared, limit = _shared, thread_count(n_jobs)
-    with process_lock:
-        if not shared.blas_users:
-            shared.restore_blas = _blas().limit(limits=limit).restore_original_limits
-        shared.blas_users += 1
     try:
-        yield
+        with _blas().limit(limits=limit):
+            yield all(library["num_threads"] <= limit for library in _blas().info())
     finally:
-        with process_lock:
-            shared.blas_users -= 1
-            if not shared.blas_users:
-                shared.restore_blas()
+        owner.release()

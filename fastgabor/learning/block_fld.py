@@ -73,11 +73,12 @@ class BlockFLD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
             centred = samples.take(columns[group], axis=1) - mean[columns[group]]
             return _fisher(centred, members, most, regularization).astype(samples.dtype, order="C")
 
-        # Whole groups side by side beat a threaded BLAS, on matrices as small as these.
+        # Whole groups side by side beat a threaded BLAS, on matrices as small as these. Both at
+        # once would be many times slower than either.
         affordable = _WORKING_MEMORY // (40 * len(samples) * max(map(len, columns)))
         threads = min(thread_count(self.n_jobs), len(columns), max(1, affordable))
-        with blas_threads(1 if threads > 1 else self.n_jobs):
-            components = parallel_map(len(columns), learn, threads)
+        with blas_threads(1 if threads > 1 else self.n_jobs) as held:
+            components = parallel_map(len(columns), learn, threads if held else 1)
         if not any(map(len, components)):
             raise InputError("BlockFLD cannot tell the classes apart: all have the same mean")
         self.classes_, self.mean_ = classes, mean.astype(samples.dtype)
