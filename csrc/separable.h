@@ -101,7 +101,9 @@ INLINE void add_taps(const int count, const int has_sine, const floats *plane, c
         }
         before[i] = upper, after[i] = lower;
         const int r = i - (count - 1);
-        UNROLL for (int t = 0; t < count && r >= 0; t++) {
+        UNROLL for (int t = 0; t < count; t++) {
+            if (r < 0)
+                continue;
             even[r] += (before[i - t] + after[r + t]) * taps[j + t];
             if (has_sine)
                 odd[r] += (before[i - t] - after[r + t]) * taps[half + 1 + j + t];
@@ -141,7 +143,7 @@ INLINE float *place_of(const fg_output *out, int slot, block at)
 }
 
 INLINE void write_block(const fg_output *out, int slot, block at, const float *turn,
-                        floats *real, floats *imag)
+                        const floats *real, const floats *imag)
 {
     float *to = place_of(out, slot, at);
     const ptrdiff_t stride = out->stride;
@@ -157,15 +159,15 @@ INLINE void write_block(const fg_output *out, int slot, block at, const float *t
             memcpy(to + r * stride, spare[r], at.columns * sizeof(float));
         return;
     }
-    if (turn[0] != 1 || turn[1] != 0)
-        UNROLL for (int r = 0; r < COLUMN_ROWS; r++) {
-            const floats unturned = real[r];
-            real[r] = unturned * turn[0] - imag[r] * turn[1];
-            imag[r] = unturned * turn[1] + imag[r] * turn[0];
-        }
+    const float c = turn[0], s = turn[1];
+    if (c == 1 && s == 0 && at.rows == COLUMN_ROWS) {
+        UNROLL for (int r = 0; r < COLUMN_ROWS; r++)
+            store_complex(to + r * stride, real[r], imag[r]);
+        return;
+    }
     UNROLL for (int r = 0; r < COLUMN_ROWS; r++)
         if (r < at.rows)
-            store_complex(to + r * stride, real[r], imag[r]);
+            store_complex(to + r * stride, real[r] * c - imag[r] * s, real[r] * s + imag[r] * c);
 }
 
 /* A strip runs down the output, where the hardware does not look ahead. So ask for the

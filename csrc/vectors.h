@@ -12,7 +12,11 @@
 #endif
 
 #define INLINE TARGET static inline __attribute__((always_inline))
+#if defined(__clang__)
+#define UNROLL _Pragma("clang loop unroll(full)")
+#else
 #define UNROLL _Pragma("GCC unroll 16")
+#endif
 #define BYTES (4 * LANES)
 
 typedef float floats __attribute__((vector_size(BYTES)));

@@ -107,7 +107,9 @@ def scan(
     if bank.largest_norm * extent > LARGEST_VALUE:
         raise ImageError("the pixels are so large that responses could overflow float32")
 
-    magnitudes = magnitudes and image.size <= DIRECT_PIXELS
+    magnitudes = bool(
+        magnitudes and native.variant and image.size <= DIRECT_PIXELS[native.variant.name]
+    )
     # Separable results do not depend on the tiles, so one thread may take larger ones.
     large = magnitudes and free_threads(n_jobs) == 1
     plan = _plan(bank, image.shape, border, method, halo, large, native.variant)

@@ -36,9 +36,9 @@ _PASS = np.dtype(
 # A family's responses to one tile should stay in the second-level cache.
 _FAMILY_PASSES = 6
 _TILE_ROWS, _TILE_PIXELS = 128, 128 * 112
-#: Up to this size, magnitudes go straight to the output. Past it, writing strips down pages that
-#: have left the cache costs more than a copy does.
-DIRECT_PIXELS = 768 * 768
+#: Up to this many pixels, magnitudes go straight to the output. Past it, writing strips down pages
+#: that have left the cache costs more than a copy: sooner where a strip is under a cache line wide.
+DIRECT_PIXELS = {"avx512": 768 * 768, "avx2": 160 * 160, "baseline": 160 * 160}
 # Then tiles can be large, so that fewer row passes repeat and fresh pages are filled while warm.
 _LARGE_TILE = 512
 # Beyond this many standard deviations an envelope is below 1e-9 of its peak.

@@ -85,9 +85,8 @@ def _dots(a: Array, b: Array, first: int, last: int, out: Array) -> None:
                         _add(s0, simd.load(a, a0 + k), rights),
                         _add(s1, simd.load(a, a1 + k), rights),
                     )
-                    s2, s3 = (
-                        _add(s2, simd.load(a, a2 + k), rights),
-                        _add(s3, simd.load(a, a3 + k), rights),
-                    )
+                    if i + 2 < count:  # One probe and its mirror image need only the first two.
+                        s2 = _add(s2, simd.load(a, a2 + k), rights)
+                        s3 = _add(s3, simd.load(a, a3 + k), rights)
                 for row in range(i, min(i + 4, count)):
                     _finish((s0, s1, s2, s3)[row - i], a, row, b, j, last, out)
