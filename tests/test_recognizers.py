@@ -376,3 +376,8 @@ def test_described_faces_stand_in_for_images(people, make, grid):
     assert (search.best_score_, search.predict(faces[5]).tolist()) == (1, ["person2"])
     with pytest.raises(InputError, match="other settings"):
         make(size=(40, 40)).fit(faces, labels)
+
+
+def test_a_crowd_of_single_images_gets_intersection(people):
+    model = LocalGaborRecognizer().fit(*first(people, 10, 5))
+    assert model.enroll(*take(people, slice(10, None), slice(1))).matcher_ == "intersection"

@@ -44,7 +44,7 @@ _LARGE_TILE = 512
 # Beyond this many standard deviations an envelope is below 1e-9 of its peak.
 _TAIL = 6.5
 # Nanoseconds for one multiply-add on one pixel, for the cost rule.
-_TAP_COST = {"avx512": 0.0088, "avx2": 0.018, "baseline": 0.048}
+_TAP_COST = {"avx512": 0.0088, "avx2": 0.0165, "baseline": 0.048}
 
 _padded, _work, _responses = (Scratch(np.float32) for _ in range(3))
 

@@ -116,13 +116,7 @@ class Enrolment:
             self.choice == "bfld" or _carries_over(self.learnt, people - len(self.seen))
         ):
             return self._using(self.projection, n_jobs)
-        worthwhile = (
-            self.choice == "auto"
-            and people >= self.learnt
-            and supports_bfld(self.gallery.labels)
-            and supports_bfld(self.gallery.distinct_labels())
-        )
-        if not (worthwhile or self.choice == "bfld"):
+        if not (self.choice == "bfld" or (self.choice == "auto" and self._worth_learning())):
             return (
                 self._using(IntersectionMatcher(self.layout), n_jobs) if self.projection else self
             )
@@ -133,6 +127,13 @@ class Enrolment:
         return replace(self, projection=projection, learnt=len(seen), seen=seen, trials=[])._using(
             projection, n_jobs
         )
+
+    def _worth_learning(self) -> bool:
+        gallery = self.gallery
+        # Relearning serves the newcomers only if most have more than one image to learn from.
+        if self.projection and (len(self.classes) < self.learnt or np.median(gallery.sizes) < 2):
+            return False
+        return supports_bfld(gallery.labels) and supports_bfld(gallery.distinct_labels())
 
     def _using(self, matcher: FisherMatcher | IntersectionMatcher, n_jobs: int | None) -> Self:
         if matcher is self.matcher or matcher.name == self.matcher.name == "intersection":
