@@ -221,7 +221,8 @@ def test_a_cluster_that_loses_a_worker_gives_every_row(cli, long_list, cluster, 
     )
     assert process.poll() is None, process.communicate()
     workers[0].kill()
-    assert process.communicate(timeout=120)[1].startswith("skipped") and process.returncode == 0
+    messages = process.communicate(timeout=120)[1]  # Dask may mention the loss too.
+    assert process.returncode == 0 and "bad.png" in messages
     np.testing.assert_array_equal(read("f.zarr"), read("whole.npy"))
     assert index("f.csv") == index("whole.csv")
 
