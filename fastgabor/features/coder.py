@@ -13,7 +13,7 @@ from .._runtime.jit import kernel
 from .._runtime.simd import LANES
 from ..filtering.bank import GaborBank
 from ..filtering.responses import Responses
-from ..filtering.scanning import scan
+from ..filtering.scanning import Consumer, scan
 from ..patterns.gabor_codes import PATTERNS, code_responses
 from ..patterns.histograms import UNSHIFTED, cell_edges, count_cells, count_dtype
 
@@ -70,6 +70,19 @@ class PatternCoder:
         code_responses(tile.values, tile.feed, width, *options, planes, codes)
         return codes
 
+    def _scan(self, image: Array, consume: Consumer, out: Array, accumulates: bool) -> Array:
+        """A code reads its neighbours, so tiles overlap by one pixel."""
+        return scan(
+            image,
+            self.bank,
+            consume,
+            out,
+            accumulates=accumulates,
+            method=self.method,
+            halo=1,
+            n_jobs=self.n_jobs,
+        )
+
     def _edges(self, shape: tuple[int, ...]) -> tuple[Array, Array]:
         return cell_edges(shape[0], self.grid[0]), cell_edges(shape[1], self.grid[1])
 
@@ -83,16 +96,7 @@ class PatternCoder:
 
         if out is None:
             out = np.empty((len(self.patterns), len(self.bank), *image.shape), np.uint8)
-        return scan(
-            image,
-            self.bank,
-            keep,
-            out,
-            accumulates=False,
-            method=self.method,
-            halo=1,
-            n_jobs=self.n_jobs,
-        )
+        return self._scan(image, keep, out, accumulates=False)
 
     def counts(self, image: Array) -> Array:
         """The histograms, of `shape`, in the smallest type that fits."""
@@ -104,16 +108,7 @@ class PatternCoder:
             count_cells(self._code_tile(tile), tile.filters, *edges, box, UNSHIFTED, out)
 
         out = np.zeros((1, *self.shape), count_dtype(image.shape, self.grid))
-        return scan(
-            image,
-            self.bank,
-            count,
-            out,
-            accumulates=True,
-            method=self.method,
-            halo=1,
-            n_jobs=self.n_jobs,
-        )[0]
+        return self._scan(image, count, out, accumulates=True)[0]
 
     def shifted_counts(self, image: Array, down: Sequence[int], across: Sequence[int]) -> Array:
         """The histograms of the code maps at each pair of rising shifts, with edges clamped.

@@ -117,9 +117,7 @@ class Enrolment:
         ):
             return self._using(self.projection, n_jobs)
         if not (self.choice == "bfld" or (self.choice == "auto" and self._worth_learning())):
-            return (
-                self._using(IntersectionMatcher(self.layout), n_jobs) if self.projection else self
-            )
+            return self._using(IntersectionMatcher(self.layout), n_jobs)
         rows = np.argsort(self.gallery.owners, kind="stable")[:_MOST_TO_LEARN_FROM]
         training = self.gallery if len(rows) == len(self.gallery) else self.gallery.selected(rows)
         projection = FisherMatcher.learn(self.layout, training.templates, training.owners, n_jobs)
@@ -220,7 +218,8 @@ class Enrolment:
         if isinstance(self.matcher, FisherMatcher):
             return self.matcher.mean, self.matcher.reach
         features = self.layout.coder.normalize(self.gallery.templates[self.cohort_rows[:256]])
-        return features.mean(axis=0), strangers.usual_distance(features, features.mean(axis=0))
+        mean = features.mean(axis=0)
+        return mean, strangers.usual_distance(features, mean)
 
     def is_one_person(self, pair: Described, score: float, rate: float, n_jobs: int | None) -> bool:
         """Whether two faces with this score pass, at a false-match rate."""

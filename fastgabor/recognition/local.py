@@ -136,6 +136,10 @@ class LocalGaborRecognizer(Recognizer):
         layout = Layout(coder, preparation.size, blocks, fusion, weight, bool(self.tolerant))
         return Enrolment.blank(preparation, layout, check_choice("matcher", self.matcher, MATCHERS))
 
+    def _current(self) -> Enrolment:
+        """The fitted state or, for what needs no fit, a blank one."""
+        return getattr(self, "_state", None) or self._blank()
+
     def _extract(self, recipe: Any, pixels: Array) -> Array:
         return map_images(
             lambda image: recipe.counts(image).ravel(), pixels, self.n_jobs, FACE_SIZE
@@ -168,7 +172,7 @@ class LocalGaborRecognizer(Recognizer):
 
     def enroll(self, images: Images, labels: Any) -> Self:
         """Add faces, of new or known people. One label may stand for all. It needs no `fit`."""
-        state = getattr(self, "_state", None) or self._blank()
+        state = self._current()
         templates = self._templates(state, images, labels)
         with _changing:
             self._state = getattr(self, "_state", state).added(*templates, self.n_jobs)
@@ -216,7 +220,7 @@ class LocalGaborRecognizer(Recognizer):
 
         Without a `fit`, the matcher is intersection.
         """
-        state = getattr(self, "_state", None) or self._blank()
+        state = self._current()
         others = self._describe(references, state.preparation, state.recipe)
         gallery = as_gallery(state.matcher, others, self.n_jobs)
         chunks = self._chunks(state, probes, self._needs_features(state))
@@ -236,7 +240,7 @@ class LocalGaborRecognizer(Recognizer):
         The score is the mean of both directions. The rate is the share of pairs of different
         people that may pass. Blank and noise images match nothing.
         """
-        state = getattr(self, "_state", None) or self._blank()
+        state = self._current()
         needed, rate = self._limits(threshold, false_match_rate)
         pair = self._describe([a, b], state.preparation, state.recipe)
         score = pair_score(state.matcher, pair, self.n_jobs)
