@@ -14,8 +14,9 @@ from sklearn.base import clone
 import fastgabor as fg
 from fastgabor.evaluation import metrics, protocols
 from fastgabor.evaluation.datasets import read_dataset
-from fastgabor.images.preparation import Preparation
-from fastgabor.recognition import tolerant
+from fastgabor.faces.preparation import Preparation
+from fastgabor.matching import intersection
+from fastgabor.matching import short_list as searching
 
 MODELS = {
     "default": fg.LocalGaborRecognizer(),
@@ -116,7 +117,10 @@ def short_list(orl, scrapshots):
         model = clone(MODELS["intersection"]).fit(faces[gallery], labels[gallery])
         full = model.classes_[model.decision_function(faces[probes]).argmax(axis=1)]
         # The list is then the sixteenth that it is in a large gallery.
-        with mock.patch.multiple(tolerant, FULL_SEARCH=0, _LEAST_SHORT_LIST=0):
+        with (
+            mock.patch.object(searching, "FULL_SEARCH", 0),
+            mock.patch.object(intersection, "_LEAST_SHORT_LIST", 0),
+        ):
             rates.append(
                 [np.mean(full == labels[probes]), model.score(faces[probes], labels[probes])]
             )

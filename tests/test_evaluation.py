@@ -15,6 +15,7 @@ from sklearn.metrics import top_k_accuracy_score
 from fastgabor import LocalGaborRecognizer
 from fastgabor.evaluation import fetch, metrics, protocols, published
 from fastgabor.evaluation.datasets import FERET_LISTS, read_dataset
+from fastgabor.features.coder import PatternCoder
 
 from helpers import save
 
@@ -133,9 +134,9 @@ def test_splits_are_seeded_and_disjoint():
 
 @pytest.mark.parametrize("each", [1, 2])
 def test_saved_scores_are_the_recognisers_and_features_come_once(cli, folder, each, monkeypatch):
-    extracted, extract = [], LocalGaborRecognizer._extract
+    extracted, extract = [], PatternCoder.row
     monkeypatch.setattr(
-        LocalGaborRecognizer, "_extract", lambda *a: extracted.append(len(a[2])) or extract(*a)
+        PatternCoder, "row", lambda coder, pixels: extracted.append(1) or extract(coder, pixels)
     )
     cli("evaluate", folder, "--train-per-person", each, "--save-scores", "s.npz")
     assert sum(extracted) == 48 + 1

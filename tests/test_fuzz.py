@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fastgabor import FastGaborError, ImageError, InputError, load, read_image
-from fastgabor.images.eye_files import EyeFile
+from fastgabor.faces.eye_files import EyeFile
 from fastgabor.images.folders import find_images, read_list
 
 from helpers import ROOT, save

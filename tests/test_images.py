@@ -8,10 +8,10 @@ from PIL import Image
 from skimage import data as pictures
 
 from fastgabor import Face, ImageError, InputError, align_face, find_faces, read_image, to_gray
-from fastgabor.images.eye_files import EyeFile
+from fastgabor.faces.eye_files import EyeFile
+from fastgabor.faces.illumination import gamma, tan_triggs
+from fastgabor.faces.preparation import Preparation
 from fastgabor.images.folders import find_images, read_list
-from fastgabor.images.illumination import gamma, tan_triggs
-from fastgabor.images.preparation import Preparation
 
 from helpers import save
 

@@ -22,7 +22,8 @@ from fastgabor import (
     RBFNetwork,
     generate_faces,
 )
-from fastgabor.recognition import gallery, products, tolerant
+from fastgabor.matching import products, short_list
+from fastgabor.recognition import gallery
 
 import naive
 
@@ -194,7 +195,7 @@ def test_short_list_changes_no_answer(monkeypatch):
     model = LocalGaborRecognizer().fit(images[::2], labels[::2])
     probes = np.concatenate([images[1:40:2, :, ::-1], generate_faces(10, 1, seed=4)[0]])
     full = model.identify(probes)
-    monkeypatch.setattr(tolerant, "FULL_SEARCH", 100)
+    monkeypatch.setattr(short_list, "FULL_SEARCH", 100)
     short = model.identify(probes)
     assert names(short) == names(full) == [*labels[1:40:2], *[None] * 10]
     assert [match.score for match in short[:20]] == [match.score for match in full[:20]]

@@ -7,6 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from .errors import InputError
+
 Array: TypeAlias = NDArray[Any]
 
 _CACHE_LINE, _HUGE_PAGE = 64, 2**21
@@ -25,6 +27,15 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike, allocate: Any = np.zeros) 
 def round_up(value: int, multiple: int) -> int:
     """The least multiple of `multiple` that is at least `value`."""
     return -(-value // multiple) * multiple
+
+
+def take(arrays: dict[str, Array], name: str, dtype: DTypeLike, *shape: int | None) -> Array:
+    """A stored array of the expected kind. Kernels check no bounds, so only this guards them."""
+    array = arrays[name]
+    fits = all(wanted in (None, side) for wanted, side in zip(shape, array.shape, strict=True))
+    if array.dtype != dtype or not fits:
+        raise InputError(f"{name} is {array.dtype} {array.shape}")
+    return array
 
 
 class Scratch(threading.local):

@@ -9,7 +9,8 @@ from typing import Any
 
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError, InputError
-from ..images.collection import Face, Item, name_of
+from ..faces.alignment import Face
+from ..images.collection import Item, name_of
 from .cluster import Runner
 from .journal import Progress
 from .stores import Store

@@ -12,9 +12,10 @@ from typing import Any
 
 from .._runtime.errors import InputError
 from .._runtime.files import atomic_write
+from ..faces.alignment import Face
 from ..filtering.bank import GaborBank
-from ..images.collection import Face, Item, name_of
-from ..recognition.fisher import FisherMatcher
+from ..images.collection import Item, name_of
+from ..matching.bfld import BfldMatcher
 from .stream import Extraction
 
 # A spreadsheet would take a cell that starts with one of these for a formula.
@@ -24,7 +25,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 def describe_job(job: Extraction, items: Sequence[Item], labels: Sequence[str]) -> dict[str, Any]:
     """Plain data that is equal for two jobs only if they give the same rows."""
     parameters: dict[str, Any]
-    if isinstance(job.extractor, FisherMatcher):
+    if isinstance(job.extractor, BfldMatcher):
         digest = hashlib.sha256(repr(job.extractor.layout).encode())
         for part in job.extractor.mean, job.extractor.scales, *job.extractor.components:
             digest.update(part.tobytes())

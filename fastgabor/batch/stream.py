@@ -14,12 +14,13 @@ from .._runtime.arrays import Array
 from .._runtime.checks import check_integer
 from .._runtime.errors import ImageError, InputError
 from .._runtime.threads import for_each_image
+from ..faces.alignment import Face
+from ..faces.preparation import Preparation
 from ..features.base import Extractor
 from ..features.local_patterns import LocalGaborPatterns
-from ..images.collection import Face, Item, as_items, blaming, load_gray, name_of
-from ..images.preparation import Preparation
+from ..images.collection import Item, as_items, blaming, load_gray, name_of
+from ..matching.bfld import BfldMatcher
 from ..recognition.base import Recognizer
-from ..recognition.fisher import FisherMatcher
 from ..recognition.local import LocalGaborRecognizer
 
 _UNTOUCHED = Preparation(None, None)
@@ -44,7 +45,7 @@ class Extraction:
     ) -> "Extraction":
         """A recogniser brings its own size and illumination."""
         if isinstance(extractor, LocalGaborRecognizer):
-            state = extractor._fitted()
+            state = extractor.fitted_state()
             detector = preparation.detector or extractor.detector
             return cls(replace(state.preparation, detector=detector), state.required_projection())
         if isinstance(extractor, Recognizer):
@@ -60,10 +61,10 @@ class Extraction:
 
     @cached_property
     def _describe(self) -> Callable[[Array], Array]:
-        if isinstance(self.extractor, FisherMatcher):
+        if isinstance(self.extractor, BfldMatcher):
             return self.extractor.layout.coder.counts
         return (
-            self.extractor._checked().counts if self.counts else partial(_transform, self.extractor)
+            self.extractor.checked().counts if self.counts else partial(_transform, self.extractor)
         )
 
     def _row(self, item: Item) -> Array:
@@ -72,9 +73,7 @@ class Extraction:
 
     def _finish(self, rows: Array, n_jobs: int | None) -> Array:
         return (
-            self.extractor.embed(rows, n_jobs)
-            if isinstance(self.extractor, FisherMatcher)
-            else rows
+            self.extractor.embed(rows, n_jobs) if isinstance(self.extractor, BfldMatcher) else rows
         )
 
     def blank_row(self, shape: tuple[int, int]) -> Array:

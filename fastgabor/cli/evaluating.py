@@ -128,20 +128,7 @@ def evaluate(
         check_output(output, force=force)
     if report:
         from ..evaluation.report import write_report
-    settings = o.Settings(
-        size,
-        illumination,
-        engine,
-        patterns,
-        neighbors,
-        grid,
-        matcher,
-        fusion,
-        weight,
-        tolerant,
-        wavelet,
-        source,
-    )
+    settings = o.Settings.among(locals())
     recognizer = settings.recognizer(method, False, jobs)
     sets = [
         o.dataset(path, eyes, detect, skip_bad, jobs, train_list)

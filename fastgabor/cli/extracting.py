@@ -89,10 +89,10 @@ def _extraction(
 ) -> Any:
     from .._runtime.checks import check_choice
     from ..batch.stream import Extraction
+    from ..faces.preparation import Preparation
     from ..features.texture import GaborTexture
     from ..features.wavelet import WAVELET_FACE_SIZE, GaborWaveletFeatures
-    from ..images.preparation import Preparation
-    from ..recognition.persistence import load
+    from ..recognition.loading import load
 
     preparation = Preparation(detector="opencv" if detect else None)
     if model is not None:
@@ -131,8 +131,8 @@ def show(
     from .._runtime.checks import check_choice, check_pair
     from .._runtime.files import atomic_write, check_apart, check_output
     from ..evaluation.plots import draw_features
+    from ..faces.preparation import Preparation
     from ..images.collection import blaming
-    from ..images.preparation import Preparation
 
     kind = check_choice("the output's ending", output.suffix.lower(), (".png", ".svg", ".pdf"))[1:]
     check_apart(output, image, eyes)

@@ -87,6 +87,11 @@ class Settings:
     wavelet: str | None = None
     source: str | None = None
 
+    @classmethod
+    def among(cls, arguments: dict[str, Any]) -> "Settings":
+        """Those that a command was given."""
+        return cls(**{one.name: arguments[one.name] for one in fields(cls)})
+
     def take(self, *names: str) -> dict[str, Any]:
         """Some of them as keyword arguments. They then count as used."""
         taken = {}
@@ -135,7 +140,7 @@ class Settings:
 
 def with_eyes(paths: Sequence[str], eyes: Path | None) -> Sequence[Any]:
     """The paths, as faces if there is an eye file."""
-    from ..images.eye_files import EyeFile
+    from ..faces.eye_files import EyeFile
 
     return paths if eyes is None else EyeFile(eyes).locate(paths)
 

@@ -19,7 +19,7 @@ _BATCH = 128
 def _load(
     path: Path, jobs: int | None = None, detect: bool = False, needs_gallery: str = ""
 ) -> Any:
-    from ..recognition.persistence import load
+    from ..recognition.loading import load
 
     model = load(path)
     if needs_gallery and not hasattr(model, "enroll"):
@@ -76,23 +76,10 @@ def train(
 ) -> None:
     """Learn the people in a folder, and save the model."""
     from .._runtime.files import check_output
-    from ..recognition.model_file import editing
+    from ..storage.container import editing
 
     check_output(output, force=force)
-    settings = o.Settings(
-        size,
-        illumination,
-        engine,
-        patterns,
-        neighbors,
-        grid,
-        matcher,
-        fusion,
-        weight,
-        tolerant,
-        wavelet,
-        source,
-    )
+    settings = o.Settings.among(locals())
     model = settings.recognizer(method, detect, jobs)
     limits = {"threshold": threshold, "false_match_rate": rate}
     model.set_params(**{name: value for name, value in limits.items() if value is not None})
@@ -113,7 +100,7 @@ def enroll(
 ) -> None:
     """Add images of one person to a model, which is created if need be."""
     from .._runtime.files import check_output
-    from ..recognition.model_file import editing
+    from ..storage.container import editing
 
     check_output(model, force=True)
     items = _items(images, eyes)
@@ -122,17 +109,21 @@ def enroll(
             recognizer = _load(model, jobs, detect, "enrol")
         else:
             recognizer = o.Settings().recognizer("patterns", detect, jobs)
-        before = getattr(recognizer, "_state", None)
+        before = recognizer.fitted_state() if model.exists() else None
         recognizer.enroll(items, _label(recognizer, name))
         recognizer.save(model)
-    if before and before.projection and before.projection is not recognizer._state.projection:
+    if (
+        before
+        and before.projection
+        and before.projection is not recognizer.fitted_state().projection
+    ):
         printing.message("the projection was relearnt, so earlier embeddings must be made again")
     printing.result(f"{model}: enrolled {name}; {_contents(recognizer)}")
 
 
 def remove(model: o.Model, name: Name) -> None:
     """Delete a person from a model."""
-    from ..recognition.model_file import editing
+    from ..storage.container import editing
 
     model.stat()
     with editing(model):
@@ -162,7 +153,7 @@ def identify(
     from ..images.collection import name_of
 
     recognizer, items, found = _load(model, jobs, detect), _items(images, eyes), []
-    preparation = recognizer._fitted().preparation
+    preparation = recognizer.fitted_state().preparation
     if (eyes or detect) and not preparation.aligned_only:
         printing.message(f"{model}: its faces were not aligned, so aligned ones may not match them")
     detector, recognizer.detector = recognizer.detector, None
@@ -231,7 +222,7 @@ def verify(
 
 def info(model: o.Model, as_json: o.Json = False) -> None:
     """Describe a model and list its people."""
-    from ..recognition.model_file import FORMAT_VERSION
+    from ..storage.container import FORMAT_VERSION
 
     recognizer = _load(model)
     local = hasattr(recognizer, "matcher_")

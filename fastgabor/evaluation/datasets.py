@@ -12,11 +12,12 @@ from .._runtime.arrays import Array
 from .._runtime.errors import ImageError, InputError
 from .._runtime.files import PathLike, read_lines
 from ..batch.stream import attempt_each
-from ..images.collection import Face, Item, name_of
-from ..images.detection import only_face
-from ..images.eye_files import EyeFile
+from ..faces.alignment import Face
+from ..faces.detection import only_face
+from ..faces.eye_files import EyeFile
+from ..faces.preparation import Preparation
+from ..images.collection import Item, name_of
 from ..images.folders import as_label, read_list, strip_suffix, walk_images
-from ..images.preparation import Preparation
 
 # The end of every image's path in each set, which captures the person.
 _LAYOUTS = {

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._runtime.files import PathLike, atomic_write
-from ..recognition.faces import Described
+from ..faces.described import Described
 from . import metrics
 from .datasets import Dataset
 from .protocols import Outcome, Split, score_splits

@@ -11,8 +11,8 @@ from sklearn.base import clone
 from .._runtime.arrays import Array
 from .._runtime.checks import check_integer
 from .._runtime.errors import InputError
-from ..recognition.enrolment import supports_bfld
-from ..recognition.faces import Described
+from ..faces.described import Described
+from ..matching.choice import supports_bfld
 from ..recognition.gallery import best_per_person
 from ..recognition.local import LocalGaborRecognizer
 from .datasets import Dataset
@@ -107,7 +107,10 @@ def score_splits(
     learns = (
         not local
         or recognizer.matcher == "bfld"
-        or (recognizer.matcher == "auto" and any(map(supports_bfld, learnt)))
+        or (
+            recognizer.matcher == "auto"
+            and any(supports_bfld(np.unique(some, return_counts=True)[1]) for some in learnt)
+        )
     )
     outcomes = []
     for outcome in (_learnt if learns else _unlearnt)(recognizer, faces, labels, splits):

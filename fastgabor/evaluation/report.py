@@ -11,7 +11,7 @@ from PIL import Image
 
 from .._runtime.errors import needs_extra
 from .._runtime.files import PathLike, atomic_write
-from ..images.preparation import Preparation
+from ..faces.preparation import Preparation
 from .evaluate import Evaluation
 from .plots import draw_curves
 

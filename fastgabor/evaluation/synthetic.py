@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from .._runtime.arrays import Array
 from .._runtime.checks import check_integer, check_pair
-from ..images.geometry import FACE_SIZE, MAX_SIDE
+from ..faces.alignment import FACE_SIZE, MAX_SIDE
 
 
 def generate_faces(

@@ -10,13 +10,13 @@ from ..images.collection import Images
 class Extractor(TransformerMixin, BaseEstimator):
     """A scikit-learn transformer of images that has nothing to learn."""
 
-    def _checked(self) -> Any:
+    def checked(self) -> Any:
         """The parameters, validated."""
         raise NotImplementedError
 
     def fit(self, images: Images = None, y: Any = None) -> Self:
         """Check the parameters. `transform` works without this."""
-        self._checked()
+        self.checked()
         return self
 
     def __sklearn_tags__(self) -> Any:

@@ -110,6 +110,10 @@ class PatternCoder:
         out = np.zeros((1, *self.shape), count_dtype(image.shape, self.grid))
         return self._scan(image, count, out, accumulates=True)[0]
 
+    def row(self, image: Array) -> Array:
+        """The histograms, flattened."""
+        return self.counts(image).ravel()
+
     def shifted_counts(self, image: Array, down: Sequence[int], across: Sequence[int]) -> Array:
         """The histograms of the code maps at each pair of rising shifts, with edges clamped.
 

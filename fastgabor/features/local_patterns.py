@@ -10,7 +10,6 @@ from .._runtime.errors import InputError
 from ..filtering.bank import FACE_BANK, GaborBank, check_bank
 from ..filtering.scanning import METHODS
 from ..images.collection import Images, Item, load_gray, map_images
-from ..images.geometry import FACE_SIZE
 from ..patterns.gabor_codes import PATTERNS
 from ..patterns.histograms import check_count
 from ..patterns.phase import MAX_RANGES
@@ -61,7 +60,7 @@ class LocalGaborPatterns(Extractor):
         self.method = method
         self.n_jobs = n_jobs
 
-    def _checked(self) -> PatternCoder:
+    def checked(self) -> PatternCoder:
         several = isinstance(self.patterns, Iterable) and not isinstance(self.patterns, str)
         names = self.patterns if several else [self.patterns]
         patterns = tuple(str(check_choice("patterns", name, PATTERNS)) for name in names)
@@ -82,15 +81,15 @@ class LocalGaborPatterns(Extractor):
 
     def pattern_maps(self, images: Images) -> Array:
         """The codes, as uint8 (n, patterns, filters, H, W)."""
-        return map_images(partial(_maps, self._checked()), images, self.n_jobs, FACE_SIZE)
+        return map_images(partial(_maps, self.checked()), images, self.n_jobs)
 
     def histograms(self, images: Images) -> Array:
         """The counts (n, patterns, rows, cols, filters, bins), in the smallest type that fits."""
-        return map_images(partial(_counts, self._checked()), images, self.n_jobs, FACE_SIZE)
+        return map_images(partial(_counts, self.checked()), images, self.n_jobs)
 
     def transform(self, images: Images) -> Array:
         """The histograms under `norm`, as float32 (n, features)."""
-        return map_images(partial(_features, self._checked()), images, self.n_jobs, FACE_SIZE)
+        return map_images(partial(_features, self.checked()), images, self.n_jobs)
 
     def feature_groups(self, blocks: tuple[int, int] = (4, 4), fusion: str = "score") -> Array:
         """The block of each of `transform`'s features, for `BlockFLD`.
@@ -98,7 +97,7 @@ class LocalGaborPatterns(Extractor):
         Cell (r, c) lies in block (r * blocks[0] // rows, c * blocks[1] // cols). With
         `fusion="score"` each pattern has blocks of its own, and with "feature" they share them.
         """
-        return self._checked().feature_groups(blocks, fusion)
+        return self.checked().feature_groups(blocks, fusion)
 
 
 def _maps(coder: PatternCoder, item: Item) -> Array:

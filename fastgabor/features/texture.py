@@ -15,8 +15,7 @@ from ..filtering.bank import DEFAULT_BANK, GaborBank, check_bank
 from ..filtering.polar import load_parts, magnitude
 from ..filtering.responses import Feed, Responses, fetch
 from ..filtering.scanning import METHODS, scan
-from ..images.collection import Images, Item, as_items, load_gray, map_images
-from ..images.geometry import FACE_SIZE
+from ..images.collection import USUAL_SIZE, Images, Item, as_items, load_gray, map_images
 from ..images.pixels import as_numbers
 from ..patterns.histograms import block_histograms, cell_areas, cell_edges, check_count
 from .base import Extractor
@@ -62,7 +61,7 @@ class GaborTexture(Extractor):
         self.method = method
         self.n_jobs = n_jobs
 
-    def _checked(self) -> _Settings:
+    def checked(self) -> _Settings:
         bank, grid = check_bank(self.bank, DEFAULT_BANK), check_pair("grid", self.grid)
         check_count(grid[0] * grid[1] * len(bank) * 2)
         rings = _rings(bank) if self.rotation_invariant else None
@@ -77,17 +76,15 @@ class GaborTexture(Extractor):
         images, or a sequence of one for each. Only its non-zero pixels count, though filters
         see the whole image. A cell without such pixels gives zeros.
         """
-        describe = partial(_describe, self._checked())
+        describe = partial(_describe, self.checked())
         if mask is None or not len(mask) or np.ndim(mask[0]) < 2:
             return map_images(
-                partial(describe, mask=mask), images, self.n_jobs, np.shape(mask) or FACE_SIZE
+                partial(describe, mask=mask), images, self.n_jobs, np.shape(mask) or USUAL_SIZE
             )
         items = as_items(images)
         if len(mask) != len(items):
             raise InputError(f"there are {len(items)} images but {len(mask)} masks")
-        return map_images(
-            lambda i: describe(items[i], mask[i]), range(len(items)), self.n_jobs, FACE_SIZE
-        )
+        return map_images(lambda i: describe(items[i], mask[i]), range(len(items)), self.n_jobs)
 
     def fit_transform(self, images: Images, y: Any = None, mask: Any = None) -> Array:
         """The same as `transform`."""

@@ -32,7 +32,7 @@ MAX_LEVEL = 32
 _work = Scratch(np.float32)
 
 
-class _Settings(NamedTuple):
+class WaveletSettings(NamedTuple):
     wavelet: str
     taps: tuple[float, ...]
     level: int
@@ -80,7 +80,7 @@ class GaborWaveletFeatures(Extractor):
         self.method = method
         self.n_jobs = n_jobs
 
-    def _checked(self) -> _Settings:
+    def checked(self) -> WaveletSettings:
         try:
             wavelet = (
                 self.wavelet
@@ -91,7 +91,7 @@ class GaborWaveletFeatures(Extractor):
             raise InputError(
                 f"wavelet must be one of pywt.wavelist(kind='discrete'), not {self.wavelet!r}"
             ) from None
-        return _Settings(
+        return WaveletSettings(
             wavelet.name,
             tuple(wavelet.dec_lo),
             check_integer("level", self.level, 0, MAX_LEVEL),
@@ -103,7 +103,7 @@ class GaborWaveletFeatures(Extractor):
 
     def transform(self, images: Images) -> Array:
         """The LL bands, filter after filter, as float32 (n, features). Images must be one size."""
-        features = partial(wavelet_features, self._checked())
+        features = partial(wavelet_features, self.checked())
         return map_images(features, images, self.n_jobs, WAVELET_FACE_SIZE)
 
 
@@ -137,7 +137,7 @@ def _share(
     )
 
 
-def wavelet_features(settings: _Settings, item: Item) -> Array:
+def wavelet_features(settings: WaveletSettings, item: Item) -> Array:
     """One image's features."""
     _, taps, level, bank, source, method, n_jobs = settings
     image = load_gray(item)

@@ -1,1 +1,1 @@
-"""From files and arrays to prepared grey images."""
+"""From files and arrays to grey pixels."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from PIL import Image
@@ -17,30 +17,27 @@ from .._runtime.threads import for_each_image, serially
 from .pixels import as_numbers, check_size, to_gray
 from .reading import gray_picture, read_image
 
-#: An array (H, W) or (H, W, 3 or 4), a Pillow image, a path or a `Face`.
+#: The size of the images that an empty list is taken to hold.
+USUAL_SIZE = (88, 80)
+
+#: An array (H, W) or (H, W, 3 or 4), a Pillow image, a path or a `Marked` image.
 Item: TypeAlias = Any
 #: An array (n, H, W) or (n, H, W, 3 or 4), or a sequence of items.
 Images: TypeAlias = Any
 
 
 @dataclass(frozen=True, eq=False)
-class Face:
-    """An image and where its eyes are. Recognisers align such a face, and stretch a plain image.
-
-    Attributes
-    ----------
-    image : array, Pillow image or path
-    eyes : ((x, y), (x, y))
-        The eye centres in pixels, the one on the image's left first.
-    """
+class Marked:
+    """An image with marks on it, which only a later package can make use of."""
 
     image: Item
-    eyes: Any
+    #: What to tell someone who passes it where plain pixels are needed.
+    misuse: ClassVar[str]
 
 
 def as_items(images: Images) -> Sequence[Item]:
     """`images` as something to index, after refusing a bare image."""
-    if isinstance(images, str | bytes | os.PathLike | Image.Image | Face):
+    if isinstance(images, str | bytes | os.PathLike | Image.Image | Marked):
         raise InputError("expected a collection of images, not one: pass [image]")
     if not isinstance(images, Iterable):
         raise InputError(f"expected a collection of images, not {type(images).__name__}")
@@ -58,8 +55,8 @@ def load_gray(item: Item) -> Array:
     """One item as a two-dimensional array. A grey array keeps its dtype and is not copied."""
     if isinstance(item, str | os.PathLike):
         return read_image(item)
-    if isinstance(item, Face):
-        raise ImageError("a Face is for recognisers; for an extractor, use align_face first")
+    if isinstance(item, Marked):
+        raise ImageError(item.misuse)
     image = (
         np.array(gray_picture(item))
         if isinstance(item, Image.Image)
@@ -76,7 +73,7 @@ def load_gray(item: Item) -> Array:
 
 def name_of(item: Item, index: int) -> str:
     """What to call an item in a message: its path, or else its place in the collection."""
-    source = item.image if isinstance(item, Face) else item
+    source = item.image if isinstance(item, Marked) else item
     return os.fspath(source) if isinstance(source, str | os.PathLike) else f"image {index}"
 
 
@@ -90,7 +87,10 @@ def blaming(item: Item, index: int) -> Iterator[None]:
 
 
 def map_images(
-    function: Callable[[Item], Array], images: Images, n_jobs: int | None, size: tuple[int, int]
+    function: Callable[[Item], Array],
+    images: Images,
+    n_jobs: int | None,
+    size: tuple[int, int] = USUAL_SIZE,
 ) -> Array:
     """Stack `function(item)` over a collection, in the widest dtype that any result has.
 

@@ -1,1 +1,1 @@
-"""Face recognisers, their galleries and their model file."""
+"""The gallery, the decision rule and the two recognisers."""

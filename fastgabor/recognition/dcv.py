@@ -1,65 +1,58 @@
 """GaborDCVRecognizer: paper 2."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
+import pywt
 
-from .._runtime.arrays import Array
+from .._runtime.arrays import Array, take
+from .._runtime.checks import check_integer, check_number
 from .._runtime.errors import InputError
-from ..features.wavelet import WAVELET_FACE_SIZE, GaborWaveletFeatures, wavelet_features
+from ..faces.described import Described, all_alike, as_collection
+from ..features.wavelet import (
+    WAVELET_FACE_SIZE,
+    GaborWaveletFeatures,
+    WaveletSettings,
+    wavelet_features,
+)
 from ..filtering.bank import GaborBank
-from ..images.collection import Images, map_images
-from ..images.preparation import Preparation
+from ..images.collection import Images
 from ..learning.dcv import DCV
 from ..learning.rbf import RBFNetwork
+from ..matching.dcv import DcvMatcher
 from . import strangers
 from .base import Recognizer
-from .faces import Described, all_alike, as_collection, as_labels
-from .gallery import check_gallery_size
+from .gallery import Gallery, check_gallery_size
+from .labels import as_labels
+from .state import State
 
 # DCV sees only a few directions, in which a smooth blur can land on someone. So an image must also
 # lie about as near the mean as the training faces do: within these factors of their distances.
 _PAST_FARTHEST, _PAST_TYPICAL = 1.15, 1.45
 
 
-@dataclass
-class Trained:
+_NETWORK_PARAMETERS = ("width", "solver", "normalize", "max_epochs", "tol", "random_state")
+
+
+@dataclass(frozen=True)
+class _WaveletDescriptor:
+    settings: WaveletSettings
+    sqrt: bool
+
+    def row(self, pixels: Array) -> Array:
+        features = wavelet_features(self.settings, pixels)
+        return np.copysign(np.sqrt(np.abs(features)), features) if self.sqrt else features
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trained(State):
     """The state of a GaborDCVRecognizer."""
 
-    preparation: Preparation
-    recipe: Any
-    classes: Array
-    sizes: Array
-    dcv: DCV
-    network: RBFNetwork
-    #: How far from the mean the features of a face can lie.
-    reach: float
-    #: The calibration or, until it is first needed, the features and owners to make it from.
-    trials: strangers.Calibration | tuple[Array, Array] | None
-
-    def calibration(self, n_jobs: int | None) -> strangers.Calibration | None:
-        """How strangers score."""
-        trials = self.trials
-        if not isinstance(trials, tuple):
-            return trials
-        features, owners = trials
-
-        def trial(learnt: Array, held: Array) -> tuple[Array, None]:
-            dcv, network = _train(features[learnt], owners[learnt], self.network, n_jobs)
-            return network.outputs(dcv.transform(features[held])), None
-
-        self.trials = calibration = strangers.calibrate(owners, trial)
-        return calibration
-
-
-def _train(
-    features: Array, owners: Array, network: RBFNetwork, n_jobs: int | None
-) -> tuple[DCV, RBFNetwork]:
-    dcv = DCV(n_jobs=n_jobs).fit(features, owners)
-    return dcv, clone(network).set_params(n_jobs=n_jobs).fit(dcv.transform(features), owners)
+    descriptor: _WaveletDescriptor
+    matcher: DcvMatcher
+    #: The features and owners to make the calibration from, until it is first needed.
+    sample: list[Array]
 
 
 class GaborDCVRecognizer(Recognizer):
@@ -140,30 +133,17 @@ class GaborDCVRecognizer(Recognizer):
     @property
     def dcv_(self) -> DCV:
         """The fitted projection."""
-        return self._fitted().dcv
+        return self.fitted_state().matcher.dcv
 
     @property
     def network_(self) -> RBFNetwork:
         """The fitted network."""
-        return self._fitted().network
+        return self.fitted_state().matcher.network
 
-    @property
-    def counts_(self) -> Array:
-        """How many images of each of `classes_` it learnt from."""
-        return self._fitted().sizes
-
-    def _recipe(self) -> Any:
+    def _descriptor(self) -> _WaveletDescriptor:
         options: dict[str, Any] = {"bank": self.bank, "source": self.source, "method": self.method}
-        return GaborWaveletFeatures(self.wavelet, self.level, n_jobs=1, **options)._checked(), bool(
-            self.sqrt
-        )
-
-    def _extract(self, recipe: Any, pixels: Array) -> Array:
-        settings, sqrt = recipe
-        features = map_images(
-            partial(wavelet_features, settings), pixels, self.n_jobs, WAVELET_FACE_SIZE
-        )
-        return np.copysign(np.sqrt(np.abs(features)), features, out=features) if sqrt else features
+        features = GaborWaveletFeatures(self.wavelet, self.level, n_jobs=1, **options)
+        return _WaveletDescriptor(features.checked(), bool(self.sqrt))
 
     def fit(self, images: Images, labels: Any) -> Self:
         """Learn two or more people."""
@@ -172,37 +152,97 @@ class GaborDCVRecognizer(Recognizer):
             raise InputError(f"network must be an RBFNetwork, not {network!r}")
         items = as_collection(images)
         check_gallery_size(len(items))
-        classes, owners, sizes = np.unique(
-            as_labels(labels, len(items)), return_inverse=True, return_counts=True
-        )
-        if len(classes) < 2:
+        gallery = _without_templates(as_labels(labels, len(items)))
+        if len(gallery.classes) < 2:
             raise InputError(
-                f"GaborDCVRecognizer needs at least 2 people (classes), not {len(classes)}"
+                f"GaborDCVRecognizer needs at least 2 people (classes), not {len(gallery.classes)}"
             )
-        preparation, recipe = self._preparation(), self._recipe()
-        faces = self._describe(items, all_alike(preparation, items), recipe)
+        preparation, descriptor = self._preparation(), self._descriptor()
+        faces = self._describe(items, all_alike(preparation, items), descriptor)
         assert faces.features is not None
-        learnt, rows = (
-            _train(faces.features, owners, network, self.n_jobs),
-            strangers.trial_rows(owners),
-        )
-        preparation = replace(preparation, aligned_only=bool(faces.aligned.any()))
-        sample = faces.features[rows]
-        distances = np.linalg.norm(sample - learnt[0].mean_, axis=1)
-        reach = float(max(_PAST_FARTHEST * distances.max(), _PAST_TYPICAL * distances.mean()))
+        matcher = DcvMatcher.fit(faces.features, gallery.owners, network, self.n_jobs)
+        rows = strangers.trial_rows(gallery.owners)
+        distances = np.linalg.norm(faces.features[rows] - matcher.dcv.mean_, axis=1)
         self._state = Trained(
-            preparation, recipe, classes, sizes, *learnt, reach, (sample, owners[rows])
+            preparation=replace(preparation, aligned_only=bool(faces.aligned.any())),
+            descriptor=descriptor,
+            gallery=gallery,
+            matcher=matcher,
+            usual_distance=float(
+                max(_PAST_FARTHEST * distances.max(), _PAST_TYPICAL * distances.mean())
+            ),
+            sample=[faces.features[rows], gallery.owners[rows]],
         )
         return self
 
-    def _scores(self, state: Trained, probes: Described, short: bool) -> Array:
-        assert probes.features is not None
-        return state.network.outputs(state.dcv.transform(probes.features))
+    def _calibration(self, state: Trained) -> strangers.Calibration | None:
+        if sample := list(state.sample):
+            features, owners = sample
+
+            def trial(learnt: Array, held: Array) -> tuple[Array, None]:
+                one = DcvMatcher.fit(
+                    features[learnt], owners[learnt], state.matcher.network, self.n_jobs
+                )
+                return one.network.outputs(one.dcv.transform(features[held])), None
+
+            state.trials.append(strangers.calibrate(owners, trial))
+            state.sample.clear()
+        return state.trials[0]
 
     def _thresholds(self, state: Trained, probes: Described, scores: Array, rate: float) -> Array:
-        calibration = state.calibration(self.n_jobs)
+        calibration = self._calibration(state)
         if calibration is None:
-            raise strangers.no_threshold(f"DCV with {len(state.classes)} people")
-        needed = calibration.search_threshold(rate, strangers.exposure(state.sizes))
-        far = np.linalg.norm(probes.features - state.dcv.mean_, axis=1) > state.reach
+            raise strangers.no_threshold(f"DCV with {len(state.gallery.classes)} people")
+        needed = calibration.search_threshold(rate, strangers.exposure(state.gallery.sizes))
+        features = [probe.features for probe in state.probes(probes)]
+        far = np.linalg.norm(features - state.matcher.dcv.mean_, axis=1) > state.usual_distance
         return np.where(far, np.inf, needed)
+
+    def _to_stored(self, state: Trained) -> tuple[dict[str, Any], dict[str, Array]]:
+        settings, network = state.descriptor.settings, state.matcher.network
+        if settings.wavelet not in pywt.wavelist(kind="discrete"):
+            raise InputError("only a model with one of PyWavelets' own wavelets can be saved")
+        options = {name: getattr(network, name) for name in _NETWORK_PARAMETERS}
+        if isinstance(network.random_state, np.random.RandomState):
+            options["random_state"] = None
+        parameters = {
+            name: getattr(settings, name) for name in ("wavelet", "level", "source", "method")
+        }
+        parameters |= {
+            "bank": settings.bank.to_json(),
+            "sqrt": state.descriptor.sqrt,
+            "network": options,
+        }
+        arrays = state.matcher.to_arrays() | {"sizes": state.gallery.sizes}
+        fields = {name: arrays.pop(name)[0] for name in ("width", "epochs")}
+        fields |= {"labels": state.gallery.classes.tolist(), "reach": state.usual_distance}
+        return {"kind": "dcv", "parameters": parameters, **fields}, arrays
+
+    @classmethod
+    def _restored(
+        cls, parameters: dict[str, Any], fields: dict[str, Any], arrays: dict[str, Array]
+    ) -> Self:
+        network = RBFNetwork(**parameters.pop("network"))
+        model = cls(network=network, **parameters)
+        preparation, descriptor = model._preparation(), model._descriptor()
+        sizes = take(arrays, "sizes", np.int64, None)
+        check_gallery_size(int(sizes.sum()))
+        classes = as_labels(fields["labels"], check_integer("people", len(sizes), 2))
+        arrays |= {
+            "width": np.array([fields["width"]], float),
+            "epochs": np.array([fields["epochs"]]),
+        }
+        n_features = descriptor.settings.feature_count(model.size)
+        model._state = Trained(
+            preparation=preparation,
+            descriptor=descriptor,
+            gallery=_without_templates(classes.repeat(sizes)),
+            matcher=DcvMatcher.from_arrays(arrays, len(classes), n_features, network),
+            usual_distance=check_number("reach", fields["reach"], 0),
+            sample=[],
+        )
+        return model
+
+
+def _without_templates(labels: Array) -> Gallery:
+    return Gallery(labels, *np.empty((2, len(labels), 0), np.uint8))

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._runtime.arrays import Array, aligned
 from .._runtime.errors import InputError
+from ..matching.protocol import References
 
 MAX_GALLERY = 100_000
 
@@ -66,10 +67,16 @@ class Gallery:
         """Each person's number of images."""
         return self._people[2]
 
-    def distinct_labels(self) -> Array:
-        """The labels, with an image that was enrolled twice counted once."""
+    @property
+    def distinct_sizes(self) -> Array:
+        """The same, with an image that was enrolled twice counted once."""
         digests = [zlib.crc32(row.data) for row in self.templates]
-        return self.labels[np.unique([self.owners, digests], axis=1, return_index=True)[1]]
+        return np.bincount(np.unique([self.owners, digests], axis=1)[0])
+
+    @cached_property
+    def references(self) -> References:
+        """The rows as matchers take them."""
+        return References(self.templates, self.keys, self.owners)
 
     def added(self, labels: Array, templates: Array, keys: Array) -> "Gallery":
         """This gallery and more rows."""

@@ -1,26 +1,36 @@
 """LocalGaborRecognizer: paper 1, and the default recogniser."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from .._runtime.arrays import Array, aligned
-from .._runtime.checks import check_choice, check_number, check_pair
+from .._runtime.arrays import Array, aligned, take
+from .._runtime.checks import check_choice, check_integer, check_number, check_pair
 from .._runtime.errors import InputError
 from .._runtime.threads import ForkSafeLock
-from ..features.coder import FUSIONS
+from ..faces.alignment import FACE_SIZE
+from ..faces.described import Described, all_alike, as_collection
+from ..features.coder import FUSIONS, PatternCoder
 from ..features.local_patterns import LocalGaborPatterns
 from ..filtering.bank import GaborBank
 from ..images.collection import Images, Item, map_images
-from ..images.geometry import FACE_SIZE
+from ..matching.bfld import BfldMatcher
+from ..matching.choice import MATCHERS
+from ..matching.intersection import IntersectionMatcher
+from ..matching.layout import Layout
+from ..matching.protocol import References
+from ..patterns.histograms import count_dtype
+from ..storage.settings import as_parameters
+from . import thresholds
 from .base import Recognizer
-from .enrolment import MATCHERS, Enrolment, as_gallery, pair_score
-from .faces import Described, all_alike, as_collection, as_labels
-from .gallery import best_per_person, check_gallery_size
-from .layout import Layout
-from .results import Label, Verdict
+from .gallery import Gallery, check_gallery_size
+from .labels import Label, as_labels
+from .results import Verdict
+from .state import Enrolment
+from .strangers import Calibration
 
 _changing = ForkSafeLock()
 
@@ -107,22 +117,17 @@ class LocalGaborRecognizer(Recognizer):
     @property
     def matcher_(self) -> str:
         """The matcher in use."""
-        return self._fitted().matcher.name
+        return self.fitted_state().matcher.name
 
-    @property
-    def counts_(self) -> Array:
-        """How many images each of `classes_` has enrolled."""
-        return self._fitted().gallery.sizes
-
-    def _recipe(self) -> Any:
+    def _descriptor(self) -> PatternCoder:
         descriptor = LocalGaborPatterns() if self.descriptor is None else self.descriptor
         if not isinstance(descriptor, LocalGaborPatterns):
             raise InputError(f"descriptor must be a LocalGaborPatterns, not {descriptor!r}")
-        return replace(descriptor._checked(), n_jobs=1)
+        return replace(descriptor.checked(), n_jobs=1)
 
     def _blank(self) -> Enrolment:
         """A state with these settings and nobody in it."""
-        coder, preparation = self._recipe(), self._preparation()
+        coder, preparation = self._descriptor(), self._preparation()
         assert preparation.size is not None
         if coder.grid[0] > preparation.size[0] or coder.grid[1] > preparation.size[1]:
             raise InputError(f"the grid {coder.grid} is finer than the size {preparation.size}")
@@ -134,16 +139,20 @@ class LocalGaborRecognizer(Recognizer):
             check_choice("fusion", self.fusion, FUSIONS),
         )
         layout = Layout(coder, preparation.size, blocks, fusion, weight, bool(self.tolerant))
-        return Enrolment.blank(preparation, layout, check_choice("matcher", self.matcher, MATCHERS))
+        matcher = IntersectionMatcher(layout)
+        templates = np.empty((0, math.prod(coder.shape)), count_dtype(layout.size, coder.grid))
+        return Enrolment(
+            preparation=preparation,
+            descriptor=coder,
+            gallery=Gallery(np.empty(0, str), templates, matcher.encode(templates, 1)),
+            matcher=matcher,
+            layout=layout,
+            wanted=check_choice("matcher", self.matcher, MATCHERS),
+        )
 
     def _current(self) -> Enrolment:
         """The fitted state or, for what needs no fit, a blank one."""
         return getattr(self, "_state", None) or self._blank()
-
-    def _extract(self, recipe: Any, pixels: Array) -> Array:
-        return map_images(
-            lambda image: recipe.counts(image).ravel(), pixels, self.n_jobs, FACE_SIZE
-        )
 
     def _templates(
         self, state: Enrolment, images: Images, labels: Any
@@ -175,14 +184,16 @@ class LocalGaborRecognizer(Recognizer):
         state = self._current()
         templates = self._templates(state, images, labels)
         with _changing:
-            self._state = getattr(self, "_state", state).added(*templates, self.n_jobs)
+            state = getattr(self, "_state", state)
+            self._calibration(state)  # While the gallery is still the training set.
+            self._state = state.added(*templates, self.n_jobs)
         return self
 
     def remove(self, label: Label) -> Self:
         """Delete a person's name and templates. A projection learnt with them stays as it is."""
         with _changing:
             gone = np.array(
-                [name == label for name in self._fitted().gallery.labels.tolist()], bool
+                [name == label for name in self.fitted_state().gallery.labels.tolist()], bool
             )
             if not gone.any():
                 raise InputError(f"{label!r} is not enrolled")
@@ -191,11 +202,12 @@ class LocalGaborRecognizer(Recognizer):
     def clear(self) -> Self:
         """Delete everyone but keep what was learnt, so that others can be enrolled."""
         with _changing:
-            return self._delete(np.ones(len(self._fitted().gallery), bool))
+            return self._delete(np.ones(len(self.fitted_state().gallery), bool))
 
     def _delete(self, gone: Array) -> Self:
         before = self._state
-        self._state = before.without(gone, self.n_jobs)
+        self._calibration(before)
+        self._state = before.without(gone)
         before.gallery.wipe(gone)
         return self
 
@@ -205,7 +217,7 @@ class LocalGaborRecognizer(Recognizer):
         They suit any vector index, and stay comparable for as long as the projection is not
         relearnt. `matcher="bfld"` ensures that.
         """
-        state = self._fitted()
+        state = self.fitted_state()
         projection = state.required_projection()
         if hasattr(images, "__dask_graph__"):
             return map_images(partial(_embed_one, self), images, 1, state.layout.size)
@@ -221,11 +233,16 @@ class LocalGaborRecognizer(Recognizer):
         Without a `fit`, the matcher is intersection.
         """
         state = self._current()
-        others = self._describe(references, state.preparation, state.recipe)
-        gallery = as_gallery(state.matcher, others, self.n_jobs)
-        chunks = self._chunks(state, probes, self._needs_features(state))
-        parts = [state.matcher.compare(faces, gallery, self.n_jobs) for faces in chunks]
-        return np.concatenate(parts or [np.empty((0, len(gallery)))])
+        counts = self._describe(references, state.preparation, state.descriptor).features
+        assert counts is not None
+        matcher, rows = state.matcher, np.arange(len(counts))
+        others = References(counts, matcher.encode(counts, self.n_jobs), rows)
+
+        def score(faces: Described) -> Array:
+            return matcher.score(state.probes(faces), others, rows, self.n_jobs)
+
+        parts = [self._in_groups(faces, score) for faces in self._chunks(state, probes, False)]
+        return np.concatenate(parts or [np.empty((0, len(rows)))])
 
     def verify(
         self,
@@ -242,28 +259,77 @@ class LocalGaborRecognizer(Recognizer):
         """
         state = self._current()
         needed, rate = self._limits(threshold, false_match_rate)
-        pair = self._describe([a, b], state.preparation, state.recipe)
-        score = pair_score(state.matcher, pair, self.n_jobs)
+        pair = self._describe([a, b], state.preparation, state.descriptor)
+        score = thresholds.pair_score(state, state.matcher, pair, self.n_jobs)
         same = (
-            state.is_one_person(pair, score, rate, self.n_jobs)
+            thresholds.is_one_person(state, pair, score, rate, self.n_jobs)
             if needed is None
             else score >= needed
         )
         return Verdict(bool(same and pair.plausible.all()), score)
 
-    def _needs_features(self, state: Enrolment) -> bool:
-        return not (state.matcher.name == "intersection" and state.layout.tolerant)
-
-    def _scores(self, state: Enrolment, probes: Described, short: bool) -> Array:
-        scores = state.matcher.compare(
-            probes, state.gallery, self.n_jobs, state.cohort_rows if short else None
-        )
-        return best_per_person(scores, state.gallery.owners)
-
     def _thresholds(
         self, state: Enrolment, probes: Described, scores: Array, rate: float
     ) -> Array | float:
-        return state.search_thresholds(scores, rate, self.n_jobs)
+        return thresholds.for_search(state, scores, rate, self.n_jobs)
+
+    def _calibration(self, state: Enrolment) -> Calibration | None:
+        return thresholds.calibration(state, self.n_jobs)
+
+    def _to_stored(self, state: Enrolment) -> tuple[dict[str, Any], dict[str, Array]]:
+        layout, gallery = state.layout, state.gallery
+        names = "patterns", "neighbors", "grid", "phase_ranges", "norm", "method"
+        descriptor = {name: getattr(layout.coder, name) for name in names}
+        parameters = {
+            name: getattr(layout, name) for name in ("blocks", "fusion", "weight", "tolerant")
+        }
+        parameters |= {
+            "matcher": state.wanted,
+            "descriptor": descriptor | {"bank": layout.coder.bank.to_json()},
+        }
+        fields = {
+            "kind": "patterns",
+            "parameters": parameters,
+            "labels": gallery.labels.tolist(),
+            "matcher": state.matcher.name,
+            "learnt": state.taught,
+            "seen": sorted(state.teachers),
+        }
+        arrays = {"templates": gallery.templates}
+        if state.projection is not None:
+            fields["reach"] = state.usual_distance
+            arrays |= state.projection.to_arrays()
+        if state.matcher is state.projection:
+            arrays["embeddings"] = gallery.keys
+        return fields, arrays
+
+    @classmethod
+    def _restored(
+        cls, parameters: dict[str, Any], fields: dict[str, Any], arrays: dict[str, Array]
+    ) -> Self:
+        model = cls(LocalGaborPatterns(**as_parameters(parameters.pop("descriptor"))), **parameters)
+        state = model._blank()
+        labels, empty = (
+            as_labels(fields["labels"], len(arrays["templates"])),
+            state.gallery.templates,
+        )
+        templates = take(arrays, "templates", empty.dtype, len(labels), empty.shape[1])
+        if taught := check_integer("learnt", fields["learnt"], 0, 2**31):
+            state = replace(
+                state,
+                projection=BfldMatcher.from_arrays(arrays, state.layout),
+                taught=taught,
+                teachers=frozenset(fields["seen"]).intersection(labels.tolist()),
+                usual_distance=check_number("reach", fields["reach"], 0),
+            )
+        if check_choice("matcher", fields["matcher"], ("intersection", "bfld")) == "bfld":
+            projection = state.required_projection()
+            state = replace(state, matcher=projection)
+            keys = take(arrays, "embeddings", np.int16, len(labels), len(projection.scales))
+        else:
+            keys = state.matcher.encode(templates, None)
+        model._state = replace(state, gallery=Gallery(labels, templates, keys))
+        return model
 
 
 def _embed_one(recognizer: LocalGaborRecognizer, image: Item) -> Array:

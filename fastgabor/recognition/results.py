@@ -1,8 +1,8 @@
 """What recognisers answer."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
-Label: TypeAlias = str | int
+from .labels import Label
 
 
 class Match(NamedTuple):

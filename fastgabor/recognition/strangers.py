@@ -3,20 +3,21 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import optimize, special
 
 from .._runtime.arrays import Array
+from .._runtime.checks import check_integer, check_number
 from .._runtime.errors import InputError
 
 #: Takes the rows to learn from and the rows held out. Gives the held-out rows' scores against
 #: the people learnt, and against one another (or None if it cannot compare two strangers).
 Trial: TypeAlias = Callable[[Array, Array], tuple[Array, Array | None]]
 
-#: A probe is judged against this many other people's scores, and needs at least the second number.
-COHORT, LEAST_COHORT = 24, 10
+#: A probe is judged against at least this many people.
+LEAST_COHORT = 10
 # Look-alikes make the tails heavier than Student's. This makes it 4.5 sd for 1% of 25 people.
 _HEAVY_TAIL = 1.145
 # Tolerant intersection with the default settings. Evenly lit strangers before one camera are
@@ -41,16 +42,11 @@ def cohort_threshold(others: Array, rate: float, people: int) -> float:
     return min(CEILING, float(others.mean() + _HEAVY_TAIL * deviations * others.std(ddof=1)))
 
 
-def cohort_of(people: int) -> Array:
-    """A fixed sample of the people: one more than a cohort, as one may be the match."""
-    return np.unique(np.linspace(0, people - 1, COHORT + 1).astype(int))
-
-
-def usual_distance(features: Array, mean: Array) -> float:
+def usual_distance(counts: Array, normalize: Callable[[Array], Array], mean: Array) -> float:
     """How far from `mean` faces of the same kind as these usually lie."""
-    distances = np.linalg.norm(features[:: 1 + len(features) // 256] - mean, axis=1)
+    distances = np.linalg.norm(normalize(counts[:: 1 + len(counts) // 256]) - mean, axis=1)
     # Each face has pulled the mean toward itself.
-    return float((distances.mean() + distances.std()) * len(features) / (len(features) - 1))
+    return float((distances.mean() + distances.std()) * len(counts) / (len(counts) - 1))
 
 
 def exposure(sizes: Array) -> float:
@@ -73,6 +69,17 @@ class Calibration:
     pair: tuple[float, float]
     #: How many people the trials had. The fewer, the less sure the deviation is.
     people: int
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Calibration":
+        """Undo `asdict`."""
+
+        def law(name: str, least: float) -> tuple[float, float]:
+            middle, spread = stored[name]
+            return check_number(name, middle, -1e6, 1e6), check_number(name, spread, least, 1e6)
+
+        people = check_integer("people", stored["people"], 2, 2**31)
+        return cls(law("seen", 1e-6), law("unseen", 1e-6), law("pair", 0), people)
 
     def search_threshold(self, rate: float, seen: float, unseen: float = 0.0) -> float:
         """For a gallery with these exposures."""

@@ -1,4 +1,4 @@
-"""Narrows a large gallery down before tolerant intersection, by a small sketch of each template."""
+"""A small sketch of each template, by which a large gallery is narrowed down."""
 
 import math
 from functools import cached_property
@@ -8,7 +8,7 @@ import numpy as np
 from .._runtime.arrays import Array, aligned
 from .._runtime.jit import kernel
 from .._runtime.threads import parallel_for
-from .intersection import weighted_distances, whole_rows
+from .distances import weighted_distances, whole_rows
 from .layout import Layout
 
 _CHUNK = 64

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,12 @@ from .._runtime.jit import kernel
 from ..features.coder import PatternCoder
 from ..learning.block_fld import group_columns
 from ..patterns.histograms import cell_areas
+from .distances import weighted_distances
+
+# The weights of five scales, finest first, in tolerant intersection.
+_SCALE_WEIGHTS = (3, 3, 3, 2, 1)
+# Weights become integers, so that sums stay exact.
+_WEIGHT_UNIT = 2**16
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,48 @@ class Layout:
         if count == 2 and self.fusion == "score":
             return np.array([self.weight, 1 - self.weight])
         return np.full(count, 1 / count)
+
+    @cached_property
+    def _planes(self) -> Array:
+        """Which sum each cell adds to: its block's if tolerant, or else the only one."""
+        return self.cells * self.tolerant
+
+    @cached_property
+    def _count_weights(self) -> Array:
+        """(patterns, filters)"""
+        frequencies = self.coder.bank.frequencies
+        by_filter = np.ones(len(frequencies))
+        if self.tolerant and not np.isnan(frequencies).any():
+            scales = np.unique(-frequencies, return_inverse=True)[1]
+            places = np.linspace(0, scales.max() or 1, len(_SCALE_WEIGHTS))
+            by_filter = np.interp(scales, places, _SCALE_WEIGHTS)
+        return np.round(np.outer(self.pattern_weights, by_filter) * _WEIGHT_UNIT).astype(np.int64)
+
+    @cached_property
+    def segments(self) -> Array:
+        """The runs of counts that have one weight and one block."""
+        n_filters, n_bins = self.coder.shape[3:]
+        runs: list[list[int]] = []
+        for pattern, weights in enumerate(self._count_weights.tolist()):
+            lengths = [(weight, len(list(same)) * n_bins) for weight, same in groupby(weights)]
+            start = pattern * self._planes.size * n_filters * n_bins
+            for plane in self._planes.ravel().tolist():
+                for weight, length in lengths:
+                    runs.append([start, length, weight, plane])
+                    start += length
+        return np.array(sorted(runs, key=lambda run: (run[3], -run[2])), np.int64)
+
+    @cached_property
+    def totals(self) -> Array:
+        """The weighted counts in each plane."""
+        return np.bincount(self._planes.ravel(), self.areas.ravel()) * self._count_weights.sum()
+
+    def shares(self, counts: Array, templates: Array, rows: Array, n_jobs: int | None) -> Array:
+        """Intersections (planes, counts, rows). With equal totals they are 1 - L1 / (2 x total)."""
+        distances = weighted_distances(
+            counts, templates, rows, self.segments, len(self.totals), n_jobs
+        )
+        return 1 - distances / (2 * self.totals[:, None, None])
 
     @cached_property
     def _mirror_order(self) -> Array | None:

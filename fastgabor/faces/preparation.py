@@ -7,12 +7,13 @@ from typing import Any
 from .._runtime.arrays import Array
 from .._runtime.checks import check_choice, check_pair
 from .._runtime.errors import ImageError, InputError
-from .collection import Face, Item, load_gray
+from ..images.collection import Item, load_gray
+from ..images.pixels import pixel_range
+from ..images.reading import gray_picture, open_picture
+from ..images.resizing import resize
+from .alignment import FACE_SIZE, MAX_SIDE, Face, align_face
 from .detection import Detector, as_detector, only_face, some_faces
-from .geometry import FACE_SIZE, MAX_SIDE, align_face, resize
 from .illumination import ILLUMINATIONS
-from .pixels import pixel_range
-from .reading import gray_picture, open_picture
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,17 @@
-"""Resizing, and alignment by the eyes."""
+"""Faces with known eyes, and their alignment."""
 
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from .._runtime.arrays import Array
 from .._runtime.checks import check_pair
 from .._runtime.errors import ImageError
-from .collection import Item, load_gray
-from .pixels import pixel_range
+from ..images.collection import Item, Marked, load_gray
+from ..images.pixels import pixel_range
+from ..images.resizing import resize
 
 FACE_SIZE = (88, 80)
 MAX_SIDE = 8192
@@ -19,19 +20,19 @@ MAX_SIDE = 8192
 _EYES = ((20, 24), (59, 24))
 
 
-def resize(image: Array | Image.Image, size: tuple[int, int], sharp: bool = False) -> Array:
-    """Stretch an array, or a picture of mode F, to `size` as float32.
+@dataclass(frozen=True, eq=False)
+class Face(Marked):
+    """An image and where its eyes are. Recognisers align such a face, and stretch a plain image.
 
-    Each result averages all the pixels that it covers. A `sharp` filter lets less fine detail
-    through as false patterns, but rings at edges.
+    Attributes
+    ----------
+    image : array, Pillow image or path
+    eyes : ((x, y), (x, y))
+        The eye centres in pixels, the one on the image's left first.
     """
-    if isinstance(image, np.ndarray):
-        pixels = np.ascontiguousarray(image, np.float32)
-        if pixels.shape == size:
-            return pixels
-        image = Image.fromarray(pixels)
-    kind = Image.Resampling.LANCZOS if sharp else Image.Resampling.BILINEAR
-    return np.asarray(image.resize(size[::-1], kind))
+
+    eyes: Any
+    misuse = "a Face is for recognisers; for an extractor, use align_face first"
 
 
 def _check_eyes(eyes: Any, shape: tuple[int, ...]) -> tuple[complex, complex]:

@@ -10,9 +10,10 @@ import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError, InputError, needs_extra
-from .collection import Face, Item, load_gray
-from .geometry import resize
-from .pixels import pixel_range
+from ..images.collection import Item, load_gray
+from ..images.pixels import pixel_range
+from ..images.resizing import resize
+from .alignment import Face
 
 #: Takes a grey float32 image. Gives one face's ((x, y), (x, y)), a list of those, or None.
 Detector: TypeAlias = Callable[[Array], Any]

@@ -10,8 +10,8 @@ from typing import TypeAlias
 
 from .._runtime.errors import InputError
 from .._runtime.files import PathLike, read_lines
-from .collection import Face
-from .folders import as_label, strip_suffix
+from ..images.folders import as_label, strip_suffix
+from .alignment import Face
 
 Eyes: TypeAlias = tuple[tuple[float, float], tuple[float, float]]
 

@@ -6,21 +6,21 @@ from functools import cached_property
 
 import numpy as np
 
-from .._runtime.arrays import Array, aligned
+from .._runtime.arrays import Array, aligned, take
+from .._runtime.checks import check_integer
 from .._runtime.threads import parallel_for
 from ..learning.block_fld import BlockFLD, as_cosines
-from .faces import Described
-from .gallery import Gallery
 from .layout import Layout
+from .probe import Probe
 from .products import dot_rows
-from .strangers import usual_distance
+from .protocol import References
 
 _CHUNK = 256
 _INT16 = 32767
 
 
-@dataclass(frozen=True)
-class FisherMatcher:
+@dataclass(frozen=True, eq=False)
+class BfldMatcher:
     """Scores are the weighted mean over blocks of the cosine between projections, from -1 to 1.
 
     One search reads every projection and every embedding, and memory sets the pace. So both are
@@ -33,15 +33,11 @@ class FisherMatcher:
     components: list[Array]
     #: What undoes that scaling, for all the rows in turn.
     scales: Array
-    #: How far from `mean` faces like the training ones usually lie.
-    reach: float
 
     name = "bfld"
 
     @classmethod
-    def learn(
-        cls, layout: Layout, counts: Array, labels: Array, n_jobs: int | None
-    ) -> "FisherMatcher":
+    def fit(cls, layout: Layout, counts: Array, labels: Array, n_jobs: int | None) -> "BfldMatcher":
         """Learn the projections from flattened counts."""
         groups = layout.coder.feature_groups(layout.blocks, layout.fusion)
         features = layout.coder.normalize(counts)
@@ -56,7 +52,6 @@ class FisherMatcher:
             fld.mean_,
             whole,
             np.concatenate(scales).ravel(),
-            usual_distance(features, fld.mean_),
         )
 
     @cached_property
@@ -87,7 +82,7 @@ class FisherMatcher:
         parallel_for(len(parts), work, n_jobs)
         return as_cosines(np.concatenate(parts, axis=1) * self.scales, self._sizes, self._weights)
 
-    def keys(self, counts: Array, n_jobs: int | None) -> Array:
+    def encode(self, counts: Array, n_jobs: int | None) -> Array:
         """The embeddings as int16."""
         out = aligned((len(counts), len(self.scales)), np.int16, np.empty)
         for at in range(0, len(counts), _CHUNK):
@@ -96,16 +91,36 @@ class FisherMatcher:
             )
         return out
 
-    def compare(
-        self, probes: Described, gallery: Gallery, n_jobs: int | None, cohort: Array | None = None
+    def score(
+        self, probes: list[Probe], references: References, rows: Array, n_jobs: int | None
     ) -> Array:
-        """Scores (probes, gallery rows). The whole gallery is always searched."""
-        assert probes.features is not None
-        return self.compare_counts(probes.features, gallery.keys, n_jobs)
+        """Scores (probes, rows)."""
+        counts = np.array([probe.features for probe in probes])
+        return self.score_counts(counts, references.keys, n_jobs)[:, rows]
 
-    def compare_counts(self, counts: Array, keys: Array, n_jobs: int | None) -> Array:
+    def score_counts(self, counts: Array, keys: Array, n_jobs: int | None) -> Array:
         """A probe scores the better of itself and its mirror image."""
         sides = self.layout.with_mirrors(counts)
         scores = dot_rows(self.embed(sides, n_jobs), keys, n_jobs)
         best = scores.reshape(len(sides) // len(counts), len(counts), len(keys)).max(axis=0)
         return np.clip(best.astype(np.float64) / self._key_scale, -1, 1)
+
+    def likeliest(self, probe: Probe, references: References, n_jobs: int | None) -> Array:
+        """The whole gallery is always searched."""
+        return np.arange(len(references))
+
+    def to_arrays(self) -> dict[str, Array]:
+        """The projections."""
+        parts = {f"components{index}": part for index, part in enumerate(self.components)}
+        return {"mean": self.mean, "scales": self.scales, **parts}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, Array], layout: Layout) -> "BfldMatcher":
+        """Undo `to_arrays`."""
+        components = [
+            take(arrays, f"components{index}", np.int16, None, len(columns))
+            for index, columns in enumerate(layout.columns)
+        ]
+        width = check_integer("dimensions", sum(map(len, components)))
+        mean = take(arrays, "mean", np.float32, math.prod(layout.coder.shape))
+        return cls(layout, mean, components, take(arrays, "scales", np.float32, width))

@@ -1,6 +1,5 @@
-"""Prepared faces and their labels, as the recognisers hold them."""
+"""Prepared faces, as the recognisers hold them."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -10,8 +9,9 @@ import numpy as np
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
 from .._runtime.threads import for_each_image
-from ..images.collection import Face, Images, as_items, blaming
-from ..images.preparation import Preparation
+from ..images.collection import Images, as_items, blaming
+from .alignment import Face
+from .preparation import Preparation
 
 # Pixels a fortieth of a face apart are alike in any portrait, and unrelated in noise.
 _LEAST_CORRELATION = 0.3
@@ -33,7 +33,7 @@ class Described:
     aligned: Array
     features: Array | None = None
     #: The settings that they were made with.
-    recipe: object = None
+    settings: object = None
 
     def __len__(self) -> int:
         return len(self.pixels)
@@ -42,7 +42,7 @@ class Described:
         rows = [rows] if isinstance(rows, Integral) else rows
         features = None if self.features is None else self.features[rows]
         return Described(
-            self.pixels[rows], self.plausible[rows], self.aligned[rows], features, self.recipe
+            self.pixels[rows], self.plausible[rows], self.aligned[rows], features, self.settings
         )
 
 
@@ -52,7 +52,7 @@ def as_collection(images: Images) -> Any:
     if not (isinstance(items, list | tuple) and any(isinstance(one, Described) for one in items)):
         return items
     # scikit-learn's splits take rows one at a time.
-    if not all(isinstance(one, Described) and one.recipe == items[0].recipe for one in items):
+    if not all(isinstance(one, Described) and one.settings == items[0].settings for one in items):
         raise InputError("described faces cannot be mixed with images, or with other settings")
     names = "pixels", "plausible", "aligned", "features"
     return replace(
@@ -96,21 +96,3 @@ def _has_structure(image: Array) -> bool:
     return bool(
         energy > samples.size * (1e-6 * level) ** 2 and shared > 2 * _LEAST_CORRELATION * energy
     )
-
-
-def as_labels(labels: Any, count: int) -> Array:
-    """`count` labels, all strings or all integers. A single one stands for all."""
-    if isinstance(labels, str | bytes | Integral):
-        labels = [labels] * count
-    values = np.asarray(list(labels) if isinstance(labels, Iterable) else labels, object)
-    if values.shape != (count,):
-        raise InputError(f"expected one label for each of {count} images, not shape {values.shape}")
-    if all(isinstance(value, str) for value in values):
-        array = values.astype(str)
-        if array.tolist() != values.tolist():
-            raise InputError("a label cannot end in a NUL character")
-        return array
-    if all(isinstance(value, Integral) and -(2**63) <= int(value) < 2**63 for value in values):
-        return values.astype(np.int64)
-    kinds = " and ".join(sorted({type(value).__name__ for value in values}))
-    raise InputError(f"labels must be all strings or all integers within +-2^63, not {kinds}")

@@ -1,0 +1,1 @@
+"""The one path from a photograph to a prepared face."""

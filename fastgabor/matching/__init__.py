@@ -1,0 +1,1 @@
+"""The ways of scoring faces against one another, and the choice among them."""

@@ -1,0 +1,45 @@
+"""Which matcher a gallery of local patterns gets, and when BFLD is learnt."""
+
+from typing import Literal
+
+import numpy as np
+
+from .._runtime.arrays import Array
+
+MATCHERS = ("auto", "bfld", "intersection")
+
+_LEAST_PEOPLE, _LEAST_IMAGES_EACH = 10, 2
+
+
+def supports_bfld(sizes: Array) -> bool:
+    """Whether "auto" learns BFLD from people with these numbers of images."""
+    return len(sizes) >= _LEAST_PEOPLE and bool(sizes.sum() >= _LEAST_IMAGES_EACH * len(sizes))
+
+
+def choose(
+    wanted: str, sizes: Array, taught: int, newcomers: int
+) -> Literal["intersection", "keep", "learn"]:
+    """Whether to use intersection, to keep the projection, or to learn one.
+
+    Parameters
+    ----------
+    wanted : one of MATCHERS
+    sizes : array (people,)
+        How many different images each enrolled person has.
+    taught : int
+        How many people the projection learnt from, or 0 if there is none.
+    newcomers : int
+        How many enrolled people it did not learn from.
+    """
+    if wanted == "intersection":
+        return "intersection"
+    if wanted == "bfld":
+        return "keep" if taught else "learn"
+    # A projection from a few dozen people serves only a fifth as many others as well as
+    # intersection does. From hundreds it serves thousands, as in the paper.
+    if taught and newcomers <= taught * max(0.2, (taught / 100) ** 2):
+        return "keep"
+    # Relearning serves the newcomers only if most have more than one image to learn from.
+    if taught and (len(sizes) < taught or np.median(sizes) < 2):
+        return "intersection"
+    return "learn" if supports_bfld(sizes) else "intersection"

@@ -1,0 +1,30 @@
+"""The names of people."""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._runtime.arrays import Array
+from .._runtime.errors import InputError
+
+Label: TypeAlias = str | int
+
+
+def as_labels(labels: Any, count: int) -> Array:
+    """`count` labels, all strings or all integers. A single one stands for all."""
+    if isinstance(labels, str | bytes | Integral):
+        labels = [labels] * count
+    values = np.asarray(list(labels) if isinstance(labels, Iterable) else labels, object)
+    if values.shape != (count,):
+        raise InputError(f"expected one label for each of {count} images, not shape {values.shape}")
+    if all(isinstance(value, str) for value in values):
+        array = values.astype(str)
+        if array.tolist() != values.tolist():
+            raise InputError("a label cannot end in a NUL character")
+        return array
+    if all(isinstance(value, Integral) and -(2**63) <= int(value) < 2**63 for value in values):
+        return values.astype(np.int64)
+    kinds = " and ".join(sorted({type(value).__name__ for value in values}))
+    raise InputError(f"labels must be all strings or all integers within +-2^63, not {kinds}")

@@ -1,0 +1,1 @@
+"""The model file: its container, and what each format version holds."""
