@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -29,6 +30,28 @@ def test_identify_one_image(deadline, tmp_path):
     Image.fromarray(images[0]).save(tmp_path / "a.png")
     arguments = "-m", "fastgabor", "identify", tmp_path / "m", tmp_path / "a.png"
     deadline("fastgabor identify, one image, 400 enrolled", lambda: command(*arguments), 2)
+
+
+def test_train(race, tmp_path):
+    """The whole command, on 400 people with 2.5 images each."""
+    released = os.environ.get("FASTGABOR_RELEASED")
+    if not released:
+        pytest.skip("FASTGABOR_RELEASED does not name a folder with release 0.1.0 installed in it")
+    images, labels = fg.generate_faces(400, 3)
+    for row in np.flatnonzero(np.arange(len(images)) % 6 < 5):
+        (tmp_path / "in" / labels[row]).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(images[row]).save(tmp_path / "in" / labels[row] / f"{row}.pgm")
+    arguments = "-m", "fastgabor", "train", "in", "-o", "m", "--force", "-j1"
+    jobs = (
+        partial(
+            command,
+            *arguments,
+            cwd=tmp_path,
+            env=os.environ | {"OMP_NUM_THREADS": "1", "PYTHONPATH": path},
+        )
+        for path in (os.path.abspath(released), "")
+    )
+    race("fastgabor train, 1,000 images", "release 0.1.0", *jobs, items=1, must=2, goal=5, rounds=2)
 
 
 @pytest.mark.parametrize(

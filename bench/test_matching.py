@@ -45,3 +45,32 @@ def test_identify(race, crowd, matcher):
     assert jobs[1]() == truth
     work = f"identify, one image per call, 2,000 enrolled, {matcher}"
     race(work, "OpenCV LBPH", *jobs, items=len(probes), must=5, goal=15, rounds=6)
+
+
+@pytest.mark.parametrize("matcher", ["bfld", "intersection"])
+def test_identify_strangers(race, crowd, matcher):
+    """A face that matches nobody well is also tried turned."""
+    gallery, labels, *_ = crowd
+    probes, lbph = fg.generate_faces(25, 1, seed=1)[0], cv2.face.LBPHFaceRecognizer_create()
+    lbph.train(list(gallery), labels)
+    model = fg.LocalGaborRecognizer(matcher=matcher).fit(gallery, labels).set_params(n_jobs=1)
+    jobs = (
+        lambda: [lbph.predict(probe)[0] for probe in probes],
+        lambda: [model.identify([probe])[0].label for probe in probes],
+    )
+    assert set(jobs[1]()) == {None}
+    race(f"The same for strangers, {matcher}", "OpenCV LBPH", *jobs, items=len(probes), rounds=6)
+
+
+def test_enrol_one_at_a_time(deadline):
+    images, labels = (part.reshape(300, 4, *part.shape[1:]) for part in fg.generate_faces(300, 4))
+
+    def job():
+        model = fg.LocalGaborRecognizer()
+        for faces, names in zip(images, labels, strict=True):
+            assert (
+                model.enroll(faces[:3], names[0]).identify(faces[3:])[0].candidates[0][0]
+                == names[0]
+            )
+
+    deadline("Enrolling 300 people of 3 images, with an identify after each", job, 60, rounds=1)

@@ -24,6 +24,7 @@ from .patterns.histograms import block_histograms as block_histograms
 from .patterns.phase import quantize_phase as quantize_phase
 from .patterns.square import lbp as lbp
 from .patterns.square import lxp as lxp
+from .recognition.checking import Findings as Findings
 from .recognition.dcv import GaborDCVRecognizer as GaborDCVRecognizer
 from .recognition.loading import load as load
 from .recognition.local import LocalGaborRecognizer as LocalGaborRecognizer

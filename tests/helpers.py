@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 ROOT = Path(__file__).parents[1]
@@ -13,6 +14,22 @@ def save(path, pixels, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(pixels).save(path, **options)
     return path
+
+
+def take(people, who, which):
+    return people[0][who, which].reshape(-1, 88, 80), people[1][who, which].ravel()
+
+
+def first(people, count, each):
+    return take(people, slice(count), slice(each))
+
+
+def later(people, count):
+    return take(people, slice(count), slice(4, None))
+
+
+def names(matches):
+    return [match.label for match in matches]
 
 
 def start(*arguments, **options):
@@ -54,3 +71,18 @@ class Cli:
         assert status != 0
         assert self.stderr.count("\n") == 1, self.stderr
         return self.stderr
+
+
+def in_oval(images):
+    """Faces with black corners."""
+    y, x = np.ogrid[-1:1:88j, -1:1:80j]
+    return images * (x**2 + y**2 < 0.9)
+
+
+def in_room(images):
+    """Faces in the middle of one camera's frames, with its noise."""
+    rng = np.random.default_rng(0)
+    room = np.kron(rng.uniform(30, 220, (12, 15)), np.ones((13, 13)))
+    frames = np.repeat(room[None], len(images), axis=0)
+    frames[:, 34:122, 57:137] = images
+    return frames + np.random.default_rng(len(images)).normal(0, 2, frames.shape)

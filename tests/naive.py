@@ -122,6 +122,52 @@ def tolerant_score(probe_maps, gallery_counts):
     return np.sort(np.max(shares, axis=0).ravel())[-14:].mean()
 
 
+def unshifted_score(a, b):
+    """The same between two default templates, which cannot be shifted."""
+    weights = np.repeat([3, 3, 3, 2, 1], 8)[:, None]
+    common, whole = (
+        (counts * weights).sum(axis=(0, 3, 4)).reshape(4, 2, 4, 2).sum(axis=(1, 3))
+        for counts in (np.minimum(a, b), b)
+    )
+    return np.sort((common / whole).ravel())[-14:].mean()
+
+
+def normalized(scores, table, labels):
+    """Scores (probes, gallery) less what the cohort, here the whole gallery, predicts of them."""
+    people = len(set(labels))
+    if people == 1:
+        return scores
+    others = [table[labels != label, row] for row, label in enumerate(labels)]
+    others = [np.minimum(some, np.median(some) + 0.04) for some in others]
+    bias = np.array([some.mean() for some in others])
+    bias -= np.median(bias)
+    profiles = np.zeros(table.shape)
+    for row, label in enumerate(labels):
+        rest = others[row] - bias[labels != label]
+        profiles[row, labels != label] = rest - rest.mean()
+
+    def slope(y, x, prior, weight, most):
+        x = x - x.mean()
+        return np.clip((x @ y + prior * weight) / (x @ x + weight), 0, most)
+
+    found = []
+    for row in scores:
+        rest = np.clip(row - np.median(row), -0.03, 0.03)
+        rest -= rest.mean()
+        first = slope(rest, bias, 0.6, 1e-4, 1)
+        rest -= first * (bias - bias.mean())
+        shared = first * bias + slope(rest, profiles @ rest, 2, 1e-5, 8) * profiles @ rest
+        found.append(1 - (1 - row) * np.exp(shared * (people - 1) / (people + 1) / 0.35))
+    return np.array(found)
+
+
+def sketch(counts):
+    """Of a default template: the root of each block's counts, for 24 of the filters."""
+    kept = [at for at in range(8, 40) if (at + at // 8) % 4 != 1]
+    pooled = counts.reshape(2, 4, 2, 4, 2, 40, 16).sum(axis=(2, 4))[..., kept, :]
+    return np.rint(255 * np.sqrt(pooled / 440)).ravel()
+
+
 def fisher_directions(samples, labels, regularization):
     """The generalised eigenvectors of the dense scatter matrices, strongest first."""
     centred = samples - samples.mean(axis=0)

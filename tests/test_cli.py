@@ -157,3 +157,64 @@ def test_an_image_of_nobody_is_mentioned(cli, folder):
     shutil.copytree(folder, "faces")
     shutil.copy("faces/person1/1.pgm", "faces/loose.pgm")
     assert "48 images" in cli("train", "faces", "-o", "m.fgm") and "loose.pgm" in cli.stderr
+
+
+def test_a_stored_threshold_keeps_its_matcher(cli, folder):
+    shutil.copytree(folder, "faces", ignore=shutil.ignore_patterns("person1?"))
+    cli("train", "faces", "-o", "m.fgm", "--threshold", 0.75)
+    for person in 10, 11:
+        assert "intersection" in cli("enroll", "m.fgm", f"new{person}", folder / f"person{person}")
+    found = cli.json("identify", "m.fgm", folder / "person11/1.pgm", folder / "person12/1.pgm")
+    assert [(match["label"], match["threshold"]) for match in found] == [
+        ("new11", 0.75),
+        (None, 0.75),
+    ]
+
+
+def test_calibrate_moves_the_thresholds_that_identify_shows(cli, folder, people):
+    for person, image in np.ndindex(15, 2):
+        save(f"strangers/{person}-{image}.png", people[0][15 + person, image])
+    cli("enroll", "m.fgm", "Ann", folder / "person1/1.pgm")
+    probe = folder / "person1/2.pgm"
+    before = cli.json("identify", "m.fgm", probe)[0]["threshold"]
+    assert cli("identify", "m.fgm", probe, "--show-threshold").endswith(
+        f"\tthreshold {before:.3f}\n"
+    )
+    assert "at least 20" in cli.error("calibrate", "m.fgm", folder / "person2")
+    assert "30 faces" in cli("calibrate", "m.fgm", "strangers")
+    assert cli.json("info", "m.fgm")["calibrated"] is True
+    assert cli.json("identify", "m.fgm", probe)[0]["threshold"] < before
+    blank = save("blank.png", np.zeros((88, 80), np.uint8))
+    assert cli.json("identify", "m.fgm", blank)[0]["threshold"] is None
+
+
+def test_commands_mention_what_is_wrong_with_a_gallery(cli, folder):
+    cli("train", folder, "-o", "m.fgm")
+    assert cli.stderr == "" and "no problems" in cli("check", "m.fgm")
+    shutil.copytree(folder, "faces")
+    shutil.move("faces/person2/4.pgm", "faces/person3/9.pgm")
+    shutil.move("faces/person5/4.pgm", "other.pgm")
+    cli("train", "faces", "-o", "m.fgm", "--force")
+    assert (
+        "person3/9.pgm may be misfiled: it looks unlike 'person3', and like 'person2'" in cli.stderr
+    )
+    for arguments in ("enroll", "m.fgm", "twin", "other.pgm"), ("info", "m.fgm"):
+        cli(*arguments)
+        assert "'person5' and 'twin' look like one person" in cli.stderr
+    found = cli.json("check", "m.fgm")
+    assert found["look_alikes"] == [["person5", "twin"]]
+    assert found["odd_photographs"] == [{"label": "person3", "place": 11, "resembles": "person2"}]
+
+
+def test_enroll_refuses_slips_and_cleans_names(cli, folder):
+    one, two = folder / "person1/1.pgm", folder / "person1/2.pgm"
+    blank = save("blank.png", np.full((88, 80), 9, np.uint8))
+    assert "not a name" in cli.error("enroll", "m.fgm", one, two)
+    assert "blank.png: it is blank" in cli.error("enroll", "m.fgm", "Ann", one, blank)
+    assert "empty" in cli.error("enroll", "m.fgm", " ", one)
+    assert not Path("m.fgm").exists()
+    cli("enroll", "m.fgm", " Zoe\u0308 ", one), cli("enroll", "m.fgm", "Zo\xeb", two)
+    assert cli.json("info", "m.fgm")["labels"] == ["Zo\xeb"]
+    Path("m.fgm").chmod(0o444)
+    for arguments in ("remove", "m.fgm", "Zo\xeb"), ("train", folder, "-o", "m.fgm", "--force"):
+        assert "m.fgm: the file is read-only" in cli.error(*arguments)

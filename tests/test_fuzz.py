@@ -93,11 +93,15 @@ def test_images(suffix, tmp_path, rng):
             assert path.name in str(error)
 
 
+@pytest.mark.parametrize("version", [1, 2])
 @pytest.mark.parametrize("name", ["intersection", "bfld", "dcv"])
-@settings(max_examples=250)
+@settings(max_examples=200)
 @given(st.randoms(use_true_random=False), values)
-def test_model_headers_with_valid_checksums(name, tmp_path, people, random, value):
-    whole = (ROOT / f"tests/data/version1-{name}.fgm").read_bytes()
+def test_model_headers_with_valid_checksums(name, version, tmp_path, people, random, value):
+    path = ROOT / f"tests/data/version1-{name}.fgm"
+    if version == 2 and not (tmp_path / "2").exists():
+        load(path).save(tmp_path / "2")
+    whole = (path if version == 1 else tmp_path / "2").read_bytes()
     (length,) = struct.unpack_from("<Q", whole, 12)
     node = fields = json.loads(whole[24 : 24 + length])
     while True:

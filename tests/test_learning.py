@@ -47,6 +47,18 @@ def test_block_fld_agrees_with_a_dense_eigensolver(sizes, features, rng):
     np.testing.assert_allclose(found @ found.T, np.mean(cosines, axis=0), atol=1e-8)
 
 
+@pytest.mark.parametrize("regularization", [0, 0.3])
+@pytest.mark.parametrize(("features", "spread"), [(8, 0.5), (300, 0.5), (300, 0)])
+def test_block_fld_in_single_precision(features, spread, regularization, rng):
+    samples, labels = clusters(rng, [4] * 8, features, spread)
+    samples, probes = samples.astype(np.float32), rng.normal(size=(7, features))
+    single, double = (
+        BlockFLD(regularization=regularization).fit(samples.astype(dtype), labels).transform(probes)
+        for dtype in (np.float32, np.float64)
+    )
+    np.testing.assert_allclose(single @ single.T, double @ double.T, atol=1e-4)
+
+
 def test_block_fld_passes_over_a_constant_group(rng):
     samples, labels = clusters(rng, [4] * 5, 60)
     samples[:, :30] = 1

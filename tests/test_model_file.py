@@ -6,11 +6,14 @@ import numpy as np
 import pytest
 
 from fastgabor import (
+    Face,
     GaborBank,
     GaborDCVRecognizer,
+    InputError,
     LocalGaborPatterns,
     LocalGaborRecognizer,
     ModelFileError,
+    generate_faces,
     load,
 )
 
@@ -41,6 +44,9 @@ def test_a_loaded_model_gives_the_same_scores(people, model, each, labels, tmp_p
     loaded, probes = load(tmp_path / "m"), people[0][5:15, 5]
     np.testing.assert_array_equal(loaded.decision_function(probes), model.decision_function(probes))
     assert loaded.identify(probes) == model.identify(probes)
+    assert [m.threshold for m in loaded.identify(probes)] == [
+        m.threshold for m in model.identify(probes)
+    ]
     loaded.save(tmp_path / "again")
     assert (tmp_path / "again").read_bytes() == (tmp_path / "m").read_bytes()
     assert stat.S_IMODE((tmp_path / "m").stat().st_mode) == 0o600
@@ -63,7 +69,7 @@ def test_cleared_and_switched_models_keep_their_projection(people, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["intersection", "bfld", "dcv"])
-def test_version_1_files_still_open(name):
+def test_version_1_files_still_open(name, tmp_path):
     """Made from generated faces, and never to be made again: later releases must read these."""
     stored = np.load(ROOT / "tests/data/version1.npz")
     model = load(ROOT / f"tests/data/version1-{name}.fgm")
@@ -71,6 +77,61 @@ def test_version_1_files_still_open(name):
     assert [match.label for match in model.identify(stored["probes"])] == stored[
         f"{name}_names"
     ].tolist()
+    model.save(tmp_path / "m")
+    assert load(tmp_path / "m").identify(stored["probes"]) == model.identify(stored["probes"])
+
+
+def test_a_version_1_model_keeps_its_framing_and_scores_and_gets_the_whole_rule(tmp_path):
+    images = np.pad(generate_faces(3, 2, seed=7)[0], ((0, 0), (20, 20), (20, 20)), "edge")
+    faces = [Face(image, ((40, 44), (79, 44))) for image in images]
+    load(ROOT / "tests/data/version1-default.fgm").save(tmp_path / "m")
+    model = load(tmp_path / "m")
+    expected = [[0.7717, 0.68798], [0.68643, 0.78338], [0.68853, 0.68743]]
+    np.testing.assert_allclose(model.decision_function(faces[1::2]), expected, atol=5e-4)
+    new = LocalGaborRecognizer(framing="paper").fit(faces[:4:2], [0, 1])
+    for old, match in zip(model.identify(faces[1:4:2]), new.identify(faces[1:4:2]), strict=True):
+        assert old.score - old.threshold == pytest.approx(match.score - match.threshold, abs=1e-3)
+    # Its names were stored with a space, and with the accent apart.
+    model.enroll(faces[1:4:2], ["Ann", "Zo\xeb"])
+    assert (model.classes_.tolist(), model.counts_.tolist()) == (["Ann ", "Zoe\u0308"], [2, 2])
+    assert model.score(faces[:4], ["Ann", "Ann ", "Zo\xeb", "Zoe\u0308"]) == 1
+    assert model.remove("Zo\xeb").classes_.tolist() == ["Ann "]
+
+
+def test_a_version_1_model_without_standard_templates_says_when_it_cannot_decide():
+    model = load(ROOT / "tests/data/version1-intersection.fgm")
+    strangers = generate_faces(60, 1, (44, 40), seed=9)[0]
+    assert sum(match.label is not None for match in model.identify(strangers)) <= 2
+    assert model.check().examined == 0
+    for person in range(2, 11):
+        model.remove(f"person{person}")
+    with pytest.raises(InputError, match="train it again, calibrate it"):
+        model.identify(strangers)
+    probe = np.load(ROOT / "tests/data/version1.npz")["probes"][:1]
+    assert model.calibrate(strangers).identify(probe)[0].label == "person1"
+
+
+def test_saving_respects_a_read_only_file_and_keeps_its_owner(people, tmp_path):
+    model, path = LocalGaborRecognizer().fit(people[0][:2, 0], [0, 1]), tmp_path / "m"
+    model.save(path)
+    before = path.read_bytes()
+    path.chmod(0o400)
+    with pytest.raises(PermissionError, match="read-only"):
+        model.remove(0).save(path)
+    assert path.read_bytes() == before
+    path.chmod(0o600)
+    owner = (12345, 54321) if os.geteuid() == 0 else (os.geteuid(), os.getegid())
+    os.chown(path, *owner)
+    model.save(path)
+    assert (path.stat().st_uid, path.stat().st_gid, load(path).classes_.tolist()) == (*owner, [1])
+
+
+def test_a_killed_save_leaves_no_draft_past_the_next(people, tmp_path):
+    LocalGaborRecognizer().fit(people[0][:2, 0], [0, 1]).save(tmp_path / "m")
+    code = "import os, fastgabor as fg; os.fsync = lambda _: os._exit(9); fg.load('m').save('m')"
+    assert run_python(code, cwd=tmp_path).returncode == 9 and list(tmp_path.glob("*.tmp"))
+    load(tmp_path / "m").save(tmp_path / "m")
+    assert os.listdir(tmp_path) == ["m"]
 
 
 def test_any_damage_is_a_clear_error(tmp_path, rng):
@@ -82,8 +143,8 @@ def test_any_damage_is_a_clear_error(tmp_path, rng):
         path.write_bytes(content)
         with pytest.raises(ModelFileError, match=r"broken\.fgm"):
             load(path)
-    path.write_bytes(whole[:8] + b"\2" + whole[9:])
-    with pytest.raises(ModelFileError, match=r"version 2.*newer"):
+    path.write_bytes(whole[:8] + b"\3" + whole[9:])
+    with pytest.raises(ModelFileError, match=r"version 3.*newer"):
         load(path)
 
 

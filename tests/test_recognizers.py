@@ -20,31 +20,17 @@ from fastgabor import (
     LocalGaborPatterns,
     LocalGaborRecognizer,
     RBFNetwork,
+    align_face,
     generate_faces,
 )
-from fastgabor.matching import products, short_list
+from fastgabor.matching import products, references
 from fastgabor.recognition import gallery
 
 import naive
+from helpers import first, later, names, take
 
 PATTERNS = ["lgbp_mag", "lgbp_pha", "re_lgpp", "im_lgpp", "lgxp"]
 BOTH = [LocalGaborRecognizer, GaborDCVRecognizer]
-
-
-def take(people, who, which):
-    return people[0][who, which].reshape(-1, 88, 80), people[1][who, which].ravel()
-
-
-def first(people, count, each):
-    return take(people, slice(count), slice(each))
-
-
-def later(people, count):
-    return take(people, slice(count), slice(4, None))
-
-
-def names(matches):
-    return [match.label for match in matches]
 
 
 @pytest.mark.parametrize(("each", "matcher"), [(1, "intersection"), (3, "bfld")])
@@ -106,10 +92,8 @@ def test_thresholds_and_rates_can_be_chosen(people):
     model, strangers = LocalGaborRecognizer().fit(*first(people, 12, 3)), people[0][20:, 0]
     assert None not in names(model.identify(strangers, threshold=-1))
     assert set(names(model.set_params(threshold=2).identify(people[0][0]))) == {None}
-    assert names(model.identify(strangers, false_match_rate=0.5)).count(None) < 10
-    odd = LocalGaborRecognizer(size=(64, 64)).fit(*first(people, 2, 1))
-    with pytest.raises(InputError, match="threshold"):
-        odd.identify(strangers)
+    strict, loose = (model.identify(strangers, false_match_rate=rate) for rate in (1e-4, 0.5))
+    assert all(a.threshold > b.threshold + 0.05 for a, b in zip(strict, loose, strict=True))
 
 
 def test_tolerant_intersection_matches_its_twin(people, engine):
@@ -121,7 +105,7 @@ def test_tolerant_intersection_matches_its_twin(people, engine):
         extractor.histograms(images[:2]),
     )
     expected = [max(naive.tolerant_score(side, template) for side in maps) for template in counts]
-    np.testing.assert_allclose(model.decision_function(images[2:])[0], expected, atol=2e-4)
+    np.testing.assert_allclose(model.compare(images[2:], images[:2])[0], expected, atol=2e-4)
 
 
 @pytest.mark.parametrize("neighbors", [4, 8])
@@ -129,7 +113,7 @@ def test_tolerant_intersection_matches_its_twin(people, engine):
 def test_a_mirror_only_permutes_the_counts(pattern, neighbors, rng):
     image, extractor = rng.random((88, 80)), LocalGaborPatterns(pattern, neighbors=neighbors)
     plain, mirrored = extractor.histograms([image, image[:, ::-1]]).reshape(2, 1, -1)
-    found = LocalGaborRecognizer(extractor)._blank().layout.with_mirrors(plain)[1]
+    found = LocalGaborRecognizer(extractor)._blank().intersection.layout.with_mirrors(plain)[1]
     # Phases tie along the edges, where turning a comparison round is not its opposite.
     assert naive.moved_share(mirrored[0], found) < (0.01 if pattern == "lgbp_pha" else 1e-4)
 
@@ -151,11 +135,12 @@ def test_plain_intersection_weighs_the_patterns(people, size, variant):
 def test_embedding_is_the_pipeline_and_gives_the_score(people, fusion):
     images, labels = first(people, 10, 3)
     probes, extractor = later(people, 4)[0], LocalGaborPatterns()
-    model = LocalGaborRecognizer(illumination=None, fusion=fusion).fit(images, labels)
+    model = LocalGaborRecognizer(illumination=None, fusion=fusion, mirror=False).fit(images, labels)
     pipeline = make_pipeline(extractor, BlockFLD(extractor.feature_groups(fusion=fusion))).fit(
         images, labels
     )
     np.testing.assert_allclose(model.embed(probes), pipeline.transform(probes), atol=2e-5)
+    model.set_params(mirror=True).fit(images, labels)
     best = np.maximum(
         *(model.embed(side) @ model.embed(images).T for side in (probes, probes[..., ::-1]))
     )
@@ -164,6 +149,87 @@ def test_embedding_is_the_pipeline_and_gives_the_score(people, fusion):
     np.testing.assert_allclose(
         model.compare(probes, images), model.embed(probes) @ model.embed(images).T, atol=2e-5
     )
+
+
+@pytest.mark.parametrize(
+    ("blocks", "fusion"), [((4, 4), "score"), ((2, 1), "feature"), ((1, 3), "score")]
+)
+def test_bfld_learns_from_mirror_images_where_the_blocks_are_symmetric(people, blocks, fusion):
+    (images, labels), probes, extractor = (
+        first(people, 5, 2),
+        later(people, 4)[0],
+        LocalGaborPatterns(),
+    )
+    model = LocalGaborRecognizer(illumination=None, matcher="bfld", blocks=blocks, fusion=fusion)
+    found = model.fit(images, labels).embed(probes)
+    if blocks != (1, 3):
+        images, labels = np.concatenate([images, images[..., ::-1]]), np.tile(labels, 2)
+    pipeline = make_pipeline(extractor, BlockFLD(extractor.feature_groups(blocks, fusion)))
+    expected = pipeline.fit(images, labels).transform(probes)
+    np.testing.assert_allclose(found @ found.T, expected @ expected.T, atol=1e-3)
+
+
+def test_a_probe_that_matches_nobody_well_is_turned(people):
+    (images, labels), upright = first(people, 3, 1), people[0][:3, 1]
+    model = LocalGaborRecognizer(illumination=None, normalize=False).fit(images, labels)
+    rolled = ndimage.rotate(upright, 16, (1, 2), reshape=False, mode="nearest").astype(np.float32)
+    angles = [
+        ndimage.rotate(rolled, a, (1, 2), reshape=False, order=1, mode="nearest")
+        for a in (0, 10, -10)
+    ]
+    expected = np.max([model.compare(some, images) for some in angles], axis=0)
+    np.testing.assert_allclose(model.decision_function(rolled), expected, atol=1e-4)
+    assert np.all(np.diag(expected - model.compare(rolled, images)) > 0.03)
+    np.testing.assert_array_equal(model.decision_function(upright), model.compare(upright, images))
+
+
+@pytest.mark.parametrize(("count", "each"), [(1, 2), (2, 3), (12, 1), (8, 4)])
+def test_normalised_scores_match_their_twin(people, count, each):
+    (images, labels), probes = first(people, count, each), people[0][:14, 5]
+    model = LocalGaborRecognizer(illumination=None, matcher="intersection", turn=False).fit(
+        images, labels
+    )
+    counts, mirrors = (
+        LocalGaborPatterns().histograms(some) for some in (images, images[..., ::-1])
+    )
+    table = [
+        [max(naive.unshifted_score(side, b) for side in a) for b in counts]
+        for a in zip(counts, mirrors, strict=True)
+    ]
+    scores = naive.normalized(model.compare(probes, images), np.array(table), labels)
+    expected = [scores[:, labels == label].max(axis=1) for label in model.classes_]
+    np.testing.assert_allclose(model.decision_function(probes).T, expected, atol=1e-5)
+    np.testing.assert_allclose(model.decision_function(images).max(axis=1), 1)
+
+
+def test_sketches_match_their_twin(people):
+    counts = LocalGaborPatterns().histograms(people[0][:3, 0])
+    found = LocalGaborRecognizer()._blank().matcher.encode(counts.reshape(3, -1), 1)
+    assert np.abs(found.astype(int) - [naive.sketch(one) for one in counts]).max() <= 1
+
+
+@pytest.mark.parametrize("make", BOTH)
+def test_a_left_palm_is_not_a_right_one(make, rng):
+    palms = ndimage.gaussian_filter(rng.normal(size=(4, 88, 80)), (0, 1.5, 1.5)) + 1
+    model = make(mirror=False).fit(palms, range(4))
+    assert names(model.identify(np.roll(palms, 2, axis=1))) == [0, 1, 2, 3]
+    assert names(model.identify(palms[..., ::-1])) == [None] * 4
+    assert (
+        None not in names(make().fit(palms, range(4)).identify(palms[..., ::-1])) or make is BOTH[1]
+    )
+
+
+@pytest.mark.parametrize("make", BOTH)
+def test_aligned_models_are_framed_widely_unless_told_otherwise(people, make):
+    photograph, eyes = np.pad(people[0][0, 0], 40, "edge"), ((60, 64), (99, 64))
+    faces, blank = [Face(photograph, eyes)], make(size=(88, 80), illumination=None)
+    paper = clone(blank).set_params(framing="paper").describe(faces).pixels[0]
+    np.testing.assert_array_equal(paper, align_face(photograph, eyes))
+    y, x = np.mgrid[:88, :80]
+    place = [(y - 32) * 39 / 32 + 64, (x - 23.5) * 39 / 32 + 60]
+    wide = ndimage.map_coordinates(photograph.astype(float), place, order=1)
+    assert np.abs(blank.describe(faces).pixels[0] - wide).mean() < 2
+    assert make.from_paper().framing == "paper"
 
 
 def test_score_fusion_is_the_weighted_sum(people):
@@ -195,7 +261,7 @@ def test_short_list_changes_no_answer(monkeypatch):
     model = LocalGaborRecognizer().fit(images[::2], labels[::2])
     probes = np.concatenate([images[1:40:2, :, ::-1], generate_faces(10, 1, seed=4)[0]])
     full = model.identify(probes)
-    monkeypatch.setattr(short_list, "FULL_SEARCH", 100)
+    monkeypatch.setattr(references, "LARGE", 100)
     short = model.identify(probes)
     assert names(short) == names(full) == [*labels[1:40:2], *[None] * 10]
     assert [match.score for match in short[:20]] == [match.score for match in full[:20]]
@@ -221,26 +287,6 @@ def test_learn_on_some_people_and_recognise_others(people):
         model.predict(people[0][0])
     model.enroll(people[0][20:, 0], range(10))
     assert (model.matcher_, model.predict(people[0][20:, 1]).tolist()) == ("bfld", list(range(10)))
-
-
-@pytest.mark.parametrize("each", [1, 2])
-def test_remove_deletes_the_name_and_the_templates(people, each):
-    model = LocalGaborRecognizer()
-    for images, labels in zip(people[0][:11], people[1][:11], strict=True):
-        model.enroll(images[:each], labels[0])
-    held = model._state.gallery.templates
-    template, scores = held[2 * each].tobytes(), model.decision_function(people[0][0])
-    kept = model.classes_ != "person3"
-    stored = pickle.dumps(model.remove("person3"))
-    assert (
-        template not in stored
-        and b"person3" not in stored
-        and "person3".encode("utf-32-le") not in stored
-    )
-    assert not held[2 * each].any()
-    np.testing.assert_array_equal(model.decision_function(people[0][0]), scores[:, kept])
-    with pytest.raises(InputError, match="not enrolled"):
-        model.remove("person3")
 
 
 @pytest.mark.parametrize("make", BOTH)

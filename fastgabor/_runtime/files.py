@@ -1,5 +1,6 @@
 """Reads text files, and writes output beside its target to rename it into place."""
 
+import errno
 import glob
 import os
 import secrets
@@ -39,6 +40,27 @@ def check_output(path: PathLike, *, force: bool) -> Path:
     if path.exists() and not force:
         raise InputError(f"{path}: already exists; pass --force to overwrite it")
     return path
+
+
+def check_writable(path: PathLike) -> None:
+    """Refuse to replace a read-only file, which renaming would do, as would anything by root."""
+    target = Path(os.path.realpath(path))
+    target.parent.stat()
+    if target.exists() and not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
+        raise PermissionError(errno.EACCES, "the file is read-only", os.fspath(path))
+
+
+def _keep_owner(target: Path, file: BinaryIO) -> None:
+    """Give a private draft to the owner of the file that it replaces, who must still read it."""
+    if hasattr(os, "fchown") and target.exists():
+        old, new = target.stat(), os.fstat(file.fileno())
+        if old.st_uid != new.st_uid:
+            try:
+                os.fchown(file.fileno(), old.st_uid, -1)
+            except PermissionError:
+                raise PermissionError(errno.EPERM, "the file belongs to another user") from None
+        with suppress(PermissionError):  # The group has no rights to lose.
+            os.fchown(file.fileno(), -1, old.st_gid)
 
 
 def _hidden_name(target: Path) -> str:
@@ -86,14 +108,16 @@ def remove_drafts(path: PathLike) -> None:
 def atomic_write(path: PathLike, *, private: bool = False) -> Iterator[BinaryIO]:
     """Open a file that replaces `path` only if the block ends well.
 
-    A `private` file is readable by its owner alone from its first byte. A symbolic link is
-    followed, not replaced.
+    A `private` file is readable by its owner alone from its first byte, and keeps its owner. A
+    symbolic link is followed, not replaced.
     """
     target = Path(os.path.realpath(path))
     draft = target.with_name(f"{_hidden_name(target)}.{secrets.token_hex(4)}.tmp")
     mode = 0o600 if private else 0o666
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            if private:
+                _keep_owner(target, file)
             yield file
             file.flush()
             os.fsync(file.fileno())

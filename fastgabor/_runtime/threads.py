@@ -12,7 +12,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 from threadpoolctl import ThreadpoolController
 
@@ -64,6 +65,7 @@ class _Shared:
     def reset(self) -> None:
         self.pool = ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="fastgabor")
         self.blas_owner = threading.Lock()
+        self.locks: WeakKeyDictionary[object, Any] = WeakKeyDictionary()
 
 
 #: For brief set-up work.
@@ -73,6 +75,12 @@ _context = _Context()
 _shared = _Shared()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_shared.reset)
+
+
+def lock_of(owner: object) -> Any:
+    """An object's own re-entrant lock, kept here so that the object still pickles and copies."""
+    with process_lock:
+        return _shared.locks.setdefault(owner, threading.RLock())
 
 
 def thread_count(n_jobs: int | None = None) -> int:

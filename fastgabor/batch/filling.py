@@ -89,9 +89,9 @@ def _absolute(item: Item) -> Item:
 def _find_bad(
     shared: tuple[Extraction, Store], items: list[Item], n_jobs: int | None
 ) -> dict[int, ImageError]:
-    return attempt_each(lambda item: shared[0].preparation.frame(item).shape, items, True, n_jobs)[
-        1
-    ]
+    return attempt_each(
+        lambda item: shared[0].preparation.frame(item).pixels.shape, items, True, n_jobs
+    )[1]
 
 
 def _compute(

@@ -26,7 +26,7 @@ def describe_job(job: Extraction, items: Sequence[Item], labels: Sequence[str]) 
     """Plain data that is equal for two jobs only if they give the same rows."""
     parameters: dict[str, Any]
     if isinstance(job.extractor, BfldMatcher):
-        digest = hashlib.sha256(repr(job.extractor.layout).encode())
+        digest = hashlib.sha256(repr((job.extractor.layout, job.preparation.framing)).encode())
         for part in job.extractor.mean, job.extractor.scales, *job.extractor.components:
             digest.update(part.tobytes())
         parameters = {"features": "embedding", "projection_sha256": digest.hexdigest()}

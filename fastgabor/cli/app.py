@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from .._runtime.errors import FastGaborError
-from . import evaluating, extracting, printing, recognizing
+from . import changing, evaluating, extracting, printing, using
 
 app = typer.Typer(
     add_completion=False,
@@ -22,12 +22,14 @@ app = typer.Typer(
 for _command in (
     evaluating.demo,
     extracting.extract,
-    recognizing.train,
-    recognizing.enroll,
-    recognizing.remove,
-    recognizing.identify,
-    recognizing.verify,
-    recognizing.info,
+    changing.train,
+    changing.enroll,
+    changing.remove,
+    changing.calibrate,
+    using.identify,
+    using.verify,
+    using.info,
+    using.check,
     evaluating.evaluate,
     evaluating.reproduce,
     extracting.show,

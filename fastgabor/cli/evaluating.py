@@ -99,6 +99,8 @@ def evaluate(
     fusion: o.Fusion = None,
     weight: o.Weight = None,
     tolerant: o.Tolerant = None,
+    mirror: o.Mirror = None,
+    framing: o.Framing = None,
     wavelet: o.Wavelet = None,
     source: o.Source = None,
     engine: o.Engine = None,

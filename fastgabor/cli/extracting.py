@@ -61,9 +61,7 @@ def extract(
         files_from,
         model,
     )
-    settings = o.Settings(
-        size, illumination, engine, patterns, neighbors, grid, wavelet=wavelet, source=source
-    )
+    settings = o.Settings.among(locals())
     job = _extraction(features, model, settings, detect, jobs)
     paths, labels = [], []
     for names in inputs or (), read_list(files_from) if files_from else ():
@@ -141,7 +139,7 @@ def show(
     preparation = Preparation(detector="opencv" if detect else None, **settings)
     check_pair("--size", preparation.size, 512)
     with blaming(image, 0):
-        framed = preparation.frame(o.with_eyes([image], eyes)[0])
+        framed = preparation.frame(o.with_eyes([image], eyes)[0]).pixels
     picture = draw_features(framed, preparation.correct(framed), kind)
     with atomic_write(output) as file:
         file.write(picture)

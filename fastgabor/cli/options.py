@@ -4,7 +4,7 @@ Commands import the library only when they run, so that --help is instant.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,7 +14,11 @@ from typer import Argument, Option
 from .._runtime.errors import InputError
 from . import printing
 
+# Photographs are searched this many at a time.
+_BATCH = 128
+
 Model = Annotated[Path, Argument(help="The model file.")]
+Images = Annotated[list[str], Argument(help="Image files and folders.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Force = Annotated[bool, Option("--force", help="Overwrite existing output.")]
 SkipBad = Annotated[bool, Option("--skip-bad", help="List unusable images and go on.")]
@@ -53,7 +57,14 @@ Fusion = Annotated[str | None, Option(metavar="score|feature", help="[default: s
 Weight = Annotated[float | None, Option(help="The first pattern's share. [default: 0.5]")]
 Tolerant = Annotated[
     bool | None,
-    Option("--tolerant/--no-tolerant", help="Try shifts and the mirror image. [default: yes]"),
+    Option("--tolerant/--no-tolerant", help="Try shifts, turns and mirrors. [default: yes]"),
+]
+Mirror = Annotated[
+    bool | None,
+    Option("--mirror/--no-mirror", help="Take a mirror image for the same face. [default: yes]"),
+]
+Framing = Annotated[
+    str | None, Option(metavar="wide|paper", help="Of aligned faces. [default: wide]")
 ]
 Wavelet = Annotated[str | None, Option(metavar="NAME", help="[default: haar]")]
 Source = Annotated[
@@ -84,13 +95,15 @@ class Settings:
     fusion: str | None = None
     weight: float | None = None
     tolerant: bool | None = None
+    mirror: bool | None = None
+    framing: str | None = None
     wavelet: str | None = None
     source: str | None = None
 
     @classmethod
     def among(cls, arguments: dict[str, Any]) -> "Settings":
         """Those that a command was given."""
-        return cls(**{one.name: arguments[one.name] for one in fields(cls)})
+        return cls(**{one.name: arguments.get(one.name) for one in fields(cls)})
 
     def take(self, *names: str) -> dict[str, Any]:
         """Some of them as keyword arguments. They then count as used."""
@@ -126,7 +139,7 @@ class Settings:
         common = {
             "detector": "opencv" if detect else None,
             "n_jobs": jobs,
-            **self.take("size", "illumination"),
+            **self.take("size", "illumination", "framing", "mirror"),
         }
         if check_choice("--method", method, ("patterns", "dcv")) == "dcv":
             made: Any = GaborDCVRecognizer(**self.take("wavelet", "source", "engine"), **common)
@@ -143,6 +156,50 @@ def with_eyes(paths: Sequence[str], eyes: Path | None) -> Sequence[Any]:
     from ..faces.eye_files import EyeFile
 
     return paths if eyes is None else EyeFile(eyes).locate(paths)
+
+
+def images(inputs: list[str], eyes: Path | None) -> Sequence[Any]:
+    """The images in files and folders."""
+    from ..images.folders import find_images
+
+    return with_eyes([path for path, _ in find_images(inputs)], eyes)
+
+
+def model(
+    path: Path, jobs: int | None = None, detect: bool = False, needs_gallery: str = ""
+) -> Any:
+    """Open a model file. `needs_gallery` is what a dcv model could not do."""
+    from ..recognition.loading import load
+
+    found = load(path)
+    if needs_gallery and not hasattr(found, "enroll"):
+        raise InputError(f"{path}: a dcv model cannot {needs_gallery}; use --method patterns")
+    return found.set_params(n_jobs=jobs, detector="opencv" if detect else found.detector)
+
+
+def each_face(
+    recognizer: Any, items: Sequence[Any], skip_bad: bool
+) -> Iterator[list[tuple[str, Any, Any]]]:
+    """In batches, the path, the eyes if known, and the description of every face in the images."""
+    from ..batch.stream import attempt_each
+    from ..faces.alignment import Face
+    from ..faces.detection import some_faces
+    from ..images.collection import name_of
+
+    def describe(item: Any) -> list[tuple[str, Any, Any]]:
+        detector = recognizer.detector
+        faces = [item] if detector is None or isinstance(item, Face) else some_faces(item, detector)
+        return [
+            (name_of(item, 0), getattr(face, "eyes", None), recognizer.describe([face]))
+            for face in faces
+        ]
+
+    for at in range(0, len(items), _BATCH):
+        found, skipped = attempt_each(
+            describe, items[at : at + _BATCH], skip_bad, recognizer.n_jobs
+        )
+        printing.list_skipped(skipped.values())
+        yield [face for faces in found.values() for face in faces]
 
 
 def dataset(

@@ -35,6 +35,14 @@ def message(text: object) -> None:
     print(printable(text), file=sys.stderr)
 
 
+def warn(problems: Sequence[str]) -> None:
+    """The first few problems with a model."""
+    for problem in problems[:10]:
+        message(f"fastgabor: warning: {problem}")
+    if len(problems) > 10:
+        message(f"fastgabor: warning: and {len(problems) - 10:,} more; see fastgabor check")
+
+
 def list_skipped(errors: Iterable[object]) -> None:
     for error in errors:
         message(f"skipped {error}")

@@ -17,7 +17,8 @@ from ..faces.detection import only_face
 from ..faces.eye_files import EyeFile
 from ..faces.preparation import Preparation
 from ..images.collection import Item, name_of
-from ..images.folders import as_label, read_list, strip_suffix, walk_images
+from ..images.folders import read_list, strip_suffix, walk_images
+from ..recognition.labels import clean_name
 
 # The end of every image's path in each set, which captures the person.
 _LAYOUTS = {
@@ -130,7 +131,7 @@ def _labelled(root: Path, paths: list[str]) -> Dataset:
                 }
             return Dataset(layout, list(people), np.array(list(people.values())))
     people = {
-        path: as_label(name.partition("/")[0])
+        path: clean_name(name.partition("/")[0])
         for path, name in zip(paths, inner, strict=True)
         if "/" in name
     }

@@ -11,14 +11,17 @@ from sklearn.base import clone
 from .._runtime.arrays import Array
 from .._runtime.checks import check_integer
 from .._runtime.errors import InputError
+from .._runtime.threads import parallel_map
 from ..faces.described import Described
 from ..matching.choice import supports_bfld
+from ..matching.probe import TURNS, Probe
 from ..recognition.gallery import best_per_person
 from ..recognition.local import LocalGaborRecognizer
+from ..recognition.state import turnable
 from .datasets import Dataset
 
 # The most pairs of images that are scored once for all splits.
-_MOST_PAIRS = 10**8
+_MOST_PAIRS = 3 * 10**7
 
 
 class Split(NamedTuple):
@@ -136,12 +139,40 @@ def _unlearnt(
     for group in groups:
         probes = np.unique(np.concatenate([split.probes for split in group]))
         gallery = np.unique(np.concatenate([split.gallery for split in group]))
-        pairs = clone(recognizer).compare(faces[probes], faces[gallery])
+        model = clone(recognizer).set_params(matcher="intersection")
+        state = model.fit(faces[gallery], labels[gallery]).fitted_state()
+        tables = _pair_scores(state, faces[probes], model.n_jobs)
         for split in group:
-            some = np.ix_(
-                np.searchsorted(probes, split.probes), np.searchsorted(gallery, split.gallery)
-            )
-            yield _by_person(split, labels, pairs[some], "intersection")
+            columns = np.searchsorted(gallery, split.gallery)
+            scores = tables[np.searchsorted(probes, split.probes)][..., columns]
+            if state.matcher.layout.tolerant:
+                references, rows = (
+                    state.gallery.selected(columns).references,
+                    np.arange(len(columns)),
+                )
+                scores = state.matcher.score(
+                    list(map(Probe.scored, scores, turnable(faces[split.probes], references))),
+                    references,
+                    rows,
+                    1,
+                )
+            yield _by_person(split, labels, scores.reshape(len(split.probes), -1), "intersection")
+
+
+def _pair_scores(state: Any, faces: Described, n_jobs: int | None) -> Array:
+    """(faces, angles, gallery rows), before anything that depends on the rest of the gallery."""
+    matcher, references = state.matcher, state.gallery.references
+    rows, angles = np.arange(len(references)), (0, *TURNS) if matcher.turn else (0,)
+
+    def work(index: int) -> Any:
+        (probe,) = state.probes(faces[index])
+        if not matcher.layout.tolerant:
+            return matcher.score([probe], references, rows, 1)
+        return [
+            probe.scores(matcher.layout, references.templates, rows, angle, 1) for angle in angles
+        ]
+
+    return np.array(parallel_map(len(faces), work, n_jobs))
 
 
 def _learnt(

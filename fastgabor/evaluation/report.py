@@ -49,7 +49,7 @@ def _confusions(evaluation: Evaluation, recognizer: Any) -> list[dict[str, Any]]
         evaluation.dataset.names,
         evaluation.faces.features,
     )
-    framing = Preparation(recognizer.size, None, recognizer.detector)
+    framing = Preparation(recognizer.size, None, recognizer.detector, framing=recognizer.framing)
     assert features is not None
 
     def picture(row: int) -> dict[str, str]:

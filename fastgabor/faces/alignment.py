@@ -16,8 +16,8 @@ from ..images.resizing import resize
 FACE_SIZE = (88, 80)
 MAX_SIDE = 8192
 
-# Where the eyes (x, y) land in a face of FACE_SIZE.
-_EYES = ((20, 24), (59, 24))
+#: Where the eyes (x, y) land in a face of FACE_SIZE. The wide framing takes in the face's outline.
+FRAMINGS = {"paper": ((20, 24), (59, 24)), "wide": ((23.5, 32), (55.5, 32))}
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +68,17 @@ def align_face(image: Item, eyes: Any, size: tuple[int, int] = FACE_SIZE) -> Arr
     -------
     float32 array of `size`. Beyond the image, its edge is repeated.
     """
+    return align(image, eyes, size, "paper")
+
+
+def eyes_in(size: tuple[int, int], framing: str) -> list[tuple[float, float]]:
+    """Where the eyes land in a face of any size."""
+    down, across = size[0] / FACE_SIZE[0], size[1] / FACE_SIZE[1]
+    return [((x + 0.5) * across - 0.5, (y + 0.5) * down - 0.5) for x, y in FRAMINGS[framing]]
+
+
+def align(image: Item, eyes: Any, size: tuple[int, int], framing: str) -> Array:
+    """`align_face`, to any of the FRAMINGS."""
     from scipy.ndimage import affine_transform  # Slow to import, and most runs never align.
 
     height, width = check_pair("size", size, MAX_SIDE)
@@ -76,10 +87,7 @@ def align_face(image: Item, eyes: Any, size: tuple[int, int] = FACE_SIZE) -> Arr
     left, right = _check_eyes(eyes, gray.shape)
 
     # Points are complex and measured from the image's corner, so that scaling needs no offset.
-    first, second = (
-        complex((x + 0.5) * width / FACE_SIZE[1], (y + 0.5) * height / FACE_SIZE[0])
-        for x, y in _EYES
-    )
+    first, second = (complex(x + 0.5, y + 0.5) for x, y in eyes_in((height, width), framing))
     step = (right - left) / (second - first)
     origin = left + 0.5 + 0.5j - step * first
 

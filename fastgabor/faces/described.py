@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from .._runtime.arrays import Array
-from .._runtime.errors import InputError
+from .._runtime.errors import ImageError, InputError
 from .._runtime.threads import for_each_image
 from ..images.collection import Images, as_items, blaming
-from .alignment import Face
-from .preparation import Preparation
+from ..images.resizing import resize
+from .alignment import FACE_SIZE, FRAMINGS, Face
+from .illumination import gamma
+from .preparation import NOT_ALIGNED, STRETCHED, UNTOUCHED, Preparation
 
 # Pixels a fortieth of a face apart are alike in any portrait, and unrelated in noise.
 _LEAST_CORRELATION = 0.3
@@ -29,9 +31,11 @@ class Described:
     pixels: Array
     #: False for blank and noise images.
     plausible: Array
-    #: Whether each was aligned by its eyes.
-    aligned: Array
+    #: How each was framed; see `Framed`.
+    framings: Array
     features: Array | None = None
+    #: The same faces at the default size and lighting, unless these are those.
+    standard: "Described | None" = None
     #: The settings that they were made with.
     settings: object = None
 
@@ -40,10 +44,21 @@ class Described:
 
     def __getitem__(self, rows: Any) -> "Described":
         rows = [rows] if isinstance(rows, Integral) else rows
-        features = None if self.features is None else self.features[rows]
-        return Described(
-            self.pixels[rows], self.plausible[rows], self.aligned[rows], features, self.settings
+        parts = {name: getattr(self, name) for name in _PARTS}
+        return replace(
+            self, **{name: part[rows] for name, part in parts.items() if part is not None}
         )
+
+
+_PARTS = "pixels", "plausible", "framings", "features", "standard"
+
+
+def _joined(some: list[Any]) -> Any:
+    if some[0] is None or isinstance(some[0], np.ndarray):
+        return None if some[0] is None else np.concatenate(some)
+    return replace(
+        some[0], **{name: _joined([getattr(one, name) for one in some]) for name in _PARTS}
+    )
 
 
 def as_collection(images: Images) -> Any:
@@ -54,41 +69,71 @@ def as_collection(images: Images) -> Any:
     # scikit-learn's splits take rows one at a time.
     if not all(isinstance(one, Described) and one.settings == items[0].settings for one in items):
         raise InputError("described faces cannot be mixed with images, or with other settings")
-    names = "pixels", "plausible", "aligned", "features"
+    return _joined(list(items))
+
+
+def for_first_faces(preparation: Preparation, items: Any) -> Preparation:
+    """A new model's preparation. If any of its faces is aligned, all must be, now and later."""
+    if isinstance(items, Described):
+        framing = next((name for name in FRAMINGS if name in items.framings), None)
+    else:
+        framing = preparation.framing if preparation.detector or has_eyes(items) else None
+    # Crops that come from `align_face` have the paper's framing, so aligned probes get that.
     return replace(
-        items[0], **{name: np.concatenate([getattr(one, name) for one in items]) for name in names}
+        preparation, aligned_only=bool(framing), framing=framing or "paper", detector=None
     )
 
 
-def all_alike(preparation: Preparation, items: Any) -> Preparation:
-    """For enrolling: if some faces come with their eyes, the others must not be stretched."""
-    by_eyes = isinstance(items, list | tuple) and any(isinstance(item, Face) for item in items)
-    return replace(preparation, aligned_only=True) if by_eyes else preparation
+def has_eyes(items: Any) -> bool:
+    """Whether any of a collection comes with its eyes, or was aligned by them."""
+    if isinstance(items, Described):
+        return any(name in items.framings for name in FRAMINGS)
+    return not isinstance(items, np.ndarray) and any(isinstance(item, Face) for item in items)
+
+
+def check_framings(faces: Described, preparation: Preparation, first: int) -> None:
+    """Refuse described faces that `preparation` would have refused, or framed otherwise."""
+    fitting = (
+        [preparation.framing, UNTOUCHED]
+        if preparation.framing == "paper"
+        else [preparation.framing]
+    )
+    for index in np.flatnonzero(~np.isin(faces.framings, fitting) & preparation.aligned_only):
+        cause = "it was framed unlike the model's faces: describe it with the fitted model"
+        raise ImageError(
+            NOT_ALIGNED if faces.framings[index] == STRETCHED else cause, f"image {first + index}"
+        )
 
 
 def prepare(
-    images: Images, preparation: Preparation, n_jobs: int | None, first: int = 0
+    images: Images, preparation: Preparation, standard: bool, n_jobs: int | None, first: int = 0
 ) -> Described:
     """Frame and correct a collection, whose first image is called number `first` in errors."""
     items = as_items(images)
     assert preparation.size is not None
     pixels = np.empty((len(items), *preparation.size), np.float32)
-    plausible, aligned = np.empty((2, len(items)), bool)
+    standard_pixels = np.empty((len(items) * standard, *FACE_SIZE), np.float32)
+    plausible, framings = np.empty(len(items), bool), np.full(len(items), STRETCHED)
 
     def work(index: int) -> None:
         with blaming(items[index], first + index):
-            framed = preparation.frame(items[index])
+            framed, framings[index] = preparation.frame(items[index])
         pixels[index], plausible[index] = preparation.correct(framed), _has_structure(framed)
-        aligned[index] = preparation.detector is not None or isinstance(items[index], Face)
+        if standard:
+            standard_pixels[index] = gamma(resize(framed, FACE_SIZE))
 
     for_each_image(len(items), work, n_jobs)
-    return Described(pixels, plausible, aligned)
+    faces = Described(pixels, plausible, framings)
+    return replace(faces, standard=replace(faces, pixels=standard_pixels)) if standard else faces
 
 
 def _has_structure(image: Array) -> bool:
     """Whether an image is neither blank nor noise."""
     step = max(1, min(image.shape) // 40)
     samples = image[::step, ::step].astype(np.float64)
+    # A few hot or dead pixels would outweigh all the rest.
+    ranked, few = np.sort(samples, axis=None), samples.size // 100
+    samples.clip(ranked[few], ranked[-1 - few], out=samples)
     level = samples.mean()
     samples -= level
     energy = np.vdot(samples, samples)

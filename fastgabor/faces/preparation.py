@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 from .._runtime.arrays import Array
 from .._runtime.checks import check_choice, check_pair
@@ -11,9 +11,24 @@ from ..images.collection import Item, load_gray
 from ..images.pixels import pixel_range
 from ..images.reading import gray_picture, open_picture
 from ..images.resizing import resize
-from .alignment import FACE_SIZE, MAX_SIDE, Face, align_face
-from .detection import Detector, as_detector, only_face, some_faces
+from .alignment import FACE_SIZE, FRAMINGS, MAX_SIDE, Face, align, eyes_in
+from .detection import Detector, as_detector, only_face
 from .illumination import ILLUMINATIONS
+
+#: How an image without eyes was framed: it already had the size, or was stretched to it.
+UNTOUCHED, STRETCHED = "untouched", "stretched"
+NOT_ALIGNED = (
+    "the model's faces were aligned by their eyes, so this one must be too:"
+    " give its eyes (--eyes, or a Face) or find them (--detect, or detector=)"
+)
+
+
+class Framed(NamedTuple):
+    """A face at its final size."""
+
+    pixels: Array
+    #: One of the FRAMINGS, UNTOUCHED or STRETCHED.
+    framing: str
 
 
 @dataclass(frozen=True)
@@ -28,32 +43,37 @@ class Preparation:
     detector : None, "opencv" or a callable
         Finds the eyes in images that come without them.
     aligned_only : bool
-        Refuse to stretch an image, as it would not be comparable with aligned ones.
+        Refuse to stretch an image, as it would not be comparable with aligned ones. One that
+        already has the size is taken to come from `align_face`.
+    framing : "paper" or "wide"
+        Where the eyes are aligned to.
     """
 
     size: tuple[int, int] | None = FACE_SIZE
     illumination: str | None = "gamma"
     detector: Detector | str | None = None
     aligned_only: bool = False
+    framing: str = "paper"
 
     def __post_init__(self) -> None:
         if self.size is not None:
             object.__setattr__(self, "size", check_pair("size", self.size, MAX_SIDE))
         check_choice("illumination", self.illumination, ILLUMINATIONS)
+        check_choice("framing", self.framing, FRAMINGS)
         if self.detector is not None:
             as_detector(self.detector)
 
     def __call__(self, item: Item) -> Array:
-        return self.correct(self.frame(item))
+        return self.correct(self.frame(item).pixels)
 
-    def frame(self, item: Item) -> Array:
+    def frame(self, item: Item) -> Framed:
         """Decode, then align where the eyes are given or can be found, and stretch otherwise."""
         if self.detector is not None and not isinstance(item, Face):
             item = only_face(item, self.detector)
         if isinstance(item, Face):
             if self.size is None:
                 raise InputError("aligning by the eyes needs a size to align to")
-            return align_face(item.image, item.eyes, self.size)
+            return Framed(align(item.image, item.eyes, self.size, self.framing), self.framing)
         if self.size is not None and isinstance(item, str | os.PathLike):
             with open_picture(item) as picture:  # Only the small result ever becomes an array.
                 gray = gray_picture(picture)
@@ -64,17 +84,13 @@ class Preparation:
             pixel_range(image)
             shape = image.shape[0], image.shape[1]
             framed = resize(image, self.size or shape)
-        if self.aligned_only and shape != self.size:
-            raise ImageError(
-                "the model's faces were aligned by their eyes, so this one must be too:"
-                " give its eyes (--eyes, or a Face) or find them (--detect, or detector=)"
-            )
-        return framed
-
-    def frame_each(self, item: Item, detector: Detector | str | None) -> list[tuple[Any, Array]]:
-        """The eyes, if known, and the framed pixels of every face in a photograph."""
-        faces = [item] if detector is None or isinstance(item, Face) else some_faces(item, detector)
-        return [(face.eyes if isinstance(face, Face) else None, self.frame(face)) for face in faces]
+        if not self.aligned_only:
+            return Framed(framed, UNTOUCHED if shape == self.size else STRETCHED)
+        if shape != self.size:
+            raise ImageError(NOT_ALIGNED)
+        if self.framing != "paper":
+            framed = align(framed, eyes_in(self.size, "paper"), self.size, self.framing)
+        return Framed(framed, self.framing)
 
     def correct(self, framed: Array) -> Array:
         """Correct the lighting of a framed image."""

@@ -37,14 +37,14 @@ def strip_suffix(name: str) -> str:
     return _SUFFIXES.sub("", name)
 
 
-def _is_image(entry: os.DirEntry[str]) -> bool:
+def is_image(path: str) -> bool:
     """A name that promises an image counts, so that damage is reported and not passed over."""
-    if _SUFFIXES.search(entry.name):
+    if _SUFFIXES.search(path):
         return True
-    if entry.name.lower().endswith(_NEVER_IMAGES):
+    if path.lower().endswith(_NEVER_IMAGES):
         return False
     try:
-        with open_picture(entry.path):
+        with open_picture(path):
             return True
     except ImageError:
         return False
@@ -57,7 +57,7 @@ def walk_images(folder: PathLike, _above: tuple[str, ...] = ()) -> Iterator[str]
         return
     with os.scandir(folder) as entries:
         visible = (e for e in entries if e.name[0] != "." and e.name not in _SYSTEM_FOLDERS)
-        found = {e.name: e.is_dir() for e in visible if e.is_dir() or _is_image(e)}
+        found = {e.name: e.is_dir() for e in visible if e.is_dir() or is_image(e.path)}
     for name in sorted(found, key=natural_key):
         path = os.path.join(folder, name)
         if found[name]:

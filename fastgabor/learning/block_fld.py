@@ -16,6 +16,9 @@ from . import subspaces
 
 # The most that the groups in progress may hold together, in bytes.
 _WORKING_MEMORY = 2**31
+# Single precision is twice as fast, and enough for float32 samples with at least this
+# regularization. A direction with less than the second's share of the variance is then rounding.
+_FLOAT32_REGULARIZATION, _FLOAT32_TOLERANCE = 0.05, 1e-5
 
 
 class BlockFLD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -69,8 +72,10 @@ class BlockFLD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         columns = group_columns(self.groups, samples.shape[1])
         mean = samples.mean(axis=0, dtype=np.float64)
 
+        precision = samples.dtype if regularization >= _FLOAT32_REGULARIZATION else np.float64
+
         def learn(group: int) -> Array:
-            centred = samples.take(columns[group], axis=1) - mean[columns[group]]
+            centred = samples.take(columns[group], axis=1) - mean[columns[group]].astype(precision)
             return _fisher(centred, members, most, regularization).astype(samples.dtype, order="C")
 
         # Whole groups side by side beat a threaded BLAS, on matrices as small as these. Both at
@@ -124,21 +129,49 @@ def as_cosines(joined: Array, sizes: Array, weights: Array) -> Array:
 
 
 def _fisher(centred: Array, members: Array, most: int, regularization: float) -> Array:
-    """Rows v with S_b v = lambda S v and v' S v = 1, strongest first, where S = S_w + ridge."""
-    samples, to_features = subspaces.in_own_span(centred)
-    if not samples.any():
+    """Rows v with S_b v = lambda S v and v' S v = 1, strongest first, where S = S_w + ridge.
+
+    S_b = M' M, where M has a row for each class. So each v is a mixture of the rows of M S^-1,
+    given by an eigenvector of the small matrix M S^-1 M'.
+    """
+    tolerance = subspaces.RANK_TOLERANCE if centred.dtype == np.float64 else _FLOAT32_TOLERANCE
+    sizes, total = np.bincount(members), float(np.vdot(centred, centred))
+    if not total:
         return np.empty((0, centred.shape[1]))
-    means = subspaces.class_means(samples, members)
-    deviations = samples - means[members]
-    means *= np.sqrt(np.bincount(members))[:, None]
-    within, rank = deviations.T @ deviations, samples.shape[1]
-    if samples is centred:
-        rank = subspaces.pivoted_cholesky(within + means.T @ means)[0].shape[1]
+    means = subspaces.class_means(centred, members)
+    deviations = centred - means[members]
+    means *= np.sqrt(sizes, dtype=means.dtype)[:, None]
+    # The deviations' products are taken on the smaller side: samples, or features.
+    wide = len(centred) <= centred.shape[1]
+    within = deviations @ deviations.T if wide else deviations.T @ deviations
+    crossed = deviations @ means.T if wide else None
+    rank = subspaces.rank(_total_scatter(within, means, crossed, members), tolerance)
     # The floor serves where each class is one image repeated, or regularization is 0.
-    floor = subspaces.RANK_TOLERANCE * (np.trace(within) + np.sum(means**2))
-    within[np.diag_indices_from(within)] += max(regularization * np.trace(within) / rank, floor)
-    lower = np.linalg.cholesky(within)
-    whitened = linalg.solve_triangular(lower, means.T, lower=True, check_finite=False).T
-    axes = subspaces.principal_axes(whitened, min(most, len(means) - 1), subspaces.RANK_TOLERANCE)
-    directions = linalg.solve_triangular(lower.T, axes.T, check_finite=False).T
-    return subspaces.fix_signs(to_features(directions))
+    ridge = max(
+        regularization * float(np.trace(within)) / rank, tolerance * total / len(centred) ** 0.5
+    )
+    within[np.diag_indices_from(within)] += ridge
+    factor = linalg.cho_factor(within.T, overwrite_a=True, check_finite=False)
+    if crossed is None:
+        solved = linalg.cho_solve(factor, means.T, check_finite=False).T
+        strengths = solved @ means.T
+    else:  # By Woodbury's identity, S^-1 = (I - D' (D D' + ridge)^-1 D) / ridge.
+        weights = linalg.cho_solve(factor, crossed, check_finite=False).T
+        strengths = (means @ means.T - weights @ crossed) / ridge
+    values, mixtures = np.linalg.eigh(strengths)
+    count = min(most, len(sizes) - 1, np.sum(values > tolerance * max(1, values[-1])))
+    mixtures = mixtures.T[::-1][:count] / np.sqrt(values[::-1][:count, None])
+    if crossed is None:
+        return subspaces.fix_signs(mixtures @ solved)
+    return subspaces.fix_signs((mixtures @ means - mixtures @ weights @ deviations) / ridge)
+
+
+def _total_scatter(within: Array, means: Array, crossed: Array | None, members: Array) -> Array:
+    """The samples' products, on the same side as `within`, without multiplying them again."""
+    if crossed is None:
+        return within + means.T @ means
+    roots = np.sqrt(np.bincount(members), dtype=means.dtype)
+    half = crossed / roots + (means @ means.T / np.outer(2 * roots, roots))[members]
+    half = half.take(members, axis=1)
+    half += half.T.copy()
+    return np.add(half, within, out=half)

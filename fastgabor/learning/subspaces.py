@@ -28,7 +28,7 @@ def encode_classes(estimator: object, y: Array) -> tuple[Array, Array]:
 
 def class_means(samples: Array, members: Array) -> Array:
     """(classes, features)"""
-    shares = 1 / np.bincount(members)[members]
+    shares = (1 / np.bincount(members)[members]).astype(samples.dtype)
     return sparse.csr_array((shares, (members, np.arange(len(members))))) @ samples
 
 
@@ -36,6 +36,12 @@ def pivoted_cholesky(gram: Array) -> tuple[Array, Array]:
     """L (n, rank) and an order, such that gram[order][:, order] = L L'."""
     factor, order, rank, _ = linalg.lapack.dpstrf(gram, RANK_TOLERANCE * gram.diagonal().max(), 1)
     return np.tril(factor[:, :rank]), order - 1
+
+
+def rank(gram: Array, tolerance: float) -> int:
+    """Of a symmetric matrix, which is overwritten. `tolerance` is a share of its largest entry."""
+    (factorise,) = linalg.lapack.get_lapack_funcs(["pstrf"], [gram])
+    return max(1, factorise(gram.T, tolerance * gram.diagonal().max(), 1, overwrite_a=True)[2])
 
 
 def in_own_span(samples: Array) -> tuple[Array, Callable[[Array], Array]]:

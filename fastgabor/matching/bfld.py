@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,10 +14,13 @@ from ..learning.block_fld import BlockFLD, as_cosines
 from .layout import Layout
 from .probe import Probe
 from .products import dot_rows
-from .protocol import References
+from .references import References
 
 _CHUNK = 256
 _INT16 = 32767
+# A large gallery is narrowed down by this share of each group's dimensions, the strongest. This
+# share of it is then scored in full, and each of at least this many people has a row in that.
+_LEADING, _SHORT_LIST, _LEAST_PEOPLE = 1 / 4, 1 / 16, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +32,10 @@ class BfldMatcher:
     """
 
     layout: Layout
+    #: Whether the mirror images were among the training samples. A block on the right then has
+    #: the mirror image of its partner's projection, so only those on the left are learnt and
+    #: kept. An embedding is their projections of the face, and then of its mirror image.
+    symmetric: bool
     mean: Array
     #: For each group, int16 (dimensions, features), each row scaled to fill the type.
     components: list[Array]
@@ -37,31 +45,53 @@ class BfldMatcher:
     name = "bfld"
 
     @classmethod
-    def fit(cls, layout: Layout, counts: Array, labels: Array, n_jobs: int | None) -> "BfldMatcher":
-        """Learn the projections from flattened counts."""
-        groups = layout.coder.feature_groups(layout.blocks, layout.fusion)
-        features = layout.coder.normalize(counts)
-        fld = BlockFLD(groups, n_jobs=n_jobs).fit(features, labels)
-        scales = [np.abs(rows).max(axis=1, keepdims=True) / _INT16 for rows in fld.components_]
+    def fit(
+        cls, layout: Layout, templates: Array, rows: Array, owners: Array, n_jobs: int | None
+    ) -> Self:
+        """Learn the projections from some rows of flattened counts, and those rows' people."""
+        # With one image each there is nothing to learn from, whatever the mirror shows.
+        symmetric = layout.left_groups is not None and bool(np.bincount(owners).max() > 1)
+        groups = [layout.columns[group] for group in _shares(layout, symmetric)]
+        columns, sides = np.concatenate(groups), 1 + symmetric
+        features = np.empty((sides, len(rows), len(columns)), np.float32)
+
+        def gather(part: int) -> None:
+            some = slice(part * 32, part * 32 + 32)
+            counts = templates[rows[some]]
+            counts = layout.with_mirrors(counts) if symmetric else counts
+            features[:, some] = _features(layout, counts, columns).reshape(sides, -1, len(columns))
+
+        parallel_for(-(-len(rows) // 32), gather, n_jobs)
+        fld = BlockFLD(np.arange(len(groups)).repeat(list(map(len, groups))), n_jobs=n_jobs)
+        fld.fit(features.reshape(-1, len(columns)), np.tile(owners, sides))
+        mean = np.zeros(templates.shape[1], np.float32)
+        mean[columns] = fld.mean_
+        scales = [np.abs(part).max(axis=1, keepdims=True) / _INT16 for part in fld.components_]
         whole = [
-            np.rint(rows / scale).astype(np.int16)
-            for rows, scale in zip(fld.components_, scales, strict=True)
+            np.rint(part / scale).astype(np.int16)
+            for part, scale in zip(fld.components_, scales, strict=True)
         ]
-        return cls(
-            layout,
-            fld.mean_,
-            whole,
-            np.concatenate(scales).ravel(),
-        )
+        return cls(layout, symmetric, mean, whole, np.concatenate(scales).ravel())
+
+    @property
+    def width(self) -> int:
+        """The length of an embedding."""
+        return len(self.scales) * (1 + self.symmetric)
 
     @cached_property
     def _sizes(self) -> Array:
-        return np.array([len(rows) for rows in self.components])
+        return np.array([len(rows) for rows in self.components] * (1 + self.symmetric))
 
     @cached_property
     def _weights(self) -> Array:
-        shares = self.layout.pattern_weights if self.layout.fusion == "score" else np.ones(1)
-        return np.repeat(shares, len(self.components) // len(shares))
+        return np.array([*_shares(self.layout, self.symmetric).values()] * (1 + self.symmetric))
+
+    @cached_property
+    def _inputs(self) -> tuple[Array, Array, Array]:
+        """The columns that are read, group after group; their means; and where each group ends."""
+        groups = [self.layout.columns[group] for group in _shares(self.layout, self.symmetric)]
+        columns = np.concatenate(groups)
+        return columns, self.mean[columns], np.cumsum([0, *map(len, groups)])
 
     @cached_property
     def _key_scale(self) -> float:
@@ -69,58 +99,113 @@ class BfldMatcher:
         weights = self._weights[self._sizes > 0]
         return _INT16 / math.sqrt(weights.max() / weights.sum())
 
+    @cached_property
+    def _key_order(self) -> Array:
+        """A key is an embedding with each group's strongest dimensions first."""
+        ranks = np.concatenate([np.arange(size) / max(size, 1) for size in self._sizes])
+        return np.argsort(ranks >= _LEADING, kind="stable")
+
+    def as_keys(self, embeddings: Array) -> Array:
+        """Embeddings in the order of keys."""
+        return embeddings.take(self._key_order, axis=1)
+
+    def as_embeddings(self, keys: Array) -> Array:
+        """Undo `as_keys`."""
+        return keys.take(np.argsort(self._key_order), axis=1)
+
     def embed(self, counts: Array, n_jobs: int | None) -> Array:
         """Unit vectors, as float32, whose dot product is the score."""
-        features, parts = self.layout.coder.normalize(counts), list(self.components)
-        features -= self.mean
+        (columns, mean, edges), parts = self._inputs, list(self.components)
+        sides = self.layout.with_mirrors(counts) if self.symmetric else counts
+        features = _features(self.layout, sides, columns)
 
         def work(group: int) -> None:
-            parts[group] = dot_rows(
-                features.take(self.layout.columns[group], axis=1), self.components[group], 1
-            )
+            some = slice(edges[group], edges[group + 1])
+            parts[group] = dot_rows(features[:, some] - mean[some], self.components[group], 1)
 
         parallel_for(len(parts), work, n_jobs)
-        return as_cosines(np.concatenate(parts, axis=1) * self.scales, self._sizes, self._weights)
+        joined = np.hstack(np.split(np.hstack(parts) * self.scales, 1 + self.symmetric))
+        return as_cosines(joined, self._sizes, self._weights)
 
-    def encode(self, counts: Array, n_jobs: int | None) -> Array:
-        """The embeddings as int16."""
-        out = aligned((len(counts), len(self.scales)), np.int16, np.empty)
-        for at in range(0, len(counts), _CHUNK):
-            out[at : at + _CHUNK] = np.rint(
-                self.embed(counts[at : at + _CHUNK], n_jobs) * self._key_scale
-            )
+    def for_pairs(self) -> Self:
+        """A score never depends on the rest of the gallery."""
+        return self
+
+    def encode(self, templates: Array, n_jobs: int | None) -> Array:
+        """The embeddings as int16 keys."""
+        out = aligned((len(templates), self.width), np.int16, np.empty)
+
+        def work(part: int) -> None:
+            some = slice(part * _CHUNK, (part + 1) * _CHUNK)
+            out[some] = np.rint(self.as_keys(self.embed(templates[some], n_jobs)) * self._key_scale)
+
+        parallel_for(-(-len(templates) // _CHUNK), work, n_jobs)
         return out
+
+    def _encoded(self, probes: list[Probe], n_jobs: int | None) -> Array:
+        """Float keys (probes, sides, width): plain and, if it can be, mirrored."""
+        if probes[0].encoded is None:
+            counts = np.array([probe.features for probe in probes])
+            if self.symmetric:
+                plain = self.embed(counts, n_jobs)
+                sides = np.vstack([plain, np.roll(plain, self.width // 2, axis=1)])
+            else:
+                sides = self.embed(self.layout.with_mirrors(counts), n_jobs)
+            for index, probe in enumerate(probes):
+                probe.encoded = self.as_keys(sides[index :: len(probes)])
+        return np.array([probe.encoded for probe in probes])
 
     def score(
         self, probes: list[Probe], references: References, rows: Array, n_jobs: int | None
     ) -> Array:
-        """Scores (probes, rows)."""
-        counts = np.array([probe.features for probe in probes])
-        return self.score_counts(counts, references.keys, n_jobs)[:, rows]
-
-    def score_counts(self, counts: Array, keys: Array, n_jobs: int | None) -> Array:
-        """A probe scores the better of itself and its mirror image."""
-        sides = self.layout.with_mirrors(counts)
-        scores = dot_rows(self.embed(sides, n_jobs), keys, n_jobs)
-        best = scores.reshape(len(sides) // len(counts), len(counts), len(keys)).max(axis=0)
+        """Scores (probes, rows). A probe scores the better of itself and its mirror image."""
+        best = _better_side(self._encoded(probes, n_jobs), references.keys, rows, n_jobs)
         return np.clip(best.astype(np.float64) / self._key_scale, -1, 1)
 
-    def likeliest(self, probe: Probe, references: References, n_jobs: int | None) -> Array:
-        """The whole gallery is always searched."""
-        return np.arange(len(references))
+    def likeliest(
+        self, probes: list[Probe], references: References, n_jobs: int | None
+    ) -> list[Array]:
+        """Those whose strongest dimensions agree best."""
+        leading = self._encoded(probes, n_jobs)[..., : math.ceil(self.width * _LEADING)].copy()
+        rough = _better_side(leading, references.keys, np.arange(len(references)), n_jobs)
+        count = int(len(references) * _SHORT_LIST)
+        return [references.best_rows(-scores, count, _LEAST_PEOPLE) for scores in rough]
 
     def to_arrays(self) -> dict[str, Array]:
         """The projections."""
         parts = {f"components{index}": part for index, part in enumerate(self.components)}
-        return {"mean": self.mean, "scales": self.scales, **parts}
+        symmetric = np.array([self.symmetric], np.uint8)
+        return {"symmetric": symmetric, "mean": self.mean, "scales": self.scales, **parts}
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, Array], layout: Layout) -> "BfldMatcher":
+    def from_arrays(cls, arrays: dict[str, Array], layout: Layout) -> Self:
         """Undo `to_arrays`."""
+        symmetric = bool(take(arrays, "symmetric", np.uint8, 1)[0])
         components = [
-            take(arrays, f"components{index}", np.int16, None, len(columns))
-            for index, columns in enumerate(layout.columns)
+            take(arrays, f"components{index}", np.int16, None, len(layout.columns[group]))
+            for index, group in enumerate(_shares(layout, symmetric))
         ]
         width = check_integer("dimensions", sum(map(len, components)))
         mean = take(arrays, "mean", np.float32, math.prod(layout.coder.shape))
-        return cls(layout, mean, components, take(arrays, "scales", np.float32, width))
+        return cls(layout, symmetric, mean, components, take(arrays, "scales", np.float32, width))
+
+
+def _better_side(sides: Array, keys: Array, rows: Array, n_jobs: int | None) -> Array:
+    """Dot products (probes, rows), from `sides` (probes, sides, as many dimensions as to use)."""
+    products = dot_rows(sides.reshape(-1, sides.shape[2]), keys, n_jobs, rows)
+    return products.reshape(*sides.shape[:2], len(rows)).max(axis=1)
+
+
+def _shares(layout: Layout, symmetric: bool) -> dict[int, float]:
+    """The groups that have a projection, and how much each weighs in the score."""
+    patterns = layout.pattern_weights if layout.fusion == "score" else np.ones(1)
+    weights = np.repeat(patterns, len(layout.columns) // len(patterns))
+    groups: Any = layout.left_groups if symmetric else dict.fromkeys(range(len(weights)), 1)
+    return {group: weights[group] * share for group, share in groups.items()}
+
+
+def _features(layout: Layout, counts: Array, columns: Array) -> Array:
+    """The normalised counts in `columns`, which are those of whole cells."""
+    cell = math.prod(layout.coder.shape[3:])
+    cells = counts.reshape(len(counts), counts.shape[1] // cell, cell)[:, columns[::cell] // cell]
+    return layout.coder.normalize(cells).reshape(len(counts), len(columns))

@@ -17,7 +17,7 @@ def supports_bfld(sizes: Array) -> bool:
 
 
 def choose(
-    wanted: str, sizes: Array, taught: int, newcomers: int
+    wanted: str, sizes: Array, taught: int, newcomers: int, pinned: str | None
 ) -> Literal["intersection", "keep", "learn"]:
     """Whether to use intersection, to keep the projection, or to learn one.
 
@@ -30,8 +30,10 @@ def choose(
         How many people the projection learnt from, or 0 if there is none.
     newcomers : int
         How many enrolled people it did not learn from.
+    pinned : "bfld", "intersection" or None
+        The matcher whose scale a threshold is on, and which "auto" must therefore keep.
     """
-    if wanted == "intersection":
+    if "intersection" in (wanted, pinned):
         return "intersection"
     if wanted == "bfld":
         return "keep" if taught else "learn"
@@ -40,6 +42,8 @@ def choose(
     if taught and newcomers <= taught * max(0.2, (taught / 100) ** 2):
         return "keep"
     # Relearning serves the newcomers only if most have more than one image to learn from.
-    if taught and (len(sizes) < taught or np.median(sizes) < 2):
-        return "intersection"
-    return "learn" if supports_bfld(sizes) else "intersection"
+    if supports_bfld(sizes) and not (taught and (len(sizes) < taught or np.median(sizes) < 2)):
+        return "learn"
+    if pinned and taught:
+        return "keep"
+    return "learn" if pinned and len(sizes) > 1 and sizes.max() > 1 else "intersection"

@@ -8,10 +8,11 @@ from sklearn.base import clone
 
 from .._runtime.arrays import Array, take
 from .._runtime.checks import check_integer, check_number
+from .._runtime.errors import InputError
 from ..learning.dcv import DCV
 from ..learning.rbf import RBFNetwork
 from .probe import Probe
-from .protocol import References
+from .references import References
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,10 @@ class DcvMatcher:
             dcv, clone(network).set_params(n_jobs=n_jobs).fit(dcv.transform(features), owners)
         )
 
+    def for_pairs(self) -> Self:
+        """It knows only the people that it learnt."""
+        raise InputError("a dcv model cannot compare two faces")
+
     def encode(self, templates: Array, n_jobs: int | None) -> Array:
         """It needs no keys, as the network holds the people."""
         return templates[:, :0].copy()
@@ -42,9 +47,11 @@ class DcvMatcher:
         features = np.array([probe.features for probe in probes])
         return self.network.outputs(self.dcv.transform(features))[:, references.owners[rows]]
 
-    def likeliest(self, probe: Probe, references: References, n_jobs: int | None) -> Array:
+    def likeliest(
+        self, probes: list[Probe], references: References, n_jobs: int | None
+    ) -> list[Array]:
         """The network answers for everyone at once."""
-        return np.arange(len(references))
+        return [np.arange(len(references))] * len(probes)
 
     def to_arrays(self) -> dict[str, Array]:
         """DCV's axes, and the network."""

@@ -1,6 +1,6 @@
-"""Matching by histogram intersection: plain as in paper 1, or tolerant of shifts and mirrors."""
+"""Matching by histogram intersection: plain as in paper 1, or tolerant."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,21 +8,12 @@ import numpy as np
 from .._runtime.arrays import Array, aligned
 from .layout import Layout
 from .probe import SHIFTS, Probe
-from .protocol import References
+from .references import References
 from .sketches import Sketcher
 
-# The share of the blocks that count, so that glasses or a scarf do not.
-_KEPT_BLOCKS = 14 / 16
-# Sketches pass on this share of a large gallery, of which a few are scored in full, as is the
-# cohort. Only each person's likeliest images take part.
+# Sketches pass on this share of a large gallery, of which a few are scored in full. Only each
+# person's likeliest images take part.
 _SHORT_LIST, _LEAST_SHORT_LIST, _FINALISTS, _IMAGES_EACH = 1 / 16, 96, 16, 2
-#: A probe is judged against this many other people's scores.
-COHORT = 24
-
-
-def cohort_rows(owners: Array) -> Array:
-    """The rows of a fixed sample of the people: one more than a cohort, as one may be the match."""
-    return np.flatnonzero(np.isin(owners, np.linspace(0, owners.max(), COHORT + 1).astype(int)))
 
 
 @dataclass(frozen=True)
@@ -30,12 +21,24 @@ class IntersectionMatcher:
     """Scores are the share of the weighted counts that two faces have in common, from 0 to 1."""
 
     layout: Layout
+    #: Whether a tolerant search also tries the probe turned, and normalises by the cohort.
+    turn: bool = False
+    normalize: bool = False
 
     name = "intersection"
 
     @cached_property
     def _sketcher(self) -> Sketcher:
         return Sketcher(self.layout)
+
+    @cached_property
+    def _rough(self) -> Layout:
+        """Of two patterns it reads only the one that weighs more, or the first."""
+        return replace(self.layout, fusion="score", weight=float(self.layout.weight >= 0.5))
+
+    def for_pairs(self) -> "IntersectionMatcher":
+        """Without the two steps that depend on the rest of the gallery."""
+        return replace(self, turn=False, normalize=False)
 
     def encode(self, templates: Array, n_jobs: int | None) -> Array:
         """The sketches that a large gallery is narrowed down by."""
@@ -47,43 +50,45 @@ class IntersectionMatcher:
         self, probes: list[Probe], references: References, rows: Array, n_jobs: int | None
     ) -> Array:
         """Scores (probes, rows)."""
-        templates = references.templates
-        if not self.layout.tolerant:
+        layout, templates = self.layout, references.templates
+        if not layout.tolerant:
             counts = np.array([probe.features for probe in probes])
-            return self.layout.shares(counts, templates, rows, n_jobs)[0]
-        return np.array(
-            [self._tolerant(probe.views(self.layout), templates, rows, n_jobs) for probe in probes]
-        )
+            return layout.shares(counts, templates, rows, n_jobs)[0]
 
-    def _tolerant(self, views: Array, templates: Array, rows: Array, n_jobs: int | None) -> Array:
-        """The better side's score, from `views` (sides, shifts, counts)."""
-        sides, shifts, _ = views.shape
-        views = views.reshape(sides * shifts, -1)
-        scores, kept = np.empty(len(rows)), max(1, round(_KEPT_BLOCKS * len(self.layout.totals)))
-        for at in range(0, len(rows), 1024):
-            shares = self.layout.shares(views, templates, rows[at : at + 1024], n_jobs)
-            best = shares.reshape(len(shares), sides, shifts, -1).max(axis=2)
-            scores[at : at + 1024] = np.sort(best, axis=0)[-kept:].mean(axis=0).max(axis=0)
-        return scores
+        def upright(rows: Array) -> Array:
+            return np.array([probe.scores(layout, templates, rows, 0, n_jobs) for probe in probes])
 
-    def likeliest(self, probe: Probe, references: References, n_jobs: int | None) -> Array:
-        """The best of those whose sketches are nearest, and the cohort."""
-        if not self.layout.tolerant:
+        scores = upright(rows)
+        if self.turn:
+            scores = np.array([p.turned_scores(layout, templates, rows, n_jobs) for p in probes])
+        if not self.normalize:
+            return scores
+        cohort = references.cohort(layout)
+        return cohort.normalize(scores, cohort.weights(upright(cohort.rows)), rows)
+
+    def likeliest(
+        self, probes: list[Probe], references: References, n_jobs: int | None
+    ) -> list[Array]:
+        """The best of those whose sketches are nearest."""
+        return [self._finalists(probe, references, n_jobs) for probe in probes]
+
+    def _finalists(self, probe: Probe, references: References, n_jobs: int | None) -> Array:
+        layout, owners = self.layout, references.owners
+        if not layout.tolerant:
             return np.arange(len(references))
-        views, owners = probe.views(self.layout), references.owners
-        by_side = self._sketcher.distances(views[:, SHIFTS // 2].copy(), references.keys, n_jobs)
-        rough, count = by_side.min(axis=0), max(_LEAST_SHORT_LIST, int(len(owners) * _SHORT_LIST))
-        listed = np.argpartition(rough, count)[:count]
+        views = probe.views(layout)
+        count = max(_LEAST_SHORT_LIST, int(len(owners) * _SHORT_LIST))
+        listed, sides = self._sketcher.nearest(
+            views[:, SHIFTS // 2].copy(), references.keys, count, n_jobs
+        )
         # Each of those is first tried at every other shift, on the side that its sketch prefers.
-        sides, scores = by_side[:, listed].argmin(axis=0), np.empty(count)
+        scores = np.empty(len(listed))
         shifted = aligned((1, SHIFTS // 2, views.shape[2]), views.dtype, np.empty)
-        for side in range(len(views)):
-            shifted[0] = views[side, 1::2]
-            scores[sides == side] = self._tolerant(
-                shifted, references.templates, listed[sides == side], n_jobs
-            )
-        finalists, cohort = _best_of_each(listed, -scores, owners)[:_FINALISTS], cohort_rows(owners)
-        return np.union1d(finalists, _best_of_each(cohort, rough[cohort], owners))
+        for side in np.unique(sides):
+            shifted[0], rows = views[side, 1::2], listed[sides == side]
+            blocks = self._rough.best_shifts(shifted, references.templates, rows, n_jobs)
+            scores[sides == side] = layout.pooled(blocks)
+        return _best_of_each(listed, -scores, owners)[:_FINALISTS]
 
     def to_arrays(self) -> dict[str, Array]:
         """It learns nothing."""

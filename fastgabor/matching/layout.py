@@ -18,6 +18,8 @@ from .distances import weighted_distances
 
 # The weights of five scales, finest first, in tolerant intersection.
 _SCALE_WEIGHTS = (3, 3, 3, 2, 1)
+# The share of the blocks that count, so that glasses or a scarf do not.
+_KEPT_BLOCKS = 14 / 16
 # Weights become integers, so that sums stay exact.
 _WEIGHT_UNIT = 2**16
 
@@ -32,6 +34,8 @@ class Layout:
     fusion: str
     weight: float
     tolerant: bool
+    #: Whether a tolerant layout tries the mirror image.
+    mirror: bool
 
     @cached_property
     def cells(self) -> Array:
@@ -85,7 +89,9 @@ class Layout:
                 for weight, length in lengths:
                     runs.append([start, length, weight, plane])
                     start += length
-        return np.array(sorted(runs, key=lambda run: (run[3], -run[2])), np.int64)
+        return np.array(
+            sorted((run for run in runs if run[2]), key=lambda run: (run[3], -run[2])), np.int64
+        )
 
     @cached_property
     def totals(self) -> Array:
@@ -98,6 +104,48 @@ class Layout:
             counts, templates, rows, self.segments, len(self.totals), n_jobs
         )
         return 1 - distances / (2 * self.totals[:, None, None])
+
+    def best_shifts(self, views: Array, templates: Array, rows: Array, n_jobs: int | None) -> Array:
+        """The best intersections (blocks, sides, rows), for views (sides, shifts, counts)."""
+        shares = self.shares(views.reshape(-1, views.shape[2]), templates, rows, n_jobs)
+        return shares.reshape(len(shares), *views.shape[:2], len(rows)).max(axis=2)
+
+    def pooled(self, blocks: Array) -> Array:
+        """The scores for intersections (blocks, sides, ...): the better side's best blocks."""
+        kept = max(1, round(_KEPT_BLOCKS * len(blocks)))
+        # A running sum adds in one order, however many rows there are.
+        return np.sort(blocks, axis=0)[-kept:].cumsum(axis=0)[-1].max(axis=0) / kept
+
+    def unshifted(self, sides: Array, templates: Array, rows: Array) -> Array:
+        """Scores (faces, rows) between templates, which cannot be shifted, from `with_mirrors`."""
+        shares = self.shares(sides, templates, rows, 1)
+        return self.pooled(
+            shares.reshape(len(shares), 1 if self._mirror_order is None else 2, -1, len(rows))
+        )
+
+    @cached_property
+    def left_groups(self) -> dict[int, float] | None:
+        """One of each two groups that a mirror swaps, with 1, and each that it keeps, with 1/2.
+
+        None if there is no mirror, or the blocks are not symmetric.
+        """
+        if self._mirror_order is None:
+            return None
+        groups = self.coder.feature_groups(self.blocks, self.fusion)
+        partners = [np.unique(groups[self._mirror_order[some]]) for some in self.columns]
+        if any(len(found) > 1 for found in partners):
+            return None
+        return {at: 1 if at < other else 0.5 for at, (other,) in enumerate(partners) if at <= other}
+
+    @cached_property
+    def _upturned_order(self) -> Array:
+        """As `_mirror_order`, for the standard descriptor upside down."""
+        order = np.arange(math.prod(self.coder.shape), dtype=np.uint32).reshape(2, 8, 8, 5, 8, 16)
+        return order[:, ::-1][..., -np.arange(8) % 8, :].ravel()
+
+    def upturn(self, counts: Array, out: Array) -> None:
+        """Write to `out` the standard templates of the same faces upside down."""
+        _permute(counts, self._upturned_order, _UPTURNED, out)
 
     @cached_property
     def _mirror_order(self) -> Array | None:
@@ -112,7 +160,7 @@ class Layout:
         fits = np.isclose(bank.frequencies[:, None], bank.frequencies) & np.isclose(
             turns, turns.round()
         )
-        if not (self.tolerant and fits.any(axis=1).all()):
+        if not (self.tolerant and self.mirror and fits.any(axis=1).all()):
             return None
         direct = fits & (turns.round() % 2 == 1)
         partners = np.where(direct.any(axis=1), direct.argmax(axis=1), fits.argmax(axis=1))
@@ -132,7 +180,12 @@ class Layout:
         both = aligned((2 * len(counts), counts.shape[1]), counts.dtype, np.empty)
         both[: len(counts)] = counts
         usual = self.coder.neighbors == 4 and "lgbp_pha" not in self.coder.patterns
-        _permute(both[: len(counts)], self._mirror_order, usual, both[len(counts) :])
+        _permute(
+            both[: len(counts)],
+            self._mirror_order,
+            _MIRRORED if usual else _ANYWHERE,
+            both[len(counts) :],
+        )
         return both
 
 
@@ -142,16 +195,22 @@ def _mirrored(codes: Any, neighbors: int) -> Any:
 
 
 _mirror_bins = simd.shuffler(lambda lane, _: _mirrored(lane, 4))
+_upturn_bins = simd.shuffler(lambda lane, _: lane & 5 | (lane & 2) << 2 | (lane & 8) >> 2)
+# How the 16 bins within each histogram move.
+_ANYWHERE, _MIRRORED, _UPTURNED = range(3)
 
 
 @kernel
-def _permute(rows: Array, order: Array, whole_histograms: bool, out: Array) -> None:
-    """out = rows[:, order]; 16 at a time where every histogram's bins move in the usual way."""
+def _permute(rows: Array, order: Array, bins_move: int, out: Array) -> None:
+    """out = rows[:, order]; 16 at a time where every histogram's bins move in one known way."""
     for row in range(len(rows)):
-        if whole_histograms:
+        if bins_move != _ANYWHERE:
             for index in range(0, len(order), 16):
                 bins = simd.load(rows, row * len(order) + order[index])
-                simd.store(out, row * len(order) + index, _mirror_bins(bins, bins))
+                mirrored, upturned = _mirror_bins(bins, bins), _upturn_bins(bins, bins)
+                simd.store(
+                    out, row * len(order) + index, mirrored if bins_move == _MIRRORED else upturned
+                )
         else:
             for index in range(len(order)):
                 out[row, index] = rows[row, order[index]]

@@ -1,7 +1,10 @@
-"""One face that is being searched for, and tolerant intersection with it."""
+"""One face that is being searched for, and its tolerant intersection with templates."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
+
+import numpy as np
 
 from .._runtime.arrays import Array
 from ..faces.alignment import FACE_SIZE
@@ -10,31 +13,93 @@ from .layout import Layout
 # Shifts, in the pixels of an 88 x 80 face.
 _DOWN, _ACROSS = (-4, 0, 4), (-8, -4, 0, 4, 8)
 SHIFTS = len(_DOWN) * len(_ACROSS)
+#: In degrees.
+TURNS = (-10, 10)
+#: Turning costs twice what the rest does, so a probe that scores this as it is is not turned.
+GOOD_SCORE = 0.75
 
 
 class Probe:
-    """A prepared face, which works out its features when a matcher first asks for them."""
+    """A prepared face. It works out what matchers and the decision ask of it, each thing once.
+
+    It serves one search, and so one layout.
+    """
 
     def __init__(
-        self, pixels: Array, extract: Callable[[Array], Array], features: Array | None = None
+        self,
+        pixels: Array,
+        extract: Callable[[Array], Array],
+        features: Array | None = None,
+        turnable: bool = False,
     ) -> None:
         self.pixels, self._extract, self._features = pixels, extract, features
-        self._views: Array | None = None
+        self._turnable = turnable
+        #: Where a matcher keeps its encoding of the face.
+        self.encoded: Array | None = None
+        self._views: dict[int, Array] = {}
+        self._scores: dict[int, Array] = {}
+
+    @classmethod
+    def scored(cls, scores: Array, turnable: bool) -> "Probe":
+        """One with no pixels, whose `scores` (angles, rows) are known: upright, then the TURNS."""
+        probe = cls(scores[:0], np.asarray, turnable=turnable)
+        probe._scores = dict(zip((0, *TURNS), scores, strict=False))
+        return probe
 
     @cached_property
     def features(self) -> Array:
         """The flattened counts, or paper 2's features."""
-        return self._extract(self.pixels) if self._features is None else self._features
+        if self._features is not None:
+            return self._features
+        return self._views[0][0, SHIFTS // 2] if 0 in self._views else self._extract(self.pixels)
 
-    def views(self, layout: Layout) -> Array:
+    def views(self, layout: Layout, angle: int = 0) -> Array:
         """The counts as (sides, shifts, counts): plain and, if it can be, mirrored."""
-        if self._views is None:
+        if angle not in self._views:
             down, across = (
                 [round(shift * side / usual) for shift in shifts]
                 for shifts, side, usual in zip(
                     (_DOWN, _ACROSS), layout.size, FACE_SIZE, strict=True
                 )
             )
-            counts = layout.coder.shifted_counts(self.pixels, down, across).reshape(SHIFTS, -1)
-            self._views = layout.with_mirrors(counts).reshape(-1, *counts.shape)
-        return self._views
+            pixels = _turned(self.pixels, angle) if angle else self.pixels
+            counts = layout.coder.shifted_counts(pixels, down, across).reshape(SHIFTS, -1)
+            self._views[angle] = layout.with_mirrors(counts).reshape(-1, *counts.shape)
+        return self._views[angle]
+
+    def blocks(
+        self, layout: Layout, templates: Array, rows: Array, angle: int, n_jobs: int | None
+    ) -> Array:
+        """Each block's intersection at its best shift, as (blocks, sides, rows)."""
+        return layout.best_shifts(self.views(layout, angle), templates, rows, n_jobs)
+
+    def scores(
+        self, layout: Layout, templates: Array, rows: Array, angle: int, n_jobs: int | None
+    ) -> Array:
+        """Tolerant intersections. They are remembered, so `templates` must always be the same."""
+        if angle not in self._scores:
+            self._scores[angle] = np.full(len(templates), np.nan)
+        known = self._scores[angle]
+        missing = rows[np.isnan(known[rows])]
+        for at in range(0, len(missing), 1024):
+            some = missing[at : at + 1024]
+            known[some] = layout.pooled(self.blocks(layout, templates, some, angle, n_jobs))
+        return known[rows]
+
+    def turned_scores(
+        self, layout: Layout, templates: Array, rows: Array, n_jobs: int | None
+    ) -> Array:
+        """The same at the best of three angles, if the face is turnable and matches none well."""
+        best = self.scores(layout, templates, rows, 0, n_jobs)
+        if self._turnable and best.max() < GOOD_SCORE:
+            for angle in TURNS:
+                best = np.maximum(best, self.scores(layout, templates, rows, angle, n_jobs))
+        return best
+
+
+def _turned(pixels: Array, degrees: float) -> Array:
+    from scipy.ndimage import affine_transform  # Slow to import, and many runs never turn.
+
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    matrix, centre = np.array([[cos, sin], [-sin, cos]]), (np.array(pixels.shape) - 1) / 2
+    return affine_transform(pixels, matrix, centre - matrix @ centre, order=1, mode="nearest")

@@ -19,13 +19,14 @@ from .._runtime.threads import parallel_for
 _TASK_FLOATS, _PANEL_FLOATS = 2**21, 2**17
 
 
-def dot_rows(a: Array, b: Array, n_jobs: int | None) -> Array:
-    """a @ b.T as float32, for C-contiguous float32 (n, d) and int16 (m, d)."""
-    out = np.empty((len(a), len(b)), np.float32)
+def dot_rows(a: Array, b: Array, n_jobs: int | None, rows: Array | None = None) -> Array:
+    """a @ b[rows, :d].T as float32, for C-contiguous float32 (n, d) and int16 (m, at least d)."""
+    chosen = np.arange(len(b)) if rows is None else rows
+    out = np.empty((len(a), len(chosen)), np.float32)
     step = 4 * (_TASK_FLOATS // (4 * a.shape[1] or 1) + 1)
     parallel_for(
-        -(-len(b) // step),
-        lambda i: _dots(a, b, i * step, min(len(b), i * step + step), out),
+        -(-len(chosen) // step),
+        lambda i: _dots(a, b, chosen, i * step, min(len(chosen), i * step + step), out),
         n_jobs,
     )
     return out
@@ -47,34 +48,42 @@ def _add(sums: Any, left: Any, rights: Any) -> Any:
 
 
 @inlined
-def _finish(sums: Any, a: Array, i: int, b: Array, j: int, last: int, out: Array) -> None:
+def _finish(
+    sums: Any, a: Array, i: int, b: Array, rows: Array, j: int, last: int, out: Array
+) -> None:
     width = a.shape[1]
     for column in range(j, min(j + 4, last)):
         total = simd.total(sums[column - j])
         for k in range(width - width % LANES, width):
-            total += a[i, k] * np.float32(b[column, k])
+            total += a[i, k] * np.float32(b[rows[column], k])
         out[i, column] = total
 
 
+@inlined
+def _starts(b: Array, rows: Array, j: int, last: int) -> tuple[int, int, int, int]:
+    """Where four of the rows start."""
+    stride, end = b.shape[1], last - 1
+    first, second = rows[min(j, end)] * stride, rows[min(j + 1, end)] * stride
+    return first, second, rows[min(j + 2, end)] * stride, rows[min(j + 3, end)] * stride
+
+
 @kernel
-def _dots(a: Array, b: Array, first: int, last: int, out: Array) -> None:
+def _dots(a: Array, b: Array, rows: Array, first: int, last: int, out: Array) -> None:
     count, width = a.shape
     panel, zero = 4 * (_PANEL_FLOATS // (4 * width) + 1), simd.convert(0, np.float32)
     for top in range(0, count, panel):
         for j in range(first, last, 4):
             # Rows past the end repeat the last one, and their sums are dropped.
-            b0, b1 = j * width, min(j + 1, last - 1) * width
-            b2, b3 = min(j + 2, last - 1) * width, min(j + 3, last - 1) * width
+            b0, b1, b2, b3 = _starts(b, rows, j, last)
+            next0, next1, next2, next3 = _starts(b, rows, j + 4, last)
             for i in range(top, min(top + panel, count), 4):
                 a0, a1 = i * width, min(i + 1, count - 1) * width
                 a2, a3 = min(i + 2, count - 1) * width, min(i + 3, count - 1) * width
                 s0 = s1 = s2 = s3 = zero, zero, zero, zero
                 for k in range(0, width - LANES + 1, LANES):
-                    if (
-                        i == top
-                    ):  # The next four rows are one run, to be read at four times the pace.
-                        simd.prefetch(b, b0 + 4 * (width + k))
-                        simd.prefetch(b, b0 + 4 * (width + k) + 2 * LANES)
+                    if i == top:  # A vector of int16 is half a cache line.
+                        simd.prefetch(b, (next2 if k & LANES else next0) + k)
+                        simd.prefetch(b, (next3 if k & LANES else next1) + k)
                     rights = (
                         _floats(b, b0 + k),
                         _floats(b, b1 + k),
@@ -89,4 +98,4 @@ def _dots(a: Array, b: Array, first: int, last: int, out: Array) -> None:
                         s2 = _add(s2, simd.load(a, a2 + k), rights)
                         s3 = _add(s3, simd.load(a, a3 + k), rights)
                 for row in range(i, min(i + 4, count)):
-                    _finish((s0, s1, s2, s3)[row - i], a, row, b, j, last, out)
+                    _finish((s0, s1, s2, s3)[row - i], a, row, b, rows, j, last, out)

@@ -1,25 +1,10 @@
 """What the recognisers ask of any matcher."""
 
-from dataclasses import dataclass
 from typing import Protocol
 
 from .._runtime.arrays import Array
 from .probe import Probe
-
-
-@dataclass(frozen=True)
-class References:
-    """The images that probes are scored against, one in each row."""
-
-    #: The counts, flattened.
-    templates: Array
-    #: What the matcher's `encode` made of the templates.
-    keys: Array
-    #: Each row's person, numbered from 0.
-    owners: Array
-
-    def __len__(self) -> int:
-        return len(self.owners)
+from .references import References
 
 
 class Matcher(Protocol):
@@ -32,6 +17,9 @@ class Matcher(Protocol):
     def name(self) -> str:
         """What users call it."""
 
+    def for_pairs(self) -> "Matcher":
+        """The matcher whose score for two faces depends on no other face."""
+
     def encode(self, templates: Array, n_jobs: int | None) -> Array:
         """A key for each template, to search by."""
 
@@ -40,8 +28,10 @@ class Matcher(Protocol):
     ) -> Array:
         """Scores (probes, rows). Higher is more alike."""
 
-    def likeliest(self, probe: Probe, references: References, n_jobs: int | None) -> Array:
-        """The rows of a large gallery that may come first, found more quickly than by `score`."""
+    def likeliest(
+        self, probes: list[Probe], references: References, n_jobs: int | None
+    ) -> list[Array]:
+        """For each probe, the rows of a large gallery that may come first, found quickly."""
 
     def to_arrays(self) -> dict[str, Array]:
         """What it has learnt."""

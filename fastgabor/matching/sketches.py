@@ -12,6 +12,9 @@ from .distances import weighted_distances, whole_rows
 from .layout import Layout
 
 _CHUNK = 64
+# The nearest sketches are found in steps. Each reads one more part of those still in the running,
+# and keeps this many times the number wanted.
+_KEPT = (6, 3, 2, 1)
 
 
 class Sketcher:
@@ -36,6 +39,30 @@ class Sketcher:
     @cached_property
     def _segments(self) -> Array:
         return whole_rows(math.prod(self._shape))
+
+    @cached_property
+    def _parts(self) -> list[Array]:
+        """Segments for each step, spread over the patterns and the face."""
+        length = math.prod(self._shape[2:])
+        blocks = np.arange(math.prod(self._shape[:2]))
+        steps = (blocks + blocks // 4 + blocks // 16) % len(_KEPT)
+        segments = np.column_stack(np.broadcast_arrays(blocks * length, length, 1, 0))
+        return [segments[steps == step] for step in range(len(_KEPT))]
+
+    def nearest(
+        self, sides: Array, sketches: Array, count: int, n_jobs: int | None
+    ) -> tuple[Array, Array]:
+        """The `count` rows of `sketches` about nearest to any of `sides`, and to which side."""
+        own, rows = self.sketch(sides, 1), np.arange(len(sketches))
+        distances = np.zeros((len(sides), len(rows)), np.int64)
+        for segments, times in zip(self._parts, _KEPT, strict=True):
+            distances += weighted_distances(own, sketches, rows, segments, 1, n_jobs)[0]
+            if times * count < len(rows):
+                kept = np.sort(
+                    np.argpartition(distances.min(axis=0), times * count)[: times * count]
+                )
+                rows, distances = rows[kept], distances[:, kept]
+        return rows, distances.argmin(axis=0)
 
     def sketch(self, counts: Array, n_jobs: int | None) -> Array:
         """Flattened counts as sketches."""

@@ -1,33 +1,38 @@
 """What both recognisers do in the same way."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, replace
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
-from .._runtime.arrays import Array
+from .._runtime.arrays import Array, take
 from .._runtime.checks import check_choice, check_integer, check_number, check_pair
 from .._runtime.errors import InputError
 from .._runtime.files import PathLike
-from .._runtime.threads import for_each_image, free_threads
-from ..faces.described import Described, as_collection, prepare
+from .._runtime.threads import for_each_image, free_threads, lock_of
+from ..faces.alignment import FACE_SIZE, FRAMINGS
+from ..faces.described import Described, as_collection, check_framings, prepare
 from ..faces.preparation import Preparation
 from ..images.collection import Images, map_images
-from ..matching.short_list import search
 from ..storage import container
-from ..storage.settings import as_parameters
-from .gallery import best_per_person
+from ..storage.format2 import as_parameters
+from . import checking, judging
+from .calibration import LEAST_STRANGERS, Calibration
+from .evidence import STANDARD_WIDTH, gives_standard_templates, standard_layout
+from .labels import Label, as_enrolled, as_labels
 from .results import Match
 from .state import Descriptor, State
-from .strangers import Calibration
 
-# Probes are scored this many at a time, so that memory does not grow with their number.
+T = TypeVar("T")
+
+# Images are prepared this many at a time, so that memory does not grow with their number.
 _CHUNK = 128
-# A thread takes up to this many at once: BFLD is quicker for several, and each needs a few MB.
-_GROUP = 16
+# A thread scores up to this many at once: BFLD is quicker for several, and each needs a few MB.
+_GROUP = 4
 
 
 class Recognizer(ClassifierMixin, BaseEstimator):
@@ -35,27 +40,19 @@ class Recognizer(ClassifierMixin, BaseEstimator):
 
     size: tuple[int, int]
     illumination: str | None
+    framing: str
+    mirror: bool
     threshold: str | float
     false_match_rate: float
     detector: Any
     n_jobs: int | None
 
-    _state: State
+    _state: Any
     #: The parameter that is an estimator, and the class whose defaults None stands for.
     _nested: tuple[str, type]
 
     def _descriptor(self) -> Descriptor:
         """The validated settings that decide the features."""
-        raise NotImplementedError
-
-    def _thresholds(
-        self, state: Any, probes: Described, scores: Array, rate: float
-    ) -> Array | float:
-        """What each probe's best score must reach."""
-        raise NotImplementedError
-
-    def _calibration(self, state: Any) -> Calibration | None:
-        """How strangers score, if that is known."""
         raise NotImplementedError
 
     def _to_stored(self, state: Any) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -109,7 +106,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
 
     def _preparation(self) -> Preparation:
         self._limits(None, None)
-        return Preparation(check_pair("size", self.size), self.illumination)
+        return Preparation(check_pair("size", self.size), self.illumination, framing=self.framing)
 
     def _limits(self, threshold: float | None, rate: float | None) -> tuple[float | None, float]:
         """The threshold, if it is not automatic, and the rate. A call's own come first."""
@@ -127,67 +124,88 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         images: Images,
         preparation: Preparation,
         descriptor: Descriptor,
+        *,
         features: bool = True,
+        standard: bool = True,
         first: int = 0,
     ) -> Described:
-        token = preparation.size, preparation.illumination, descriptor
+        """With `standard`, also as the decision rule takes them, where that differs."""
+        settings = preparation.size, preparation.illumination, descriptor
         images = as_collection(images)
         if isinstance(images, Described):
-            if images.settings != token:
+            if images.settings != settings:
                 raise InputError("these faces were described with other settings")
+            check_framings(images, preparation, first)
             return images
-        faces = prepare(images, replace(preparation, detector=self.detector), self.n_jobs, first)
-        assert preparation.size is not None
-        rows = (
-            map_images(descriptor.row, faces.pixels, self.n_jobs, preparation.size)
-            if features
-            else None
+
+        def with_features(faces: Described, descriptor: Descriptor) -> Described:
+            rows = map_images(descriptor.row, faces.pixels, self.n_jobs, FACE_SIZE)
+            return replace(faces, features=rows)
+
+        standard = standard and not gives_standard_templates(descriptor, preparation)
+        faces = prepare(
+            images, replace(preparation, detector=self.detector), standard, self.n_jobs, first
         )
-        return replace(faces, features=rows, settings=token)
+        if features and faces.standard is not None:
+            faces = replace(
+                faces, standard=with_features(faces.standard, standard_layout(True).coder)
+            )
+        return replace(with_features(faces, descriptor) if features else faces, settings=settings)
 
     def describe(self, images: Images) -> Described:
-        """Extract features once, for use in place of `images` in many calls. It needs no fit."""
-        return self._describe(images, self._preparation(), self._descriptor())
+        """Extract features once, for use in place of `images` in many calls.
 
-    def _chunks(self, state: State, images: Images, features: bool) -> Iterator[Described]:
+        It needs no fit. After one, faces are framed as the model's were.
+        """
+        preparation = self._preparation()
+        if hasattr(self, "_state"):
+            preparation = replace(
+                self._state.preparation, size=preparation.size, illumination=self.illumination
+            )
+        return self._describe(images, preparation, self._descriptor())
+
+    def _chunks(self, state: State, images: Images, **options: bool) -> Iterator[Described]:
         items = as_collection(images)
         for at in range(0, len(items), _CHUNK):
-            yield self._describe(
-                items[at : at + _CHUNK], state.preparation, state.descriptor, features, at
+            some = items[at : at + _CHUNK]
+            yield self._describe(some, state.preparation, state.descriptor, first=at, **options)
+
+    def _in_groups(
+        self, state: State, images: Images, work: Callable[[Described], T], standard: bool
+    ) -> Iterator[T]:
+        """`work` on small groups of probes, side by side, in order."""
+        for faces in self._chunks(state, images, features=False, standard=standard):
+            step = min(_GROUP, -(-len(faces) // free_threads(self.n_jobs)))
+            yield from _map(
+                work, [faces[at : at + step] for at in range(0, len(faces), step)], self.n_jobs
             )
 
-    def _in_groups(self, faces: Described, work: Callable[[Described], Array]) -> Array:
-        """Join `work` on small groups of the faces, side by side."""
-        step = min(_GROUP, -(-len(faces) // free_threads(self.n_jobs)))
-        parts: list[Any] = [faces[at : at + step] for at in range(0, len(faces), step)]
-        for_each_image(len(parts), lambda at: parts.__setitem__(at, work(parts[at])), self.n_jobs)
-        return np.concatenate(parts)
-
-    def _scores(self, state: State, faces: Described, short: bool) -> Array:
-        """(faces, people). With `short`, people who cannot come first may get -inf."""
-        references = state.gallery.references
-        scores = self._in_groups(
-            faces,
-            lambda some: search(state.matcher, state.probes(some), references, short, self.n_jobs),
-        )
-        return best_per_person(scores, references.owners)
-
-    def _all_scores(self, state: State, images: Images, short: bool) -> Iterator[Array]:
-        if not len(state.gallery.classes):
+    def _scores(self, state: State, images: Images, short: bool) -> Iterator[Array]:
+        if not len(state.gallery):
             raise InputError("nobody is enrolled")
         yield np.empty((0, len(state.gallery.classes)))
-        for probes in self._chunks(state, images, False):
-            yield self._scores(state, probes, short)
+        yield from self._in_groups(
+            state,
+            images,
+            lambda faces: judging.score_people(state, state.probes(faces), short, self.n_jobs),
+            False,
+        )
 
     def decision_function(self, images: Images) -> Array:
         """Scores (n, people) in the order of `classes_`, also for two. Higher is more alike."""
-        return np.concatenate(list(self._all_scores(self.fitted_state(), images, False)))
+        return np.concatenate(list(self._scores(self.fitted_state(), images, False)))
 
     def predict(self, images: Images) -> Array:
         """The likeliest person for each image. This always names someone; `identify` need not."""
         state = self.fitted_state()
-        best = [scores.argmax(axis=1) for scores in self._all_scores(state, images, True)]
+        best = [scores.argmax(axis=1) for scores in self._scores(state, images, True)]
         return state.gallery.classes[np.concatenate(best)]
+
+    def score(self, X: Images, y: Any, sample_weight: Any = None) -> float:
+        """The share of the images `X` for which `predict` gives the label in `y`."""
+        found = self.predict(X)
+        truth = as_enrolled(as_labels(y, len(found)), self.classes_)
+        return float(accuracy_score(truth, found, sample_weight=sample_weight))
 
     def identify(
         self,
@@ -209,54 +227,143 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         """
         state, top = self.fitted_state(), check_integer("top", top)
         fixed, rate = self._limits(threshold, false_match_rate)
-        matches = []
-        for probes in self._chunks(state, images, False):
-            if not len(state.gallery.classes):
-                matches += [Match(None, 0.0, []) for _ in range(len(probes))]
-                continue
-            scores = self._scores(state, probes, top <= 8)
-            needed = self._thresholds(state, probes, scores, rate) if fixed is None else fixed
-            known = probes.plausible & (scores.max(axis=1) >= needed)
-            for row, named in zip(scores, known, strict=True):
-                scored = np.flatnonzero(row > -np.inf)
-                best = scored[np.argsort(-row[scored], kind="stable")[:top]]
-                candidates = list(
-                    zip(state.gallery.classes[best].tolist(), row[best].tolist(), strict=True)
+        classes, short = state.gallery.classes, top <= 8
+
+        def match(faces: Described) -> list[Match]:
+            if not len(classes):
+                return [Match(None, 0.0, []) for _ in range(len(faces))]
+            needed: Array | float
+            if fixed is None:
+                judging.check_decidable(state, state.searches)
+                scores, weigh = judging.judge_search(state, faces, short, self.n_jobs)
+                needed = state.searches.margins(weigh, rate).threshold(scores.max(axis=1))
+            else:
+                scores, needed = (
+                    judging.score_people(state, state.probes(faces), short, self.n_jobs),
+                    fixed,
                 )
-                matches.append(
-                    Match(candidates[0][0] if named else None, candidates[0][1], candidates)
+            thresholds = np.where(faces.plausible, needed, np.inf)
+            return [
+                Match.among(classes, row, top, at)
+                for row, at in zip(scores, thresholds, strict=True)
+            ]
+
+        return [
+            one for some in self._in_groups(state, images, match, fixed is None) for one in some
+        ]
+
+    def calibrate(self, strangers: Images) -> Self:
+        """Set the automatic thresholds by images of people who are not enrolled.
+
+        The thresholds otherwise allow for the worst camera known, so this usually lets more known
+        faces in. It is saved with the model, holds for every `false_match_rate` and as people are
+        enrolled and removed, and lasts until the next `fit`. It replaces a numeric `threshold`.
+
+        Parameters
+        ----------
+        strangers : collection of images
+            At least 20, and better 100 or more, of many people, photographed as the probes will
+            be. Nothing of them is kept.
+        """
+        with lock_of(self):
+            state = self.fitted_state()
+            if not len(state.gallery):
+                raise InputError("nobody is enrolled")
+
+            def measure(faces: Described) -> Array:
+                return judging.strangers_margins(state, faces, self.n_jobs)[faces.plausible]
+
+            margins = np.concatenate(
+                [np.empty((0, 2, 2)), *self._in_groups(state, strangers, measure, True)]
+            )
+            # Copies of one image say no more than it does.
+            margins = margins[np.unique(margins[:, 0, 1], return_index=True)[1]]
+            if len(margins) < LEAST_STRANGERS:
+                raise InputError(
+                    f"calibrating needs at least {LEAST_STRANGERS} different images of strangers,"
+                    f" not {len(margins)}"
                 )
-        return matches
+            searches, pairs = Calibration.of(margins[:, 0]), Calibration.of(margins[:, 1])
+            self._state = replace(
+                state, searches=searches, pairs=pairs if any(pairs) else state.pairs
+            )
+            self.threshold = "auto"
+        return self
+
+    @property
+    def calibrated_(self) -> bool:
+        """Whether the automatic thresholds were set by strangers."""
+        return any(self.fitted_state().searches)
+
+    def check(self, label: Label | None = None) -> checking.Findings:
+        """Look for names that look like one person, odd photographs and uncropped images.
+
+        Parameters
+        ----------
+        label : optional
+            Examine only this person's images. Otherwise all are, or past 4,472 a sample.
+
+        Returns
+        -------
+        Findings
+            With `look_alikes`, `odd_photographs`, `uncropped`, `expected_acceptance` and
+            `examined`. Its `messages()` say the problems in words.
+        """
+        state = self.fitted_state()
+        person = None if label is None else state.gallery.person(label)
+        return checking.check(state, self._limits(None, None)[1], person, self.n_jobs)
 
     def save(self, path: PathLike) -> None:
         """Write the model to one file, atomically and readable by its owner alone.
 
-        `fastgabor.load` reads it. A detector that is a callable is not saved.
+        `fastgabor.load` reads it. A detector that is a callable is not saved. A read-only file is
+        not replaced.
         """
-        state, (threshold, rate) = self.fitted_state(), self._limits(None, None)
+        with lock_of(self):  # So that the threshold is the one that goes with the state.
+            state, (threshold, rate) = self.fitted_state(), self._limits(None, None)
+        preparation, gallery = state.preparation, state.gallery
         fields, arrays = self._to_stored(state)
         fields["parameters"] |= {
-            "size": state.preparation.size,
-            "illumination": state.preparation.illumination,
+            "size": preparation.size,
+            "illumination": preparation.illumination,
+            "framing": preparation.framing
+            if preparation.aligned_only
+            else check_choice("framing", self.framing, FRAMINGS),
             "threshold": "auto" if threshold is None else threshold,
             "false_match_rate": rate,
             "detector": None if callable(self.detector) else self.detector,
         }
-        calibration = self._calibration(state)
-        fields |= {
-            "aligned": state.preparation.aligned_only,
-            "calibration": calibration and asdict(calibration),
-        }
-        container.write(path, fields, arrays)
+        fields |= {"labels": gallery.labels.tolist(), "aligned": preparation.aligned_only}
+        fields |= {"searches": state.searches, "pairs": state.pairs}
+        container.write(
+            path,
+            fields,
+            arrays | ({"standard": gallery.standard} if gallery.standard.shape[1] else {}),
+        )
 
     @classmethod
     def _from_stored(cls, fields: dict[str, Any], arrays: dict[str, Array]) -> Self:
-        parameters, stored = as_parameters(fields["parameters"]), fields["calibration"]
+        parameters, aligned = as_parameters(fields["parameters"]), bool(fields["aligned"])
         check_choice("detector", parameters["detector"], (None, "opencv"))
         model = cls._restored(parameters, fields, arrays)
-        model._state = replace(
-            model._state,
-            preparation=replace(model._state.preparation, aligned_only=bool(fields["aligned"])),
-            trials=[None if stored is None else Calibration.from_json(stored)],
+        state, calibrations = model._state, (fields["searches"], fields["pairs"])
+        if "standard" in arrays:
+            standard = take(arrays, "standard", np.uint8, len(state.gallery), STANDARD_WIDTH)
+            state = replace(state, gallery=replace(state.gallery, standard=standard))
+        elif not gives_standard_templates(state.descriptor, state.preparation):
+            state, calibrations = (
+                replace(state, standard=None),
+                fields.get("trials") or calibrations,
+            )
+        searches, pairs = map(Calibration.from_json, calibrations)
+        preparation = replace(
+            state.preparation, aligned_only=aligned, framing=model.framing if aligned else "paper"
         )
+        model._state = replace(state, preparation=preparation, searches=searches, pairs=pairs)
         return model
+
+
+def _map(work: Callable[[Described], T], groups: list[Described], n_jobs: int | None) -> list[T]:
+    results: list[Any] = [None] * len(groups)
+    for_each_image(len(groups), lambda at: results.__setitem__(at, work(groups[at])), n_jobs)
+    return results

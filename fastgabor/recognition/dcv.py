@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pywt
 
-from .._runtime.arrays import Array, take
-from .._runtime.checks import check_integer, check_number
+from .._runtime.arrays import Array
 from .._runtime.errors import InputError
-from ..faces.described import Described, all_alike, as_collection
+from .._runtime.threads import lock_of
+from ..faces.described import as_collection, for_first_faces
 from ..features.wavelet import (
     WAVELET_FACE_SIZE,
     GaborWaveletFeatures,
@@ -21,18 +20,12 @@ from ..images.collection import Images
 from ..learning.dcv import DCV
 from ..learning.rbf import RBFNetwork
 from ..matching.dcv import DcvMatcher
-from . import strangers
+from ..storage import format2
 from .base import Recognizer
+from .evidence import standard_layout
 from .gallery import Gallery, check_gallery_size
-from .labels import as_labels
+from .labels import as_enrolled, as_labels
 from .state import State
-
-# DCV sees only a few directions, in which a smooth blur can land on someone. So an image must also
-# lie about as near the mean as the training faces do: within these factors of their distances.
-_PAST_FARTHEST, _PAST_TYPICAL = 1.15, 1.45
-
-
-_NETWORK_PARAMETERS = ("width", "solver", "normalize", "max_epochs", "tol", "random_state")
 
 
 @dataclass(frozen=True)
@@ -43,16 +36,6 @@ class _WaveletDescriptor:
     def row(self, pixels: Array) -> Array:
         features = wavelet_features(self.settings, pixels)
         return np.copysign(np.sqrt(np.abs(features)), features) if self.sqrt else features
-
-
-@dataclass(frozen=True, kw_only=True)
-class Trained(State):
-    """The state of a GaborDCVRecognizer."""
-
-    descriptor: _WaveletDescriptor
-    matcher: DcvMatcher
-    #: The features and owners to make the calibration from, until it is first needed.
-    sample: list[Array]
 
 
 class GaborDCVRecognizer(Recognizer):
@@ -67,9 +50,13 @@ class GaborDCVRecognizer(Recognizer):
     size : (height, width)
         Images are stretched to this, or aligned to it where their eyes are known.
     illumination : "gamma", "tan-triggs" or None
+    framing : "wide" or "paper"
+        As in `LocalGaborRecognizer`.
     sqrt : bool
         Take signed square roots of the features.
     network : RBFNetwork, optional
+    mirror : bool
+        Whether a mirror image counts as the same face, in telling strangers from known people.
     threshold, false_match_rate, detector, n_jobs
         As in `LocalGaborRecognizer`.
 
@@ -80,10 +67,9 @@ class GaborDCVRecognizer(Recognizer):
         How many images of each it learnt from.
     dcv_ : DCV
     network_ : RBFNetwork
-    aligned_ : bool
+    aligned_, calibrated_ : bool
     """
 
-    _state: Trained
     _nested = "network", RBFNetwork
 
     def __init__(
@@ -96,8 +82,10 @@ class GaborDCVRecognizer(Recognizer):
         method: str = "auto",
         size: tuple[int, int] = WAVELET_FACE_SIZE,
         illumination: str | None = "gamma",
+        framing: str = "wide",
         sqrt: bool = True,
         network: RBFNetwork | None = None,
+        mirror: bool = True,
         threshold: str | float = "auto",
         false_match_rate: float = 0.01,
         detector: Any = None,
@@ -110,8 +98,10 @@ class GaborDCVRecognizer(Recognizer):
         self.method = method
         self.size = size
         self.illumination = illumination
+        self.framing = framing
         self.sqrt = sqrt
         self.network = network
+        self.mirror = mirror
         self.threshold = threshold
         self.false_match_rate = false_match_rate
         self.detector = detector
@@ -125,6 +115,7 @@ class GaborDCVRecognizer(Recognizer):
         paper = {
             "bank": GaborBank.for_faces(dc=None),
             "illumination": None,
+            "framing": "paper",
             "sqrt": False,
             "network": network,
         }
@@ -152,71 +143,33 @@ class GaborDCVRecognizer(Recognizer):
             raise InputError(f"network must be an RBFNetwork, not {network!r}")
         items = as_collection(images)
         check_gallery_size(len(items))
-        gallery = _without_templates(as_labels(labels, len(items)))
-        if len(gallery.classes) < 2:
-            raise InputError(
-                f"GaborDCVRecognizer needs at least 2 people (classes), not {len(gallery.classes)}"
-            )
-        preparation, descriptor = self._preparation(), self._descriptor()
-        faces = self._describe(items, all_alike(preparation, items), descriptor)
-        assert faces.features is not None
-        matcher = DcvMatcher.fit(faces.features, gallery.owners, network, self.n_jobs)
-        rows = strangers.trial_rows(gallery.owners)
-        distances = np.linalg.norm(faces.features[rows] - matcher.dcv.mean_, axis=1)
-        self._state = Trained(
-            preparation=replace(preparation, aligned_only=bool(faces.aligned.any())),
-            descriptor=descriptor,
-            gallery=gallery,
-            matcher=matcher,
-            usual_distance=float(
-                max(_PAST_FARTHEST * distances.max(), _PAST_TYPICAL * distances.mean())
-            ),
-            sample=[faces.features[rows], gallery.owners[rows]],
+        gallery = _gallery(as_enrolled(as_labels(labels, len(items))))
+        preparation = for_first_faces(replace(self._preparation(), detector=self.detector), items)
+        descriptor = self._descriptor()
+        faces = self._describe(items, preparation, descriptor)
+        assert (
+            faces.features is not None
+            and faces.standard is not None
+            and faces.standard.features is not None
         )
+        state = State(
+            preparation=preparation,
+            descriptor=descriptor,
+            gallery=replace(gallery, standard=faces.standard.features),
+            matcher=DcvMatcher.fit(faces.features, gallery.owners, network, self.n_jobs),
+            standard=standard_layout(bool(self.mirror)),
+        )
+        with lock_of(self):
+            self._state = state
         return self
 
-    def _calibration(self, state: Trained) -> strangers.Calibration | None:
-        if sample := list(state.sample):
-            features, owners = sample
-
-            def trial(learnt: Array, held: Array) -> tuple[Array, None]:
-                one = DcvMatcher.fit(
-                    features[learnt], owners[learnt], state.matcher.network, self.n_jobs
-                )
-                return one.network.outputs(one.dcv.transform(features[held])), None
-
-            state.trials.append(strangers.calibrate(owners, trial))
-            state.sample.clear()
-        return state.trials[0]
-
-    def _thresholds(self, state: Trained, probes: Described, scores: Array, rate: float) -> Array:
-        calibration = self._calibration(state)
-        if calibration is None:
-            raise strangers.no_threshold(f"DCV with {len(state.gallery.classes)} people")
-        needed = calibration.search_threshold(rate, strangers.exposure(state.gallery.sizes))
-        features = [probe.features for probe in state.probes(probes)]
-        far = np.linalg.norm(features - state.matcher.dcv.mean_, axis=1) > state.usual_distance
-        return np.where(far, np.inf, needed)
-
-    def _to_stored(self, state: Trained) -> tuple[dict[str, Any], dict[str, Array]]:
-        settings, network = state.descriptor.settings, state.matcher.network
-        if settings.wavelet not in pywt.wavelist(kind="discrete"):
-            raise InputError("only a model with one of PyWavelets' own wavelets can be saved")
-        options = {name: getattr(network, name) for name in _NETWORK_PARAMETERS}
-        if isinstance(network.random_state, np.random.RandomState):
-            options["random_state"] = None
-        parameters = {
-            name: getattr(settings, name) for name in ("wavelet", "level", "source", "method")
-        }
-        parameters |= {
-            "bank": settings.bank.to_json(),
+    def _to_stored(self, state: Any) -> tuple[dict[str, Any], dict[str, Array]]:
+        parameters = format2.of_wavelets(state.descriptor.settings) | {
             "sqrt": state.descriptor.sqrt,
-            "network": options,
+            "network": format2.of_network(state.matcher.network),
+            "mirror": state.standard is None or state.standard.mirror,
         }
-        arrays = state.matcher.to_arrays() | {"sizes": state.gallery.sizes}
-        fields = {name: arrays.pop(name)[0] for name in ("width", "epochs")}
-        fields |= {"labels": state.gallery.classes.tolist(), "reach": state.usual_distance}
-        return {"kind": "dcv", "parameters": parameters, **fields}, arrays
+        return {"kind": "dcv", "parameters": parameters}, state.matcher.to_arrays()
 
     @classmethod
     def _restored(
@@ -225,24 +178,24 @@ class GaborDCVRecognizer(Recognizer):
         network = RBFNetwork(**parameters.pop("network"))
         model = cls(network=network, **parameters)
         preparation, descriptor = model._preparation(), model._descriptor()
-        sizes = take(arrays, "sizes", np.int64, None)
-        check_gallery_size(int(sizes.sum()))
-        classes = as_labels(fields["labels"], check_integer("people", len(sizes), 2))
-        arrays |= {
-            "width": np.array([fields["width"]], float),
-            "epochs": np.array([fields["epochs"]]),
-        }
+        gallery = _gallery(as_labels(fields["labels"], len(fields["labels"])))
         n_features = descriptor.settings.feature_count(model.size)
-        model._state = Trained(
+        model._state = State(
             preparation=preparation,
             descriptor=descriptor,
-            gallery=_without_templates(classes.repeat(sizes)),
-            matcher=DcvMatcher.from_arrays(arrays, len(classes), n_features, network),
-            usual_distance=check_number("reach", fields["reach"], 0),
-            sample=[],
+            gallery=gallery,
+            matcher=DcvMatcher.from_arrays(arrays, len(gallery.classes), n_features, network),
+            standard=standard_layout(bool(model.mirror)),
         )
         return model
 
 
-def _without_templates(labels: Array) -> Gallery:
-    return Gallery(labels, *np.empty((2, len(labels), 0), np.uint8))
+def _gallery(labels: Array) -> Gallery:
+    """One with no templates or keys, as the network holds the people."""
+    nothing = np.empty((len(labels), 0), np.uint8)
+    gallery = Gallery(labels, nothing, nothing, nothing)
+    if len(gallery.classes) < 2:
+        raise InputError(
+            f"GaborDCVRecognizer needs at least 2 people (classes), not {len(gallery.classes)}"
+        )
+    return gallery

@@ -1,6 +1,5 @@
 """The enrolled templates."""
 
-import zlib
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,7 +8,9 @@ import numpy as np
 
 from .._runtime.arrays import Array, aligned
 from .._runtime.errors import InputError
-from ..matching.protocol import References
+from .._runtime.threads import process_lock
+from ..matching.references import References
+from .labels import Label, as_enrolled
 
 MAX_GALLERY = 100_000
 
@@ -40,13 +41,19 @@ class Gallery:
     templates: Array
     #: What the matcher derives from each template to search by.
     keys: Array
+    #: The standard templates. There are no columns where `templates` are those, or there are none.
+    standard: Array
     _room: _Room = field(default_factory=_Room, repr=False)
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Gallery, (self.labels, self.templates, self.keys)
+        return Gallery, (self.labels, *self._parts)
+
+    @property
+    def _parts(self) -> tuple[Array, Array, Array]:
+        return self.templates, self.keys, self.standard
 
     @cached_property
     def _people(self) -> tuple[Array, Array, Array]:
@@ -67,46 +74,71 @@ class Gallery:
         """Each person's number of images."""
         return self._people[2]
 
+    def person(self, label: Label) -> int:
+        """The index in `classes` of a label, in any spelling."""
+        people = self.classes.tolist()
+        name = (
+            as_enrolled(np.array([label]), self.classes).item()
+            if isinstance(label, str) and label.strip()
+            else label
+        )
+        if name not in people:
+            raise InputError(f"{label!r} is not enrolled")
+        return people.index(name)
+
     @property
     def distinct_sizes(self) -> Array:
-        """The same, with an image that was enrolled twice counted once."""
-        digests = [zlib.crc32(row.data) for row in self.templates]
-        return np.bincount(np.unique([self.owners, digests], axis=1)[0])
+        """Each person's number of images, with one that was enrolled twice counted once."""
+        digests = self.references.digests + self.owners.astype(np.uint64)
+        return np.bincount(self.owners[np.unique(digests, return_index=True)[1]])
 
     @cached_property
     def references(self) -> References:
         """The rows as matchers take them."""
         return References(self.templates, self.keys, self.owners)
 
-    def added(self, labels: Array, templates: Array, keys: Array) -> "Gallery":
-        """This gallery and more rows."""
+    @cached_property
+    def standard_references(self) -> References:
+        """The rows as the decision rule takes them."""
+        return (
+            References(self.standard, self.keys, self.owners)
+            if self.standard.shape[1]
+            else self.references
+        )
+
+    def added(self, labels: Array, *parts: Array) -> "Gallery":
+        """This gallery and more rows, given their templates, keys and standard templates."""
         if not len(self):
-            return Gallery(labels, templates, keys)
+            return Gallery(labels, parts[0], parts[1], parts[2])
         if labels.dtype.kind != self.labels.dtype.kind:
             kind = "strings" if self.labels.dtype.kind == "U" else "integers"
             raise InputError(f"the enrolled labels are {kind}, so new ones must be too")
         count, room = len(self) + len(labels), self._room
         check_gallery_size(count)
-        if room.used != len(self) or len(room.buffers[0]) < count:
-            parts = self.templates, self.keys
-            room = _Room([aligned((count * 3 // 2, part.shape[1]), part.dtype) for part in parts])
-            for buffer, part in zip(room.buffers, parts, strict=True):
+        with process_lock:  # A copy of the recogniser shares the room, and may claim it first.
+            if claimed := room.used == len(self) and len(room.buffers[0]) >= count:
+                room.used = count
+        if not claimed:
+            room = _Room(
+                [aligned((count * 3 // 2, part.shape[1]), part.dtype) for part in self._parts],
+                count,
+            )
+            for buffer, part in zip(room.buffers, self._parts, strict=True):
                 buffer[: len(self)] = part
-        for buffer, part in zip(room.buffers, (templates, keys), strict=True):
+        for buffer, part in zip(room.buffers, parts, strict=True):
             buffer[len(self) : count] = part
-        room.used = count
-        all_templates, all_keys = (buffer[:count] for buffer in room.buffers)
-        return Gallery(np.concatenate([self.labels, labels]), all_templates, all_keys, room)
+        templates, keys, standard = (buffer[:count] for buffer in room.buffers)
+        return Gallery(np.concatenate([self.labels, labels]), templates, keys, standard, room)
 
     def selected(self, rows: Array) -> "Gallery":
         """A copy of some rows."""
-        return Gallery(self.labels[rows], self.templates[rows], self.keys[rows])
+        return Gallery(
+            self.labels[rows], self.templates[rows], self.keys[rows], self.standard[rows]
+        )
 
-    def wipe(self, rows: Array) -> None:
-        """Overwrite some rows, so that they do not linger in freed memory."""
-        for part in self.templates, self.keys:
-            if part.flags.writeable:
-                part[rows] = 0
+    def with_keys(self, keys: Array) -> "Gallery":
+        """The same rows, for another matcher."""
+        return Gallery(self.labels, self.templates, keys, self.standard)
 
 
 def best_per_person(scores: Array, owners: Array) -> Array:

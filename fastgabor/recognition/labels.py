@@ -1,5 +1,6 @@
 """The names of people."""
 
+import unicodedata
 from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, TypeAlias
@@ -28,3 +29,23 @@ def as_labels(labels: Any, count: int) -> Array:
         return values.astype(np.int64)
     kinds = " and ".join(sorted({type(value).__name__ for value in values}))
     raise InputError(f"labels must be all strings or all integers within +-2^63, not {kinds}")
+
+
+def clean_name(name: str) -> str:
+    """A name in one spelling: trimmed, and with each accent joined to its letter."""
+    return unicodedata.normalize("NFC", name).strip()
+
+
+def as_enrolled(labels: Array, enrolled: Array | None = None) -> Array:
+    """Labels as a model holds them: cleaned, unless it has that name in another spelling."""
+    if labels.dtype.kind != "U":
+        return labels
+    held = enrolled.tolist() if enrolled is not None and enrolled.dtype.kind == "U" else []
+    spellings = {clean_name(name): name for name in held} | {name: name for name in held}
+    names = [
+        spellings.get(name, spellings.get(clean_name(name), clean_name(name)))
+        for name in labels.tolist()
+    ]
+    if "" in names and "" not in spellings:
+        raise InputError("a name cannot be empty")
+    return np.array(names, str)

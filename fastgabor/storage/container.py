@@ -4,6 +4,7 @@ import json
 import math
 import os
 import struct
+import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,9 +15,10 @@ import numpy as np
 
 from .._runtime.arrays import Array, aligned
 from .._runtime.errors import ModelFileError
-from .._runtime.files import PathLike, atomic_write, locked, remove_drafts
+from .._runtime.files import PathLike, atomic_write, check_writable, locked, remove_drafts
+from . import format1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MAGIC = b"\x89FGABOR\n"
 # The magic, the version, and the header's length and CRC-32.
 _PREFIX = struct.Struct("<8sIQI")
@@ -42,7 +44,7 @@ def write(path: PathLike, fields: dict[str, Any], arrays: dict[str, Array]) -> N
         for name, array in arrays.items()
     ]
     header = json.dumps({**fields, "arrays": table}, default=lambda number: number.item()).encode()
-    with atomic_write(path, private=True) as file:
+    with editing(path), atomic_write(path, private=True) as file:
         file.write(_PREFIX.pack(_MAGIC, FORMAT_VERSION, len(header), zlib.crc32(header)) + header)
         for array in arrays.values():
             file.write(_bytes_of(array))
@@ -50,7 +52,7 @@ def write(path: PathLike, fields: dict[str, Any], arrays: dict[str, Array]) -> N
 
 @contextmanager
 def reading(path: PathLike) -> Iterator[tuple[dict[str, Any], dict[str, Array]]]:
-    """The fields and arrays of a file. If the block cannot use them, the file is called damaged."""
+    """A file's fields and arrays in the latest format. If the block fails, it is damaged."""
     with Path(path).open("rb") as file:
         try:
             yield _parse(file, os.fstat(file.fileno()).st_size)
@@ -67,6 +69,12 @@ def reading(path: PathLike) -> Iterator[tuple[dict[str, Any], dict[str, Array]]]
             raise ModelFileError(f"{os.fspath(path)}: the model is damaged ({error!r})") from error
 
 
+def version_of(path: PathLike) -> int:
+    """The format of a model file that is known to be whole."""
+    with Path(path).open("rb") as file:
+        return _PREFIX.unpack(file.read(_PREFIX.size))[1]
+
+
 def _parse(file: BinaryIO, size: int) -> tuple[dict[str, Any], dict[str, Array]]:
     prefix = file.read(_PREFIX.size)
     if not prefix or not _MAGIC.startswith(prefix[: len(_MAGIC)]):
@@ -75,7 +83,7 @@ def _parse(file: BinaryIO, size: int) -> tuple[dict[str, Any], dict[str, Array]]
     if len(prefix) < _PREFIX.size:
         raise truncated
     _, version, length, checksum = _PREFIX.unpack(prefix)
-    if version != FORMAT_VERSION:
+    if version not in (1, FORMAT_VERSION):
         raise ModelFileError(
             f"the model has format version {version}, and this release reads up to"
             f" {FORMAT_VERSION}: it is from a newer fastgabor, or damaged"
@@ -100,15 +108,34 @@ def _parse(file: BinaryIO, size: int) -> tuple[dict[str, Any], dict[str, Array]]
         file.readinto(_bytes_of(array))  # type: ignore[attr-defined]
         if zlib.crc32(_bytes_of(array)) != entry["crc32"]:
             raise ModelFileError(f"the model is damaged (wrong checksum in {entry['name']!r})")
+    if version == 1:
+        format1.upgrade(fields, arrays)
     return fields, arrays
+
+
+class _Editing(threading.local):
+    def __init__(self) -> None:
+        self.paths: set[str] = set()
+
+
+_editing = _Editing()
 
 
 @contextmanager
 def editing(path: PathLike) -> Iterator[None]:
-    """Keep other editors of a model file waiting, from loading it until it is saved again.
+    """Keep other writers of a model file waiting, as from loading it until it is saved again.
 
-    Drafts that a killed editor left behind are deleted, since they hold templates too.
+    Drafts that a killed writer left behind are deleted, since they hold templates too.
     """
-    with locked(path):
-        remove_drafts(path)
+    real = os.path.realpath(path)
+    if real in _editing.paths:
         yield
+        return
+    check_writable(path)
+    with locked(path):
+        _editing.paths.add(real)
+        try:
+            remove_drafts(path)
+            yield
+        finally:
+            _editing.paths.discard(real)

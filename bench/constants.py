@@ -1,0 +1,141 @@
+"""Derives the decision rule's constants: python bench/constants.py DATA
+
+It gathers the evidence for every cell of the matrix, on other galleries than bench/strangers.py
+draws. Then it searches for the constants that name the most known faces while no cell names more
+than about 2% of strangers. See bench/photographs.py for DATA; the held-out kinds take no part.
+"""
+
+import argparse
+from dataclasses import fields, is_dataclass
+
+import numpy as np
+
+import fastgabor as fg
+from fastgabor.recognition.decision import CONSTANTS, Constants, Odds, weigh
+from fastgabor.recognition.evidence import measure
+from fastgabor.recognition.judging import score_people
+
+from galleries import Cell, cells_of, describe, for_each_kind, trials
+from photographs import KINDS, read_kinds
+
+#: Where the search starts, and its step for each constant. The two for scenes stay where they are:
+#: the search would fit them to these three rooms, and then let strangers in from others.
+START = Constants(0.007, 0.5, 6, 1.3, 0.6, 0.8, 0.681, 0.012, 0.035, 4, 0.03, 0.3, 0.02, 0.68, 0.7)
+STEPS = Constants(1e-3, 0.3, 2, 0.05, 0.03, 0.05, 2e-3, 1e-3, 0, 0, 4e-3, 0.05, 3e-3, 4e-3, 4e-3)
+#: The most strangers that a cell may name. One person alone has only the floor, and gets less.
+LIMIT, LIMIT_ALONE = 0.018, 0.013
+#: Known faces that must be named, with some room above the project's targets.
+WANTED = {Cell("LFW A-M", 9, 5): 0.3, Cell("ORL", 25, 1): 0.6, Cell("ORL", 25, 5): 0.915}
+
+
+def apply(change, *records):
+    """`change` on the arrays of records, field by field."""
+    first = records[0]
+    if is_dataclass(first):
+        return type(first)(
+            *(apply(change, *(getattr(r, f.name) for r in records)) for f in fields(first))
+        )
+    if isinstance(first, tuple):
+        return getattr(first, "_make", tuple)(
+            apply(change, *parts) for parts in zip(*records, strict=True)
+        )
+    return change(*records)
+
+
+def join(records):
+    return apply(lambda *parts: np.concatenate(parts), *records)
+
+
+def observe(trial):
+    """For each probe: the evidence, the odds, whether it is known, and whether it ranks rightly."""
+    model = fg.LocalGaborRecognizer(matcher="intersection", n_jobs=1)
+    state = model.fit(trial.gallery, trial.labels).fitted_state()
+    probes, gallery = state.probes(trial.probes), state.gallery
+    candidates = score_people(state, probes, True, 1).argmax(axis=1)
+    evidence = measure(state.standard, gallery.standard_references, probes, candidates, 1)
+    odds = Odds.of_search(0.01, gallery.sizes, candidates)
+    return evidence, odds, trial.truth.astype(bool), gallery.classes[candidates] == trial.truth
+
+
+def gather(folder, count):
+    """Each cell's observations."""
+    kinds = read_kinds(folder, KINDS)
+    faces = describe(fg.LocalGaborRecognizer(), kinds)
+
+    def work(name):
+        found = {}
+        for cell in cells_of(name, kinds):
+            more = 2 if cell in WANTED or (cell.people <= 3 and not cell.host) else 1
+            found[cell] = [observe(one) for one in trials(cell, kinds, faces, more * count, seed=1)]
+        return {cell: join(some) for cell, some in found.items() if some}
+
+    return {cell: some for found in for_each_kind(work, kinds) for cell, some in found.items()}
+
+
+class Matrix:
+    """The rates that any constants give."""
+
+    def __init__(self, observed):
+        self.cells = list(observed)
+        place = np.repeat(range(len(observed)), [len(some[2]) for some in observed.values()])
+        evidence, odds, known, right = join(observed.values())
+        self.pure = np.array([not cell.host for cell in self.cells])
+        self.totals = np.maximum(1, np.bincount(2 * place + known, minlength=2 * len(observed)))
+        # No constants worth trying name the rest.
+        kept = (weigh(evidence, odds, START._replace(scene_cost=1)).least > -0.016) & (
+            ~known | right & self.pure[place]
+        )
+        self.evidence, self.odds, self.slots = apply(
+            lambda part: part[kept], (evidence, odds, 2 * place + known)
+        )
+        self.limits = np.array([LIMIT_ALONE if cell.people == 1 else LIMIT for cell in self.cells])
+
+    def rates(self, constants, softness=1e-12):
+        """Strangers named and known faces named rightly, in each cell."""
+        named = (0.5 + weigh(self.evidence, self.odds, constants).least / softness).clip(0, 1)
+        return (np.bincount(self.slots, named, len(self.totals)) / self.totals).reshape(-1, 2).T
+
+    def loss(self, constants):
+        strangers, known = self.rates(constants, 0.002)
+        over = np.maximum(strangers - self.limits, 0)
+        short = sum(
+            max(0, share - known[self.cells.index(cell)])
+            for cell, share in WANTED.items()
+            if cell in self.cells
+        )
+        return 2 * over.max() + 0.3 * over.sum() + 1.5 * short - known[self.pure].mean()
+
+    def report(self, title, constants):
+        strangers, known = self.rates(constants)
+        print(
+            f"{title}:",
+            ", ".join(f"{name}={value:.3g}" for name, value in constants._asdict().items()),
+        )
+        print(f"  known {known[self.pure].mean():.1%}, strangers {strangers[self.pure].mean():.2%}")
+        for at in np.argsort(-strangers)[:5]:
+            print(f"  {strangers[at]:.1%} of strangers: {self.cells[at]}")
+        for cell in set(WANTED) & set(self.cells):
+            print(f"  {known[self.cells.index(cell)]:.1%} of known faces: {cell}")
+
+
+def search(matrix, rounds):
+    """A seeded random descent, with steps that shrink."""
+    rng, best, least = np.random.default_rng(0), START, matrix.loss(START)
+    for done in range(rounds):
+        moved = rng.random(len(best)) < 0.2
+        values = best + moved * STEPS * rng.normal(0, 1.1 - done / rounds, len(best))
+        tried = Constants(*(float(f"{max(value, 1e-4):.4g}") for value in values))
+        if tried.easy > tried.hard + 0.01 and (loss := matrix.loss(tried)) < least:
+            best, least = tried, loss
+    return best
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data")
+    parser.add_argument("--galleries", type=int, default=30)
+    parser.add_argument("--rounds", type=int, default=4000)
+    options = parser.parse_args()
+    matrix = Matrix(gather(options.data, options.galleries))
+    matrix.report("in use", CONSTANTS)
+    matrix.report("derived", search(matrix, options.rounds))

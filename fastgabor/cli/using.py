@@ -1,0 +1,132 @@
+"""The commands that use a model file."""
+
+import math
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from . import options as o
+from . import printing
+
+
+def _threshold(answer: Any) -> float | None:
+    """JSON has no infinity."""
+    return answer.threshold if math.isfinite(answer.threshold) else None
+
+
+def identify(
+    model: o.Model,
+    images: o.Images,
+    eyes: o.Eyes = None,
+    detect: o.Detect = False,
+    top: Annotated[int, Option(help="How many candidates --json lists.")] = 5,
+    threshold: o.Threshold = None,
+    rate: o.Rate = None,
+    show_threshold: Annotated[
+        bool, Option("--show-threshold", help="Add the score that each face needed.")
+    ] = False,
+    skip_bad: o.SkipBad = False,
+    jobs: o.Jobs = None,
+    as_json: o.Json = False,
+) -> None:
+    """Name each face, or call it unknown."""
+    recognizer, items, found = o.model(model, jobs, detect), o.images(images, eyes), []
+    if (eyes or detect) and not recognizer.aligned_:
+        printing.message(f"{model}: its faces were not aligned, so aligned ones may not match them")
+    for faces in o.each_face(recognizer, items, skip_bad):
+        described = [face for *_, face in faces]
+        matches = recognizer.identify(
+            described, top=top, threshold=threshold, false_match_rate=rate
+        )
+        for (path, place, _), match in zip(faces, matches, strict=True):
+            if as_json:
+                candidates = [{"label": label, "score": score} for label, score in match.candidates]
+                answer = {
+                    "label": match.label,
+                    "score": match.score,
+                    "threshold": _threshold(match),
+                }
+                found.append({"path": path, **answer, "candidates": candidates, "eyes": place})
+                continue
+            columns = [
+                path,
+                "(unknown)" if match.label is None else match.label,
+                f"{match.score:.3f}",
+            ]
+            if recognizer.detector and place:
+                columns.append("eyes at " + " and ".join(f"({x:.0f}, {y:.0f})" for x, y in place))
+            printing.result(*columns, *[f"threshold {match.threshold:.3f}"] * show_threshold)
+    if as_json:
+        printing.result_json(found)
+
+
+def verify(
+    model: o.Model,
+    a: Annotated[str, Argument(help="An image.")],
+    b: Annotated[str, Argument(help="Another.")],
+    eyes: o.Eyes = None,
+    detect: o.Detect = False,
+    threshold: o.Threshold = None,
+    rate: o.Rate = None,
+    as_json: o.Json = False,
+) -> None:
+    """Say whether two images show the same person."""
+    recognizer = o.model(model, None, detect, "verify")
+    verdict = recognizer.verify(
+        *o.with_eyes([a, b], eyes), threshold=threshold, false_match_rate=rate
+    )
+    if as_json:
+        printing.result_json(verdict._asdict() | {"threshold": _threshold(verdict)})
+    else:
+        printing.result("same" if verdict else "different", f"{verdict.score:.3f}")
+
+
+def info(model: o.Model, as_json: o.Json = False) -> None:
+    """Describe a model and list its people."""
+    from ..storage.container import version_of
+
+    recognizer = o.model(model)
+    local = hasattr(recognizer, "matcher_")
+    names = "size", "illumination", "mirror", "detector", "threshold", "false_match_rate"
+    facts = {
+        "format_version": version_of(model),
+        "method": "patterns" if local else "dcv",
+        "matcher": recognizer.matcher_ if local else "dcv",
+        "features": "+".join(recognizer.descriptor.patterns)
+        if local
+        else f"{recognizer.source}, {recognizer.wavelet}",
+        **{name: getattr(recognizer, name) for name in names},
+        "aligned": recognizer.aligned_,
+        "framing": recognizer.framing if recognizer.aligned_ else None,
+        "calibrated": recognizer.calibrated_,
+        "people": len(recognizer.classes_),
+        "images": int(recognizer.counts_.sum()),
+    }
+    printing.warn(recognizer.check().messages())
+    labels, counts = recognizer.classes_.tolist(), recognizer.counts_.tolist()
+    if as_json:
+        printing.result_json({**facts, "labels": labels, "counts": counts})
+        return
+    printing.table([[name.replace("_", " "), str(value)] for name, value in facts.items()], 2)
+    printing.result()
+    for label, count in zip(labels, counts, strict=True):
+        printing.result(label, count)
+
+
+def check(model: o.Model, jobs: o.Jobs = None, as_json: o.Json = False) -> None:
+    """Look for names that look alike, odd photographs and uncropped images."""
+    recognizer = o.model(model, jobs)
+    found = recognizer.check()
+    if as_json:
+        odd = [one._asdict() for one in found.odd_photographs]
+        printing.result_json(
+            found._asdict() | {"odd_photographs": odd, "messages": found.messages()}
+        )
+        return
+    printing.result(f"examined {found.examined:,} of {recognizer.counts_.sum():,} images")
+    for message in found.messages() or ["no problems found"] * bool(found.examined):
+        printing.result(message)
+    if found.expected_acceptance is not None:
+        printing.result(
+            f"{found.expected_acceptance:.0%} of them are named when each is left out in turn"
+        )

@@ -1,0 +1,107 @@
+"""Takes out of a score what the two faces would share whoever they were.
+
+Some templates score high against everyone, and some against every face that has their pose or
+light. A sample of the gallery, the cohort, shows both: a probe's scores for the cohort and a
+template's scores for it together predict part of their score for each other.
+"""
+
+import numpy as np
+
+from .._runtime.arrays import Array
+from .layout import Layout
+
+# A score this far above the median may be one person's, and so counts as no more: first for a
+# probe, then for a template.
+_PROBE_LIMIT, _TEMPLATE_LIMIT = 0.03, 0.04
+# For the bias and then the profile, the slope's prior, that prior's weight, and its limit.
+# bench/constants.py checks these and the limits above.
+_BIAS_SLOPE, _PROFILE_SLOPE = (0.6, 1e-4, 1.0), (2.0, 1e-5, 8.0)
+# How far below 1 a stranger's score lies.
+_USUAL_DISTANCE = 0.35
+
+
+class Cohort:
+    """The sample's rows, and each gallery row's traits, which are worked out when first needed.
+
+    A row's bias is its mean score against other people in the cohort, less the usual one. Its
+    profile is what is left of each of those scores.
+    """
+
+    def __init__(self, layout: Layout, templates: Array, owners: Array, rows: Array) -> None:
+        self.rows, self.owners = rows, owners[rows]
+        self._layout, self._templates, self._all_owners = layout, templates, owners
+        self._sides = layout.with_mirrors(templates[rows])
+        self._traits = np.empty((len(templates), 1 + len(rows)), np.float32)
+        self._known = np.zeros(len(templates), bool)
+        #: For others to keep what they find out about each person.
+        self.notes: dict[int, tuple[float, float]] = {}
+        # A few people say little, and one says nothing.
+        people = len(np.unique(self.owners))
+        self._strength = (people - 1) / (people + 1)
+        means = masked_mean(*self._against_others(rows))
+        #: The usual score between two people's templates.
+        self.level = float(np.median(means))
+        self._bias = means - self.level
+
+    def _against_others(self, rows: Array) -> tuple[Array, Array]:
+        """Scores (rows, cohort), and a mask of those that are between different people."""
+        scores = self._layout.unshifted(self._sides, self._templates, rows).T
+        others = self._all_owners[rows, None] != self.owners
+        return np.minimum(scores, masked_median(scores, others)[:, None] + _TEMPLATE_LIMIT), others
+
+    def traits(self, rows: Array) -> Array:
+        """(rows, 1 + cohort): the bias, then the profile."""
+        missing = rows[~self._known[rows]]
+        for at in range(0, len(missing), 1024):
+            some = missing[at : at + 1024]
+            scores, others = self._against_others(some)
+            rest = scores - self._bias
+            profile = (rest - masked_mean(rest, others)[:, None]) * others
+            self._traits[some] = np.column_stack(
+                [masked_mean(scores, others) - self.level, profile]
+            )
+            self._known[some] = True  # Last, as another thread may be reading.
+        return self._traits[rows].astype(np.float64)
+
+    def weights(self, scores: Array) -> Array:
+        """How much each trait adds to a probe's scores, from its `scores` (probes, cohort).
+
+        The slopes are fitted for each probe: one in deep shadow, say, ignores the biases.
+        """
+        every = np.ones(scores.shape, bool)
+        rest = (scores - masked_median(scores, every)[:, None]).clip(-_PROBE_LIMIT, _PROBE_LIMIT)
+        rest -= rest.mean(axis=1, keepdims=True)
+        bias = self._bias - self._bias.mean()
+        first = _slope(rest, bias, *_BIAS_SLOPE)
+        rest -= first * bias
+        predicted = _products(rest, self.traits(self.rows)[:, 1:])
+        second = _slope(rest, predicted - predicted.mean(axis=1, keepdims=True), *_PROFILE_SLOPE)
+        return np.hstack([first, second * rest]) * self._strength
+
+    def normalize(self, scores: Array, weights: Array, rows: Array) -> Array:
+        """Scores (probes, rows) without what `weights` predict. They stay from 0 to 1."""
+        shared = _products(weights, self.traits(rows))
+        return np.maximum(0, 1 - (1 - scores) * np.exp(shared / _USUAL_DISTANCE))
+
+
+def _products(a: Array, b: Array) -> Array:
+    """a @ b.T, without BLAS, whose sums depend on the batch."""
+    return np.einsum("ik,jk->ij", a, b)
+
+
+def _slope(y: Array, x: Array, prior: float, weight: float, most: float) -> Array:
+    """The ridge regression of each row of y on x, as a column."""
+    slope = ((x * y).sum(axis=-1) + prior * weight) / ((x * x).sum(axis=-1) + weight)
+    return slope.clip(0, most)[:, None]
+
+
+def masked_mean(values: Array, kept: Array) -> Array:
+    """Of the kept values in each row, or 0 where there are none."""
+    return np.where(kept, values, 0).sum(axis=1) / np.maximum(kept.sum(axis=1), 1)
+
+
+def masked_median(values: Array, kept: Array) -> Array:
+    """Of the kept values in each row, or 0 where there are none."""
+    ranked, count = np.sort(np.where(kept, values, np.inf)), kept.sum(axis=1)
+    each = np.arange(len(values))
+    return np.where(count, (ranked[each, (count - 1) // 2] + ranked[each, count // 2]) / 2, 0)

@@ -1,0 +1,90 @@
+"""Moves each test of the decision rule to where the user's own strangers put it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._runtime.arrays import Array
+from .._runtime.checks import check_number
+from .decision import Margins
+
+#: Fewer strangers than this say too little about the rarest hundredth.
+LEAST_STRANGERS = 20
+#: Margins are compared at this false-match rate. Since they allow for the gallery's size, a
+#: calibration holds as people come and go.
+REFERENCE_RATE = 0.01
+# The share of the strangers that a tail is fitted to, and the least number.
+_TAIL_SHARE, _LEAST_IN_TAIL = 0.2, 8
+# A stranger must pass both tests. So where the first is calibrated and can be applied, the floor
+# is only a backstop, and lets this many times more through.
+_BACKSTOP = 20
+
+
+class Tail(NamedTuple):
+    """A share r of strangers has a margin above `location` - `scale` ln r."""
+
+    location: float
+    scale: float
+
+    @classmethod
+    def of(cls, margins: Array) -> "Tail | None":
+        """An exponential law for the highest margins. None if the test could not be applied."""
+        ranked = np.sort(margins[np.isfinite(margins)])
+        if len(ranked) < LEAST_STRANGERS:
+            return None
+        count = max(_LEAST_IN_TAIL, round(_TAIL_SHARE * len(ranked)))
+        start = ranked[-count - 1]
+        scale = float(np.mean(ranked[-count:] - start))
+        return cls(float(start + scale * np.log((count + 1) / (len(ranked) + 1))), scale)
+
+    def at(self, rate: Array | float) -> Array:
+        """The margin that this share of strangers exceeds."""
+        return self.location - self.scale * np.log(rate)
+
+
+class Calibration(NamedTuple):
+    """Strangers' margins in each test, for searches or for pairs. None leaves a test as it is."""
+
+    standing: Tail | None = None
+    floor: Tail | None = None
+
+    @classmethod
+    def of(cls, margins: Array) -> "Calibration":
+        """From margins (strangers, tests) at the REFERENCE_RATE."""
+        return cls(*map(Tail.of, margins.T))
+
+    @classmethod
+    def from_json(cls, stored: Any) -> "Calibration":
+        """Undo what JSON makes of one."""
+
+        def tail(location: Any, scale: Any) -> Tail:
+            return Tail(
+                check_number("location", location, -1e15, 1e15),
+                check_number("scale", scale, 0, 1e15),
+            )
+
+        return cls(*(None if one is None else tail(*one) for one in stored))
+
+    def margins(self, weigh: Callable[[float], Margins], rate: float) -> Margins:
+        """The margins at a false-match rate, where `weigh` gives the uncalibrated ones."""
+        margins = weigh(rate)
+        if not any(self):
+            return margins
+        reference, moved = weigh(REFERENCE_RATE), {}
+        backed = np.isfinite(margins.standing) & (self.standing is not None)
+        rates: dict[str, Any] = {
+            "standing": rate,
+            "floor": np.where(backed, min(_BACKSTOP * rate, 0.5), rate),
+        }
+        for test, tail in self._asdict().items():
+            if tail is not None:
+                before, after = (
+                    getattr(margins, test),
+                    getattr(reference, test) - tail.at(rates[test]),
+                )
+                # The strangers cannot vouch for a person who was photographed unlike the rest.
+                eased = np.subtract(after, before, out=np.zeros(len(after)), where=after > before)
+                moved[test] = after - eased * (margins.fit < 0.5) * (1 - 2 * margins.fit)
+        return replace(margins, **moved)

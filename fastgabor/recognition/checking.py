@@ -1,0 +1,187 @@
+"""Looks through a gallery for what would make it name the wrong people, or nobody."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._runtime.arrays import Array
+from .._runtime.threads import parallel_map
+from ..matching.layout import Layout
+from ..matching.probe import Probe
+from ..matching.references import References
+from ..matching.sketches import Sketcher
+from .decision import Margins, Odds, weigh
+from .evidence import measure
+from .labels import Label
+from .state import State
+
+# Each image that is examined is compared with all, so of a large gallery only a sample is.
+_MOST_PAIRS, _LEAST_EXAMINED = 2 * 10**7, 200
+# Every image is a search, so findings need a stricter rate than naming does.
+_RATE = 1e-4
+# Different people score more than this, or look this much like one scene, only when uncropped.
+_SHARED_LEVEL, _SHARED_SCENE = 0.69, 0.06
+_GROUP = 32
+
+
+class OddPhotograph(NamedTuple):
+    """An enrolled image that is unlike its person's others."""
+
+    label: Label
+    #: Its place among all the model's images, in the order of enrolment, from 0.
+    place: int
+    #: Whom it looks like instead, if anyone.
+    resembles: Label | None
+
+
+class Findings(NamedTuple):
+    """What `check` found."""
+
+    #: Pairs of names that look like one person.
+    look_alikes: list[tuple[Label, Label]]
+    odd_photographs: list[OddPhotograph]
+    #: Whether the images share so much background that different people look alike.
+    uncropped: bool
+    #: The share of enrolled images that are named when each is left out in turn, or None if
+    #: nobody has two. Templates cannot be shifted as a photograph is, so for loose crops it is low.
+    expected_acceptance: float | None
+    #: How many images were examined.
+    examined: int
+
+    def messages(self, names: Sequence[str] = ()) -> list[str]:
+        """The problems in words. `names` are those of all the model's images, if known."""
+        found = [f"{a!r} and {b!r} look like one person" for a, b in self.look_alikes]
+        for label, place, resembles in self.odd_photographs:
+            image = (names[place] if names else "") or f"image {place} of the model"
+            instead = "" if resembles is None else f", and like {resembles!r}"
+            found.append(f"{image} may be misfiled: it looks unlike {label!r}{instead}")
+        if self.uncropped:
+            found.append(
+                "the images share so much background that different people look alike, and known"
+                " faces may be refused: crop them to the face, or use --detect (detector=)"
+            )
+        return found
+
+
+class _Template(Probe):
+    """An enrolled image as a probe. It has no pixels, so it is neither shifted nor turned."""
+
+    def __init__(self, layout: Layout, template: Array) -> None:
+        super().__init__(template, lambda same: same)
+        self._sides = layout.with_mirrors(template[None])[:, None]
+
+    def views(self, layout: Layout, angle: int = 0) -> Array:
+        return self._sides
+
+
+# What is found for one image and one candidate: the row that it is most like, the score and its
+# lead in deviations, whether it is named at the model's rate and at _RATE, and the pair's scene.
+_TRIAL = np.dtype(
+    [
+        ("row", int),
+        ("score", float),
+        ("lead", float),
+        ("named", bool),
+        ("sure", bool),
+        ("scene", float),
+    ]
+)
+
+
+def check(state: State, rate: float, person: int | None, n_jobs: int | None) -> Findings:
+    """Try each image, or each of one person's, as its own person and as the nearest other."""
+    layout, references = state.standard, state.gallery.standard_references
+    if layout is None or len(references) < 2:
+        return Findings([], [], False, None, 0)
+    owners, labels = references.owners, state.gallery.classes.tolist()
+    rows = references.in_order_of_content() if person is None else references.rows_of(person)
+    rows = rows[: max(_LEAST_EXAMINED, _MOST_PAIRS // len(references))]
+    own, rival = np.zeros((2, len(references)), _TRIAL)
+    accompanied, rivalled = (
+        rows[references.sizes[owners[rows]] > 1],
+        rows[: len(rows) * (len(labels) > 1)],
+    )
+    own[accompanied] = _trials(state, accompanied, owners[accompanied], rate, n_jobs)
+    rival[rivalled] = _trials(
+        state, rivalled, _nearest_others(layout, references, rivalled, n_jobs), rate, n_jobs
+    )
+
+    # An image is odd if it is not named as its person, and either is named as someone else, or
+    # is no more like its person than a stranger is although most of the others are named.
+    refused = np.zeros(len(references), bool)
+    refused[accompanied] = ~own["named"][accompanied]
+    misfiled = refused & rival["sure"] & (rival["score"] > own["score"])
+    named = np.bincount(owners, own["named"])[owners]
+    lost = refused & (own["lead"] < 1) & (named >= np.maximum(2, 2 / 3 * references.sizes[owners]))
+
+    votes = rows[(rival["sure"] & ~misfiled & ~misfiled[rival["row"]])[rows]]
+    examined, pairs = np.bincount(owners[rows]), set()
+    for (one, other), count in Counter(
+        zip(owners[votes], owners[rival["row"][votes]], strict=True)
+    ).items():
+        if 2 * count >= examined[one]:
+            pairs.add((min(one, other), max(one, other)))
+    odd = [
+        OddPhotograph(
+            labels[owners[row]],
+            int(row),
+            labels[owners[rival["row"][row]]] if misfiled[row] else None,
+        )
+        for row in np.flatnonzero(misfiled | lost)
+        if tuple(sorted(owners[[row, rival["row"][row]]])) not in pairs
+    ]
+    scenes = rival["scene"][rivalled] if len(rivalled) else own["scene"][accompanied]
+    level = references.cohort(layout).level if not pairs else 0
+    return Findings(
+        [(labels[one], labels[other]) for one, other in sorted(pairs)],
+        odd,
+        bool(level > _SHARED_LEVEL or np.median(scenes) > _SHARED_SCENE),
+        float(np.mean(own["named"][accompanied])) if len(accompanied) else None,
+        len(rows),
+    )
+
+
+def _nearest_others(
+    layout: Layout, references: References, rows: Array, n_jobs: int | None
+) -> Array:
+    """For each of `rows`, the other person who has the nearest sketch."""
+    sketcher, owners = Sketcher(layout), references.owners
+    sketches = sketcher.sketch(references.templates, n_jobs)
+
+    def nearest(part: int) -> Array:
+        some = rows[part * _GROUP : (part + 1) * _GROUP]
+        distances = sketcher.distances(layout.with_mirrors(references.templates[some]), sketches, 1)
+        distances = distances.reshape(-1, len(some), len(owners)).min(axis=0)
+        return owners[np.where(owners[some, None] == owners, np.inf, distances).argmin(axis=1)]
+
+    return np.concatenate([rows[:0], *parallel_map(-(-len(rows) // _GROUP), nearest, n_jobs)])
+
+
+def _trials(state: State, rows: Array, candidates: Array, rate: float, n_jobs: int | None) -> Array:
+    """Apply the decision rule to enrolled images, each without itself."""
+    layout, references = state.standard, state.gallery.standard_references
+    assert layout is not None
+    out = np.zeros(len(rows), _TRIAL)
+
+    def work(part: int) -> None:
+        some = slice(part * _GROUP, (part + 1) * _GROUP)
+        probes: list[Probe] = [_Template(layout, references.templates[row]) for row in rows[some]]
+        found = measure(layout, references, probes, candidates[some], 1, rows[some])
+
+        def weighed(rate: float) -> Margins:
+            return weigh(found, Odds.of_search(rate, references.sizes, candidates[some]))
+
+        standing, sure, trials = found.standing, weighed(_RATE), out[some]
+        trials["row"], trials["score"], trials["scene"] = found.row, standing.score, found.scene
+        trials["lead"] = np.where(
+            standing.people, (standing.score - standing.level) / sure.deviation, np.inf
+        )
+        trials["named"], trials["sure"] = (
+            state.searches.margins(weighed, rate).least >= 0,
+            sure.least >= 0,
+        )
+
+    parallel_map(-(-len(rows) // _GROUP), work, n_jobs)
+    return out

@@ -1,0 +1,159 @@
+"""The one rule that decides whether a face is its best candidate, or a stranger.
+
+The face must pass two tests:
+
+1. It *stands out*: it scores well above what it does against other people.
+2. It clears the *floor*: it is more like the candidate than like decoys made from the candidate,
+   by more than strangers before one camera ever are. This needs no gallery. So it guards a person
+   who is enrolled alone, or photographed unlike the rest, from whom anyone would stand out.
+
+docs/methods.md gives the reasons, and bench/constants.py derives the constants.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from .._runtime.arrays import Array
+from .evidence import Evidence, Standing
+
+# Strangers' scores have the tails of Student's law with about this many degrees of freedom.
+_FREEDOM = 30
+# What a face scores for the two decoys. One that scores far less is a blur, and earns no more.
+_USUAL_UPTURNED, _USUAL_CROSSED, _DECOY_RANGE = 0.636, 0.352, 0.02
+# As `Constants.tail`, for scores that are not normalised, where the degrees of freedom are counted.
+_TAIL_OF_OTHER_SCORES = 1.145
+
+
+class Constants(NamedTuple):
+    """All but the weights and shares are in the units of a score."""
+
+    #: A stranger's deviation among people, which a score of 0.1 more raises by the `growth`
+    #: share. It is worth `prior_weight` scores of the probe's own.
+    deviation: float = 0.0079
+    growth: float = 0.54
+    prior_weight: float = 3.9
+    #: Look-alikes lie this many times farther out than the deviation suggests.
+    tail: float = 1.37
+    #: The weights of the two decoys.
+    upturned: float = 0.47
+    crossed: float = 0.85
+    #: The mean and deviation of a stranger's score before the worst camera, with usual decoys.
+    floor: float = 0.686
+    floor_deviation: float = 0.0139
+    #: `scene` is free up to the first, and then raises the floor by the second times as much.
+    scene: float = 0.035
+    scene_cost: float = 4.0
+    #: How far a gallery can lower the floor, and the share of that for any candidate who fits in.
+    relief: float = 0.054
+    plain_share: float = 0.45
+    #: A candidate fits in with no `oddness`, and not at all with this much.
+    odd: float = 0.025
+    #: The rest of the relief is for a candidate whose `typical` score is at most the first, and
+    #: none of it at the second.
+    hard: float = 0.676
+    easy: float = 0.72
+
+
+CONSTANTS = Constants()
+
+
+class Odds(NamedTuple):
+    """How far out, in deviations, the luckiest stranger of all a search's chances gets."""
+
+    #: Against anyone, and against the candidate.
+    anyone: Array
+    candidate: Array
+
+    @classmethod
+    def of_search(cls, rate: float, sizes: Array, candidates: Array) -> "Odds":
+        """A person's further images add fewer chances than further people do."""
+        anyone = np.full(len(candidates), rate / np.sqrt(sizes).sum())
+        # The floor is the only guard where the candidate's camera is one of several.
+        candidate = rate / (sizes[candidates] * len(sizes) ** 0.25)
+        return cls(-special.stdtrit(_FREEDOM, anyone), -special.stdtrit(_FREEDOM, candidate))
+
+    @classmethod
+    def of_pair(cls, rate: float) -> "Odds":
+        """One chance."""
+        return cls.of_search(rate, np.ones(1), np.zeros(1, int))
+
+
+@dataclass(frozen=True)
+class Margins:
+    """By how much each probe passes each test."""
+
+    #: In deviations. It is infinite where nobody else is enrolled.
+    standing: Array
+    deviation: Array
+    floor: Array
+    #: From 0 to 1: whether the candidate was photographed as the others were.
+    fit: Array
+    #: The score that the margins are measured from.
+    score: Array
+
+    @property
+    def least(self) -> Array:
+        """The probe is named where this is not negative."""
+        return np.minimum(self.standing * self.deviation, self.floor)
+
+    def threshold(self, scores: Array) -> Array:
+        """What a matcher's own `scores` would have had to be.
+
+        A margin is scaled by how much farther below 1 that score lies than the standard one.
+        """
+        stretch = ((1 - scores) / np.maximum(1 - self.score, 1e-9)).clip(1, 4)
+        return scores - self.least * stretch
+
+
+def weigh(evidence: Evidence, odds: Odds, constants: Constants = CONSTANTS) -> Margins:
+    """Apply both tests."""
+    standing, c = evidence.standing, constants
+    # Plain or shared surroundings raise all of a probe's scores, and spread them.
+    raised = np.maximum(standing.level - 0.68, 0)
+    prior = c.deviation * (1 + c.growth * 10 * raised)
+    lead, deviation, _ = _lead(standing, prior, c.prior_weight)
+
+    fit = np.maximum(1 - evidence.oddness / c.odd, 0)
+    hardness = ((c.easy - evidence.typical) / (c.easy - c.hard)).clip(0, 1)
+    # Where the others were photographed alike, the first test knows the camera. Where the
+    # candidate's own images differ, there is no one camera to share.
+    trust = fit * standing.people / (standing.people + 1)
+    relief = c.relief * trust * (c.plain_share + (1 - c.plain_share) * hardness)
+    # A scene that the others share as well is the first test's to allow for.
+    scene = np.maximum(evidence.scene - c.scene - np.maximum(standing.level - 0.66, 0), 0)
+    floor = c.floor + c.floor_deviation * odds.candidate - relief
+    floor += c.scene_cost * scene * (1 - trust**2)
+    upturned, crossed = (
+        np.maximum(score - usual, -_DECOY_RANGE)
+        for score, usual in (
+            (evidence.upturned, _USUAL_UPTURNED),
+            (evidence.crossed, _USUAL_CROSSED),
+        )
+    )
+    above = evidence.score - c.upturned * upturned - c.crossed * crossed - floor
+    return Margins(lead - c.tail * odds.anyone, deviation, above, fit, standing.score)
+
+
+def weigh_without_templates(standing: Standing, chance: float, prior: float | None) -> Margins:
+    """The first test alone, on a matcher's own scores, for a model with no standard templates.
+
+    `chance` is the false-match rate of one comparison, and `prior` a stranger's deviation if that
+    is known. The floor is 0 until a calibration raises it.
+    """
+    weight = 0 if prior is None else CONSTANTS.prior_weight
+    lead, deviation, freedom = _lead(standing, prior or 0, weight)
+    needed = -_TAIL_OF_OTHER_SCORES * special.stdtrit(np.clip(freedom, 1, _FREEDOM), chance)
+    return Margins(lead - needed, deviation, standing.score, np.ones(len(lead)), standing.score)
+
+
+def _lead(standing: Standing, prior: Array | float, weight: float) -> tuple[Array, Array, Array]:
+    """A score's lead over the others in deviations, that deviation, and its degrees of freedom."""
+    # One person's images say much the same, so each counts for less.
+    own = np.maximum(np.sqrt(standing.images * standing.people) - 1, 0)
+    variance = (weight * prior**2 + own * standing.variance) / np.maximum(weight + own, 1e-9)
+    deviation = np.sqrt(variance * (1 + 1 / np.maximum(standing.people, 1))) + 1e-12
+    lead = np.where(standing.people, (standing.score - standing.level) / deviation, np.inf)
+    return lead, deviation, weight + own
