@@ -1,22 +1,18 @@
 """Accuracy beside OpenCV's LBPH, on the same splits: python bench/accuracy.py DATA
 
-DATA holds the folders orl and scrapshots.
+DATA holds the folders orl and scrapshots, and may hold CroppedYale and lfw.
 """
 
 import sys
 from pathlib import Path
-from unittest import mock
 
 import cv2
 import numpy as np
-from sklearn.base import clone
 
 import fastgabor as fg
 from fastgabor.evaluation import metrics, protocols
 from fastgabor.evaluation.datasets import read_dataset
 from fastgabor.faces.preparation import Preparation
-from fastgabor.matching import intersection
-from fastgabor.matching import short_list as searching
 
 MODELS = {
     "default": fg.LocalGaborRecognizer(),
@@ -26,8 +22,8 @@ MODELS = {
 
 
 def lbph_rank1(dataset, splits):
-    """With its default settings, on ORL as it is and on Scrapshots aligned as we align it."""
-    frame = Preparation(None if dataset.layout == "orl" else (88, 80), None)
+    """With its default settings, on crops as they are and on Scrapshots aligned by `align_face`."""
+    frame = Preparation((88, 80) if dataset.layout == "scrapshots" else None, None)
     images = [frame(item).round().clip(0, 255).astype(np.uint8) for item in dataset.items]
     owners, lbph = (
         np.unique(dataset.labels, return_inverse=True)[1],
@@ -35,7 +31,11 @@ def lbph_rank1(dataset, splits):
     )
     lbph.train(images, owners)
     rows = lbph.getHistograms()
-    far = np.array([[cv2.compareHist(a, b, cv2.HISTCMP_CHISQR_ALT) for a in rows] for b in rows])
+    far = np.zeros((len(rows), len(rows)))
+    for column in np.unique(np.concatenate([split.gallery for split in splits])):
+        far[:, column] = [
+            cv2.compareHist(rows[column], row, cv2.HISTCMP_CHISQR_ALT) for row in rows
+        ]
     nearest = [
         split.gallery[far[np.ix_(split.probes, split.gallery)].argmin(axis=1)] for split in splits
     ]
@@ -52,36 +52,6 @@ def rank1(name, dataset, splits):
         )
         cells.append(f"{label} {metrics.cmc(outcomes)[0]:.2%}")
     print(f"{name}:", ", ".join(cells), flush=True)
-
-
-def strangers(dataset, label, people, each):
-    """Ten random choices of who is enrolled. Pairs for `verify` are all of strangers."""
-    rng, labels, rates = np.random.default_rng(0), dataset.labels, []
-    faces = MODELS[label].describe(dataset.items)
-    for split in protocols.random_splits(labels, each, 10, 0):
-        known = np.isin(labels, rng.permutation(np.unique(labels))[:people])
-        gallery, probes = split.gallery[known[split.gallery]], split.probes[known[split.probes]]
-        model = clone(MODELS[label]).fit(faces[gallery], labels[gallery])
-        named = [match.label is not None for match in model.identify(faces[~known])]
-        right = [match.label for match in model.identify(faces[probes])] == labels[probes]
-        rates.append([np.mean(named), np.mean(right)])
-        if label != "dcv":
-            pairs = rng.choice(np.flatnonzero(~known), (3000, 2))
-            pairs, same = (
-                pairs[pairs[:, 0] != pairs[:, 1]],
-                np.equal(*labels[pairs[pairs[:, 0] != pairs[:, 1]].T]),
-            )
-            for some in pairs[~same][:200], pairs[same][:60]:
-                rates[-1].append(
-                    np.mean(
-                        [bool(model.verify(dataset.items[a], dataset.items[b])) for a, b in some]
-                    )
-                )
-    names = "strangers named", "known named rightly", "different pairs passed", "same pairs passed"
-    cells = (
-        f"{name} {rate:.1%}" for name, rate in zip(names, np.mean(rates, axis=0), strict=False)
-    )
-    print(f"{dataset.layout}, {label}, {people} people x {each}:", ", ".join(cells), flush=True)
 
 
 def newcomers(dataset, learnt, new, each):
@@ -104,45 +74,33 @@ def newcomers(dataset, learnt, new, each):
     print(f"{dataset.layout}, {learnt} + {new} people x {each}: {figures}")
 
 
-def short_list(orl, scrapshots):
-    """Both sets in one gallery, with one image each of 15 people, who are then tested."""
-    rng, labels, rates = np.random.default_rng(0), np.append(orl.labels, scrapshots.labels), []
-    faces = MODELS["intersection"].describe([*orl.items, *scrapshots.items])
-    for _ in range(10):
-        chosen = rng.permutation(np.unique(labels))[:15]
-        probes = np.concatenate(
-            [rng.permutation(np.flatnonzero(labels == one))[1:] for one in chosen]
-        )
-        gallery = np.delete(np.arange(len(labels)), probes)
-        model = clone(MODELS["intersection"]).fit(faces[gallery], labels[gallery])
-        full = model.classes_[model.decision_function(faces[probes]).argmax(axis=1)]
-        # The list is then the sixteenth that it is in a large gallery.
-        with (
-            mock.patch.object(searching, "FULL_SEARCH", 0),
-            mock.patch.object(intersection, "_LEAST_SHORT_LIST", 0),
-        ):
-            rates.append(
-                [np.mean(full == labels[probes]), model.score(faces[probes], labels[probes])]
-            )
-    print("full search {:.1%}, short list {:.1%}".format(*np.mean(rates, axis=0)))
+def large_gallery(folder):
+    """LFW's names from N to Z, framed by where its eyes usually are, with one image enrolled."""
+    people = [sorted(person.glob("*.jpg")) for person in sorted(folder.glob("[N-Z]*"))]
+    faces = [[fg.Face(path, ((103, 113), (147, 113))) for path in paths[:2]] for paths in people]
+    enrolled, strangers = faces[:-500], [some[0] for some in faces[-500:]]
+    model = fg.LocalGaborRecognizer().fit([some[0] for some in enrolled], range(len(enrolled)))
+    truth = [at for at, some in enumerate(enrolled) if len(some) > 1]
+    probes = model.describe([enrolled[at][1] for at in truth])
+    full = np.mean(model.decision_function(probes).argmax(axis=1) == truth)
+    named = np.mean([match.label is not None for match in model.identify(strangers)])
+    figures = f"full search {full:.1%}, short list {model.score(probes, truth):.1%}"
+    print(f"LFW, {len(enrolled)} people: {figures}, strangers named {named:.1%}")
 
 
 if __name__ == "__main__":
-    orl, scrapshots = (read_dataset(Path(sys.argv[1], name)) for name in ("orl", "scrapshots"))
+    root = Path(sys.argv[1])
+    orl, scrapshots = (read_dataset(root / name) for name in ("orl", "scrapshots"))
     rank1("ORL, 5 images, 20 splits", orl, protocols.random_splits(orl.labels, 5, 20, 0))
     rank1("ORL, 1 image, 50 splits", orl, protocols.random_splits(orl.labels, 1, 50, 0))
     rank1("Scrapshots, leave one out", scrapshots, protocols.leave_one_out(scrapshots.labels))
-    for case in (
-        ("default", 25, 5),
-        ("default", 25, 1),
-        ("default", 10, 2),
-        ("default", 3, 5),
-        ("default", 1, 5),
-        ("dcv", 25, 5),
-    ):
-        strangers(orl, *case)
-    strangers(scrapshots, "default", 18, 3)
+    if (root / "CroppedYale").is_dir():
+        yale = read_dataset(root / "CroppedYale")
+        even = np.array(["A+000E+00" in name for name in yale.names])
+        split = protocols.Split("", np.flatnonzero(even), np.flatnonzero(~even))
+        rank1("Extended Yale B, 1 evenly lit image", yale, [split])
     for dataset in orl, scrapshots:
         for case in (10, 20, 1), (10, 20, 5):
             newcomers(dataset, *case)
-    short_list(orl, scrapshots)
+    if (root / "lfw").is_dir():
+        large_gallery(root / "lfw")

@@ -137,5 +137,8 @@ if __name__ == "__main__":
     parser.add_argument("--rounds", type=int, default=4000)
     options = parser.parse_args()
     matrix = Matrix(gather(options.data, options.galleries))
+    seen = matrix.evidence
+    usual = np.median([seen.upturned, seen.crossed, seen.standing.level], axis=1)
+    print("usual scores: upturned {:.3f}, crossed {:.3f}, other people {:.3f}".format(*usual))
     matrix.report("in use", CONSTANTS)
     matrix.report("derived", search(matrix, options.rounds))

@@ -1,23 +1,30 @@
 """Accuracy on real faces, which the project does not ship."""
 
+import numpy as np
 import pytest
+
+from fastgabor import LocalGaborRecognizer, read_image
+from fastgabor.evaluation.datasets import read_dataset
+
+from helpers import in_oval, names
 
 
 @pytest.mark.parametrize("method", ["patterns", "dcv"])
 def test_orl_from_five_images(cli, data, method):
     found = cli.json("evaluate", data / "orl", "--splits", 20, "--method", method, "--open-set")
-    assert found["rank1"] >= 0.992
+    assert found["rank1"] >= 0.995
     assert found["open_set"]["enrolled"] == 25
-    assert found["open_set"]["strangers_named"] <= 0.03
-    assert found["open_set"]["known_named_rightly"] >= 0.8
+    assert found["open_set"]["strangers_named"] <= 0.01
+    assert found["open_set"]["known_named_rightly"] >= 0.88
 
 
 def test_orl_from_one_image(cli, data):
     found = cli.json(
         "evaluate", data / "orl", "--train-per-person", 1, "--splits", 50, "--open-set"
     )
-    assert found["rank1"] >= 0.87
-    assert found["open_set"]["strangers_named"] <= 0.05
+    assert found["rank1"] >= 0.91
+    assert found["open_set"]["strangers_named"] <= 0.01
+    assert found["open_set"]["known_named_rightly"] >= 0.55
 
 
 @pytest.mark.parametrize("count", [1, 3])
@@ -27,12 +34,34 @@ def test_orl_with_few_people_enrolled(cli, data, count):
             "enroll", "m.fgm", f"s{person}", *(data / f"orl/s{person}/{n}.pgm" for n in range(1, 6))
         )
     found = cli.json("identify", "m.fgm", *(data / f"orl/s{person}" for person in range(4, 41)))
-    assert sum(match["label"] is not None for match in found) <= 0.05 * len(found)
+    assert sum(match["label"] is not None for match in found) <= 0.01 * len(found)
 
 
-@pytest.mark.parametrize(("matcher", "least"), [("intersection", 0.66), ("bfld", 0.78)])
+@pytest.mark.parametrize(("matcher", "least"), [("intersection", 0.7), ("bfld", 0.83)])
 def test_scrapshots_leaving_one_out(cli, data, matcher, least):
     assert (
         cli.json("evaluate", data / "scrapshots", "--leave-one-out", "--matcher", matcher)["rank1"]
         >= least
     )
+
+
+@pytest.mark.parametrize(("count", "each"), [(1, 3), (3, 1), (9, 3), (20, 3)])
+@pytest.mark.parametrize("kind", ["oval", "scrapshots"])
+def test_few_strangers_are_named(data, kind, count, each, rng):
+    found = read_dataset(data / ("orl" if kind == "oval" else kind))
+    items = (
+        [in_oval(read_image(path)[12:100, 6:86]) for path in found.items]
+        if kind == "oval"
+        else found.items
+    )
+    faces, labels, named = LocalGaborRecognizer().describe(items), found.labels, []
+    for _ in range(6):
+        chosen = rng.permutation(np.unique(labels))[:count]
+        rows = np.concatenate(
+            [rng.permutation(np.flatnonzero(labels == one))[:each] for one in chosen]
+        )
+        model = LocalGaborRecognizer(matcher="intersection").fit(faces[rows], labels[rows])
+        named += names(
+            model.identify(faces[rng.permutation(np.flatnonzero(~np.isin(labels, chosen)))[:60]])
+        )
+    assert named.count(None) >= 0.97 * len(named)

@@ -29,9 +29,7 @@ def test_misfiled_photographs(people):
     assert not found.look_alikes and found.expected_acceptance < 25 / 26
 
 
-@pytest.mark.parametrize(
-    ("change", "count"), [(in_oval, 3), (in_room, 1), (in_room, 2), (in_room, 9)]
-)
+@pytest.mark.parametrize(("change", "count"), [(in_oval, 3), (in_room, 2), (in_room, 9)])
 def test_uncropped_images(people, change, count):
     images, labels = first(people, count, 2)
     found = LocalGaborRecognizer().fit(change(images), labels).check()

@@ -28,6 +28,8 @@ def test_examples_in_the_manual(page, cli, folder, people):
         "stranger": (21, 0),
     }.items():
         save(f"{name}.png", people[0][place])
+    for number, image in enumerate(people[0][22:].reshape(-1, 88, 80)):
+        save(f"strangers/{number}.png", image)
     save("portrait.jpg", pictures.astronaut())
     Path("list.txt").write_text("ann1.png\nann2.png\n")
     names = {}

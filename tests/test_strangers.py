@@ -68,6 +68,25 @@ def test_one_person_from_another_camera_draws_no_strangers(people, strangers, ma
     assert named(model, change(strangers)) <= 0.02
 
 
+def relatives(count, likeness):
+    """People who all take this much after one face, and so are harder to tell apart."""
+    faces = generate_faces(count + 1, 1, seed=13)[0]
+    return (1 - likeness) * faces[1:] + likeness * faces[0]
+
+
+@pytest.mark.parametrize(
+    ("count", "likeness", "share"), [(1, 0.5, 0.615), (10, 0.7, 0.08)], ids=["floor", "standing"]
+)
+def test_each_test_draws_its_line_where_it_was_measured(count, likeness, share):
+    """Faces that shade from a stranger into an enrolled one. A looser rule names more of them."""
+    crowd = relatives(210, likeness)
+    weights = np.linspace(0, 0.5, 200)[:, None, None]
+    model = LocalGaborRecognizer().fit(crowd[:count], range(count))
+    assert named(model, weights * crowd[0] + (1 - weights) * crowd[10:]) == pytest.approx(
+        share, abs=0.02
+    )
+
+
 @pytest.mark.parametrize(("count", "each"), [(3, 2), (12, 4), (30, 1)])
 def test_labels_and_order_change_nothing(people, strangers, count, each, rng):
     (images, labels), probes = first(people, count, each), [*people[0][:6, 5], *strangers[:6]]
@@ -161,9 +180,8 @@ def test_calibration_meets_the_rate_and_is_saved(people, make, count, tmp_path):
     assert not loaded.fit(*first(people, count, 1)).calibrated_
 
 
-def test_calibration_raises_thresholds_that_are_too_low(people):
-    """Relatives, who share more than any strangers that the defaults know."""
-    crowd = 0.5 * generate_faces(161, 1, seed=13)[0] + 0.5 * people[0][29, 0]
+def test_calibration_raises_thresholds_that_are_too_low():
+    crowd = relatives(161, 0.6)
     model = LocalGaborRecognizer().fit(crowd[:1], ["Ann"])
     assert named(model, crowd[101:]) > 0.3
     assert named(model.calibrate(crowd[1:101]), crowd[101:]) <= 0.05

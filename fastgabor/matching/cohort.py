@@ -14,7 +14,7 @@ from .layout import Layout
 # probe, then for a template.
 _PROBE_LIMIT, _TEMPLATE_LIMIT = 0.03, 0.04
 # For the bias and then the profile, the slope's prior, that prior's weight, and its limit.
-# bench/constants.py checks these and the limits above.
+# bench/scoring.py tries other values of these and of the limits above.
 _BIAS_SLOPE, _PROFILE_SLOPE = (0.6, 1e-4, 1.0), (2.0, 1e-5, 8.0)
 # How far below 1 a stranger's score lies.
 _USUAL_DISTANCE = 0.35

@@ -1,6 +1,6 @@
 """Looks through a gallery for what would make it name the wrong people, or nobody."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -19,8 +19,8 @@ from .state import State
 
 # Each image that is examined is compared with all, so of a large gallery only a sample is.
 _MOST_PAIRS, _LEAST_EXAMINED = 2 * 10**7, 200
-# Every image is a search, so findings need a stricter rate than naming does.
-_RATE = 1e-4
+# Every image is a search, so a finding that rests on one image needs a stricter rate than naming.
+_RATE = 1e-3
 # Different people score more than this, or look this much like one scene, only when uncropped.
 _SHARED_LEVEL, _SHARED_SCENE = 0.69, 0.06
 _GROUP = 32
@@ -116,13 +116,7 @@ def check(state: State, rate: float, person: int | None, n_jobs: int | None) -> 
     named = np.bincount(owners, own["named"])[owners]
     lost = refused & (own["lead"] < 1) & (named >= np.maximum(2, 2 / 3 * references.sizes[owners]))
 
-    votes = rows[(rival["sure"] & ~misfiled & ~misfiled[rival["row"]])[rows]]
-    examined, pairs = np.bincount(owners[rows]), set()
-    for (one, other), count in Counter(
-        zip(owners[votes], owners[rival["row"][votes]], strict=True)
-    ).items():
-        if 2 * count >= examined[one]:
-            pairs.add((min(one, other), max(one, other)))
+    pairs = _look_alikes(owners, rows, rival, misfiled)
     odd = [
         OddPhotograph(
             labels[owners[row]],
@@ -141,6 +135,23 @@ def check(state: State, rate: float, person: int | None, n_jobs: int | None) -> 
         float(np.mean(own["named"][accompanied])) if len(accompanied) else None,
         len(rows),
     )
+
+
+def _look_alikes(owners: Array, rows: Array, rival: Array, misfiled: Array) -> set[tuple[int, int]]:
+    """Pairs of people of whom half of either's images are named as the other."""
+    votes, pairs, examined = defaultdict(list), set(), np.bincount(owners[rows])
+    for row in rows[rival["named"][rows]]:
+        votes[owners[row], owners[rival["row"][row]]].append(row)
+    for (one, other), voters in votes.items():
+        matched = rival["row"][voters]
+        # One misfiled image must not explain it all.
+        if len(voters) > 1:
+            convincing = len(set(matched)) > 1 or not misfiled[matched[0]]
+        else:
+            convincing = rival["sure"][voters[0]] and not misfiled[[*voters, *matched]].any()
+        if convincing and 2 * len(voters) >= examined[one]:
+            pairs.add((min(one, other), max(one, other)))
+    return pairs
 
 
 def _nearest_others(
