@@ -81,6 +81,25 @@ def test_version_1_files_still_open(name, tmp_path):
     assert load(tmp_path / "m").identify(stored["probes"]) == model.identify(stored["probes"])
 
 
+@pytest.mark.parametrize(
+    ("name", "scores", "thresholds"),
+    [
+        ("bfld", [[0.5, -0.5], [-1, 1]], [0.326, 0.942]),
+        ("dcv", [[0.9136, 0.1618], [0.1164, 0.9423]], [0.872, 0.877]),
+    ],
+)
+def test_version_2_files_still_open(name, scores, thresholds):
+    """Calibrated models of generated faces, and likewise never to be made again."""
+    model, probes = (
+        load(ROOT / f"tests/data/version2-{name}.fgm"),
+        generate_faces(2, 3, seed=7)[0][2::3],
+    )
+    np.testing.assert_allclose(model.decision_function(probes), scores, atol=5e-3)
+    assert [match.threshold for match in model.identify(probes)] == pytest.approx(
+        thresholds, abs=0.01
+    )
+
+
 def test_a_version_1_model_keeps_its_framing_and_scores_and_gets_the_whole_rule(tmp_path):
     images = np.pad(generate_faces(3, 2, seed=7)[0], ((0, 0), (20, 20), (20, 20)), "edge")
     faces = [Face(image, ((40, 44), (79, 44))) for image in images]

@@ -254,6 +254,9 @@ def test_dot_rows_matches_numpy(shape, rng):
     found = products.dot_rows(a, b, 3)
     np.testing.assert_allclose(found, a.astype(float) @ b.T, atol=0.01)
     np.testing.assert_array_equal(products.dot_rows(a[-1:], b, 1)[0], found[-1])
+    rows, some = rng.integers(len(b), size=7), a[:, : shape[2] // 2].copy()
+    expected = some.astype(float) @ b[rows, : shape[2] // 2].T
+    np.testing.assert_allclose(products.dot_rows(some, b, 1, rows), expected, atol=0.01)
 
 
 def test_short_list_changes_no_answer(monkeypatch):
@@ -266,6 +269,16 @@ def test_short_list_changes_no_answer(monkeypatch):
     assert names(short) == names(full) == [*labels[1:40:2], *[None] * 10]
     assert [match.score for match in short[:20]] == [match.score for match in full[:20]]
     assert np.isfinite(model.decision_function(probes[:1])).all()
+
+
+@pytest.mark.parametrize("matcher", ["bfld", "intersection"])
+def test_a_short_list_has_enough_people_however_many_images_each_has(matcher, monkeypatch):
+    images, labels = generate_faces(12, 17, seed=3)
+    monkeypatch.setattr(references, "LARGE", 100)
+    model = LocalGaborRecognizer(matcher=matcher).fit(images[1:], labels[1:])
+    (match,) = model.identify(images[:1], top=8)
+    assert (match.label, len(match.candidates)) == ("person1", 8)
+    assert match.score == model.decision_function(images[:1]).max()
 
 
 def test_enrolling_relearns_or_switches_when_the_projection_is_outgrown(people):

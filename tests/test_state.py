@@ -55,6 +55,11 @@ def test_a_numeric_threshold_never_meets_another_scale(people):
     assert (names(found), model.matcher_, model.threshold) == ([None] * 5, "intersection", "auto")
 
 
+def test_a_numeric_threshold_outlasts_an_empty_gallery(people):
+    model = LocalGaborRecognizer(threshold=0.75).fit(*first(people, 1, 1)).remove("person1")
+    assert model.enroll(*first(people, 12, 2)).matcher_ == "intersection"
+
+
 def test_copies_go_their_own_ways(people):
     model = LocalGaborRecognizer().enroll(people[0][:4, 0], range(4)).enroll(people[0][4, :1], 4)
     other = copy.copy(model)

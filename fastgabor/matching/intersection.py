@@ -88,7 +88,10 @@ class IntersectionMatcher:
             shifted[0], rows = views[side, 1::2], listed[sides == side]
             blocks = self._rough.best_shifts(shifted, references.templates, rows, n_jobs)
             scores[sides == side] = layout.pooled(blocks)
-        return _best_of_each(listed, -scores, owners)[:_FINALISTS]
+        # The cohort is scored in any case, and makes sure of enough people to list.
+        return np.union1d(
+            _best_of_each(listed, -scores, owners)[:_FINALISTS], references.cohort_rows
+        )
 
     def to_arrays(self) -> dict[str, Array]:
         """It learns nothing."""

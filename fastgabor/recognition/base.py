@@ -13,7 +13,7 @@ from .._runtime.arrays import Array, take
 from .._runtime.checks import check_choice, check_integer, check_number, check_pair
 from .._runtime.errors import InputError
 from .._runtime.files import PathLike
-from .._runtime.threads import for_each_image, free_threads, lock_of
+from .._runtime.threads import free_threads, lock_of, parallel_map
 from ..faces.alignment import FACE_SIZE, FRAMINGS
 from ..faces.described import Described, as_collection, check_framings, prepare
 from ..faces.preparation import Preparation
@@ -174,11 +174,16 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         self, state: State, images: Images, work: Callable[[Described], T], standard: bool
     ) -> Iterator[T]:
         """`work` on small groups of probes, side by side, in order."""
-        for faces in self._chunks(state, images, features=False, standard=standard):
+
+        def split(faces: Described) -> list[T]:
             step = min(_GROUP, -(-len(faces) // free_threads(self.n_jobs)))
-            yield from _map(
-                work, [faces[at : at + step] for at in range(0, len(faces), step)], self.n_jobs
+            count = -(-len(faces) // step)
+            return parallel_map(
+                count, lambda at: work(faces[at * step : (at + 1) * step]), self.n_jobs
             )
+
+        for faces in self._chunks(state, images, features=False, standard=standard):
+            yield from split(faces)
 
     def _scores(self, state: State, images: Images, short: bool) -> Iterator[Array]:
         if not len(state.gallery):
@@ -361,9 +366,3 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         )
         model._state = replace(state, preparation=preparation, searches=searches, pairs=pairs)
         return model
-
-
-def _map(work: Callable[[Described], T], groups: list[Described], n_jobs: int | None) -> list[T]:
-    results: list[Any] = [None] * len(groups)
-    for_each_image(len(groups), lambda at: results.__setitem__(at, work(groups[at])), n_jobs)
-    return results

@@ -23,6 +23,8 @@ from .evidence import Evidence, Standing
 _FREEDOM = 30
 # What a face scores for the two decoys. One that scores far less is a blur, and earns no more.
 _USUAL_UPTURNED, _USUAL_CROSSED, _DECOY_RANGE = 0.636, 0.352, 0.02
+# What a face crop scores against other people: usually, and at most.
+_USUAL_LEVEL, _HIGHEST_LEVEL = 0.66, 0.68
 # As `Constants.tail`, for scores that are not normalised, where the degrees of freedom are counted.
 _TAIL_OF_OTHER_SCORES = 1.145
 
@@ -30,7 +32,7 @@ _TAIL_OF_OTHER_SCORES = 1.145
 class Constants(NamedTuple):
     """All but the weights and shares are in the units of a score."""
 
-    #: A stranger's deviation among people, which a score of 0.1 more raises by the `growth`
+    #: A stranger's deviation among people, which each 0.1 of a higher level raises by the `growth`
     #: share. It is worth `prior_weight` scores of the probe's own.
     deviation: float = 0.0079
     growth: float = 0.54
@@ -112,7 +114,7 @@ def weigh(evidence: Evidence, odds: Odds, constants: Constants = CONSTANTS) -> M
     """Apply both tests."""
     standing, c = evidence.standing, constants
     # Plain or shared surroundings raise all of a probe's scores, and spread them.
-    raised = np.maximum(standing.level - 0.68, 0)
+    raised = np.maximum(standing.level - _HIGHEST_LEVEL, 0)
     prior = c.deviation * (1 + c.growth * 10 * raised)
     lead, deviation, _ = _lead(standing, prior, c.prior_weight)
 
@@ -123,7 +125,7 @@ def weigh(evidence: Evidence, odds: Odds, constants: Constants = CONSTANTS) -> M
     trust = fit * standing.people / (standing.people + 1)
     relief = c.relief * trust * (c.plain_share + (1 - c.plain_share) * hardness)
     # A scene that the others share as well is the first test's to allow for.
-    scene = np.maximum(evidence.scene - c.scene - np.maximum(standing.level - 0.66, 0), 0)
+    scene = np.maximum(evidence.scene - c.scene - np.maximum(standing.level - _USUAL_LEVEL, 0), 0)
     floor = c.floor + c.floor_deviation * odds.candidate - relief
     floor += c.scene_cost * scene * (1 - trust**2)
     upturned, crossed = (

@@ -205,16 +205,15 @@ class LocalGaborRecognizer(Recognizer):
         return state
 
     def _added(self, state: Enrolment, images: Images, labels: Any, only_faces: bool) -> Enrolment:
-        """`state` with more faces. With `only_faces`, a blank or noise image is an error."""
+        """`state` with more faces, and the same matcher. `only_faces` refuses blank and noise."""
         items = as_collection(images)
         check_gallery_size(len(state.gallery) + len(items))
         names = as_enrolled(as_labels(labels, len(items)), state.gallery.classes)
         if not len(items):
             return state
-        first = not len(state.gallery) and state.projection is None
-        if first:
+        if not len(state.gallery) and state.projection is None:
             blank = replace(state.preparation, detector=self.detector, framing=self.framing)
-            state = replace(state, preparation=for_first_faces(blank, items), interrupted=None)
+            state = replace(state, preparation=for_first_faces(blank, items))
         elif not state.preparation.aligned_only and (self.detector is not None or has_eyes(items)):
             raise InputError(
                 "the model's faces were not aligned by their eyes, so aligned ones would not match"
@@ -235,16 +234,14 @@ class LocalGaborRecognizer(Recognizer):
             if faces.standard is not None and standard.shape[1]:
                 standard[at : at + len(faces)] = faces.standard.features
             at += len(faces)
-        state = state.added(names, templates, standard, self.n_jobs)
-        return (
-            state.with_best_matcher(None, self.n_jobs) if first else self._with_best_matcher(state)
-        )
+        return state.added(names, templates, standard, self.n_jobs)
 
     def fit(self, images: Images, labels: Any) -> Self:
         """Forget everything, enrol these faces and, if the matcher is BFLD, learn from them."""
         state = self._added(self._blank(), images, labels, False)
         if not len(state.gallery):
             raise InputError("there are no images to learn from")
+        state = state.with_best_matcher(None, self.n_jobs)
         with lock_of(self):
             self._state = state
         return self
@@ -255,9 +252,13 @@ class LocalGaborRecognizer(Recognizer):
         A blank or noise image is refused.
         """
         with lock_of(self):
-            self._state = self._added(
-                getattr(self, "_state", None) or self._blank(), images, labels, True
-            )
+            fitted = hasattr(self, "_state")
+            state = self._added(self._state if fitted else self._blank(), images, labels, True)
+            if fitted and len(state.gallery):
+                state = self._with_best_matcher(state)
+            elif len(state.gallery):  # As in `fit`, no threshold has met a scale yet.
+                state = state.with_best_matcher(None, self.n_jobs)
+            self._state = state
         return self
 
     def remove(self, label: Label) -> Self:
