@@ -18,10 +18,14 @@ from fastgabor.recognition.judging import score_people
 from galleries import Cell, cells_of, describe, for_each_kind, trials
 from photographs import KINDS, read_kinds
 
-#: Where the search starts, and its step for each constant. The two for scenes stay where they are:
-#: the search would fit them to these three rooms, and then let strangers in from others.
-START = Constants(0.007, 0.5, 6, 1.3, 0.6, 0.8, 0.681, 0.012, 0.035, 4, 0.03, 0.3, 0.02, 0.68, 0.7)
-STEPS = Constants(1e-3, 0.3, 2, 0.05, 0.03, 0.05, 2e-3, 1e-3, 0, 0, 4e-3, 0.05, 3e-3, 4e-3, 4e-3)
+#: Where the search starts, and its step for each constant. It leaves the two for scenes, which it
+#: would fit to these three rooms and no others, and the two that are read off the kinds' spreads.
+START = Constants(
+    0.007, 0.5, 6, 1.3, 0.6, 0.8, 0.681, 0.012, 0.035, 4, 0.03, 0.3, 0.02, 0.68, 0.7, 0.012, 0.016
+)
+STEPS = Constants(
+    1e-3, 0.3, 2, 0.05, 0.03, 0.05, 2e-3, 1e-3, 0, 0, 4e-3, 0.05, 3e-3, 4e-3, 4e-3, 0, 0
+)
 #: The most strangers that a cell may name. One person alone has only the floor, and gets less.
 LIMIT, LIMIT_ALONE = 0.018, 0.013
 #: Known faces that must be named, with some room above the project's targets.
@@ -140,5 +144,8 @@ if __name__ == "__main__":
     seen = matrix.evidence
     usual = np.median([seen.upturned, seen.crossed, seen.standing.level], axis=1)
     print("usual scores: upturned {:.3f}, crossed {:.3f}, other people {:.3f}".format(*usual))
+    mixed = np.array([cell.guests > 1 for cell in matrix.cells])[matrix.slots // 2]
+    spreads = np.median(seen.spread[matrix.pure[matrix.slots // 2]]), np.median(seen.spread[mixed])
+    print("usual spreads: one kind {:.4f}, two kinds {:.4f}".format(*spreads))
     matrix.report("in use", CONSTANTS)
     matrix.report("derived", search(matrix, options.rounds))

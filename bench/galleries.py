@@ -14,22 +14,36 @@ from fastgabor.faces.described import as_collection
 from fastgabor.matching.probe import Probe
 
 PEOPLE, IMAGES = (1, 2, 3, 5, 9, 10, 20), (1, 3, 5)
-#: A mixed gallery has one person of the kind under test, and the others from one of these.
+#: A mixed gallery has guests of the kind under test, and the others from one of these.
 HOSTS = ("ORL", "Scrapshots", "Yale B, even", "IMM, aligned", "LFW A-M")
-MIXED_SIZES = ((2, 1), (2, 5), (3, 3), (9, 1), (9, 3), (9, 5), (16, 1))
+#: People, images each, and guests.
+MIXED_SIZES = (
+    (2, 1, 1),
+    (2, 5, 1),
+    (3, 3, 1),
+    (6, 3, 3),
+    (9, 3, 1),
+    (9, 5, 1),
+    (10, 1, 5),
+    (16, 1, 1),
+)
 _STRANGERS = 60
 
 
 class Cell(NamedTuple):
-    """People x images of one kind of photograph, or of `host` and one person of that kind."""
+    """People x images of one kind of photograph, or of `host` and some guests of that kind."""
 
     kind: str
     people: int
     images: int
+    guests: int = 0
     host: str | None = None
 
     def __str__(self):
-        return f"{self.kind}, {self.people} x {self.images}" + f" in {self.host}" * bool(self.host)
+        return (
+            f"{self.kind}, {self.people} x {self.images}"
+            + f", {self.guests} among {self.host}" * bool(self.host)
+        )
 
 
 class Trial(NamedTuple):
@@ -67,8 +81,12 @@ def trials(cell, kinds, faces, count, seed=0, strangers=_STRANGERS):
     """`count` galleries, or none if the cell cannot be filled. `faces` are the described kinds."""
     rng, kind = np.random.default_rng([seed, zlib.crc32(str(cell).encode())]), kinds[cell.kind]
     for _ in range(count):
-        rows = _enrol(kind, 1 if cell.host else cell.people, cell.images, rng)
-        hosts = _enrol(kinds[cell.host], cell.people - 1, cell.images, rng) if cell.host else []
+        rows = _enrol(kind, cell.guests or cell.people, cell.images, rng)
+        hosts = (
+            _enrol(kinds[cell.host], cell.people - cell.guests, cell.images, rng)
+            if cell.host
+            else []
+        )
         if rows is None or hosts is None:
             return
         gallery, labels = faces[cell.kind][rows], kind.labels[rows].tolist()

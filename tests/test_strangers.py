@@ -48,6 +48,7 @@ def test_a_shared_background_names_no_strangers(people, strangers, make, count, 
     assert named(model, change(strangers)) <= 0.02
     assert names(model.identify(change(np.full((1, 88, 80), 120)))) == [None]
     if count == 10 and change is in_oval:
+        model.calibrate(change(strangers))  # Drawn faces differ too little to get in without.
         assert model.identify(change(people[0][0, 4:5]))[0].label == "person1"
 
 
@@ -66,6 +67,15 @@ def test_one_person_from_another_camera_draws_no_strangers(people, strangers, ma
     images, labels = first(people, 11, 3)
     model = make().fit([*images, *change(people[0][20, :3])], [*labels, *["odd"] * 3])
     assert named(model, change(strangers)) <= 0.02
+
+
+def test_a_gallery_from_two_cameras_does_not_lower_the_floor(people):
+    weights = np.linspace(0.3, 0.8, 20)[:, None, None]
+    blends = weights * people[0][0, 5] + (1 - weights) * people[0][20, 5]
+    alone = LocalGaborRecognizer().fit(people[0][:1, 0], [0])
+    same = LocalGaborRecognizer().fit(people[0][:8, 0], range(8))
+    mixed = LocalGaborRecognizer().fit([*people[0][:4, 0], *people[0][4:8, 0, ::-1]], range(8))
+    assert named(mixed, blends) <= named(alone, blends) < named(same, blends)
 
 
 def relatives(count, likeness):
@@ -181,12 +191,12 @@ def test_calibration_meets_the_rate_and_is_saved(people, make, count, tmp_path):
 
 
 def test_calibration_raises_thresholds_that_are_too_low():
-    crowd = relatives(161, 0.6)
+    crowd = relatives(601, 0.6)
     model = LocalGaborRecognizer().fit(crowd[:1], ["Ann"])
-    assert named(model, crowd[101:]) > 0.3
-    assert named(model.calibrate(crowd[1:101]), crowd[101:]) <= 0.05
+    assert named(model, crowd[301:]) > 0.3
+    assert named(model.calibrate(crowd[1:301]), crowd[301:]) <= 0.03
     assert (
-        np.mean([bool(model.verify(*pair)) for pair in crowd[101:].reshape(30, 2, 88, 80)]) <= 0.1
+        np.mean([bool(model.verify(*pair)) for pair in crowd[301:].reshape(150, 2, 88, 80)]) <= 0.1
     )
 
 

@@ -38,7 +38,10 @@ class Cohort:
         # A few people say little, and one says nothing.
         people = len(np.unique(self.owners))
         self._strength = (people - 1) / (people + 1)
-        means = masked_mean(*self._against_others(rows))
+        scores, others = self._against_others(rows)
+        means = masked_mean(scores, others)
+        #: How much the scores between two people vary. Mixed cameras raise it.
+        self.spread = _spread(scores, self.owners) if people > 1 else 0.0
         #: The usual score between two people's templates.
         self.level = float(np.median(means))
         self._bias = means - self.level
@@ -82,6 +85,15 @@ class Cohort:
         """Scores (probes, rows) without what `weights` predict. They stay from 0 to 1."""
         shared = _products(weights, self.traits(rows))
         return np.maximum(0, 1 - (1 - scores) * np.exp(shared / _USUAL_DISTANCE))
+
+
+def _spread(scores: Array, owners: Array) -> float:
+    """The deviation of two people's mean score, scaled to what it would be with one image each."""
+    members = np.unique(owners)[:, None] == owners
+    shares = members / members.sum(axis=1, keepdims=True)
+    means = _products(_products(shares, scores.T), shares)[~np.eye(len(shares), dtype=bool)]
+    # On one camera, a third of the variance is the people's, and the rest their images'.
+    return float(means.std() / np.sqrt((1 + 2 * len(shares) / len(owners)) / 3))
 
 
 def _products(a: Array, b: Array) -> Array:

@@ -57,6 +57,9 @@ class Constants(NamedTuple):
     #: none of it at the second.
     hard: float = 0.676
     easy: float = 0.72
+    #: There is full relief up to the first `spread`, which is one camera's, and none at the second.
+    one_camera: float = 0.012
+    mixed: float = 0.016
 
 
 CONSTANTS = Constants()
@@ -123,7 +126,8 @@ def weigh(evidence: Evidence, odds: Odds, constants: Constants = CONSTANTS) -> M
     # Where the others were photographed alike, the first test knows the camera. Where the
     # candidate's own images differ, there is no one camera to share.
     trust = fit * standing.people / (standing.people + 1)
-    relief = c.relief * trust * (c.plain_share + (1 - c.plain_share) * hardness)
+    unmixed = ((c.mixed - evidence.spread) / (c.mixed - c.one_camera)).clip(0, 1)
+    relief = c.relief * trust * unmixed * (c.plain_share + (1 - c.plain_share) * hardness)
     # A scene that the others share as well is the first test's to allow for.
     scene = np.maximum(evidence.scene - c.scene - np.maximum(standing.level - _USUAL_LEVEL, 0), 0)
     floor = c.floor + c.floor_deviation * odds.candidate - relief

@@ -93,6 +93,8 @@ class Evidence:
     oddness: Array
     #: The usual score between the candidate's own images, or 1 if there is only one.
     typical: Array
+    #: How much the scores between two enrolled people vary.
+    spread: Array
 
 
 def measure(
@@ -125,7 +127,14 @@ def measure(
         best = normalized.argmax()
         pair = _pair(layout, probe, templates[rows[best]])
         found.append(
-            [normalized[best], rows[best], raw[best], *pair, *_person(layout, references, person)]
+            [
+                normalized[best],
+                rows[best],
+                raw[best],
+                *pair,
+                *_person(layout, references, person),
+                cohort.spread,
+            ]
         )
     best_scores, best_rows, *rest = np.array(found).T
     scores = cohort.normalize(scores, weights, cohort.rows)
