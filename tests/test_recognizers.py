@@ -219,17 +219,16 @@ def test_a_left_palm_is_not_a_right_one(make, rng):
     )
 
 
-@pytest.mark.parametrize("make", BOTH)
-def test_aligned_models_are_framed_widely_unless_told_otherwise(people, make):
+def test_aligned_models_are_framed_widely_unless_told_otherwise(people):
     photograph, eyes = np.pad(people[0][0, 0], 40, "edge"), ((60, 64), (99, 64))
-    faces, blank = [Face(photograph, eyes)], make(size=(88, 80), illumination=None)
+    faces, blank = [Face(photograph, eyes)], LocalGaborRecognizer(illumination=None)
     paper = clone(blank).set_params(framing="paper").describe(faces).pixels[0]
     np.testing.assert_array_equal(paper, align_face(photograph, eyes))
     y, x = np.mgrid[:88, :80]
     place = [(y - 32) * 39 / 32 + 64, (x - 23.5) * 39 / 32 + 60]
     wide = ndimage.map_coordinates(photograph.astype(float), place, order=1)
     assert np.abs(blank.describe(faces).pixels[0] - wide).mean() < 2
-    assert make.from_paper().framing == "paper"
+    assert LocalGaborRecognizer.from_paper().framing == GaborDCVRecognizer().framing == "paper"
 
 
 def test_score_fusion_is_the_weighted_sum(people):

@@ -103,6 +103,7 @@ def test_one_models_work_does_not_hold_up_another(people):
 def test_described_faces_are_held_to_the_models_alignment(people, make):
     faces = [Face(image, ((20, 24), (59, 24))) for image in people[0][:2, 0]]
     model, stretched = make().fit(faces, [0, 1]), [people[0][0, 1, 5:]]
+    other = "wide" if model.framing == "paper" else "paper"
     for call in (
         lambda: model.describe(stretched),
         lambda: model.identify(make().describe(stretched)),
@@ -111,7 +112,7 @@ def test_described_faces_are_held_to_the_models_alignment(people, make):
         with pytest.raises(ImageError, match="aligned by their eyes"):
             call()
     with pytest.raises(ImageError, match="framed unlike"):
-        model.identify(make(framing="paper").describe(faces))
+        model.identify(make(framing=other).describe(faces))
     assert names(model.identify(make().describe(faces))) == [0, 1]
 
 

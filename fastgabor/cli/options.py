@@ -64,7 +64,8 @@ Mirror = Annotated[
     Option("--mirror/--no-mirror", help="Take a mirror image for the same face. [default: yes]"),
 ]
 Framing = Annotated[
-    str | None, Option(metavar="wide|paper", help="Of aligned faces. [default: wide]")
+    str | None,
+    Option(metavar="wide|paper", help="Of aligned faces. [default: wide; paper for dcv]"),
 ]
 Wavelet = Annotated[str | None, Option(metavar="NAME", help="[default: haar]")]
 Source = Annotated[

@@ -21,7 +21,7 @@ from ..images.collection import Images, map_images
 from ..storage import container
 from ..storage.format2 import as_parameters
 from . import checking, judging
-from .calibration import LEAST_STRANGERS, Calibration
+from .calibration import LEAST_STRANGERS, Calibration, Tail
 from .evidence import STANDARD_WIDTH, gives_standard_templates, standard_layout
 from .labels import Label, as_enrolled, as_labels
 from .results import Match
@@ -33,6 +33,8 @@ T = TypeVar("T")
 _CHUNK = 128
 # A thread scores up to this many at once: BFLD is quicker for several, and each needs a few MB.
 _GROUP = 4
+# Calibrating pairs up at most this many strangers, for `verify`.
+_MOST_PAIRS = 500
 
 
 class Recognizer(ClassifierMixin, BaseEstimator):
@@ -275,23 +277,27 @@ class Recognizer(ClassifierMixin, BaseEstimator):
             if not len(state.gallery):
                 raise InputError("nobody is enrolled")
 
-            def measure(faces: Described) -> Array:
-                return judging.strangers_margins(state, faces, self.n_jobs)[faces.plausible]
+            def measure(faces: Described) -> tuple[Array, Described]:
+                usable = np.flatnonzero(faces.plausible)
+                return judging.search_margins(state, faces, self.n_jobs)[usable], faces[usable]
 
-            margins = np.concatenate(
-                [np.empty((0, 2, 2)), *self._in_groups(state, strangers, measure, True)]
-            )
+            parts, paired = [np.empty((0, 2))], list[Described]()
+            for some, faces in self._in_groups(state, strangers, measure, True):
+                parts.append(some)
+                paired += [faces[row] for row in range(min(len(faces), _MOST_PAIRS - len(paired)))]
+            margins = np.concatenate(parts)
             # Copies of one image say no more than it does.
-            margins = margins[np.unique(margins[:, 0, 1], return_index=True)[1]]
+            margins = margins[np.unique(margins[:, 1], return_index=True)[1]]
             if len(margins) < LEAST_STRANGERS:
                 raise InputError(
                     f"calibrating needs at least {LEAST_STRANGERS} different images of strangers,"
                     f" not {len(margins)}"
                 )
-            searches, pairs = Calibration.of(margins[:, 0]), Calibration.of(margins[:, 1])
-            self._state = replace(
-                state, searches=searches, pairs=pairs if any(pairs) else state.pairs
-            )
+            state = replace(state, searches=Calibration(*map(Tail.of, margins.T)))
+            if state.standard is not None:
+                margins = judging.pair_margins(state, as_collection(paired), self.n_jobs)
+                state = replace(state, pairs=Calibration(*map(Tail.of_pairs, margins.T)))
+            self._state = state
             self.threshold = "auto"
         return self
 

@@ -17,6 +17,8 @@ LEAST_STRANGERS = 20
 REFERENCE_RATE = 0.01
 # The share of the strangers that a tail is fitted to, and the least number.
 _TAIL_SHARE, _LEAST_IN_TAIL = 0.2, 8
+# Look-alikes lie this many times farther out than the bulk of the pairs suggests.
+_PAIR_TAIL = 1.5
 # A stranger must pass both tests. So where the first is calibrated and can be applied, the floor
 # is only a backstop, and lets this many times more through.
 _BACKSTOP = 20
@@ -39,6 +41,17 @@ class Tail(NamedTuple):
         scale = float(np.mean(ranked[-count:] - start))
         return cls(float(start + scale * np.log((count + 1) / (len(ranked) + 1))), scale)
 
+    @classmethod
+    def of_pairs(cls, margins: Array) -> "Tail | None":
+        """From the bulk of the margins, since the highest may be two images of one stranger."""
+        margins = margins[np.isfinite(margins)]
+        if len(margins) < LEAST_STRANGERS:
+            return None
+        middle, high = np.quantile(margins, [0.5, 0.8])
+        deviation = _PAIR_TAIL * (high - middle) / 0.842
+        # This line follows the normal law's quantiles, between rates of 1 in 10 and 1 in 10,000.
+        return cls(float(middle + 0.6 * deviation), float(0.36 * deviation))
+
     def at(self, rate: Array | float) -> Array:
         """The margin that this share of strangers exceeds."""
         return self.location - self.scale * np.log(rate)
@@ -49,11 +62,6 @@ class Calibration(NamedTuple):
 
     standing: Tail | None = None
     floor: Tail | None = None
-
-    @classmethod
-    def of(cls, margins: Array) -> "Calibration":
-        """From margins (strangers, tests) at the REFERENCE_RATE."""
-        return cls(*map(Tail.of, margins.T))
 
     @classmethod
     def from_json(cls, stored: Any) -> "Calibration":

@@ -50,7 +50,7 @@ class GaborDCVRecognizer(Recognizer):
     size : (height, width)
         Images are stretched to this, or aligned to it where their eyes are known.
     illumination : "gamma", "tan-triggs" or None
-    framing : "wide" or "paper"
+    framing : "paper" or "wide"
         As in `LocalGaborRecognizer`.
     sqrt : bool
         Take signed square roots of the features.
@@ -82,7 +82,7 @@ class GaborDCVRecognizer(Recognizer):
         method: str = "auto",
         size: tuple[int, int] = WAVELET_FACE_SIZE,
         illumination: str | None = "gamma",
-        framing: str = "wide",
+        framing: str = "paper",
         sqrt: bool = True,
         network: RBFNetwork | None = None,
         mirror: bool = True,
@@ -115,7 +115,6 @@ class GaborDCVRecognizer(Recognizer):
         paper = {
             "bank": GaborBank.for_faces(dc=None),
             "illumination": None,
-            "framing": "paper",
             "sqrt": False,
             "network": network,
         }

@@ -125,9 +125,9 @@ def weigh(evidence: Evidence, odds: Odds, constants: Constants = CONSTANTS) -> M
     hardness = ((c.easy - evidence.typical) / (c.easy - c.hard)).clip(0, 1)
     # Where the others were photographed alike, the first test knows the camera. Where the
     # candidate's own images differ, there is no one camera to share.
-    trust = fit * standing.people / (standing.people + 1)
     unmixed = ((c.mixed - evidence.spread) / (c.mixed - c.one_camera)).clip(0, 1)
-    relief = c.relief * trust * unmixed * (c.plain_share + (1 - c.plain_share) * hardness)
+    trust = fit * unmixed * np.maximum(standing.people - 0.5, 0) / (standing.people + 0.5)
+    relief = c.relief * trust * (c.plain_share + (1 - c.plain_share) * hardness)
     # A scene that the others share as well is the first test's to allow for.
     scene = np.maximum(evidence.scene - c.scene - np.maximum(standing.level - _USUAL_LEVEL, 0), 0)
     floor = c.floor + c.floor_deviation * odds.candidate - relief

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
+from .._runtime.threads import parallel_map
 from ..faces.described import Described
 from ..matching.probe import Probe
 from ..matching.references import References
@@ -68,7 +69,7 @@ def judge_pair(state: State, pair: Described, score: float, n_jobs: int | None) 
         ways = [_without_templates(state, probes, np.full(2, score), closest, 1, n_jobs)]
     else:
         probes = state.standard_probes(pair)
-        ways = [judge_one_way(state, a, b.features, n_jobs) for a, b in (probes, probes[::-1])]
+        ways = [_judge_one_way(state, a, b.features, n_jobs) for a, b in (probes, probes[::-1])]
 
     def both(rate: float) -> Margins:
         found = [way(rate) for way in ways]
@@ -78,22 +79,16 @@ def judge_pair(state: State, pair: Described, score: float, n_jobs: int | None) 
     return both
 
 
-def judge_one_way(
-    state: State, probe: Probe, template: Array, n_jobs: int | None, person: int | None = None
-) -> Weighing:
-    """Search for a probe among the cohort and a standard template, which is the candidate.
-
-    The enrolled `person` is left out: by default the likeliest, who may be the one in question.
-    """
+def _judge_one_way(state: State, probe: Probe, template: Array, n_jobs: int | None) -> Weighing:
+    """Search for a probe among the cohort and a standard template, which is the candidate."""
     assert state.standard is not None
     layout, enrolled = state.standard, state.gallery.standard_references
     templates, owners = template[None], np.zeros(1, int)
     if len(enrolled):
         rows = enrolled.cohort_rows
-        if person is None:
-            scores = layout.pooled(probe.blocks(layout, enrolled.templates, rows, 0, n_jobs))
-            person = enrolled.owners[rows[scores.argmax()]]
-        rows = rows[enrolled.owners[rows] != person]
+        # The likeliest enrolled person is left out, who may be the one in question.
+        scores = layout.pooled(probe.blocks(layout, enrolled.templates, rows, 0, n_jobs))
+        rows = rows[enrolled.owners[rows] != enrolled.owners[rows[scores.argmax()]]]
         templates = np.concatenate([templates, enrolled.templates[rows]])
         owners = np.append(owners, 1 + np.unique(enrolled.owners[rows], return_inverse=True)[1])
     evidence = measure(
@@ -122,22 +117,24 @@ def _without_templates(
     return lambda rate: weigh_without_templates(standing, rate / chances, prior)
 
 
-def strangers_margins(state: State, faces: Described, n_jobs: int | None) -> Array:
-    """For each face, both tests' margins in a search, and in a pair with an enrolled image."""
+def search_margins(state: State, faces: Described, n_jobs: int | None) -> Array:
+    """Both tests' margins (faces, tests) at the REFERENCE_RATE."""
     found = judge_search(state, faces, True, n_jobs)[1](REFERENCE_RATE)
-    margins = np.full((len(faces), 2, 2), np.inf)
-    margins[:, 0] = np.column_stack([found.standing, found.floor])
-    if state.standard is not None:
-        enrolled = state.gallery.standard_references
-        for probe, out in zip(state.standard_probes(faces), margins, strict=True):
-            # The face's own content picks its partner, so that the faces' order does not.
-            row = enrolled.cohort_rows[
-                zlib.crc32(probe.pixels.tobytes()) % len(enrolled.cohort_rows)
-            ]
-            way = judge_one_way(state, probe, enrolled.templates[row], n_jobs, enrolled.owners[row])
-            found = way(REFERENCE_RATE)
-            out[1] = found.standing[0], found.floor[0]
-    return margins
+    return np.column_stack([found.standing, found.floor])
+
+
+def pair_margins(state: State, faces: Described, n_jobs: int | None) -> Array:
+    """The same for as many pairs of the faces, which their content picks and not their order."""
+    rows = np.unique([zlib.crc32(pixels.tobytes()) for pixels in faces.pixels], return_index=True)[
+        1
+    ]
+
+    def work(at: int) -> list[float]:
+        probe, other = state.standard_probes(faces[rows[[at - 1, at]]])
+        found = _judge_one_way(state, probe, other.features, 1)(REFERENCE_RATE)
+        return [found.standing[0], found.floor[0]]
+
+    return np.array(parallel_map(len(rows), work, n_jobs)).reshape(-1, 2)
 
 
 def check_decidable(state: State, calibration: Calibration) -> None:
