@@ -139,13 +139,24 @@ def _fisher(centred: Array, members: Array, most: int, regularization: float) ->
     if not total:
         return np.empty((0, centred.shape[1]))
     means = subspaces.class_means(centred, members)
-    deviations = centred - means[members]
-    means *= np.sqrt(sizes, dtype=means.dtype)[:, None]
-    # The deviations' products are taken on the smaller side: samples, or features.
-    wide = len(centred) <= centred.shape[1]
-    within = deviations @ deviations.T if wide else deviations.T @ deviations
-    crossed = deviations @ means.T if wide else None
-    rank = subspaces.rank(_total_scatter(within, means, crossed, members), tolerance)
+    roots = np.sqrt(sizes, dtype=means.dtype)[:, None]
+    # A class's deviations sum to zero, so one fewer give the same scatter: those of all its
+    # samples but the first, from this point between the first and the mean.
+    firsts = np.unique(members, return_index=True)[1]
+    anchors, rest = (
+        (centred[firsts] + roots * means) / (1 + roots),
+        np.delete(np.arange(len(members)), firsts),
+    )
+    deviations = centred[rest]
+    deviations -= anchors[members[rest]]
+    means *= roots
+    # Their products are taken on the smaller side: samples, or features.
+    if len(centred) <= centred.shape[1]:
+        within, crossed, between = deviations @ deviations.T, deviations @ means.T, means @ means.T
+        rank = subspaces.rank(np.block([[within, crossed], [crossed.T, between]]), tolerance)
+    else:
+        within, crossed = deviations.T @ deviations, None
+        rank = subspaces.rank(within + means.T @ means, tolerance)
     # The floor serves where each class is one image repeated, or regularization is 0.
     ridge = max(
         regularization * float(np.trace(within)) / rank, tolerance * total / len(centred) ** 0.5
@@ -157,21 +168,10 @@ def _fisher(centred: Array, members: Array, most: int, regularization: float) ->
         strengths = solved @ means.T
     else:  # By Woodbury's identity, S^-1 = (I - D' (D D' + ridge)^-1 D) / ridge.
         weights = linalg.cho_solve(factor, crossed, check_finite=False).T
-        strengths = (means @ means.T - weights @ crossed) / ridge
+        strengths = (between - weights @ crossed) / ridge
     values, mixtures = np.linalg.eigh(strengths)
     count = min(most, len(sizes) - 1, np.sum(values > tolerance * max(1, values[-1])))
     mixtures = mixtures.T[::-1][:count] / np.sqrt(values[::-1][:count, None])
     if crossed is None:
         return subspaces.fix_signs(mixtures @ solved)
     return subspaces.fix_signs((mixtures @ means - mixtures @ weights @ deviations) / ridge)
-
-
-def _total_scatter(within: Array, means: Array, crossed: Array | None, members: Array) -> Array:
-    """The samples' products, on the same side as `within`, without multiplying them again."""
-    if crossed is None:
-        return within + means.T @ means
-    roots = np.sqrt(np.bincount(members), dtype=means.dtype)
-    half = crossed / roots + (means @ means.T / np.outer(2 * roots, roots))[members]
-    half = half.take(members, axis=1)
-    half += half.T.copy()
-    return np.add(half, within, out=half)
