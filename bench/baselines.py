@@ -1,94 +1,91 @@
 """What users write today. Each baseline is made as fast as its tools allow."""
 
-import timeit
+from functools import cached_property
+from itertools import groupby
 
 import cv2
 import numpy as np
 import pywt
 import scipy.fft
+from fourier import Convolver, size_groups
 from skimage import feature, filters
+
+
+def assert_close(ours, theirs, share=1e-4):
+    """Equal to within a share of the baseline's largest value."""
+    assert np.shape(ours) == np.shape(theirs)
+    error, largest = np.abs(np.subtract(ours, theirs)).max(), np.abs(theirs).max()
+    assert error <= share * largest, f"off by {error:.3g}, in values up to {largest:.3g}"
+
+
+def _needed(kernels, output):
+    """As much of the kernels as `output` depends on, in real arrays if that is enough."""
+    if output in ("real", "imag"):
+        return [getattr(kernel, output) for kernel in kernels]
+    return kernels if any(k.imag.any() for k in kernels) else [k.real for k in kernels]
+
+
+def _results(images, kernels, output):
+    shape = len(images), len(kernels), *images[0].shape
+    return np.empty(shape, np.complex64 if output == "complex" else np.float32)
+
+
+def _write(output, response, out):
+    """Turn the response to `_needed` kernels, real or complex, into `output`."""
+    if output == "magnitude":
+        np.abs(response, out=out)
+    elif output != "phase":
+        out[...] = response
+    elif np.isrealobj(response):
+        np.multiply(response < 0, np.float32(np.pi), out=out)
+    else:
+        parts = (part.ravel()[None] for part in (response.real, response.imag))
+        out[...] = cv2.phase(*parts).reshape(out.shape)
 
 
 class Recipe:
     """Cached complex64 spectra, vectorised NumPy codes and one bincount.
 
-    It tries SciPy and OpenCV at several transform sizes, and keeps whichever is fastest.
+    Calling it gives what `gabor_filter` gives for a stack, with a symmetric border. It is tuned
+    for calls of `batch` images.
     """
 
-    def __init__(self, kernels, shape):
-        self.kernels, self.shape, self.reach = kernels, shape, len(kernels[0]) // 2
-        least = [side + 2 * self.reach for side in shape]
-        sizes = {
-            tuple(cv2.getOptimalDFTSize(side) for side in least),
-            tuple(scipy.fft.next_fast_len(side) for side in least),
-            tuple(cv2.getOptimalDFTSize(-(-side // 16) * 16) for side in least),
-            tuple(cv2.getOptimalDFTSize(-(-side // 64) * 64) for side in least),
-        }
-        trial = np.random.default_rng(0).random(shape, np.float32)
-
-        def seconds(choice):
-            self._prepare(*choice, kernels[:4])
-            return min(timeit.repeat(lambda: self.magnitudes([trial]), number=1, repeat=7))
-
-        choices = [(size, tool) for size in sizes for tool in (self._scipy, self._opencv)]
-        self._prepare(*min(choices, key=seconds), kernels)
-        y, x = np.indices(shape)
-        cells = (y * 8 // shape[0] * 8 + x * 8 // shape[1]) * len(kernels)
-        firsts = (cells + np.arange(len(kernels))[:, None, None]) * 16
-        self.first_bins = np.stack([firsts, firsts + 64 * len(kernels) * 16])
-
-    def _prepare(self, size, tool, kernels):
-        self.size, self.responses = size, tool
-        self.spectra = [
-            (scipy.fft.fft2(k, size) / np.prod(size)).astype(np.complex64) for k in kernels
+    def __init__(self, kernels, shape, output="magnitude", batch=1):
+        self.kernels, self.shape, self.output = _needed(kernels, output), shape, output
+        self.groups = [
+            (group, Convolver(self.kernels[group], shape, batch))
+            for group in size_groups(self.kernels, shape)
         ]
-        self.product, self.result = np.empty((2, *size), np.complex64)
-        self.valid = tuple(slice(2 * self.reach, 2 * self.reach + side) for side in self.shape)
 
-    def _padded(self, image):
-        below, right = (
-            n - side - self.reach for n, side in zip(self.size, self.shape, strict=True)
-        )
-        pixels = image.astype(np.float32)
-        return cv2.copyMakeBorder(pixels, self.reach, below, self.reach, right, cv2.BORDER_REFLECT)
-
-    def _scipy(self, image):
-        spectrum = scipy.fft.fft2(self._padded(image))
-        for kernel in self.spectra:
-            np.multiply(spectrum, kernel, out=self.product)
-            yield scipy.fft.ifft2(self.product, norm="forward", overwrite_x=True)[self.valid]
-
-    def _opencv(self, image):
-        spectrum = cv2.dft(self._padded(image), flags=cv2.DFT_COMPLEX_OUTPUT).view(np.complex64)[
-            ..., 0
-        ]
-        source, target = (
-            a.view(np.float32).reshape(*self.size, 2) for a in (self.product, self.result)
-        )
-        for kernel in self.spectra:
-            np.multiply(spectrum, kernel, out=self.product)
-            cv2.dft(source, target, cv2.DFT_INVERSE)
-            yield self.result[self.valid]
-
-    def magnitudes(self, images):
-        out = np.empty((len(images), len(self.spectra), *self.shape), np.float32)
-        for image, maps in zip(images, out, strict=True):
-            for response, one in zip(self.responses(image), maps, strict=True):
-                np.abs(response, out=one)
+    def __call__(self, images):
+        out = _results(images, self.kernels, self.output)
+        for group, convolver in self.groups:
+            maps = out[:, group]
+            for place, response in convolver.responses(images):
+                _write(self.output, response, maps[place])
         return out
+
+    @cached_property
+    def first_bins(self):
+        (y, x), count = np.indices(self.shape), len(self.kernels)
+        cells = (y * 8 // self.shape[0] * 8 + x * 8 // self.shape[1]) * count
+        firsts = (cells + np.arange(count)[:, None, None]) * 16
+        return np.stack([firsts, firsts + 64 * count * 16])
 
     def histograms(self, images, ties=False):
         """The tie rule would slow the recipe, so it is applied only to check the results."""
-        out = np.empty((len(images), 2, 8, 8, len(self.spectra), 16), np.uint8)
-        padded = np.empty((len(self.spectra), self.shape[0] + 2, self.shape[1] + 2), np.complex64)
+        out = np.empty((len(images), 2, 8, 8, len(self.kernels), 16), np.uint8)
+        padded = np.empty((len(self.kernels), self.shape[0] + 2, self.shape[1] + 2), np.complex64)
         for image, counts in zip(images, out, strict=True):
-            for response, one in zip(self.responses(image), padded, strict=True):
-                one[1:-1, 1:-1] = response
+            for group, convolver in self.groups:
+                inner = padded[None, group, 1:-1, 1:-1]
+                for place, response in convolver.responses(image[None]):
+                    inner[place] = response
             padded[:, 0], padded[:, -1] = padded[:, 1], padded[:, -2]
             padded[:, :, 0], padded[:, :, -1] = padded[:, :, 1], padded[:, :, -2]
             tol = 0
             if ties:
-                tol = 1e-6 * np.ptp(image) * np.abs(self.kernels).sum(axis=(1, 2), keepdims=True)
+                tol = 1e-6 * np.ptp(image) * np.array([[[np.abs(k).sum()]] for k in self.kernels])
                 padded.view(np.float32)[np.abs(padded.view(np.float32)) <= tol] = 0
                 tol = np.broadcast_to(tol, padded.shape).ravel()[padded.shape[2] : -padded.shape[2]]
             at_least = (lambda a, b, tol=tol: a >= b - tol) if ties else np.greater_equal
@@ -101,9 +98,7 @@ class Recipe:
         return out
 
     def wavelet_features(self, images):
-        bands = [
-            pywt.wavedec2(self.magnitudes([i])[0], "haar", "periodization", 2)[0] for i in images
-        ]
+        bands = [pywt.wavedec2(self(i[None])[0], "haar", "periodization", 2)[0] for i in images]
         return np.reshape(bands, (len(images), -1))
 
 
@@ -116,6 +111,129 @@ def _codes(padded, holds):
         inner += inner
         inner += holds(flat[width + step : flat.size - width + step], centre).view(np.uint8)
     return codes.reshape(padded.shape)[:, 1:-1, 1:-1]
+
+
+class Filter2D:
+    """`gabor_filter` on a stack, by one `cv2.filter2D` for each part that the output needs."""
+
+    def __init__(self, kernels, output, border=cv2.BORDER_REFLECT):
+        self.output, self.border = output, border
+        # OpenCV correlates, so each kernel is turned over, and its origin with it.
+        turned = [kernel[::-1, ::-1] for kernel in _needed(kernels, output)]
+        self.anchors = [((k.shape[1] - 1) // 2, (k.shape[0] - 1) // 2) for k in turned]
+        self.parts = [
+            [self._prepare(part) for part in ((k.real, k.imag) if np.iscomplexobj(k) else (k,))]
+            for k in turned
+        ]
+
+    def _prepare(self, part):
+        return np.ascontiguousarray(part, np.float32)
+
+    def _filter(self, pixels, part, anchor, out):
+        cv2.filter2D(pixels, -1, part, out, anchor, 0, self.border)
+
+    def __call__(self, images):
+        out = _results(images, self.parts, self.output)
+        real, imag = np.empty((2, *images[0].shape), np.float32)
+        for image, maps in zip(images, out, strict=True):
+            pixels = image.astype(np.float32, copy=False)
+            for parts, anchor, one in zip(self.parts, self.anchors, maps, strict=True):
+                if self.output in ("real", "imag"):
+                    self._filter(pixels, parts[0], anchor, one)
+                    continue
+                self._filter(pixels, parts[0], anchor, real)
+                if len(parts) == 1:
+                    _write(self.output, real, one)
+                    continue
+                self._filter(pixels, parts[1], anchor, imag)
+                if self.output == "complex":
+                    cv2.merge((real, imag), one[..., None].view(np.float32))
+                else:
+                    (cv2.phase if self.output == "phase" else cv2.magnitude)(real, imag, one)
+        return out
+
+
+class HighRankError(ValueError):
+    """A kernel is no short sum of separable ones."""
+
+
+class SepFilter2D(Filter2D):
+    """The same by `cv2.sepFilter2D`, for parts that are sums of a few separable terms."""
+
+    def _prepare(self, part):
+        noise = 1e-7 * np.abs(part).max() + 1e-15
+        # OpenCV is quicker with even and odd factors, so those win a tie.
+        halves = [(part + sign * part[::-1]) / 2 for sign in (1, -1)]
+        quarters = [(half + sign * half[:, ::-1]) / 2 for half in halves for sign in (1, -1)]
+        symmetric = [term for quarter in quarters for term in _terms(quarter, noise, 5)]
+        terms = min(symmetric, _terms(part, noise, 5), key=len)
+        if len(terms) == 5:
+            raise HighRankError
+        return terms
+
+    def _filter(self, pixels, part, anchor, out):
+        if not part:
+            out.fill(0)
+            return
+        cv2.sepFilter2D(pixels, -1, *part[0], out, anchor, 0, self.border)
+        for term in part[1:]:
+            out += cv2.sepFilter2D(pixels, -1, *term, None, anchor, 0, self.border)
+
+
+def _terms(matrix, noise, most):
+    """Up to `most` (row, column) pairs whose outer products sum to `matrix`, by elimination."""
+    terms = []
+    while len(terms) < most:
+        y, x = np.unravel_index(np.abs(matrix).argmax(), matrix.shape)
+        if abs(matrix[y, x]) <= noise:
+            break
+        row, column = matrix[y], matrix[:, x] / matrix[y, x]
+        terms.append((row.astype(np.float32), column.astype(np.float32)))
+        matrix = matrix - np.outer(column, row)
+    return terms
+
+
+class CroppedSpectrum:
+    """`GaborTexture` for round envelopes, with periodic borders.
+
+    The image's spectrum is cropped to four deviations about each filter's peak, and the small
+    inverse transform gives the magnitude on a lattice.
+    """
+
+    def __init__(self, bank, shape):
+        def crop_size(index):
+            deviation = bank.filters[index].along ** 0.5 / (2 * np.pi)  # In cycles per pixel.
+            return [min(n, scipy.fft.next_fast_len(int(8 * deviation * n) + 1)) for n in shape]
+
+        self.chunks = []
+        for size, indices in groupby(range(len(bank)), crop_size):
+            crops = [self._crop(bank, index, shape, size) for index in indices]
+            step = max(1, 2**16 // (size[0] * size[1]))  # As many to a call as stay in cache.
+            for first in range(0, len(crops), step):
+                chunk = zip(*crops[first : first + step], strict=True)
+                self.chunks.append([np.stack(arrays) for arrays in chunk])
+
+    @staticmethod
+    def _crop(bank, index, shape, size):
+        """The crop's flat positions in the image's spectrum, and the kernel's spectrum there."""
+        kernel, angle = bank.kernels[index], bank.orientations[index]
+        peak = bank.frequencies[index] * np.array([np.sin(angle), np.cos(angle)])
+        bins, waves = [], []
+        for n, kept, centre, side in zip(shape, size, peak, kernel.shape, strict=True):
+            bins.append((round(centre * n) + np.arange(kept) - kept // 2) % n)
+            waves.append(np.exp(-2j * np.pi / n * np.outer(bins[-1], np.arange(side) - side // 2)))
+        spectrum = waves[0] @ kernel @ waves[1].T / np.prod(shape)
+        return bins[0][:, None] * shape[1] + bins[1], spectrum.astype(np.complex64)
+
+    def __call__(self, image):
+        """Each filter's mean and deviation, as (filters, 2)."""
+        spectrum, moments = scipy.fft.fft2(image.astype(np.float32)).ravel(), []
+        for positions, kernels in self.chunks:
+            product = spectrum.take(positions, mode="wrap")
+            product *= kernels
+            sizes = np.abs(scipy.fft.ifft2(product, norm="forward", overwrite_x=True))
+            moments += [cv2.meanStdDev(one) for one in sizes]
+        return np.reshape(moments, (-1, 2))
 
 
 def filter2d_magnitudes(image, kernels):

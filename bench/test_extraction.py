@@ -1,5 +1,7 @@
 """Feature extraction against its peers. Times are per image, and results are checked equal."""
 
+from functools import partial
+
 import cv2
 import numpy as np
 import pytest
@@ -8,20 +10,18 @@ from skimage import data, feature
 import fastgabor as fg
 
 import baselines
+from baselines import assert_close
 
 BANK = fg.GaborBank.for_faces()
 FACES = fg.generate_faces(20, 5)[0]
 PHOTOGRAPH = data.camera()
-
-
-def assert_close(ours, theirs, share=1e-4):
-    np.testing.assert_allclose(ours, theirs, rtol=0, atol=share * np.abs(theirs).max())
+quick = partial(pytest.param, marks=pytest.mark.quick)
 
 
 @pytest.mark.parametrize(
     ("work", "method", "batch", "must", "goal"),
     [
-        ("Default descriptor, batch of 88 x 80 faces", "auto", 100, 6, 8),
+        quick("Default descriptor, batch of 88 x 80 faces", "auto", 100, 6, 8),
         ("The same, one image per call", "auto", 1, 4, 8),
         ("The same with method='fft'", "fft", 100, 2, 3),
     ],
@@ -48,8 +48,8 @@ def test_descriptor(race, work, method, batch, must, goal):
 @pytest.mark.parametrize(
     ("work", "images", "bank", "method", "must", "goal"),
     [
-        ("window 33, faces", FACES, BANK, "auto", 3.5, 6),
-        ("window 33, 512 x 512", PHOTOGRAPH[None], BANK, "auto", 3.5, 6),
+        quick("window 33, faces", FACES, BANK, "auto", 3.5, 6),
+        quick("window 33, 512 x 512", PHOTOGRAPH[None], BANK, "auto", 3.5, 6),
         (
             "aspect 0.5, window 49, 1024 x 1024 (FFT)",
             cv2.resize(PHOTOGRAPH, (1024, 1024))[None],
@@ -62,16 +62,16 @@ def test_descriptor(race, work, method, batch, must, goal):
     ids=["faces", "512", "1024"],
 )
 def test_magnitudes(race, work, images, bank, method, must, goal):
-    recipe = baselines.Recipe(bank.kernels, images.shape[1:])
+    recipe = baselines.Recipe(bank.kernels, images.shape[1:], batch=len(images))
 
     def ours():
         return fg.gabor_filter(images, bank, output="magnitude", method=method, n_jobs=1)
 
-    assert_close(ours(), recipe.magnitudes(images))
+    assert_close(ours(), recipe(images))
     race(
         f"40 magnitudes, {work}",
         "recipe",
-        lambda: recipe.magnitudes(images),
+        lambda: recipe(images),
         ours,
         items=len(images),
         must=must,
