@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+import released
 from PIL import Image
 
 import fastgabor as fg
@@ -34,9 +35,7 @@ def test_identify_one_image(deadline, tmp_path):
 
 def test_train(race, tmp_path):
     """The whole command, on 400 people with 2.5 images each."""
-    released = os.environ.get("FASTGABOR_RELEASED")
-    if not released:
-        pytest.skip("FASTGABOR_RELEASED does not name a folder with release 0.1.0 installed in it")
+    release = released.folder()
     images, labels = fg.generate_faces(400, 3)
     for row in np.flatnonzero(np.arange(len(images)) % 6 < 5):
         (tmp_path / "in" / labels[row]).mkdir(parents=True, exist_ok=True)
@@ -49,7 +48,7 @@ def test_train(race, tmp_path):
             cwd=tmp_path,
             env=os.environ | {"OMP_NUM_THREADS": "1", "PYTHONPATH": path},
         )
-        for path in (os.path.abspath(released), "")
+        for path in (release, "")
     )
     race("fastgabor train, 1,000 images", "release 0.1.0", *jobs, items=1, must=2, goal=5, rounds=2)
 
