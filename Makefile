@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := pyproject.toml setup.py $(wildcard csrc/*)
 
-.PHONY: demo test lint bench sanitize install-check clean
+.PHONY: demo test lint bench bench-quick sanitize install-check clean
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -29,8 +29,12 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Both fail if a row misses its mark. BENCH adds options, such as --sweep-seed=1 or -k texture.
 bench: $(VENV)/.dev
-	$(BIN)/python -m pytest -q bench --benchmark-quiet
+	$(BIN)/python -m pytest -q bench --benchmark-quiet $(BENCH)
+
+bench-quick: $(VENV)/.dev
+	$(BIN)/python -m pytest -q bench --benchmark-quiet -m quick --sweep-cases=20 $(BENCH)
 
 # The property tests over csrc, on a copy of the package built with AddressSanitizer and UBSan.
 # It needs GCC on Linux.
