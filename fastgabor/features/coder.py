@@ -14,6 +14,7 @@ from .._runtime.simd import LANES
 from ..filtering.bank import GaborBank
 from ..filtering.responses import Responses
 from ..filtering.scanning import Consumer, scan
+from ..images.collection import Images, load_gray, map_images
 from ..patterns.gabor_codes import PATTERNS, code_responses
 from ..patterns.histograms import UNSHIFTED, cell_edges, count_cells, count_dtype
 
@@ -109,6 +110,10 @@ class PatternCoder:
 
         out = np.zeros((1, *self.shape), count_dtype(image.shape, self.grid))
         return self._scan(image, count, out, accumulates=True)[0]
+
+    def histograms(self, images: Images) -> Array:
+        """The `counts` of each image, stacked."""
+        return map_images(lambda item: self.counts(load_gray(item)), images, self.n_jobs)
 
     def row(self, image: Array) -> Array:
         """The histograms, flattened."""
