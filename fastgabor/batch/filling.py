@@ -14,7 +14,7 @@ from ..images.collection import Item, name_of
 from .cluster import Runner
 from .journal import Progress
 from .stores import Store
-from .stream import Extraction, attempt_each, check_length
+from .stream import Extraction, check_length
 
 
 def fill(
@@ -89,9 +89,7 @@ def _absolute(item: Item) -> Item:
 def _find_bad(
     shared: tuple[Extraction, Store], items: list[Item], n_jobs: int | None
 ) -> dict[int, ImageError]:
-    return attempt_each(
-        lambda item: shared[0].preparation.frame(item).pixels.shape, items, True, n_jobs
-    )[1]
+    return shared[0].find_bad(items, n_jobs)
 
 
 def _compute(

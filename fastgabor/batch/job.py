@@ -16,9 +16,10 @@ from ..patterns.histograms import count_dtype
 from .cluster import open_runner
 from .filling import fill
 from .journal import Journal
+from .preparing import attempt_each
 from .record import describe_job, read_same_job, write_index, write_json
 from .stores import STORES, Store, remove
-from .stream import Extraction, attempt_each
+from .stream import Extraction
 
 _BATCH_BYTES, _BATCH_ROWS = 16 << 20, 256
 # Room for each row's line in the CSV, beyond its path.

@@ -2,8 +2,8 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
 from itertools import islice
 from typing import Any
 
@@ -13,21 +13,20 @@ from sklearn.base import clone
 from .._runtime.arrays import Array
 from .._runtime.checks import check_integer
 from .._runtime.errors import ImageError, InputError
-from .._runtime.threads import for_each_image
-from ..faces.alignment import Face
+from .._runtime.threads import for_each_image, parallel_for
 from ..faces.preparation import Preparation
 from ..features.base import Extractor
 from ..features.local_patterns import LocalGaborPatterns
-from ..images.collection import Item, as_items, blaming, load_gray, name_of
+from ..images.collection import Item, as_items, name_of
 from ..matching.bfld import BfldMatcher
 from ..recognition.base import Recognizer
 from ..recognition.local import LocalGaborRecognizer
+from .preparing import Skipped, Stack, attempt, find_bad, prepare, take_stacks
+from .preparing import attempt_each as attempt_each
 
-_UNTOUCHED = Preparation(None, None)
-
-
-def _transform(extractor: Any, image: Array) -> Array:
-    return extractor.transform([image])
+# Up to this many images wait to share a call of the extractor, each of up to this many bytes.
+# A larger image is enough work for a call of its own.
+_WAITING_IMAGES, _SMALL_BYTES = 256, 1 << 18
 
 
 @dataclass(frozen=True)
@@ -59,17 +58,20 @@ class Extraction:
             extractor.set_params(n_jobs=n_jobs or extractor.n_jobs)
         return cls(preparation, extractor, counts)
 
-    @cached_property
-    def _describe(self) -> Callable[[Array], Array]:
-        if isinstance(self.extractor, BfldMatcher):
-            return self.extractor.layout.coder.counts
-        return (
-            self.extractor.checked().counts if self.counts else partial(_transform, self.extractor)
-        )
+    @property
+    def _is_ours(self) -> bool:
+        """Another transformer may have no threads, or let one image change another's row."""
+        return isinstance(self.extractor, Extractor | BfldMatcher)
 
-    def _row(self, item: Item) -> Array:
-        untouched = self.preparation == _UNTOUCHED and not isinstance(item, Face)
-        return self._describe(load_gray(item) if untouched else self.preparation(item)).ravel()
+    def _describe(self, images: Array, n_jobs: int | None) -> Array:
+        """The rows of a stack (n, H, W), short of any projection."""
+        # As an array, a stack 3 or 4 pixels wide would be taken for one colour image.
+        given = images if self._is_ours and images.shape[-1] not in (3, 4) else list(images)
+        if isinstance(self.extractor, BfldMatcher):
+            rows = replace(self.extractor.layout.coder, n_jobs=n_jobs).histograms(given)
+        else:
+            rows = (self.extractor.histograms if self.counts else self.extractor.transform)(given)
+        return np.asarray(rows).reshape(len(images), -1)
 
     def _finish(self, rows: Array, n_jobs: int | None) -> Array:
         return (
@@ -78,20 +80,97 @@ class Extraction:
 
     def blank_row(self, shape: tuple[int, int]) -> Array:
         """A row of the length and type that images of `shape` give."""
-        unprepared = replace(self, preparation=_UNTOUCHED)
-        return self._finish(unprepared._row(np.zeros(shape, np.uint8))[None], 1)[0]
+        return self._finish(self._describe(np.zeros((1, *shape), np.uint8), 1), 1)[0]
+
+    def find_bad(self, items: Sequence[Item], n_jobs: int | None) -> Skipped:
+        """The errors of the items that cannot be prepared."""
+        return find_bad(self.preparation, items, n_jobs)
 
     def run(
         self, items: Sequence[Item], skip_bad: bool, n_jobs: int | None
-    ) -> tuple[Array, dict[int, ImageError]]:
+    ) -> tuple[Array, Skipped]:
         """The rows of the good items, and by index the errors of those that were skipped."""
-        rows, skipped = attempt_each(self._row, items, skip_bad, n_jobs)
-        if not rows:
-            return np.empty((0, 0), np.uint8), skipped
-        first = next(iter(rows.values()))
-        for index, row in rows.items():
-            check_length(row, len(first), items[index])
-        return self._finish(np.stack(list(rows.values())), n_jobs), skipped
+        skipped: Skipped | None = {} if skip_bad else None
+        waiting: dict[int, Array] = {}
+        parts: list[Stack] = []
+
+        def take(index: int) -> None:
+            image = prepare(self.preparation, items[index])
+            if self._is_ours and image.nbytes <= _SMALL_BYTES:
+                waiting[index] = image
+            else:
+                parts.append(Stack([index], self._describe(image[None], n_jobs)))
+
+        def take_all(indices: range) -> None:
+            for_each_image(
+                len(indices),
+                lambda at: attempt(take, items[indices[at]], indices[at], skipped),
+                n_jobs,
+            )
+
+        for start in range(0, len(items), _WAITING_IMAGES):
+            take_all(range(len(items))[start : start + _WAITING_IMAGES])
+            parts += self._describe_all(list(take_stacks(waiting)), items, skipped, n_jobs)
+        return self._joined(parts, items, n_jobs).values, dict(sorted((skipped or {}).items()))
+
+    def run_prepared(
+        self, stacks: Iterable[Stack], items: Sequence[Item], skipped: Skipped | None
+    ) -> Stack:
+        """The rows of items that are being prepared elsewhere, a stack at a time."""
+        parts = [part for stack in stacks for part in self._rows(stack, items, skipped, 1)]
+        return self._joined(parts, items, 1)
+
+    def _describe_all(
+        self,
+        stacks: list[Stack],
+        items: Sequence[Item],
+        skipped: Skipped | None,
+        n_jobs: int | None,
+    ) -> list[Stack]:
+        """Many sizes share the threads among them; one size has them to itself."""
+        parts: list[Stack] = []
+
+        def work(at: int) -> None:
+            parts.extend(self._rows(stacks[at], items, skipped, n_jobs))
+
+        tallest = max((len(stack.indices) for stack in stacks), default=0)
+        parallel_for(len(stacks), work, n_jobs if len(stacks) > tallest else 1)
+        return parts
+
+    def _rows(
+        self, stack: Stack, items: Sequence[Item], skipped: Skipped | None, n_jobs: int | None
+    ) -> list[Stack]:
+        """A stack's rows from one call or, to tell which images are bad, from a call for each."""
+        if self._is_ours:
+            with suppress(ImageError):
+                return [Stack(stack.indices, self._describe(stack.values, n_jobs))]
+        images, parts = dict(zip(*stack, strict=True)), []
+
+        def describe(index: int) -> None:
+            parts.append(Stack([index], self._describe(images[index][None], n_jobs)))
+
+        for index in stack.indices:
+            attempt(describe, items[index], index, skipped)
+        return parts
+
+    def _joined(self, parts: list[Stack], items: Sequence[Item], n_jobs: int | None) -> Stack:
+        indices, rows = join_rows(parts, items)
+        return Stack(indices, self._finish(rows, n_jobs) if indices else rows)
+
+
+def join_rows(parts: Iterable[Stack], items: Sequence[Item]) -> Stack:
+    """All the rows in the order of their items, in the widest dtype that any has."""
+    parts = sorted((part for part in parts if part.indices), key=lambda part: part.indices[0])
+    if len(parts) < 2:
+        return parts[0] if parts else Stack([], np.empty((0, 0), np.uint8))
+    length = parts[0].values.shape[1]
+    for part in parts:
+        check_length(part.values[0], length, items[part.indices[0]])
+    indices = np.sort(np.concatenate([part.indices for part in parts]))
+    rows = np.empty((len(indices), length), np.result_type(*{part.values.dtype for part in parts}))
+    for part in parts:
+        rows[indices.searchsorted(part.indices)] = part.values
+    return Stack(indices.tolist(), rows)
 
 
 def check_length(row: Array, length: int, item: Item) -> None:
@@ -100,26 +179,6 @@ def check_length(row: Array, length: int, item: Item) -> None:
         raise InputError(
             f"{name_of(item, 0)}: its size gives {len(row):,} features, not {length:,}; set a size"
         )
-
-
-def attempt_each(
-    function: Callable[[Item], Any], items: Sequence[Item], skip_bad: bool, n_jobs: int | None
-) -> tuple[dict[int, Any], dict[int, ImageError]]:
-    """The results by index, in order, and with `skip_bad` the errors of the rest."""
-    results: dict[int, Any] = {}
-    skipped: dict[int, ImageError] = {}
-
-    def work(index: int) -> None:
-        try:
-            with blaming(items[index], index):
-                results[index] = function(items[index])
-        except ImageError as error:
-            if not skip_bad:
-                raise
-            skipped[index] = ImageError(error.cause, error.source)  # Without the frames' pixels.
-
-    for_each_image(len(items), work, n_jobs)
-    return dict(sorted(results.items())), dict(sorted(skipped.items()))
 
 
 def extract_batches(
