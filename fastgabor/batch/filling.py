@@ -5,27 +5,36 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count, islice, tee
-from typing import Any
+from typing import Any, TypeAlias
 
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError, InputError
 from ..faces.alignment import Face
 from ..images.collection import Item, name_of
 from .cluster import Runner
+from .crew import Crew
 from .journal import Progress
 from .stores import Store
 from .stream import Extraction, check_length
 
+_Shared: TypeAlias = tuple[Extraction | Crew, Store]
+
 
 def fill(
-    run: Runner, store: Store, items: Sequence[Item], progress: Progress, skip_bad: bool
+    run: Runner,
+    store: Store,
+    items: Sequence[Item],
+    progress: Progress,
+    skip_bad: bool,
+    remote: bool,
 ) -> Iterator[None]:
-    """Advance `progress` to the end, pausing after each batch."""
+    """Advance `progress` to the end, pausing after each batch. A `remote` runner is a cluster."""
     if not progress.rows:
         store.create(len(items))
-    yield from (_fill_chunks if store.chunked else _fill_file)(
-        run, store, items, progress, skip_bad
-    )
+    if store.chunked:
+        yield from _fill_chunks(run, store, items, progress, skip_bad, remote)
+    else:
+        yield from _fill_file(run, store, items, progress, skip_bad)
     if not progress.rows:
         raise InputError(
             f"none of the images could be used ({next(iter(progress.skipped.values()))})"
@@ -62,12 +71,17 @@ def _fill_file(
 
 
 def _fill_chunks(
-    run: Runner, store: Store, items: Sequence[Item], progress: Progress, skip_bad: bool
+    run: Runner,
+    store: Store,
+    items: Sequence[Item],
+    progress: Progress,
+    skip_bad: bool,
+    remote: bool,
 ) -> Iterator[None]:
     """Whoever computes a chunk writes it. Its place must be known, so bad images go first."""
 
     def located(batch: list[int]) -> list[Item]:
-        return [_absolute(items[at]) for at in batch]
+        return [_absolute(items[at]) if remote else items[at] for at in batch]
 
     if skip_bad:
         ahead, behind = _batches(len(items), progress, store.batch)
@@ -81,19 +95,17 @@ def _fill_chunks(
 
 
 def _absolute(item: Item) -> Item:
-    """Workers have working folders of their own."""
+    """A cluster's workers have working folders of their own."""
     path = os.path.abspath(name_of(item, 0))
     return Face(path, item.eyes) if isinstance(item, Face) else path
 
 
-def _find_bad(
-    shared: tuple[Extraction, Store], items: list[Item], n_jobs: int | None
-) -> dict[int, ImageError]:
+def _find_bad(shared: _Shared, items: list[Item], n_jobs: int | None) -> dict[int, ImageError]:
     return shared[0].find_bad(items, n_jobs)
 
 
 def _compute(
-    shared: tuple[Extraction, Store], items: list[Item], skip_bad: bool, n_jobs: int | None
+    shared: _Shared, items: list[Item], skip_bad: bool, n_jobs: int | None
 ) -> tuple[Array, dict[int, ImageError]]:
     job, store = shared
     rows, skipped = job.run(items, skip_bad, n_jobs)
@@ -103,7 +115,5 @@ def _compute(
     return rows, skipped
 
 
-def _write_chunk(
-    shared: tuple[Extraction, Store], items: list[Item], start: int, n_jobs: int | None
-) -> None:
+def _write_chunk(shared: _Shared, items: list[Item], start: int, n_jobs: int | None) -> None:
     shared[1].write(start, _compute(shared, items, False, n_jobs)[0])

@@ -2,6 +2,8 @@
 
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import closing, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +13,12 @@ from .._runtime.arrays import Array
 from .._runtime.errors import InputError
 from .._runtime.files import check_folder, check_output, locked
 from ..images.collection import Item, name_of
-from ..images.reading import open_picture
 from ..patterns.histograms import count_dtype
 from .cluster import open_runner
+from .crew import Crew
 from .filling import fill
+from .inputs import stamps, stored_sizes
 from .journal import Journal
-from .preparing import attempt_each
 from .record import describe_job, read_same_job, write_index, write_json
 from .stores import STORES, Store, remove
 from .stream import Extraction
@@ -49,10 +51,13 @@ def extract_to_store(
     if not items:
         raise InputError("there are no images to extract from")
     check_folder(target)
-    with locked(target, wait=False):
-        record, journal = describe_job(job, items, labels), Journal(target)
+    journal, crew = Journal(target), Crew(job, 1 if scheduler else n_jobs)
+    with locked(target, wait=False), closing(crew):
+        if not target.exists() and not journal.path.exists():
+            crew.start(len(items))  # All remain, so workers can start up while the kernels load.
+        row = _blank_row(job, crew, items, skip_bad, n_jobs)
+        record = describe_job(job, crew.survey(stamps, items, labels))
         _check_sibling(target, record)
-        row = _blank_row(job, items, skip_bad, n_jobs)
         store = STORES[target.suffix](
             target, row, min(_BATCH_ROWS, max(1, _BATCH_BYTES // row.nbytes))
         )
@@ -71,8 +76,14 @@ def extract_to_store(
         progress.may_replace |= force
         _check_outputs(target, progress.may_replace)
         _check_free_space(store, items[progress.done :])
-        with open_runner((job, store), scheduler, n_jobs) as run, journal:
-            for _ in fill(run, store, items, progress, skip_bad):
+        runner = (
+            nullcontext(partial(crew.run_batches, store))
+            if crew.start(len(items) - progress.done)
+            else open_runner((job, store), scheduler, n_jobs)
+        )
+        # The crew stops first, since a journal may delete the store that it writes to.
+        with runner as run, journal, closing(crew):
+            for _ in fill(run, store, items, progress, skip_bad, remote=bool(scheduler)):
                 journal.checkpoint()
                 report(progress.done)
         return _publish(target, store, journal, items, labels)
@@ -108,7 +119,9 @@ def _check_free_space(store: Store, items: Sequence[Item]) -> None:
         )
 
 
-def _blank_row(job: Extraction, items: Sequence[Item], skip_bad: bool, n_jobs: int | None) -> Array:
+def _blank_row(
+    job: Extraction, crew: Crew, items: Sequence[Item], skip_bad: bool, n_jobs: int | None
+) -> Array:
     """A row of the store. At native sizes, that takes the images' headers."""
     if job.preparation.size is not None:
         return job.blank_row(job.preparation.size)
@@ -119,18 +132,11 @@ def _blank_row(job: Extraction, items: Sequence[Item], skip_bad: bool, n_jobs: i
     else:
         raise InputError("none of the images could be read")
     dtype = row.dtype
-    for at in range(0, len(items) if job.counts else 0, _BATCH_ROWS):
-        for size in set(
-            attempt_each(_stored_size, items[at : at + _BATCH_ROWS], True, n_jobs)[0].values()
-        ):
+    for sizes in crew.survey(stored_sizes, items) if job.counts else ():
+        for size in sizes:
             turned = (count_dtype(shape, job.extractor.grid) for shape in (size, size[::-1]))
             dtype = np.result_type(dtype, *turned)
     return np.zeros(row.shape[1], dtype)
-
-
-def _stored_size(item: Item) -> tuple[int, int]:
-    with open_picture(name_of(item, 0)) as picture:
-        return picture.size
 
 
 def _publish(

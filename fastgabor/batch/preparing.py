@@ -16,7 +16,7 @@ from ..faces.alignment import Face
 from ..faces.preparation import Preparation
 from ..images.collection import Item, blaming, load_gray
 
-UNPREPARED = Preparation(None, None)
+_UNTOUCHED = Preparation(None, None)
 
 #: The errors of the items that were left out, by index.
 Skipped: TypeAlias = dict[int, ImageError]
@@ -35,7 +35,7 @@ class Stack(NamedTuple):
 
 def prepare(preparation: Preparation, item: Item) -> Array:
     """The pixels that an extractor gets. Where nothing is asked for, an array keeps its dtype."""
-    untouched = preparation == UNPREPARED and not isinstance(item, Face)
+    untouched = preparation == _UNTOUCHED and not isinstance(item, Face)
     return load_gray(item) if untouched else preparation(item)
 
 
@@ -69,7 +69,7 @@ def attempt_each(
     return dict(sorted(results.items())), dict(sorted(skipped.items()))
 
 
-def find_bad(preparation: Preparation, items: Sequence[Item], n_jobs: int | None) -> Skipped:
+def find_bad(items: Sequence[Item], preparation: Preparation, n_jobs: int | None) -> Skipped:
     """The errors of the items that cannot be prepared."""
     return attempt_each(lambda item: preparation.frame(item).pixels.shape, items, True, n_jobs)[1]
 
@@ -84,9 +84,10 @@ def take_stacks(images: dict[int, Array]) -> Iterator[Stack]:
 
 
 def prepared_stacks(
-    preparation: Preparation, items: Sequence[Item], skipped: Skipped | None
-) -> Iterator[Stack]:
-    """Prepare the items one after another, and give them a few megabytes at a time."""
+    items: Sequence[Item], preparation: Preparation, skip_bad: bool
+) -> Iterator[Stack | Skipped]:
+    """Prepare the items in turn. Gives a few megabytes at a time, and lastly the errors."""
+    skipped: Skipped = {}
     held: dict[int, Array] = {}
     size = 0
 
@@ -96,8 +97,9 @@ def prepared_stacks(
         size += held[index].nbytes
 
     for index, item in enumerate(items):
-        attempt(keep, item, index, skipped)
+        attempt(keep, item, index, skipped if skip_bad else None)
         if size >= _HELD_BYTES:
             yield from take_stacks(held)
             size = 0
     yield from take_stacks(held)
+    yield skipped

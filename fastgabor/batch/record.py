@@ -5,16 +5,14 @@ import hashlib
 import io
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from .._runtime.errors import InputError
 from .._runtime.files import atomic_write
-from ..faces.alignment import Face
 from ..filtering.bank import GaborBank
-from ..images.collection import Item, name_of
 from ..matching.bfld import BfldMatcher
 from .stream import Extraction
 
@@ -22,7 +20,7 @@ from .stream import Extraction
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
-def describe_job(job: Extraction, items: Sequence[Item], labels: Sequence[str]) -> dict[str, Any]:
+def describe_job(job: Extraction, stamps: Iterable[bytes]) -> dict[str, Any]:
     """Plain data that is equal for two jobs only if they give the same rows."""
     parameters: dict[str, Any]
     if isinstance(job.extractor, BfldMatcher):
@@ -40,25 +38,15 @@ def describe_job(job: Extraction, items: Sequence[Item], labels: Sequence[str]) 
     parameters |= {
         name: getattr(job.preparation, name) for name in ("size", "illumination", "detector")
     }
+    inputs = hashlib.sha256()
+    for stamp in stamps:
+        inputs.update(stamp)
     record = {
         "fastgabor": version("fastgabor"),
         "parameters": parameters,
-        "inputs_sha256": _digest(items, labels),
+        "inputs_sha256": inputs.hexdigest(),
     }
     return json.loads(json.dumps(record, default=GaborBank.to_json))
-
-
-def _digest(items: Sequence[Item], labels: Sequence[str]) -> str:
-    digest = hashlib.sha256()
-    for item, label in zip(items, labels, strict=True):
-        path = os.path.abspath(name_of(item, 0))
-        try:
-            status = os.stat(path)
-            stamp = status.st_size, status.st_mtime_ns
-        except (OSError, ValueError):  # Reading it will say why.
-            stamp = -1, -1
-        digest.update(ascii((path, label, stamp, isinstance(item, Face) and item.eyes)).encode())
-    return digest.hexdigest()
 
 
 def read_same_job(path: Path, record: dict[str, Any]) -> dict[str, Any]:

@@ -84,7 +84,7 @@ class Extraction:
 
     def find_bad(self, items: Sequence[Item], n_jobs: int | None) -> Skipped:
         """The errors of the items that cannot be prepared."""
-        return find_bad(self.preparation, items, n_jobs)
+        return find_bad(items, self.preparation, n_jobs)
 
     def run(
         self, items: Sequence[Item], skip_bad: bool, n_jobs: int | None
@@ -114,11 +114,17 @@ class Extraction:
         return self._joined(parts, items, n_jobs).values, dict(sorted((skipped or {}).items()))
 
     def run_prepared(
-        self, stacks: Iterable[Stack], items: Sequence[Item], skipped: Skipped | None
-    ) -> Stack:
-        """The rows of items that are being prepared elsewhere, a stack at a time."""
-        parts = [part for stack in stacks for part in self._rows(stack, items, skipped, 1)]
-        return self._joined(parts, items, 1)
+        self, stream: Iterable[Stack | Skipped], items: Sequence[Item], skip_bad: bool
+    ) -> tuple[Stack, Skipped]:
+        """The rows and errors of items whose `prepared_stacks` come from elsewhere."""
+        parts: list[Stack] = []
+        skipped: Skipped = {}
+        for piece in stream:
+            if isinstance(piece, Stack):
+                parts += self._rows(piece, items, skipped if skip_bad else None, 1)
+            else:
+                skipped |= piece
+        return self._joined(parts, items, 1), skipped
 
     def _describe_all(
         self,

@@ -1,0 +1,33 @@
+"""What can be learnt about input files without decoding them. Worker processes import this."""
+
+import os
+from collections.abc import Sequence
+
+from ..faces.alignment import Face
+from ..images.collection import Item, name_of
+from ..images.reading import open_picture
+from .preparing import attempt_each
+
+
+def stamps(items: Sequence[Item], labels: Sequence[str], n_jobs: int | None) -> bytes:
+    """Text that changes with any input's name, label, size, modification time or eyes."""
+    lines = []
+    for item, label in zip(items, labels, strict=True):
+        path = os.path.abspath(name_of(item, 0))
+        try:
+            status = os.stat(path)
+            stamp = status.st_size, status.st_mtime_ns
+        except (OSError, ValueError):  # Reading it will say why.
+            stamp = -1, -1
+        lines.append(ascii((path, label, stamp, isinstance(item, Face) and item.eyes)))
+    return "".join(lines).encode()
+
+
+def stored_sizes(items: Sequence[Item], n_jobs: int | None) -> set[tuple[int, int]]:
+    """The sizes in the headers that can be read. An image may yet be turned upright."""
+    return set(attempt_each(_stored_size, items, True, n_jobs)[0].values())
+
+
+def _stored_size(item: Item) -> tuple[int, int]:
+    with open_picture(name_of(item, 0)) as picture:
+        return picture.size
