@@ -25,8 +25,9 @@ from .worker import Worker
 
 #: Fewer files than this do not repay the workers' start.
 MIN_FILES = 2000
-# A run is long, to share its overhead; but each worker gets several, so that all end together.
-_LONGEST_RUN, _RUNS_EACH = 128, 8
+# A run is a whole batch if it can be, which saves copying the rows together. But each worker
+# gets several, so that all end at about the same time.
+_LONGEST_RUN, _RUNS_EACH = 256, 4
 # For work that decodes nothing.
 _SURVEY_RUN = 1024
 

@@ -22,7 +22,7 @@ _UNTOUCHED = Preparation(None, None)
 Skipped: TypeAlias = dict[int, ImageError]
 
 # A stream of stacks holds back no more than this, and one image.
-_HELD_BYTES = 4 << 20
+_HELD_BYTES = 8 << 20
 
 
 class Stack(NamedTuple):
