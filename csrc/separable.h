@@ -2,29 +2,69 @@
  *
  * The row pass fills one plane for each real row filter. A plane is a single vector wide, so
  * the column passes find it in the first-level cache. Every filter is even or odd, so the two
- * pixels at the same distance from the centre are folded before they are multiplied. */
+ * pixels at the same distance from a centre are folded before they are multiplied. */
 
 /* The work in flight: as much as the 32 or 16 vector registers allow. */
 #define ROW_ROWS 2
 #define ROW_WAVES (LANES == 16 ? 4 : 2)
-#define COLUMN_ROWS (LANES == 16 ? 8 : 4)
-#define COLUMN_TAPS (LANES == 16 ? 4 : 1)
+#define BLOCK_ROWS 4
+
+/* The row planes of one strip. Border rows repeat image rows, so each row is filtered once. */
+typedef struct {
+    floats *planes;
+    ptrdiff_t count, plane_rows; /* the distinct rows, and the vectors from plane to plane */
+    ptrdiff_t *sources;          /* for each distinct row, the floats to it in the tile's pixels */
+    ptrdiff_t *places;           /* for each row that the blocks read, the bytes to it in a plane */
+} strip;
+
+/* The rows of pixels that `height` rows of outputs read. */
+INLINE ptrdiff_t rows_read(const fg_family *family, const fg_tile *tile, ptrdiff_t height)
+{
+    return (height - 1) * tile->pitch + 2 * family->half_y + 1;
+}
+
+INLINE strip lay_out(const fg_family *family, const fg_tile *tile)
+{
+    const ptrdiff_t first = tile->reach_y - family->half_y;
+    const ptrdiff_t own = rows_read(family, tile, tile->height);
+    const ptrdiff_t read = own + (-tile->height & (BLOCK_ROWS - 1)) * tile->pitch;
+    strip rows = {.planes = (floats *)tile->work};
+    rows.sources = (ptrdiff_t *)(rows.planes + family->n_planes * (own + 2));
+    rows.places = rows.sources + own + 1;
+    for (int repeats = 0; repeats < 2; repeats++)
+        for (ptrdiff_t y = 0; y < own; y++) {
+            const ptrdiff_t twin = tile->twins[first + y] - first;
+            if ((twin != y && twin >= 0 && twin < own) != repeats)
+                continue;
+            rows.places[y] = repeats ? rows.places[twin] : rows.count * BYTES;
+            if (!repeats)
+                rows.sources[rows.count++] = (first + twin) * tile->row_step;
+        }
+    /* The last block reads rows past the tile's. They cancel only if they are not large. */
+    for (ptrdiff_t y = own; y < read; y++)
+        rows.places[y] = rows.places[own - 1];
+    rows.sources[rows.count] = rows.sources[0]; /* Rows are filtered in pairs. */
+    /* An odd number of rows keeps the planes off one another's cache sets. */
+    rows.plane_rows = (rows.count + 1) | 1;
+    return rows;
+}
 
 /* Convolves ROW_ROWS rows with the cosine and sine of `waves` frequencies and, if `plain`, with
  * the bare envelope before them. All of them share the folded pixels. */
 INLINE void convolve_rows(const int plain, const int waves, const float *const *from,
-                          const float *taps, ptrdiff_t tap_stride, ptrdiff_t half, floats *planes,
-                          ptrdiff_t plane_rows, const int *rows)
+                          const int64_t *offsets, const float *taps, ptrdiff_t tap_stride,
+                          ptrdiff_t half, floats *to, ptrdiff_t plane_rows)
 {
     floats sum[2 * ROW_WAVES + 1][ROW_ROWS];
     UNROLL for (int f = 0; f < plain + 2 * waves; f++)
         UNROLL for (int r = 0; r < ROW_ROWS; r++)
-            sum[f][r] = load_floats(from[r]) * taps[f];
+            sum[f][r] = load_floats(from[r] + offsets[0]) * taps[f];
     for (ptrdiff_t j = 1; j <= half; j++) {
         floats even[ROW_ROWS], odd[ROW_ROWS];
         taps += tap_stride;
         UNROLL for (int r = 0; r < ROW_ROWS; r++) {
-            floats before = load_floats(from[r] - j), after = load_floats(from[r] + j);
+            floats before = load_floats(from[r] + offsets[-j]);
+            floats after = load_floats(from[r] + offsets[j]);
             IN_REGISTER(before);
             IN_REGISTER(after);
             even[r] = before + after;
@@ -34,204 +74,158 @@ INLINE void convolve_rows(const int plain, const int waves, const float *const *
             UNROLL for (int r = 0; r < ROW_ROWS; r++)
                 sum[f][r] += (f >= plain && (f - plain) % 2 ? odd[r] : even[r]) * taps[f];
     }
-    UNROLL for (int f = 0; f < plain + 2 * waves; f++)
+    UNROLL for (int f = 0; f < plain + 2 * waves; f++, to += plane_rows)
         UNROLL for (int r = 0; r < ROW_ROWS; r++)
-            planes[f * plane_rows + rows[r]] = sum[f][r];
+            to[r] = sum[f][r];
 }
 
-TARGET static __attribute__((noinline)) void row_pass(const fg_family *family,
-                                                      const fg_tile *tile, int x, floats *planes)
+TARGET static __attribute__((noinline)) void row_pass(const fg_family *family, const fg_tile *tile,
+                                                      ptrdiff_t x, strip rows)
 {
-    const int n_planes = family->n_planes;
-    const int first = -family->half_y, last = tile->height + family->half_y;
-    const ptrdiff_t plane_rows = fg_plane_rows(family, tile->height);
-    for (int y = first; y < last;) {
-        int rows[ROW_ROWS], found = 0;
-        const float *from[ROW_ROWS];
-        for (; y < last && found < ROW_ROWS; y++)
-            if (tile->twin[y] == y)
-                rows[found++] = y;
-        if (!found)
-            break;
-        for (int r = 0; r < ROW_ROWS; r++) {
-            rows[r] = rows[r < found ? r : 0];
-            from[r] = tile->origin + rows[r] * tile->stride + x;
-            for (int line = -1; line <= 1; line++)
-                prefetch_past(from[r], COLUMN_ROWS * tile->stride + line * FG_MAX_LANES);
-        }
-        /* The counts must be constants for the sums to stay in registers. */
-        for (int f = 0; f < n_planes;) {
-#define RUN(plain, waves)                                                                  \
-    if (waves <= ROW_WAVES && (n_planes - f) % 2 == plain && n_planes - f >= 2 * waves) {  \
-        convolve_rows(plain, waves, from, family->row_taps + f, n_planes, family->half_x,  \
-                      planes + f * plane_rows, plane_rows, rows);                          \
-        f += plain + 2 * waves;                                                            \
-        continue;                                                                          \
+    const ptrdiff_t n_planes = family->n_planes, half = family->half_x, step = tile->row_step;
+    const int64_t *offsets = tile->offsets;
+    const float *pixels = tile->pixels + x;
+    /* The counts must be constants for the sums to stay in registers. */
+    for (ptrdiff_t f = 0; f < n_planes;) {
+#define RUN(plain, waves)                                                                   \
+    if (waves <= ROW_WAVES && (n_planes - f) % 2 == plain && n_planes - f >= 2 * waves) {   \
+        for (ptrdiff_t y = 0; y < rows.count; y += ROW_ROWS) {                              \
+            const float *from[] = {pixels + rows.sources[y], pixels + rows.sources[y + 1]}; \
+            UNROLL for (int line = 0; line < 3 * ROW_ROWS; line++)                          \
+                prefetch_past(from[line % ROW_ROWS], 8 * step + line / ROW_ROWS * FG_MAX_LANES); \
+            convolve_rows(plain, waves, from, offsets, family->row_taps + f, n_planes, half, \
+                          rows.planes + f * rows.plane_rows + y, rows.plane_rows);          \
+        }                                                                                   \
+        f += plain + 2 * waves;                                                             \
+        continue;                                                                           \
     }
-            RUN(1, 4) RUN(1, 3) RUN(1, 2) RUN(1, 1) RUN(1, 0)
-            RUN(0, 4) RUN(0, 3) RUN(0, 2) RUN(0, 1)
+        RUN(1, 4) RUN(1, 3) RUN(1, 2) RUN(1, 1) RUN(1, 0)
+        RUN(0, 4) RUN(0, 3) RUN(0, 2) RUN(0, 1)
 #undef RUN
-        }
-    }
-    /* Border rows repeat image rows, and so do their results. Rows past `last` feed only
-     * outputs that are dropped, but must not hold denormals, which are slow. */
-    for (floats *plane = planes; plane < planes + n_planes * plane_rows; plane += plane_rows) {
-        for (int y = first; y < 0; y++)
-            plane[y] = plane[tile->twin[y]];
-        for (int y = tile->height; y < last; y++)
-            plane[y] = plane[tile->twin[y]];
-        for (int y = 0; y < (-tile->height & (COLUMN_ROWS - 1)); y++)
-            plane[last + y] = (floats){0};
     }
 }
 
-/* Adds `count` taps, from the j-th on, to each row's sums. Neighbouring rows share their loads. */
-INLINE void add_taps(const int count, const int has_sine, const floats *plane, const float *taps,
-                     ptrdiff_t half, ptrdiff_t j, floats *even, floats *odd)
-{
-    const floats *above = plane - j - (count - 1), *below = plane + j;
-    floats before[COLUMN_ROWS + COLUMN_TAPS], after[COLUMN_ROWS + COLUMN_TAPS];
-    /* Seeing that the rows overlap from call to call, GCC would spill sums to keep them. */
-    __asm__("" : "+r"(above), "+r"(below));
-    UNROLL for (int i = 0; i < COLUMN_ROWS + count - 1; i++) {
-        floats upper = above[i], lower = below[i];
-        if (has_sine || count > 1) {
-            IN_REGISTER(upper);
-            IN_REGISTER(lower);
-        }
-        before[i] = upper, after[i] = lower;
-        const int r = i - (count - 1);
-        UNROLL for (int t = 0; t < count; t++) {
-            if (r < 0)
-                continue;
-            even[r] += (before[i - t] + after[r + t]) * taps[j + t];
-            if (has_sine)
-                odd[r] += (before[i - t] - after[r + t]) * taps[half + 1 + j + t];
-        }
-    }
-}
-
-/* Convolves COLUMN_ROWS rows of a plane with a cosine filter and, if asked, its sine. */
-INLINE void convolve_columns(const int has_sine, const floats *plane, const float *taps,
-                             ptrdiff_t half, floats *restrict cosine, floats *restrict sine)
-{
-    floats even[COLUMN_ROWS], odd[COLUMN_ROWS];
-    UNROLL for (int r = 0; r < COLUMN_ROWS; r++) {
-        even[r] = plane[r] * taps[0];
-        odd[r] = (floats){0};
-    }
-    ptrdiff_t j = 1;
-    for (; j + COLUMN_TAPS - 1 <= half; j += COLUMN_TAPS)
-        add_taps(COLUMN_TAPS, has_sine, plane, taps, half, j, even, odd);
-    for (; j <= half; j++)
-        add_taps(1, has_sine, plane, taps, half, j, even, odd);
-    UNROLL for (int r = 0; r < COLUMN_ROWS; r++) {
-        cosine[r] = even[r];
-        sine[r] = odd[r];
-    }
-}
-
-/* A block of the tile: its corner, and how much of a whole block lies within the tile. */
+/* What one column pass reads: two planes, each with the places of the `span` rows of a block. */
 typedef struct {
-    int y, x, rows, columns;
-} block;
+    const floats *planes[2];
+    const ptrdiff_t *places[2];
+    ptrdiff_t span;
+    const float *taps;
+} columns;
 
-INLINE float *place_of(const fg_output *out, int slot, block at)
+/* Adds up the sums E (bit 0 of `halves`) and O (bit 1) of convolve_columns. */
+INLINE void add_pairs(const int products, const int halves, columns in, floats sum[4][4])
 {
-    return out->data + out->maps[slot] * out->map_stride + at.y * out->stride +
-           (out->scales ? at.x : 2 * at.x);
+    ptrdiff_t upper = 0, lower = in.span - 1;
+    do {
+        floats folded[2][2];
+        UNROLL for (int p = 0; p < 2; p++)
+            if (products >> 2 * p & 3) {
+                const char *plane = (const char *)in.planes[p];
+                floats above = *(const floats *)(plane + in.places[p][upper]);
+                floats below = *(const floats *)(plane + in.places[p][lower]);
+                if (halves == 3) {
+                    IN_REGISTER(above);
+                    IN_REGISTER(below);
+                }
+                folded[p][0] = above + below;
+                folded[p][1] = above - below;
+            }
+        UNROLL for (int t = 0; t < 8; t++)
+            UNROLL for (int p = 0; p < 2; p++)
+                if (products >> (2 * p + t / 4) & 1 && halves >> t / 2 % 2 & 1)
+                    sum[2 * p + t / 4][t % 4] += folded[p][t / 2 % 2] * in.taps[t];
+        in.taps += 8;
+    } while (++upper <= --lower);
 }
 
-INLINE void write_block(const fg_output *out, int slot, block at, const float *turn,
-                        const floats *real, const floats *imag)
+/* Convolves a block's rows of one or two planes, for the given `products` of out[4].
+ *
+ * The rows that the block reads are folded about its centre, once for all four outputs. The upper
+ * two outputs are E + O, where E comes from the sums of the pairs of rows and O from their
+ * differences. By symmetry the lower two are then E - O for a cosine, and O - E for a sine.
+ * Each pair of rows has the taps (cosine or sine, E or O, output). */
+INLINE void convolve_columns(const int products, columns in, floats out[4][BLOCK_ROWS])
 {
-    float *to = place_of(out, slot, at);
-    const ptrdiff_t stride = out->stride;
-    if (out->scales) {
-        const float scale = (float)out->scales[out->maps[slot]];
-        const int whole = at.rows == COLUMN_ROWS && at.columns == LANES;
-        float spare[COLUMN_ROWS][LANES];
-        UNROLL for (int r = 0; r < COLUMN_ROWS; r++) {
-            floats size = square_root(real[r] * real[r] + imag[r] * imag[r]) * scale;
-            memcpy(whole ? to + r * stride : spare[r], &size, sizeof size);
-        }
-        for (int r = 0; !whole && r < at.rows; r++)
-            memcpy(to + r * stride, spare[r], at.columns * sizeof(float));
-        return;
-    }
-    const float c = turn[0], s = turn[1];
-    if (c == 1 && s == 0 && at.rows == COLUMN_ROWS) {
-        UNROLL for (int r = 0; r < COLUMN_ROWS; r++)
-            store_complex(to + r * stride, real[r], imag[r]);
-        return;
-    }
-    UNROLL for (int r = 0; r < COLUMN_ROWS; r++)
-        if (r < at.rows)
-            store_complex(to + r * stride, real[r] * c - imag[r] * s, real[r] * s + imag[r] * c);
+    floats sum[4][4] = {{{0}}};
+    if (products == 15 && LANES < 16) { /* 16 registers hold the sums of E or of O. */
+        add_pairs(products, 1, in, sum);
+        add_pairs(products, 2, in, sum);
+    } else
+        add_pairs(products, 3, in, sum);
+    UNROLL for (int i = 0; i < 4; i++)
+        if (products >> i & 1)
+            UNROLL for (int r = 0; r < 2; r++) {
+                out[i][r] = sum[i][r] + sum[i][2 + r];
+                out[i][3 - r] = i % 2 ? sum[i][2 + r] - sum[i][r] : sum[i][r] - sum[i][2 + r];
+            }
 }
 
-/* A strip runs down the output, where the hardware does not look ahead. So ask for the
- * next block. */
-INLINE void prefetch_block(const fg_output *out, const fg_pass *pass, block at)
+/* a + b or a - b, where either may be a product that is known to vanish. */
+INLINE floats combine(const int has_a, floats a, const int has_b, floats b, const int subtract)
 {
-    for (int mirrored = 0; mirrored < 2; mirrored++)
-        if (pass->slots[mirrored] >= 0) {
-            const float *to = place_of(out, pass->slots[mirrored], at);
-            UNROLL for (int r = 0; r < COLUMN_ROWS; r++)
-                prefetch_past(to, (r + COLUMN_ROWS) * out->stride);
-        }
+    return !has_b ? a : !has_a ? (subtract ? -b : b) : subtract ? a - b : a + b;
 }
 
-/* Names give the row filter, then the column filter: sc is row sine, column cosine. */
-INLINE void column_pass(const int row_sine, const int column_sine, const fg_pass *pass,
-                        const float *taps, int half, const floats *planes, ptrdiff_t plane_rows,
-                        const floats *gaussian, const fg_output *out, block at)
+INLINE void column_pass(const int products, const fg_pass *pass, columns in,
+                        const floats *gaussian, const fg_tile *tile, ptrdiff_t y, ptrdiff_t x)
 {
-    floats cc[COLUMN_ROWS], cs[COLUMN_ROWS], sc[COLUMN_ROWS] = {{0}}, ss[COLUMN_ROWS] = {{0}};
-    convolve_columns(column_sine, planes + pass->cosine_plane * plane_rows, taps, half, cc, cs);
-    if (row_sine)
-        convolve_columns(column_sine, planes + pass->sine_plane * plane_rows, taps, half, sc, ss);
-    UNROLL for (int r = 0; r < COLUMN_ROWS; r++)
+    floats out[4][BLOCK_ROWS] = {{{0}}};
+    convolve_columns(products, in, out);
+    floats *cc = out[0], *cs = out[1], *sc = out[2], *ss = out[3];
+    UNROLL for (int r = 0; r < BLOCK_ROWS; r++)
         cc[r] -= gaussian[r] * pass->dc;
     UNROLL for (int mirrored = 0; mirrored < 2; mirrored++) {
         if (pass->slots[mirrored] < 0)
             continue;
-        floats real[COLUMN_ROWS], imag[COLUMN_ROWS];
-        UNROLL for (int r = 0; r < COLUMN_ROWS; r++) {
-            real[r] = mirrored ? cc[r] + ss[r] : cc[r] - ss[r];
-            imag[r] = mirrored ? cs[r] - sc[r] : cs[r] + sc[r];
+        floats real[BLOCK_ROWS], imag[BLOCK_ROWS];
+        UNROLL for (int r = 0; r < BLOCK_ROWS; r++) {
+            real[r] = combine(1, cc[r], products & FG_SS, ss[r], !mirrored);
+            imag[r] = combine(products & FG_CS, cs[r], products & FG_SC, sc[r], mirrored);
         }
-        write_block(out, pass->slots[mirrored], at, pass->turn, real, imag);
+        if (__builtin_expect(pass->is_turned, 0))
+            UNROLL for (int r = 0; r < BLOCK_ROWS; r++) {
+                const floats turned = real[r] * pass->turn[0] - imag[r] * pass->turn[1];
+                imag[r] = real[r] * pass->turn[1] + imag[r] * pass->turn[0];
+                real[r] = turned;
+            }
+        /* A strip runs down the output, where the hardware does not look ahead. */
+        write_block(BLOCK_ROWS, tile, pass->slots[mirrored], y, x, real, imag,
+                    2 * BLOCK_ROWS * tile->place_step);
     }
 }
 
-TARGET static void filter(const fg_family *family, const fg_tile *tile, float *work,
-                          const fg_output *out)
+TARGET static void separable(const fg_family *family, const fg_tile *tile)
 {
-    const int half = family->half_y;
-    const ptrdiff_t plane_rows = fg_plane_rows(family, tile->height);
-    floats *planes = (floats *)work + half;
-    floats gaussian[COLUMN_ROWS] = {{0}}, unused[COLUMN_ROWS];
-    for (int x = 0; x < tile->width; x += LANES) {
-        row_pass(family, tile, x, planes);
-        for (int y = 0; y < tile->height; y += COLUMN_ROWS) {
-            const block at = {y, x, least(tile->height - y, COLUMN_ROWS),
-                              least(tile->width - x, LANES)};
-            if (family->dc_taps)
-                convolve_columns(0, planes + y, family->dc_taps, half, gaussian, unused);
+    const strip rows = lay_out(family, tile);
+    const ptrdiff_t span = rows_read(family, tile, BLOCK_ROWS), pass_taps = (span + 1) / 2 * 8;
+    floats gaussian[4][BLOCK_ROWS] = {{{0}}};
+    for (ptrdiff_t x = 0; x < tile->width; x += LANES) {
+        row_pass(family, tile, x, rows);
+        for (ptrdiff_t y = 0; y < tile->height; y += BLOCK_ROWS) {
+            const ptrdiff_t *places = rows.places + y * tile->pitch;
+            /* One product alone would wait on its own sums, so two blocks get theirs at once. */
+            const int second = y / BLOCK_ROWS % 2;
+            if (family->dc_taps && !second) {
+                const ptrdiff_t next = y + BLOCK_ROWS < tile->height ? BLOCK_ROWS * tile->pitch : 0;
+                const columns in = {
+                    {rows.planes, rows.planes}, {places, places + next}, span, family->dc_taps};
+                convolve_columns(FG_CC | FG_SC, in, gaussian);
+            }
             for (int p = 0; p < family->n_passes; p++) {
                 const fg_pass *pass = family->passes + p;
-                if (out->scales)
-                    prefetch_block(out, pass, at);
-#define RUN(row_sine, column_sine)                                                           \
-    column_pass(row_sine, column_sine, pass, family->column_taps + p * 2 * (half + 1), half, \
-                planes + y, plane_rows, gaussian, out, at)
-                if (pass->sine_plane < 0)
-                    RUN(0, 1);
-                else if (pass->has_sine)
-                    RUN(1, 1);
-                else
-                    RUN(1, 0);
+                const floats *plane = rows.planes + pass->plane * rows.plane_rows;
+                const columns in = {{plane, plane + rows.plane_rows}, {places, places}, span,
+                                    family->column_taps + p * pass_taps};
+#define RUN(products)                                                      \
+    case products:                                                         \
+        column_pass(products, pass, in, gaussian[2 * second], tile, y, x); \
+        break;
+                switch (pass->products) {
+                    RUN(FG_CC | FG_CS | FG_SC | FG_SS)
+                    RUN(FG_CC | FG_CS) RUN(FG_CC | FG_SC) RUN(FG_CC | FG_SS) RUN(FG_CS | FG_SC)
+                    RUN(FG_CC) RUN(FG_CS) RUN(FG_SC) RUN(0)
+                }
 #undef RUN
             }
         }

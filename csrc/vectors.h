@@ -21,6 +21,7 @@
 
 typedef float floats __attribute__((vector_size(BYTES)));
 typedef int32_t indices __attribute__((vector_size(BYTES)));
+typedef uint32_t words __attribute__((vector_size(BYTES)));
 typedef uint8_t bytes __attribute__((vector_size(BYTES)));
 typedef uint64_t sums __attribute__((vector_size(BYTES)));
 
@@ -48,7 +49,7 @@ typedef uint64_t sums __attribute__((vector_size(BYTES)));
 #define ZIP ZIP4
 #endif
 
-static inline ptrdiff_t least(ptrdiff_t a, ptrdiff_t b)
+INLINE ptrdiff_t least(ptrdiff_t a, ptrdiff_t b)
 {
     return a < b ? a : b;
 }
@@ -73,11 +74,26 @@ INLINE bytes load_bytes(const uint8_t *from)
     return value;
 }
 
-INLINE void store_complex(float *to, floats real, floats imag)
+/* Writes the first `count` lanes: all of them if there are fewer, and none if it is negative. */
+INLINE void store_first(float *to, floats value, ptrdiff_t count)
 {
-    floats low = SHUFFLE(real, imag, ZIP(0)), high = SHUFFLE(real, imag, ZIP(LANES / 2));
-    memcpy(to, &low, sizeof low);
-    memcpy(to + LANES, &high, sizeof high);
+    if (__builtin_expect(count >= LANES, 1))
+        memcpy(to, &value, sizeof value);
+    else if (count > 0) {
+#if LANES == 16
+        _mm512_mask_storeu_ps(to, (__mmask16)((1u << count) - 1), value);
+#elif LANES == 8
+        _mm256_maskstore_ps(to, (__m256i)((indices){0, 1, 2, 3, 4, 5, 6, 7} < (int)count), value);
+#else
+        const floats spare = value;
+        memcpy(to, &spare, count * sizeof(float));
+#endif
+    }
+}
+
+INLINE floats absolute(floats value)
+{
+    return (floats)((indices)value & INT32_MAX);
 }
 
 INLINE floats square_root(floats value)

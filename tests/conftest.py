@@ -41,9 +41,11 @@ def variant(request, monkeypatch):
     monkeypatch.setattr(native, "variant", native.VARIANTS[request.param])
 
 
-@pytest.fixture(params=native.VARIANTS)
+@pytest.fixture(params=[*native.VARIANTS, *["direct"] * (native.core is not None)])
 def engine(request, monkeypatch):
-    """The `method` for each variant of the separable engine, and for the FFT engine."""
+    """The `method` for each variant of the separable engine, and for the other two engines."""
+    if request.param == "direct":
+        return "direct"
     monkeypatch.setattr(native, "variant", native.VARIANTS[request.param])
     return "separable" if native.variant else "fft"
 

@@ -95,6 +95,18 @@ def descriptor(maps, grid=(8, 8), bins=16):
     return np.moveaxis(histograms(maps, grid, bins), 1, 3)
 
 
+def cell_moments(image, kernels, grid, mask=True):
+    """The mean and deviation of each filter's magnitude, as (rows, cols, filters, 2)."""
+    sizes, (y, x) = np.abs(convolve(image, kernels, method="fft")), np.indices(image.shape)
+    out = np.zeros((*grid, len(kernels), 2))
+    for row, column in np.ndindex(grid):
+        inside = (y * grid[0] // len(image) == row) & (x * grid[1] // image.shape[1] == column)
+        if (inside & mask).any():
+            cell = sizes[:, inside & mask]
+            out[row, column] = np.transpose([cell.mean(axis=1), cell.std(axis=1)])
+    return out
+
+
 def moved_share(first, second):
     """The share of one descriptor's counts that lie in other bins in the second."""
     return np.abs(first.astype(np.int64) - second).sum() / 2 / first.sum()

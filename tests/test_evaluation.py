@@ -134,9 +134,9 @@ def test_splits_are_seeded_and_disjoint():
 
 @pytest.mark.parametrize("each", [1, 2])
 def test_saved_scores_are_the_recognisers_and_features_come_once(cli, folder, each, monkeypatch):
-    extracted, extract = [], PatternCoder.row
+    extracted, extract = [], PatternCoder.rows
     monkeypatch.setattr(
-        PatternCoder, "row", lambda coder, pixels: extracted.append(1) or extract(coder, pixels)
+        PatternCoder, "rows", lambda *given: extracted.append(len(given[1])) or extract(*given)
     )
     cli("evaluate", folder, "--train-per-person", each, "--save-scores", "s.npz")
     assert sum(extracted) == 48 + 1

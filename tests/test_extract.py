@@ -80,6 +80,8 @@ def test_each_kind_of_features_equals_the_library(cli, folder):
     )
     cli("extract", folder, "-o", "t.npy", "--features", "texture")
     np.testing.assert_array_equal(read("t.npy"), GaborTexture().transform(paths))
+    cli("extract", folder, "-o", "s.npy", "--features", "texture", "--stride", 1)
+    np.testing.assert_array_equal(read("s.npy"), GaborTexture(stride=1).transform(paths))
     cli("train", folder, "-o", "m.fgm")
     record = cli.json("extract", folder, "-o", "e.npy", "--model", "m.fgm")
     np.testing.assert_array_equal(read("e.npy"), load("m.fgm").embed(paths))

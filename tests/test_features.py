@@ -163,24 +163,19 @@ def test_wavelet_features_refuse_mixed_sizes_and_continuous_wavelets(rng):
 def test_texture_moments_match_numpy(engine, masked, rng):
     images = [rng.random((40, 30)), rng.random((290, 333))]
     masks = [rng.random(image.shape) < (0.4 if masked else 1) for image in images]
-    found = GaborTexture(SMALL, grid=(2, 3), method=engine).transform(
+    found = GaborTexture(SMALL, grid=(2, 3), stride=1, method=engine).transform(
         images, masks if masked else None
     )
     for image, mask, features in zip(images, masks, found.reshape(2, 2, 3, 8, 2), strict=True):
-        sizes = np.abs(naive.convolve(image, SMALL.kernels, method="fft"))
-        y, x = np.indices(image.shape)
-        for row, column in np.ndindex(2, 3):
-            cell = sizes[
-                :, mask & (y * 2 // len(image) == row) & (x * 3 // image.shape[1] == column)
-            ]
-            np.testing.assert_allclose(
-                features[row, column].T, [cell.mean(1), cell.std(1)], rtol=1e-5
-            )
+        expected = naive.cell_moments(image, SMALL.kernels, (2, 3), mask)
+        np.testing.assert_allclose(features, expected, rtol=1e-5)
 
 
 def test_texture_can_ignore_rotation(rng):
     image = np.cos(np.arange(64) * 0.8) + rng.normal(0, 0.3, (64, 64))
-    plain, turned = GaborTexture(rotation_invariant=True).transform([image, np.rot90(image)])
+    plain, turned = GaborTexture(rotation_invariant=True, stride=1).transform(
+        [image, np.rot90(image)]
+    )
     np.testing.assert_allclose(plain, turned, rtol=1e-4)
     assert not np.allclose(*GaborTexture().transform([image, np.rot90(image)]), rtol=0.1)
     with pytest.raises(InputError, match="evenly spaced"):

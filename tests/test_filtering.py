@@ -129,7 +129,9 @@ def test_outputs_are_parts_of_the_complex_response(engine, scale, rng):
         for name in ("magnitude", "phase", "real", "imag")
     }
     np.testing.assert_allclose(found["magnitude"], np.abs(whole), rtol=1e-6)
-    np.testing.assert_array_equal(found["real"] + 1j * found["imag"], whole)
+    # The direct engine factors only the part that is asked for, so it rounds differently.
+    rounding = 1e-6 * np.abs(whole).max() * (engine == "direct")
+    np.testing.assert_allclose(found["real"] + 1j * found["imag"], whole, rtol=0, atol=rounding)
     np.testing.assert_allclose(np.exp(1j * found["phase"]), np.exp(1j * np.angle(whole)), atol=2e-6)
     assert 0 <= found["phase"].min() <= float(found["phase"].max()) < 2 * np.pi
 

@@ -132,6 +132,18 @@ def test_no_cache_folder_and_no_compiled_core(tmp_path):
     assert not list(tmp_path.rglob("*.nbi"))
 
 
+def test_a_cut_cache_of_kernels_costs_only_time(tmp_path):
+    code = "import fastgabor as fg; print(fg.lbp([[1, 2]], 4).tolist())"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    assert run_python(code, env=environment).stdout == "[[15, 11]]\n"
+    files = list(tmp_path.rglob("*.nb[ic]"))
+    assert files
+    for file in files:
+        file.write_bytes(file.read_bytes()[:40])
+    assert run_python(code, env=environment).stdout == "[[15, 11]]\n"
+    assert min(file.stat().st_size for file in files) > 40
+
+
 LIMITS = """
 import resource, time, numpy as np, fastgabor as fg
 face = np.zeros((88, 80))

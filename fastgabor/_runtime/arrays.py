@@ -1,7 +1,6 @@
 """Array types and buffers that the layers share."""
 
 import math
-import threading
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,14 +13,18 @@ Array: TypeAlias = NDArray[Any]
 _CACHE_LINE, _HUGE_PAGE = 64, 2**21
 
 
+def address_of(array: Array) -> int:
+    """Where an array's first item lies."""
+    return array.ctypes.data
+
+
 def aligned(shape: tuple[int, ...], dtype: DTypeLike, allocate: Any = np.zeros) -> Array:
     """An array that starts on a cache line, so that no vector load straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     # A large one fills whole huge pages: the small pages at ragged ends are slow to fault in.
     boundary = _HUGE_PAGE if size >= 16 * _HUGE_PAGE else _CACHE_LINE
     raw = allocate(round_up(size, boundary) + boundary, np.uint8)
-    start = -raw.ctypes.data % boundary
-    return raw[start : start + size].view(dtype).reshape(shape)
+    return np.ndarray(shape, dtype, raw, -address_of(raw) % boundary)
 
 
 def round_up(value: int, multiple: int) -> int:
@@ -36,20 +39,3 @@ def take(arrays: dict[str, Array], name: str, dtype: DTypeLike, *shape: int | No
     if array.dtype != dtype or not fits:
         raise InputError(f"{name} is {array.dtype} {array.shape}")
     return array
-
-
-class Scratch(threading.local):
-    """One aligned work buffer for each thread, which grows to the largest request."""
-
-    def __init__(self, dtype: DTypeLike) -> None:
-        self._dtype = dtype
-        self._buffer = self._view = aligned((0,), dtype)
-
-    def __call__(self, *shape: int) -> Array:
-        """This thread's buffer in the given shape. It holds whatever its last user left."""
-        if self._view.shape != shape:
-            size = math.prod(shape)
-            if size > len(self._buffer):
-                self._buffer = aligned((size,), self._dtype)
-            self._view = self._buffer[:size].reshape(shape)
-        return self._view

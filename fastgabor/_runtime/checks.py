@@ -19,7 +19,7 @@ def check_choice(name: str, value: T, choices: Collection[Any]) -> T:
 
 def check_integer(name: str, value: Any, low: int = 1, high: int | None = None) -> int:
     """Return `value` as an int if it is a whole number from `low` to `high`."""
-    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    whole = isinstance(value, int | Integral) and not isinstance(value, bool)
     if not whole or int(value) < low or (high is not None and int(value) > high):
         span = f"of at least {low}" if high is None else f"from {low} to {high:,}"
         raise InputError(f"{name} must be an integer {span}, not {value!r}")

@@ -5,7 +5,7 @@ remainders as on the work. These vectors are plain LLVM ones, so they compile to
 CPU has: one AVX-512 register, or several narrower ones. They support arithmetic, bit operations
 and comparisons with one another and with scalars, which take the vector's type.
 
-Loads and stores take a flat index into a C-contiguous array, and check no bounds.
+Loads and stores take a flat index into a C-contiguous array or from a pointer, and check no bounds.
 """
 
 import operator
@@ -15,11 +15,15 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from .jit import intrinsic
 
 LANES = 16
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
+#: For loops that would run out of registers if each vector took two or more.
+NATIVE_LANES = LANES if "+avx512f" in _FEATURES else LANES // 2
 
 _INT32 = ir.IntType(32)
 
@@ -146,6 +150,12 @@ count_bits = _lanewise("ctpop")
 
 
 @intrinsic
+def negated(typing: Any, vector: Any) -> Any:
+    """-vector, for floats. Unlike a subtraction from zero, it joins the next operation for free."""
+    return vector(vector), lambda context, builder, signature, values: builder.fneg(values[0])
+
+
+@intrinsic
 def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c, fused where the CPU can."""
     vector: Any = _common(a, b, c)
@@ -220,41 +230,81 @@ def shuffler(source: Callable[[int, int], int]) -> Any:
 
 evens = shuffler(lambda lane, lanes: 2 * lane)
 odds = shuffler(lambda lane, lanes: 2 * lane + 1)
+#: The first of the two vectors, backward.
+backward = shuffler(lambda lane, lanes: lanes - 1 - lane)
 #: The first and the second half of a0, b0, a1, b1...
 zip_low = shuffler(lambda lane, lanes: lane // 2 + lane % 2 * lanes)
 zip_high = shuffler(lambda lane, lanes: (lanes + lane) // 2 + lane % 2 * lanes)
 
 
+def _reduction(combine: Callable[..., Any]) -> Any:
+    @intrinsic
+    def reduce(typing: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            value, lanes = values[0], vector.lanes
+            while lanes := lanes // 2:
+                halves = [list(range(start, start + lanes)) for start in (0, lanes)]
+                value = combine(
+                    builder, *(_shuffle(builder, value, value, half) for half in halves)
+                )
+            return builder.extract_element(value, _INT32(0))
+
+        return vector.element(vector), emit
+
+    return reduce
+
+
+#: The sum of the lanes, and the greatest of lanes that are floats.
+total = _reduction(
+    lambda builder, a, b: (builder.add if isinstance(a.type.element, ir.IntType) else builder.fadd)(
+        a, b
+    )
+)
+greatest = _reduction(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+
+
 @intrinsic
-def total(typing: Any, vector: Any) -> Any:
-    """The sum of the lanes."""
+def lane_numbers(typing: Any) -> Any:
+    """0, 1, 2... as int32."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        add = builder.fadd if vector.element in types.real_domain else builder.add
-        value, lanes = values[0], vector.lanes
-        while lanes := lanes // 2:
-            halves = [list(range(start, start + lanes)) for start in (0, lanes)]
-            value = add(*(_shuffle(builder, value, value, half) for half in halves))
-        return builder.extract_element(value, _INT32(0))
+        return ir.Constant(ir.VectorType(_INT32, LANES), list(range(LANES)))
 
-    return vector.element(vector), emit
+    return Vector(types.int32)(), emit
+
+
+def _flat(array: Any, writable: bool = False) -> bool:
+    if isinstance(array, types.Array):
+        return array.layout == "C" and (array.mutable or not writable)
+    return isinstance(array, types.CPointer)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any, vector: Vector) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    kind, data = signature.args[0], values[0]
+    if isinstance(kind, types.Array):
+        data = context.make_array(kind)(context, builder, data).data
     pointer = builder.gep(data, [values[1]])
     return builder.bitcast(pointer, context.get_value_type(vector).as_pointer())
 
 
-@intrinsic
-def load(typing: Any, array: Any, index: Any) -> Any:
-    """LANES items from flat position `index` on."""
-    vector = Vector(array.dtype)
+def _loader(lanes: Callable[[Any], int]) -> Any:
+    @intrinsic
+    def read(typing: Any, array: Any, index: Any) -> Any:
+        vector = Vector(array.dtype, lanes(array.dtype))
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values, vector), align=1)
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.load(_address(context, builder, signature, values, vector), align=1)
 
-    return (vector(array, types.intp), emit) if array.layout == "C" else None
+        return (vector(array, types.intp), emit) if _flat(array) else None
+
+    return read
+
+
+#: `load(array, index)` gives LANES items from a flat position on. The others give NATIVE_LANES
+#: items, and 64 bytes of them.
+load = _loader(lambda dtype: LANES)
+load_native = _loader(lambda dtype: NATIVE_LANES)
+load_line = _loader(lambda dtype: 512 // dtype.bitwidth)
 
 
 @intrinsic
@@ -264,7 +314,7 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, signature, values, vector), align=1)
 
-    fits = array.layout == "C" and array.mutable and array.dtype == vector.element
+    fits = _flat(array, writable=True) and array.dtype == vector.element
     return (types.void(array, types.intp, vector), emit) if fits else None
 
 
@@ -285,7 +335,7 @@ def store_first(typing: Any, array: Any, index: Any, vector: Any, count: Any) ->
                 arguments = [value, address, _INT32(1), mask]
                 _call(builder, "masked.store", value.type, ir.VoidType(), arguments)
 
-    fits = array.layout == "C" and array.mutable and Vector(array.dtype) == vector
+    fits = _flat(array, writable=True) and Vector(array.dtype) == vector
     return (types.void(array, types.intp, vector, types.intp), emit) if fits else None
 
 
@@ -299,14 +349,22 @@ def like(typing: Any, vector: Any, scalar: Any) -> Any:
     return vector(vector, scalar), emit
 
 
-@intrinsic
-def prefetch(typing: Any, array: Any, index: Any) -> Any:
-    """Start fetching the cache line at flat position `index`, which may lie outside the array."""
+def _prefetcher(writing: bool, locality: int) -> Any:
+    @intrinsic
+    def fetch(typing: Any, array: Any, index: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            address = _address(context, builder, signature, values, Vector(types.uint8))
+            kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+            function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+            builder.call(function, [address, _INT32(int(writing)), _INT32(locality), _INT32(1)])
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature, values, Vector(types.uint8))
-        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _INT32(1), _INT32(3), _INT32(1)])
+        return types.void(array, types.intp), emit
 
-    return types.void(array, types.intp), emit
+    return fetch
+
+
+#: Start fetching the cache line at a flat position, which may lie outside the array: to read it,
+#: to write it, or to have it in the second-level cache for later.
+prefetch = _prefetcher(False, 3)
+prefetch_to_write = _prefetcher(True, 3)
+prefetch_for_later = _prefetcher(False, 2)

@@ -89,7 +89,7 @@ def thread_count(n_jobs: int | None = None) -> int:
     `None` is every usable core, lowered by `OMP_NUM_THREADS`. As in joblib, -1 is every core
     and -2 all but one.
     """
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+    if n_jobs is not None and (not isinstance(n_jobs, int | Integral) or n_jobs == 0):
         raise InputError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}")
     if n_jobs is not None and n_jobs > 0:
         return min(int(n_jobs), MAX_THREADS)
@@ -171,6 +171,18 @@ def for_each_image(count: int, work: Callable[[int], object], n_jobs: int | None
     In the second case the loops inside `work` have the threads to themselves.
     """
     parallel_for(count, work, n_jobs if 2 * count > thread_count(n_jobs) else 1)
+
+
+def for_each_run(
+    count: int, longest: int, work: Callable[[slice], object], n_jobs: int | None
+) -> None:
+    """Like `for_each_image`, for runs of at most `longest` images that keep every thread busy."""
+    threads = free_threads(n_jobs)
+    if count == 1:
+        work(slice(0, 1))
+        return
+    runs = min(count, -(-count // (max(1, longest) * threads)) * threads)
+    for_each_image(runs, lambda i: work(slice(count * i // runs, count * (i + 1) // runs)), n_jobs)
 
 
 def parallel_map(count: int, work: Callable[[int], T], n_jobs: int | None = None) -> list[T]:

@@ -34,6 +34,9 @@ def extract(
     patterns: o.Patterns = None,
     neighbors: o.Neighbors = None,
     grid: o.Grid = None,
+    stride: Annotated[
+        int | None, Option(help="For texture; 1 is exact. [default: suits each filter]")
+    ] = None,
     wavelet: o.Wavelet = None,
     source: o.Source = None,
     engine: o.Engine = None,
@@ -107,7 +110,7 @@ def _extraction(
         extractor = GaborWaveletFeatures(**settings.take("wavelet", "source", "engine"))
         preparation = replace(preparation, size=WAVELET_FACE_SIZE)
     else:
-        extractor = GaborTexture(**settings.take("grid", "engine"))
+        extractor = GaborTexture(**settings.take("grid", "stride", "engine"))
         preparation = replace(preparation, size=None, illumination=None)
     if settings.size == "native":
         preparation, settings.size = replace(preparation, size=None), None

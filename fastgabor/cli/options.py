@@ -42,7 +42,7 @@ Size = Annotated[str | None, Option(metavar="HxW", help="[default: 88x80; 112x92
 Illumination = Annotated[
     str | None, Option(metavar="gamma|tan-triggs|none", help="[default: gamma]")
 ]
-Engine = Annotated[str | None, Option(metavar="auto|fft|separable", help="How to filter.")]
+Engine = Annotated[str | None, Option(metavar="auto|fft|separable|direct", help="How to filter.")]
 Patterns = Annotated[
     str | None,
     Option(
@@ -100,6 +100,7 @@ class Settings:
     framing: str | None = None
     wavelet: str | None = None
     source: str | None = None
+    stride: int | None = None
 
     @classmethod
     def among(cls, arguments: dict[str, Any]) -> "Settings":

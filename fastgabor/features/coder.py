@@ -1,32 +1,33 @@
-"""The hot path: filter one image, code its responses and count the codes, all in cache."""
+"""The hot path: filter images, code their responses and count the codes, all in cache."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from .._runtime.arrays import Array, Scratch, round_up
+from .._runtime.arrays import Array, address_of
 from .._runtime.checks import check_choice, check_pair
 from .._runtime.errors import InputError
 from .._runtime.jit import kernel
 from .._runtime.simd import LANES
 from ..filtering.bank import GaborBank
-from ..filtering.responses import Responses
-from ..filtering.scanning import Consumer, scan
-from ..images.collection import Images, load_gray, map_images
-from ..patterns.gabor_codes import PATTERNS, code_responses
-from ..patterns.histograms import UNSHIFTED, cell_edges, count_cells, count_dtype
+from ..filtering.engine import Request
+from ..filtering.scanning import scan
+from ..images.collection import Images
+from ..images.mapping import Place, map_images, map_items
+from ..patterns.gabor_codes import PATTERNS, form_for, write_codes
+from ..patterns.gabor_counts import count_codes
+from ..patterns.histograms import cell_edges, count_cells, count_dtype
 
 NORMS = (None, "l1", "sqrt")
 FUSIONS = ("score", "feature")
 
-_planes, _codes = Scratch(np.float32), Scratch(np.uint8)
-
 
 @dataclass(frozen=True)
 class PatternCoder:
-    """The validated parameters of `LocalGaborPatterns`, and its work on one grey image."""
+    """The validated parameters of `LocalGaborPatterns`, and its work on grey images."""
 
     patterns: tuple[str, ...]
     bank: GaborBank
@@ -43,8 +44,14 @@ class PatternCoder:
         return len(self.patterns), *self.grid, len(self.bank), 2**self.neighbors
 
     @cached_property
-    def _pattern_ids(self) -> Array:
-        return np.array([PATTERNS.index(name) for name in self.patterns])
+    def _options(self) -> tuple[Array, int, int]:
+        """The patterns' numbers, the neighbours and the phase ranges, as kernels take them."""
+        patterns = np.array([PATTERNS.index(name) for name in self.patterns])
+        return patterns, self.neighbors, self.phase_ranges
+
+    @cached_property
+    def _request(self) -> Request:
+        return Request(self.method, form_for(self.patterns, self.phase_ranges), coded=True)
 
     def cell_blocks(self, blocks: tuple[int, int]) -> Array:
         """The block of each cell, as (rows, cols)."""
@@ -62,62 +69,47 @@ class PatternCoder:
         groups = cells + np.arange(len(self.patterns))[:, None, None] * (cells.max() + 1) * apart
         return np.repeat(groups.ravel(), self.shape[3] * self.shape[4])
 
-    def _code_tile(self, tile: Responses) -> Array:
-        height, width = tile.rows.length, tile.columns.length
-        stride = round_up(width, LANES) + LANES
-        planes = _planes(4, (height + 3) * stride)
-        codes = _codes(len(self.patterns), len(tile.filters), height, stride)
-        options = self._pattern_ids, self.neighbors, self.phase_ranges
-        code_responses(tile.values, tile.feed, width, *options, planes, codes)
-        return codes
-
-    def _scan(self, image: Array, consume: Consumer, out: Array, accumulates: bool) -> Array:
-        """A code reads its neighbours, so tiles overlap by one pixel."""
-        return scan(
-            image,
-            self.bank,
-            consume,
-            out,
-            accumulates=accumulates,
-            method=self.method,
-            halo=1,
-            n_jobs=self.n_jobs,
-        )
-
     def _edges(self, shape: tuple[int, ...]) -> tuple[Array, Array]:
         return cell_edges(shape[0], self.grid[0]), cell_edges(shape[1], self.grid[1])
 
-    def maps(self, image: Array, out: Array | None = None) -> Array:
-        """The codes, as uint8 (patterns, filters, H, W)."""
+    def _write_maps(self, stack: Array, out: Array) -> None:
+        def write(at: int, out: Array) -> None:
+            write_codes(at, *self._options, address_of(out), out.strides[:4])
 
-        def keep(tile: Responses, out: Array) -> None:
-            rows, columns = tile.rows, tile.columns
-            own = self._code_tile(tile)[..., rows.own_in_tile, columns.own_in_tile]
-            out[:, tile.filters, rows.first : rows.last, columns.first : columns.last] = own
+        scan(stack, self.bank, self._request, write, out, self.n_jobs)
 
-        if out is None:
-            out = np.empty((len(self.patterns), len(self.bank), *image.shape), np.uint8)
-        return self._scan(image, keep, out, accumulates=False)
+    def maps(self, stack: Array, _: int, place: Place) -> None:
+        """The `Describer` of the codes, as uint8 (patterns, filters, H, W)."""
+        shape = len(self.patterns), len(self.bank), *stack.shape[1:]
+        self._write_maps(stack, place(shape, np.uint8))
 
-    def counts(self, image: Array) -> Array:
-        """The histograms, of `shape`, in the smallest type that fits."""
-        edges = self._edges(image.shape)
+    def counts(self, stack: Array, _: int, place: Place) -> Array:
+        """The `Describer` of the histograms, of `shape`, in the smallest type that fits."""
+        edges = self._edges(stack.shape[1:])
+        out = place(self.shape, count_dtype(stack.shape[1:], self.grid))
 
-        def count(tile: Responses, out: Array) -> None:
-            rows, columns = tile.rows, tile.columns
-            box = rows.first, rows.last, columns.first, columns.last, rows.start, columns.start
-            count_cells(self._code_tile(tile), tile.filters, *edges, box, UNSHIFTED, out)
+        def count(at: int, out: Array) -> None:
+            count_codes(at, self._options[0], self.phase_ranges, *edges, out)
 
-        out = np.zeros((1, *self.shape), count_dtype(image.shape, self.grid))
-        return self._scan(image, count, out, accumulates=True)[0]
+        scan(stack, self.bank, self._request, count, out, self.n_jobs, accumulates=True, clear=True)
+        return out
+
+    def features(self, stack: Array, first: int, place: Place) -> None:
+        """The `Describer` of the flat histograms under `norm`."""
+        out = place((math.prod(self.shape),), np.float32)
+        counts = self.counts(
+            stack, first, lambda shape, dtype: np.empty((len(stack), *shape), dtype)
+        )
+        self.normalize(counts, out)
 
     def histograms(self, images: Images) -> Array:
-        """The `counts` of each image, stacked."""
-        return map_images(lambda item: self.counts(load_gray(item)), images, self.n_jobs)
+        """The counts of a collection, as (n, *shape)."""
+        return map_images(self.counts, images, self.n_jobs)
 
-    def row(self, image: Array) -> Array:
-        """The histograms, flattened."""
-        return self.counts(image).ravel()
+    def rows(self, faces: Array, n_jobs: int | None) -> Array:
+        """The counts of a stack (n, H, W), flattened."""
+        coder = self if n_jobs == self.n_jobs else replace(self, n_jobs=n_jobs)
+        return map_items(coder.counts, faces, n_jobs).reshape(len(faces), math.prod(self.shape))
 
     def shifted_counts(self, image: Array, down: Sequence[int], across: Sequence[int]) -> Array:
         """The histograms of the code maps at each pair of rising shifts, with edges clamped.
@@ -130,9 +122,9 @@ class PatternCoder:
             (len(self.patterns), len(self.bank), height + 2 * top, width + 2 * left + LANES),
             np.uint8,
         )
-        self.maps(image, padded[..., top : top + height, left : left + width])
+        self._write_maps(image[None], padded[None, ..., top : top + height, left : left + width])
         _clamp(padded.reshape(-1, *padded.shape[2:]), top, left, height, width)
-        out = np.zeros((len(down), len(across), *self.shape), count_dtype(image.shape, self.grid))
+        out = np.full((len(down), len(across), *self.shape), 0, count_dtype(image.shape, self.grid))
         filters, edges, shifts = (
             np.arange(len(self.bank)),
             self._edges(image.shape),
@@ -144,14 +136,15 @@ class PatternCoder:
             )
         return out
 
-    def normalize(self, counts: Array) -> Array:
-        """Counts (..., features) or (..., *shape) as float32 of the same shape, under `norm`."""
-        if self.norm is None:
-            return counts.astype(np.float32)
+    def normalize(self, counts: Array, out: Array | None = None) -> Array:
+        """Counts (..., features) or (..., *shape) as float32 of the same size, under `norm`."""
+        out = np.empty(counts.shape, np.float32) if out is None else out
         cells = np.ascontiguousarray(counts).reshape(-1, self.shape[3] * self.shape[4])
-        out = np.empty(cells.shape, np.float32)
-        _normalize(cells, self.shape[4], self.norm == "sqrt", out)
-        return out.reshape(counts.shape)
+        if self.norm is None:
+            out.reshape(cells.shape)[...] = cells
+        else:
+            _normalize(cells, self.shape[4], self.norm == "sqrt", out.reshape(cells.shape))
+        return out
 
 
 @kernel

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import partial
 
 from .._runtime.arrays import Array
 from .._runtime.checks import check_choice, check_integer, check_pair
 from .._runtime.errors import InputError
 from ..filtering.bank import FACE_BANK, GaborBank, check_bank
-from ..filtering.scanning import METHODS
-from ..images.collection import Images, Item, load_gray, map_images
+from ..filtering.engine import METHODS
+from ..images.collection import Images
+from ..images.mapping import map_images
 from ..patterns.gabor_codes import PATTERNS
 from ..patterns.histograms import check_count
 from ..patterns.phase import MAX_RANGES
@@ -34,7 +34,7 @@ class LocalGaborPatterns(Extractor):
         How many ranges "lgxp" divides the phase into.
     norm : None, "l1" or "sqrt"
         For `transform`: plain counts, each histogram over its cell's area, or the root of that.
-    method : "auto", "fft" or "separable"
+    method : "auto", "fft", "separable" or "direct"
     n_jobs : int, optional
         Threads; by default every usable core.
     """
@@ -81,15 +81,15 @@ class LocalGaborPatterns(Extractor):
 
     def pattern_maps(self, images: Images) -> Array:
         """The codes, as uint8 (n, patterns, filters, H, W)."""
-        return map_images(partial(_maps, self.checked()), images, self.n_jobs)
+        return map_images(self.checked().maps, images, self.n_jobs)
 
     def histograms(self, images: Images) -> Array:
         """The counts (n, patterns, rows, cols, filters, bins), in the smallest type that fits."""
-        return map_images(partial(_counts, self.checked()), images, self.n_jobs)
+        return self.checked().histograms(images)
 
     def transform(self, images: Images) -> Array:
         """The histograms under `norm`, as float32 (n, features)."""
-        return map_images(partial(_features, self.checked()), images, self.n_jobs)
+        return map_images(self.checked().features, images, self.n_jobs)
 
     def feature_groups(self, blocks: tuple[int, int] = (4, 4), fusion: str = "score") -> Array:
         """The block of each of `transform`'s features, for `BlockFLD`.
@@ -98,15 +98,3 @@ class LocalGaborPatterns(Extractor):
         `fusion="score"` each pattern has blocks of its own, and with "feature" they share them.
         """
         return self.checked().feature_groups(blocks, fusion)
-
-
-def _maps(coder: PatternCoder, item: Item) -> Array:
-    return coder.maps(load_gray(item))
-
-
-def _counts(coder: PatternCoder, item: Item) -> Array:
-    return coder.counts(load_gray(item))
-
-
-def _features(coder: PatternCoder, item: Item) -> Array:
-    return coder.normalize(_counts(coder, item)).ravel()

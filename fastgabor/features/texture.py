@@ -5,20 +5,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._runtime import simd
-from .._runtime.arrays import Array, round_up
-from .._runtime.checks import check_choice, check_pair
+from .._runtime.arrays import Array, address_of
+from .._runtime.checks import check_choice, check_integer, check_pair
 from .._runtime.errors import ImageError, InputError
-from .._runtime.jit import kernel
-from .._runtime.simd import LANES
 from ..filtering.bank import DEFAULT_BANK, GaborBank, check_bank
-from ..filtering.polar import load_parts, magnitude
-from ..filtering.responses import Feed, Responses, fetch
-from ..filtering.scanning import METHODS, scan
-from ..images.collection import USUAL_SIZE, Images, Item, as_items, load_gray, map_images
+from ..filtering.engine import METHODS, Request
+from ..filtering.scanning import scan
+from ..images.collection import USUAL_SIZE, Images, as_items
+from ..images.mapping import Place, map_images
 from ..images.pixels import as_numbers
-from ..patterns.histograms import block_histograms, cell_areas, cell_edges, check_count
+from ..patterns.histograms import block_histograms, cell_areas, check_count
 from .base import Extractor
+from .pooling import SUMS, add_moments, cell_weights
+from .strides import conclude, envelopes, first_strides, survey
+
+_NO_MASK = 0, 0, 0, 0
+# A run of images takes a scan for each stride, each with its own Python, so runs are longer.
+_LONGER = 4
 
 
 class _Settings(NamedTuple):
@@ -26,6 +29,8 @@ class _Settings(NamedTuple):
     grid: tuple[int, int]
     #: For rotation invariance, the filters as (scales, rising orientations).
     rings: Array | None
+    #: None for "auto".
+    stride: int | None
     method: str
     n_jobs: int | None
 
@@ -41,7 +46,11 @@ class GaborTexture(Extractor):
     rotation_invariant : bool
         Turn each cell's orientations so that the one with the most energy comes first. Every
         frequency of the bank must have the same, evenly spaced orientations.
-    method : "auto", "fft" or "separable"
+    stride : "auto" or int
+        Compute the magnitudes only at every so many pixels, and interpolate. "auto" suits that
+        to each filter and to the cells' size, and refines it until the features are within 0.5% of
+        the filter's exact mean. 1 is exact, and so is any call with a mask.
+    method : "auto", "fft", "separable" or "direct"
     n_jobs : int, optional
         Threads; by default every usable core.
     """
@@ -52,12 +61,14 @@ class GaborTexture(Extractor):
         *,
         grid: tuple[int, int] = (1, 1),
         rotation_invariant: bool = False,
+        stride: int | str = "auto",
         method: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
         self.bank = bank
         self.grid = grid
         self.rotation_invariant = rotation_invariant
+        self.stride = stride
         self.method = method
         self.n_jobs = n_jobs
 
@@ -65,9 +76,10 @@ class GaborTexture(Extractor):
         bank, grid = check_bank(self.bank, DEFAULT_BANK), check_pair("grid", self.grid)
         check_count(grid[0] * grid[1] * len(bank) * 2)
         rings = _rings(bank) if self.rotation_invariant else None
-        return _Settings(
-            bank, grid, rings, check_choice("method", self.method, METHODS), self.n_jobs
-        )
+        automatic = isinstance(self.stride, str) and check_choice("stride", self.stride, ["auto"])
+        stride = None if automatic else check_integer("stride", self.stride)
+        method = check_choice("method", self.method, METHODS)
+        return _Settings(bank, grid, rings, stride, method, self.n_jobs)
 
     def transform(self, images: Images, mask: Any = None) -> Array:
         """The features, as float32 (n, features), which reshape to (n, rows, cols, filters, 2).
@@ -76,15 +88,14 @@ class GaborTexture(Extractor):
         images, or a sequence of one for each. Only its non-zero pixels count, though filters
         see the whole image. A cell without such pixels gives zeros.
         """
-        describe = partial(_describe, self.checked())
+        settings = self.checked()
         if mask is None or not len(mask) or np.ndim(mask[0]) < 2:
-            return map_images(
-                partial(describe, mask=mask), images, self.n_jobs, np.shape(mask) or USUAL_SIZE
-            )
+            describe = partial(_describe, settings, mask, False)
+            return map_images(describe, images, self.n_jobs, np.shape(mask) or USUAL_SIZE, _LONGER)
         items = as_items(images)
         if len(mask) != len(items):
             raise InputError(f"there are {len(items)} images but {len(mask)} masks")
-        return map_images(lambda i: describe(items[i], mask[i]), range(len(items)), self.n_jobs)
+        return map_images(partial(_describe, settings, mask, True), items, self.n_jobs)
 
     def fit_transform(self, images: Images, y: Any = None, mask: Any = None) -> Array:
         """The same as `transform`."""
@@ -105,84 +116,94 @@ def _rings(bank: GaborBank) -> Array:
     )
 
 
-def _describe(settings: _Settings, item: Item, mask: Any) -> Array:
-    bank, grid, rings, method, n_jobs = settings
-    image = load_gray(item)
-    edges = cell_edges(image.shape[0], grid[0]), cell_edges(image.shape[1], grid[1])
-    areas = cell_areas(image.shape, grid)
+def _describe(
+    settings: _Settings, masks: Any, each: bool, stack: Array, first: int, place: Place
+) -> None:
+    """The `Describer`. `masks` is one for `each` image of the collection, one for all, or None."""
+    bank, grid, rings = settings[:3]
+    out = place((grid[0] * grid[1] * len(bank) * 2,), np.float32)
+    cells = out.reshape(len(stack), -1, len(bank), 2)
+    if masks is None:
+        _pool(settings, stack, None, cells)
+    elif not each:
+        _pool(settings, stack, masks, cells)
+    else:
+        for at in range(len(stack)):
+            _pool(settings, stack[at, None], masks[first + at], cells[at, None])
+    if rings is not None:
+        _turn(out.reshape(-1, len(bank), 2), rings)
+
+
+def _turn(cells: Array, rings: Array) -> None:
+    """Bring each cell's strongest orientation first."""
+    strongest = cells[:, rings, 0].sum(axis=1).argmax(axis=1)
+    turn = (strongest[:, None] + np.arange(rings.shape[1])) % rings.shape[1]
+    cells[:, rings] = cells[np.arange(len(cells))[:, None, None], rings[:, turn].swapaxes(0, 1)]
+
+
+def _sum(
+    settings: _Settings,
+    stack: Array,
+    stride: int,
+    filters: tuple[int, ...] | None,
+    out: Array,
+    mask: Array | None,
+) -> None:
+    """Add some filters' moments to `out`."""
+    sides = zip(stack.shape[1:], settings.grid, strict=True)
+    down, across = (cell_weights(length, cells, stride) for length, cells in sides)
+    request = Request(settings.method, stride=stride, overhang=True, filters=filters)
+    chosen = _NO_MASK if mask is None else (address_of(mask), *mask.strides)
+
+    def add(at: int, out: Array) -> None:
+        add_moments(at, down, across, chosen, out)
+
+    scan(stack, settings.bank, request, add, out, settings.n_jobs, accumulates=True)
+
+
+def _pool(settings: _Settings, stack: Array, mask: Any, out: Array) -> None:
+    """Write the features (images, cells, filters, 2)."""
+    bank, grid, shape, stride = settings.bank, settings.grid, stack.shape[1:], settings.stride
+    areas = cell_areas(shape, grid)
     if mask is not None:
-        mask = as_numbers(mask, "mask").astype(bool, copy=False)
-        if mask.shape != image.shape:
-            raise ImageError(f"the mask's shape {mask.shape} is not the image's {image.shape}")
-        areas = block_histograms(mask, grid, 2, n_jobs=n_jobs)[..., 1]
+        mask, stride = as_numbers(mask, "mask").astype(bool, copy=False), 1
+        if mask.shape != shape:
+            raise ImageError(f"the mask's shape {mask.shape} is not the image's {shape}")
+        areas = block_histograms(mask, grid, 2, n_jobs=settings.n_jobs)[..., 1].astype(areas.dtype)
         if not areas.any():
             raise ImageError("the mask selects no pixel")
+        mask = np.broadcast_to(mask, stack.shape)
 
-    def add(tile: Responses, out: Array) -> None:
-        rows, columns = tile.rows, tile.columns
-        height, width = rows.length, columns.length
-        chosen = np.zeros((0 if mask is None else height, round_up(width, LANES)), np.uint8)
-        if mask is not None:
-            chosen[:, :width] = mask[rows.start : rows.stop, columns.start : columns.stop]
-        box = rows.start, rows.stop, columns.start, columns.stop
-        _add_moments(tile.values, tile.feed, tile.filters, tile.units, chosen, *edges, box, out)
-
-    moments = np.zeros((*grid, len(bank), 2))
-    scan(image, bank, add, moments, accumulates=True, method=method, n_jobs=n_jobs)
-    moments /= np.maximum(areas, 1)[..., None, None]
-    moments[..., 1] = np.sqrt(np.maximum(moments[..., 1] - moments[..., 0] ** 2, 0))
-    if rings is not None:
-        cells = moments.reshape(-1, len(bank), 2)
-        strongest = cells[:, rings, 0].sum(axis=1).argmax(axis=1)
-        turn = (strongest[:, None] + np.arange(rings.shape[1])) % rings.shape[1]
-        cells[:, rings] = cells[np.arange(len(cells))[:, None, None], rings[:, turn].swapaxes(0, 1)]
-    return moments.astype(np.float32).ravel()
+    sums = np.full((len(stack), *grid, len(bank), SUMS, 2), 0.0)
+    sets = first_strides(bank, shape, grid, stride)
+    roughness = np.zeros(len(stack)) if stride else survey(stack)
+    strides = wanted = np.where(np.isinf(roughness)[:, None], 1, sets.strides)
+    known = sums.reshape(*out.shape[:3], SUMS, 2), areas.ravel(), roughness, envelopes(bank)
+    while True:
+        for filters, some in zip(sets.filters, wanted.T.tolist(), strict=True):
+            _sum_set(settings, stack, some, filters, sums, mask, fresh=wanted is strides)
+        wanted = conclude(*known, sets.owners, strides, out)
+        if stride or not wanted.any():  # A stride that the user set is not refined.
+            return
+        np.copyto(strides, wanted, where=wanted > 0)
 
 
-@kernel
-def _add_moments(
-    values: Array,
-    feed: Feed,
-    filters: Array,
-    units: Array,
-    mask: Array,
-    row_edges: Array,
-    column_edges: Array,
-    box: tuple[int, int, int, int],
-    out: Array,
+def _sum_set(
+    settings: _Settings,
+    stack: Array,
+    strides: list[int],
+    filters: tuple[int, ...],
+    sums: Array,
+    mask: Array | None,
+    fresh: bool,
 ) -> None:
-    """Add each cell's sum of magnitudes and of their squares, in float64 since they will cancel."""
-    top, bottom, left, right = box
-    sums = np.empty((2, right - left + LANES))
-    first_row = np.searchsorted(row_edges, top, "right") - 1
-    first_column = np.searchsorted(column_edges, left, "right") - 1
-    for slot in range(len(filters)):
-        start = fetch(values, feed, slot)
-        index, unit = filters[slot], units[filters[slot]]
-        for row in range(first_row, len(row_edges) - 1):
-            if row_edges[row] >= bottom:
-                break
-            for x in range(0, right - left, LANES):
-                plain = squares = simd.convert(0, np.float64)
-                for y in range(
-                    max(row_edges[row], top) - top, min(row_edges[row + 1], bottom) - top
-                ):
-                    real, imag = load_parts(values, start + y * values.shape[2] + 2 * x)
-                    size = magnitude(real, imag)
-                    if len(mask):
-                        size = simd.where(simd.load(mask, y * mask.shape[1] + x) != 0, size, 0)
-                    wide = simd.convert(size, np.float64)
-                    plain, squares = plain + wide, simd.multiply_add(wide, wide, squares)
-                simd.store(sums, x, plain * unit)
-                simd.store(sums, sums.shape[1] + x, squares * unit**2)
-            for column in range(first_column, len(column_edges) - 1):
-                if column_edges[column] >= right:
-                    break
-                total = total_squares = 0.0
-                for x in range(
-                    max(column_edges[column], left), min(column_edges[column + 1], right)
-                ):
-                    total += sums[0, np.uint64(x - left)]
-                    total_squares += sums[1, np.uint64(x - left)]
-                out[row, column, index, 0] += total
-                out[row, column, index, 1] += total_squares
+    """Set some filters' sums for each image that has a stride other than 0."""
+    for stride in set(strides) - {0}:
+        whole = strides.count(stride) == len(strides)
+        images = slice(None) if whole else np.flatnonzero(np.array(strides) == stride)
+        some = sums[images]
+        if not fresh:
+            some[:, :, :, filters] = 0
+        _sum(settings, stack[images], stride, filters, some, mask)
+        if not whole:
+            sums[images] = some

@@ -4,7 +4,6 @@ The LL band of a wavelet transform is linear and separable: LL = A M B', where A
 sparse. So each tile of each magnitude map M adds its share, and no map is ever kept.
 """
 
-from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,24 +11,27 @@ import pywt
 from scipy import sparse
 
 from .._runtime import simd
-from .._runtime.arrays import Array, Scratch, round_up
+from .._runtime.arrays import Array
+from .._runtime.cache import remembered
 from .._runtime.checks import check_choice, check_integer
 from .._runtime.errors import InputError
 from .._runtime.jit import inlined, kernel
+from .._runtime.pointers import aligned_floats, record, whole_vectors
 from .._runtime.simd import LANES
 from ..filtering.bank import FACE_BANK, GaborBank, check_bank
-from ..filtering.polar import load_parts, magnitude
-from ..filtering.responses import Feed, Responses, fetch
-from ..filtering.scanning import METHODS, scan
-from ..images.collection import Images, Item, load_gray, map_images
+from ..filtering.engine import METHODS, Request
+from ..filtering.polar import magnitude
+from ..filtering.records import SCAN
+from ..filtering.scanning import scan
+from ..filtering.stepping import advance, is_new_tile, parts_at, responses
+from ..images.collection import Images
+from ..images.mapping import Place, map_images
 from ..images.pixels import pixel_range
 from .base import Extractor
 
 SOURCES = ("gabor", "averaged", "pixels")
 WAVELET_FACE_SIZE = (112, 92)
 MAX_LEVEL = 32
-
-_work = Scratch(np.float32)
 
 
 class WaveletSettings(NamedTuple):
@@ -45,6 +47,35 @@ class WaveletSettings(NamedTuple):
         rows, columns = (-(-side >> self.level) for side in size)
         return rows * columns * (len(self.bank) if self.source == "gabor" else 1)
 
+    def describe(self, stack: Array, _: int, place: Place) -> None:
+        """The `Describer` of the features."""
+        size = stack.shape[1], stack.shape[2]
+        out = place((self.feature_count(size),), np.float32)
+        down, across = (_lowpass(self.taps, self.level, side) for side in size)
+        if self.source == "pixels":
+            for image, row in zip(stack, out, strict=True):
+                pixel_range(image)
+                row[:] = (across.matrix @ (down.matrix @ image.astype(np.float64)).T).T.ravel()
+            return
+
+        def reduce(at: int, out: Array) -> None:
+            _reduce(at, down.columns, across.columns, out)
+
+        shape = len(stack), len(self.bank), down.matrix.shape[0], across.matrix.shape[0]
+        bands = out.reshape(shape) if self.source == "gabor" else np.empty(shape, np.float32)
+        scan(
+            stack,
+            self.bank,
+            Request(self.method),
+            reduce,
+            bands,
+            self.n_jobs,
+            accumulates=True,
+            clear=True,
+        )
+        if self.source == "averaged":
+            out[:] = bands.mean(axis=1).reshape(out.shape)
+
 
 class GaborWaveletFeatures(Extractor):
     """Gabor magnitudes, each reduced to the LL band of a periodized wavelet transform.
@@ -58,7 +89,7 @@ class GaborWaveletFeatures(Extractor):
     bank : GaborBank, default GaborBank.for_faces()
     source : "gabor", "averaged" or "pixels"
         What is transformed: every magnitude map, their mean, or the image itself.
-    method : "auto", "fft" or "separable"
+    method : "auto", "fft", "separable" or "direct"
     n_jobs : int, optional
         Threads; by default every usable core.
     """
@@ -103,12 +134,17 @@ class GaborWaveletFeatures(Extractor):
 
     def transform(self, images: Images) -> Array:
         """The LL bands, filter after filter, as float32 (n, features). Images must be one size."""
-        features = partial(wavelet_features, self.checked())
-        return map_images(features, images, self.n_jobs, WAVELET_FACE_SIZE)
+        return map_images(self.checked().describe, images, self.n_jobs, WAVELET_FACE_SIZE)
 
 
-@lru_cache(maxsize=64)
-def _lowpass(taps: tuple[float, ...], level: int, length: int) -> Any:
+class _Lowpass(NamedTuple):
+    matrix: Any
+    #: The same as (starts, outputs, weights): sample i has the entries starts[i]..starts[i + 1]-1.
+    columns: tuple[Array, Array, Array]
+
+
+@remembered
+def _lowpass(taps: tuple[float, ...], level: int, length: int) -> _Lowpass:
     """The sparse matrix of `level` periodized low-pass steps on a signal of `length`."""
     matrix = sparse.eye_array(length, format="csr")
     for _ in range(level):
@@ -118,58 +154,32 @@ def _lowpass(taps: tuple[float, ...], level: int, length: int) -> Any:
         column = np.minimum((2 * row + len(taps) // 2 - tap) % (2 * half), length - 1)
         matrix = sparse.csr_array((np.array(taps)[tap], (row, column)), (half, length)) @ matrix
         length = half
-    return matrix.tocsc()
+    matrix = matrix.tocsc()
+    columns = matrix.indptr.astype(np.intp), matrix.indices.astype(np.intp)
+    return _Lowpass(matrix, (*columns, matrix.data.astype(np.float32)))
 
 
-@lru_cache(maxsize=1024)
-def _share(
-    taps: tuple[float, ...], level: int, length: int, start: int, stop: int
-) -> tuple[Array, ...]:
-    """The outputs that samples start..stop-1 reach, and their rows of the matrix, as CSR arrays."""
-    part = _lowpass(taps, level, length)[:, start:stop].tocsr()
-    outputs = np.flatnonzero(np.diff(part.indptr))
-    part = part[outputs]
-    return (
-        outputs,
-        part.indptr.astype(np.intp),
-        part.indices.astype(np.intp),
-        part.data.astype(np.float32),
-    )
-
-
-def wavelet_features(settings: WaveletSettings, item: Item) -> Array:
-    """One image's features."""
-    _, taps, level, bank, source, method, n_jobs = settings
-    image = load_gray(item)
-    height, width = image.shape
-    down, across = _lowpass(taps, level, height), _lowpass(taps, level, width)
-    if source == "pixels":
-        pixel_range(image)
-        return (across @ (down @ image.astype(np.float64)).T).T.astype(np.float32).ravel()
-
-    def reduce(tile: Responses, out: Array) -> None:
-        rows = _share(taps, level, height, tile.rows.start, tile.rows.stop)
-        columns = _share(taps, level, width, tile.columns.start, tile.columns.stop)
-        tall, wide = tile.rows.length, tile.columns.length
-        size = round_up(max(tall, len(rows[0])), LANES) * round_up(
-            max(wide, len(columns[0])), LANES
-        )
-        _reduce(
-            tile.values,
-            tile.feed,
-            tile.filters,
-            tile.units,
-            tall,
-            wide,
-            rows,
-            columns,
-            _work(2, size),
-            out,
-        )
-
-    out = np.zeros((len(bank), down.shape[0], across.shape[0]), np.float32)
-    scan(image, bank, reduce, out, accumulates=True, method=method, n_jobs=n_jobs)
-    return (out.mean(axis=0) if source == "averaged" else out).ravel()
+@inlined
+def _share(columns: Any, count: int, start: int, length: int) -> tuple[Array, Array, Array, Array]:
+    """The outputs, of `count`, that a tile's samples reach, and their rows of the matrix as CSR."""
+    starts, outputs, weights = columns
+    first, last = starts[start], starts[start + length]
+    sizes = np.zeros(count + 1, np.intp)
+    for entry in range(first, last):
+        sizes[outputs[entry] + 1] += 1
+    reached, ends, total = np.empty(count, np.intp), np.zeros(count + 1, np.intp), 0
+    for output in range(count):
+        if sizes[output + 1]:
+            reached[total], ends[total + 1] = output, ends[total] + sizes[output + 1]
+            total += 1
+        sizes[output + 1] += sizes[output]
+    samples, factors = np.empty(last - first, np.intp), np.empty(last - first, np.float32)
+    for sample in range(length):
+        for entry in range(starts[start + sample], starts[start + sample + 1]):
+            at = sizes[outputs[entry]]
+            samples[at], factors[at] = sample, weights[entry]
+            sizes[outputs[entry]] += 1
+    return reached[:total], ends[: total + 1], samples, factors
 
 
 @inlined
@@ -190,34 +200,34 @@ def _combine_rows(matrix: tuple[Array, ...], plane: Array, stride: int, out: Arr
 
 
 @kernel
-def _reduce(
-    values: Array,
-    feed: Feed,
-    filters: Array,
-    units: Array,
-    height: int,
-    width: int,
-    rows: tuple[Array, ...],
-    columns: tuple[Array, ...],
-    work: Array,
-    out: Array,
-) -> None:
-    first, second = work[0], work[1]
-    out_rows, out_columns = rows[0], columns[0]
-    stride, turned = -(-width // LANES) * LANES, -(-len(out_rows) // LANES) * LANES
-    for slot in range(len(filters)):
-        start = fetch(values, feed, slot)
+def _reduce(address: int, down: Any, across: Any, out: Array) -> None:
+    """Add each map's band to `out` (images, filters, rows, columns)."""
+    tile = record(address, SCAN)
+    rows, columns = _share(down, 0, 0, 0), _share(across, 0, 0, 0)
+    first = second = aligned_floats(0)
+    while advance(address):
+        height, width = tile.height, tile.width
+        if is_new_tile(tile):
+            rows = _share(down, out.shape[2], tile.top, height)
+            columns = _share(across, out.shape[3], tile.left, width)
+        out_rows, out_columns = rows[0], columns[0]
+        size = whole_vectors(max(height, len(out_rows))) * whole_vectors(
+            max(width, len(out_columns))
+        )
+        if size > len(first):
+            first, second = aligned_floats(size), aligned_floats(size)
+        values, step, gap = responses(tile)
+        stride, turned = whole_vectors(width), whole_vectors(len(out_rows))
         for y in range(height):
-            at = start + y * values.shape[2]
             for x in range(0, width, LANES):
-                real, imag = load_parts(values, at + 2 * x)
+                real, imag = parts_at(values, y * step + x, gap)
                 simd.store(first, y * stride + x, magnitude(real, imag))
         _combine_rows(rows, first, stride, second)
         for x in range(width):
             for y in range(len(out_rows)):
                 first[np.uint64(x * turned + y)] = second[np.uint64(y * stride + x)]
         _combine_rows(columns, first, turned, second)
-        band, unit = out[filters[slot]], np.float32(units[filters[slot]])
+        band, unit = out[tile.image, tile.filter], np.float32(tile.unit)
         for y in range(len(out_rows)):
             row = np.uint64(out_rows[y])
             for x in range(len(out_columns)):

@@ -1,1 +1,1 @@
-"""Gabor banks, and the two engines that convolve images with them."""
+"""Gabor banks, and the three engines that convolve images with them."""

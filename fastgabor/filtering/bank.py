@@ -1,6 +1,8 @@
 """GaborBank: an immutable list of filters."""
 
+import hashlib
 import math
+import pickle
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import islice
@@ -9,6 +11,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from .._runtime.arrays import Array
+from .._runtime.cache import remembered
 from .._runtime.checks import check_choice
 from .._runtime.errors import InputError
 from . import conventions
@@ -162,20 +165,24 @@ class GaborBank:
         return _frozen([one.orientation for one in self.filters])
 
     @cached_property
+    def cache_key(self) -> bytes:
+        """Stands for the filters in caches, which would otherwise keep the bank alive."""
+        return hashlib.sha256(pickle.dumps(self.filters)).digest()
+
+    @property
+    def nbytes(self) -> int:
+        """The memory of the kernels that were given as arrays."""
+        return sum(len(one.values) for one in self.filters if isinstance(one, Sampled))
+
+    @property
     def norms(self) -> Array:
         """Each kernel's sum of magnitudes, which bounds its response; 1 for an all-zero kernel."""
-        return _frozen([np.abs(kernel).sum() or 1.0 for kernel in self.kernels])
+        return _sums(self)[0]
 
-    @cached_property
-    def largest_norm(self) -> float:
-        """The greatest of `norms`."""
-        return float(self.norms.max())
-
-    @cached_property
+    @property
     def zero_sum(self) -> bool:
         """Whether no filter responds to a constant image, to float32 precision."""
-        sums = np.abs([kernel.sum() for kernel in self.kernels])
-        return bool(np.all(sums <= 2e-8 * self.norms))
+        return _sums(self)[1]
 
     def to_json(self) -> dict[str, Any]:
         """The bank as plain data, which `from_json` restores exactly."""
@@ -220,6 +227,13 @@ class GaborBank:
         raise AttributeError("a GaborBank cannot be changed; make a new one")
 
     __delattr__ = __setattr__
+
+
+@remembered
+def _sums(bank: GaborBank) -> tuple[Array, bool]:
+    kernels = (one.sample() for one in bank.filters)  # Unlike `bank.kernels`, these are not kept.
+    norms, sums = zip(*((np.abs(k).sum() or 1.0, abs(k.sum())) for k in kernels), strict=True)
+    return _frozen(norms), bool(np.all(np.array(sums) <= 2e-8 * np.array(norms)))
 
 
 def check_bank(bank: Any, default: GaborBank) -> GaborBank:

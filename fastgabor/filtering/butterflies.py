@@ -1,165 +1,140 @@
-"""The FFT engine's Numba steps, before and after FFTW.
+"""The steps of 8 into which the FFT engine splits a long transform, as Cooley and Tukey do.
 
-FFTW is more than twice as quick per point where one straight-line routine does a whole transform
-and transposes it, which it has up to a length of 64. So each axis is split once by 8, as Cooley
-and Tukey do. Down the columns that step comes first, in the same pass as the product of the
-spectra. Along the rows it comes last. Complex vectors are (real, imaginary) pairs here.
+Down the columns they come first, and along the rows last. Complex vectors are (real, imaginary)
+pairs here.
 """
 
-import math
-from functools import lru_cache
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .._runtime import simd
-from .._runtime.arrays import Array, round_up
-from .._runtime.jit import inlined, kernel
+from .._runtime.arrays import Array, aligned, round_up
+from .._runtime.jit import helper, inlined
+from .._runtime.pointers import floats, stepped, whole_vectors
 from .._runtime.simd import LANES
+from .codelets import transformed
 from .polar import load_parts
 
 RADIX = 8
-_HALF_ROOT = math.sqrt(0.5)
-# How many floats ahead to fetch spectra, which stream in from beyond the second-level cache.
-_AHEAD = 1024
+#: The bytes of one complex vector.
+ROW_BYTES = 8 * LANES
 
 
-def arranged_shape(height: int, width: int, parts: int = 2) -> tuple[int, int, int, int, int]:
-    """A spectrum in the order that `multiply` reads it: (k, vector, q, part, lane).
-
-    That is row k + q x height / 8. A real spectrum has one part, and a spectrum of ones none.
-    """
-    return height // RADIX, width // LANES, RADIX, parts, LANES
-
-
-@lru_cache(maxsize=64)
-def twiddles(length: int) -> Array:
-    """The cosine and sine of 2 pi r k / length, as float32 (r, 2, k)."""
-    angles = 2 * np.pi * np.outer(range(RADIX), range(round_up(length // RADIX, LANES))) / length
-    return np.stack([np.cos(angles), np.sin(angles)], axis=1).astype(np.float32)
-
-
-@kernel
-def arrange(values: Array, sign: float, out: Array) -> None:
-    """Copy complex rows to `out` of `arranged_shape`, with the imaginary parts x `sign`."""
-    short, vectors = out.shape[:2]
-    for q in range(RADIX):
-        for k in range(short):
-            for x in range(vectors):
-                real, imag = load_parts(values, (q * short + k) * values.shape[1] + 2 * LANES * x)
-                at = ((k * vectors + x) * RADIX + q) * 2 * LANES
-                simd.store(out, at, real)
-                simd.store(out, at + LANES, imag * sign)
+def twiddles(length: int, lanes: int) -> Array:
+    """The cosine and sine of 2 pi r k / length for r from 1 on, as (k // lanes, r, 2, lanes)."""
+    terms = np.arange(round_up(length // RADIX, lanes)).reshape(-1, 1, lanes)
+    angles = 2 * np.pi * terms * np.arange(1, RADIX)[:, None] / length
+    table = aligned((len(terms), RADIX - 1, 2, lanes), np.float32)
+    table[:, :, 0], table[:, :, 1] = np.cos(angles), np.sin(angles)
+    return table
 
 
 @inlined
-def _times(p: Any, real: Any, imag: Any) -> Any:
-    return simd.multiply_add(p[0], real, 0 - p[1] * imag), simd.multiply_add(
-        p[0], imag, p[1] * real
+def times(p: Any, real: Any, imag: Any) -> Any:
+    """The complex product."""
+    return (
+        simd.multiply_add(p[0], real, simd.negated(p[1] * imag)),
+        simd.multiply_add(p[0], imag, p[1] * real),
     )
 
 
-@inlined
-def _two_point(p: Any, q: Any) -> Any:
-    return (p[0] + q[0], p[1] + q[1]), (p[0] - q[0], p[1] - q[1])
+def _eight(read: Callable[..., Any]) -> Callable[..., Any]:
+    """Make the helper that gives `read(source, place, index)` for 8 places, a step apart."""
+
+    @inlined
+    def four(source: Any, at: int, step: int, index: int) -> Any:
+        second = stepped(at, step)
+        third = stepped(second, step)
+        last = stepped(third, step)
+        terms = read(source, at, index), read(source, second, index + 1)
+        return (*terms, read(source, third, index + 2), read(source, last, index + 3)), last
+
+    @inlined
+    def eight(source: Any, at: int, step: int) -> Any:
+        first, last = four(source, at, step, 0)
+        return first + four(source, stepped(last, step), step, 4)[0]
+
+    return eight
 
 
-@inlined
-def _four_point(p0: Any, p1: Any, p2: Any, p3: Any) -> Any:
-    even_sum, even_difference = _two_point(p0, p2)
-    odd_sum, (real, imag) = _two_point(p1, p3)
-    z0, z2 = _two_point(even_sum, odd_sum)
-    z1, z3 = _two_point(even_difference, (0 - imag, real))
-    return z0, z1, z2, z3
+def splitter(read: Callable[..., Any], streams: bool) -> Callable[..., None]:
+    """Make the step that splits the columns of 8 x `short` rows, each one complex vector.
 
-
-@inlined
-def _eight_point(even: Any, odd: Any) -> Any:
-    """The inverse transform of eight terms, from those of the four even and four odd ones."""
-    (a1, b1), (a2, b2), (a3, b3) = odd[1], odd[2], odd[3]
-    z0, z4 = _two_point(even[0], odd[0])
-    z1, z5 = _two_point(even[1], ((a1 - b1) * _HALF_ROOT, (a1 + b1) * _HALF_ROOT))
-    z2, z6 = _two_point(even[2], (0 - b2, a2))
-    z3, z7 = _two_point(even[3], ((a3 + b3) * -_HALF_ROOT, (a3 - b3) * _HALF_ROOT))
-    return z0, z1, z2, z3, z4, z5, z6, z7
-
-
-@inlined
-def _store(out: Array, at: int, value: Any) -> None:
-    simd.store(out, at, simd.zip_low(value[0], value[1]))
-    simd.store(out, at + LANES, simd.zip_high(value[0], value[1]))
-
-
-@inlined
-def _product(image: Array, spectra: Array, term: int, skip: int) -> Any:
-    parts = spectra.shape[4]
-    at, place = term * 2 * LANES, (skip + term) * parts * LANES
-    value = simd.load(image, at), simd.load(image, at + LANES)
-    simd.prefetch(image, at + _AHEAD)
-    simd.prefetch(image, at + _AHEAD + LANES)
-    simd.prefetch(spectra, place + _AHEAD)
-    if parts == 0:
-        return value
-    real = simd.load(spectra, place)
-    if parts == 1:
-        return value[0] * real, value[1] * real
-    return _times(value, real, simd.load(spectra, place + LANES))
-
-
-@inlined
-def _four_products(image: Array, spectra: Array, term: int, skip: int) -> Any:
-    p0, p1 = _product(image, spectra, term, skip), _product(image, spectra, term + 2, skip)
-    p2, p3 = _product(image, spectra, term + 4, skip), _product(image, spectra, term + 6, skip)
-    return _four_point(p0, p1, p2, p3)
-
-
-@kernel
-def multiply(image: Array, spectra: Array, turns: Array, out: Array) -> None:
-    """Multiply the arranged `image` by each of `spectra`, and split the columns.
-
-    `out[slot, k, r]` gets term k of the short transforms that give rows r, 8 + r, 16 + r...
+    `read(source, place, _)` gives a row, where `place` counts bytes from the first. Row
+    r x short + k at the address `to` gets term k of the short transform that gives rows r, 8 + r,
+    16 + r... It may be the source itself. A source that `streams` has its rows in the order that
+    they are read: row q x short + k lies at 8 k + q.
     """
-    count, short, vectors = spectra.shape[:3]
-    stride = out.shape[3]
-    for slot in range(count):
-        skip = slot * short * vectors * RADIX
+    eight = _eight(read)
+
+    @helper
+    def split(source: Any, to: int, short: int, turns_at: int) -> None:
+        step = ROW_BYTES * short
         for k in range(short):
-            for x in range(vectors):
-                term = (k * vectors + x) * RADIX
-                even = _four_products(image, spectra, term, skip)
-                results = _eight_point(even, _four_products(image, spectra, term + 1, skip))
-                at = (slot * short + k) * RADIX * stride + 2 * LANES * x
-                for r in range(RADIX):
-                    _store(out, at + r * stride, _times(results[r], turns[r, 0, k], turns[r, 1, k]))
+            first, apart = (RADIX * ROW_BYTES * k, ROW_BYTES) if streams else (ROW_BYTES * k, step)
+            results = transformed(eight(source, first, apart))
+            turns, at = floats(turns_at + 8 * (RADIX - 1) * k), to + ROW_BYTES * k
+            for r in range(RADIX):
+                real, imag = results[r]
+                if r:
+                    real, imag = times(results[r], turns[2 * r - 2], turns[2 * r - 1])
+                simd.store(floats(at), 0, real)
+                simd.store(floats(at), LANES, imag)
+                at = stepped(at, step)
+
+    return split
 
 
 @inlined
-def _turned(terms: Array, at: int, short: int, turns: Array, n: int, s: int) -> Any:
-    place = 2 * s * turns.shape[2] + n
-    cos, sin = simd.load(turns, place), simd.load(turns, place + turns.shape[2])
-    return _times(load_parts(terms, at + 2 * (s * short + n)), cos, sin)
+def complex_vector(address: int, place: int, _: int) -> Any:
+    """A vector of real parts, and the imaginary ones that follow it."""
+    return simd.load(floats(address + place), 0), simd.load(floats(address + place), LANES)
 
 
-@inlined
-def _four_turned(terms: Array, at: int, short: int, turns: Array, n: int, s: int) -> Any:
-    p0, p1 = _turned(terms, at, short, turns, n, s), _turned(terms, at, short, turns, n, s + 2)
-    p2, p3 = _turned(terms, at, short, turns, n, s + 4), _turned(terms, at, short, turns, n, s + 6)
-    return _four_point(p0, p1, p2, p3)
+#: For rows that lie at an address.
+split = splitter(complex_vector, streams=False)
 
 
-@kernel
-def join(terms: Array, short: int, turns: Array, height: int, out: Array) -> None:
-    """Finish the first `height` rows of `out`, each from its eight short transforms in `terms`.
+def _joiner(read: Callable[[int, int], Any], size: int) -> Callable[..., None]:
+    """Make the step that joins eight transforms of length `short`, which lie end to end.
 
-    Rows of both need a spare vector. Where `short` is not whole vectors, each store spills
-    into a place that a later one fills, which is why the last vector goes first.
+    It does so `count` times, for runs that also lie end to end. Source and target are (address,
+    gap), where imaginary parts lie `gap` floats after the real ones. `read(address, gap)` gives a
+    vector, whose numbers are `size` bytes apart. Both rows need a spare vector. Where `short` is
+    not whole vectors, each store spills into a place that a later one fills, which is why the last
+    vector goes first.
     """
-    for slot in range(len(out)):
-        for y in range(height):
-            at = (slot * terms.shape[1] + y) * terms.shape[2]
-            to = (slot * out.shape[1] + y) * out.shape[2]
-            for n in range(turns.shape[2] - LANES, -1, -LANES):
-                even = _four_turned(terms, at, short, turns, n, 0)
-                results = _eight_point(even, _four_turned(terms, at, short, turns, n, 1))
-                for q in range(RADIX):
-                    _store(out, to + 2 * (q * short + n), results[q])
+
+    @inlined
+    def term(source: Any, at: int, s: int) -> Any:
+        gap, turns = source
+        if s == 0:
+            return read(at, gap)
+        cos, sin = complex_vector(turns, ROW_BYTES * (s - 1), 0)
+        return times(read(at, gap), cos, sin)
+
+    eight = _eight(term)
+
+    @helper
+    def join(source: Any, target: Any, short: int, turns_at: int, count: int) -> None:
+        vectors = whole_vectors(short) // LANES
+        start, vector = 0, vectors
+        for _ in range(count * vectors):
+            if not vector:
+                start, vector = start + RADIX * short, vectors
+            vector -= 1
+            n, turns = start + vector * LANES, turns_at + vector * (RADIX - 1) * ROW_BYTES
+            results = transformed(eight((source[1], turns), source[0] + size * n, size * short))
+            at = target[0] + 4 * n
+            for q in range(RADIX):
+                simd.store(floats(at), 0, results[q][0])
+                simd.store(floats(at), target[1], results[q][1])
+                at = stepped(at, 4 * short)
+
+    return join
+
+
+join_from_fftw = _joiner(inlined(lambda at, gap: load_parts(floats(at), 0)), 8)
+join = _joiner(inlined(lambda at, gap: (simd.load(floats(at), 0), simd.load(floats(at), gap))), 4)

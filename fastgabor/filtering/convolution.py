@@ -1,29 +1,31 @@
 """gabor_filter: the responses themselves."""
 
 import math
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._runtime import simd
 from .._runtime.arrays import Array, aligned
-from .._runtime.checks import check_choice
+from .._runtime.checks import check_choice, check_integer
 from .._runtime.errors import InputError
 from .._runtime.jit import kernel
-from .._runtime.simd import LANES
-from .._runtime.threads import for_each_image
+from .._runtime.pointers import record
+from .._runtime.threads import for_each_run
 from ..images.pixels import as_stack
 from .bank import BORDERS, DEFAULT_BANK, GaborBank, check_bank
-from .polar import load_parts, magnitude, turns
-from .responses import Feed, Responses, fetch
-from .scanning import METHODS, scan
+from .engine import METHODS, Request
+from .folding import thin_bank
+from .polar import write_row
+from .records import COMPLEX, FORMS, SCAN
+from .scanning import scan
+from .stepping import advance, final_place
 
 OUTPUTS = ("complex", "magnitude", "phase", "real", "imag")
-_COMPLEX, _MAGNITUDE, _PHASE, _REAL, _IMAG = range(len(OUTPUTS))
 
-# The float32 nearest to 2 pi lies above it.
-_LAST_PHASE = np.nextafter(np.float32(2 * math.pi), np.float32(0))
+# The responses that one thread computes between two returns to Python.
+_RUN_RESPONSES = 2**24
 
 
 def gabor_filter(
@@ -33,6 +35,7 @@ def gabor_filter(
     output: str = "complex",
     border: str | None = None,
     method: str = "auto",
+    stride: int = 1,
     out: Array | None = None,
     n_jobs: int | None = None,
 ) -> Array:
@@ -47,7 +50,9 @@ def gabor_filter(
         Phase lies in [0, 2 pi).
     border : "symmetric", "reflect", "edge", "wrap" or "constant"
         What lies beyond the image, as in `np.pad`. The default is the bank's own.
-    method : "auto", "fft" or "separable"
+    method : "auto", "fft", "separable" or "direct"
+    stride : int
+        Give ``result[..., ::stride, ::stride]``, without computing the rest.
     out : array, optional
         Where to write the result, for example an `np.memmap`.
     n_jobs : int, optional
@@ -55,85 +60,65 @@ def gabor_filter(
 
     Returns
     -------
-    complex64 or float32 array (..., filters, H, W)
+    complex64 or float32 array (..., filters, H, W), with H and W over the stride, rounded up
     """
     bank = check_bank(bank, DEFAULT_BANK)
-    write = partial(_write_tile, OUTPUTS.index(check_choice("output", output, OUTPUTS)))
+    form = FORMS.index(check_choice("output", output, OUTPUTS))
     check_choice("border", border, (*BORDERS, None))
     check_choice("method", method, METHODS)
-    stack = as_stack(images)
-    shape = (*stack.shape[:-2], len(bank), *stack.shape[-2:])
-    dtype = np.dtype(np.complex64 if output == "complex" else np.float32)
+    stride, stack = check_integer("stride", stride), as_stack(images)
+    height, width = stack.shape[-2:]
+    maps = len(bank), -(-height // stride), -(-width // stride)
+    shape, dtype = stack.shape[:-2] + maps, np.complex64 if form == COMPLEX else np.float32
     if out is None:
         out = aligned(shape, dtype, np.empty)
     elif not isinstance(out, np.ndarray) or (out.shape, out.dtype) != (shape, dtype):
-        raise InputError(f"out must be a {dtype} array of shape {shape}")
+        raise InputError(f"out must be a {np.dtype(dtype)} array of shape {shape}")
     elif not out.flags.writeable or np.may_share_memory(out, stack):
         raise InputError("out must be writable, and apart from the images")
+    border = border or bank.border
     results = np.asarray(out)
+    if method == "auto":
+        bank, turned = thin_bank(bank, height, width, border)
+        if turned:
+            stack, results = stack.swapaxes(-1, -2), results.swapaxes(-1, -2)
+    request = Request(method, form, stride, border=border)
+    longest = _RUN_RESPONSES // max(math.prod(maps), height * width)
 
-    def work(index: int) -> None:
-        place = np.unravel_index(index, stack.shape[:-2])
-        direct = results[place].flags.c_contiguous and results.flags.aligned
-        target = results[place] if direct else np.empty(shape[-3:], dtype)
-        floats = target.view(np.float32)
-        scan(
-            stack[place],
-            bank,
-            write,
-            floats,
-            accumulates=False,
-            border=border,
-            method=method,
-            magnitudes=output == "magnitude",
-            n_jobs=n_jobs,
-        )
-        if not direct:
-            results[place] = target
-
-    for_each_image(math.prod(stack.shape[:-2]), work, n_jobs)
+    for some, theirs in _stacks(stack, results):
+        work = partial(_filter_run, some, bank, request, theirs, n_jobs)
+        for_each_run(len(some), longest, work, n_jobs)
     return out
 
 
-def _write_tile(output: int, tile: Responses, out: Array) -> None:
-    rows, columns = tile.rows, tile.columns
-    box = rows.start, columns.start, rows.length, columns.length
-    _write(tile.values, tile.feed, tile.filters, tile.units, output, *box, out)
+def _filter_run(
+    stack: Array, bank: GaborBank, request: Request, out: Array, n_jobs: int | None, run: slice
+) -> None:
+    wanted = out[run]
+    plain = wanted.flags.c_contiguous and wanted.flags.aligned
+    target = wanted if plain else np.empty(wanted.shape, wanted.dtype)
+    scan(stack[run], bank, request, lambda at, _: _write(at, request.form), target, n_jobs)
+    if not plain:
+        wanted[...] = target
+
+
+def _stacks(images: Array, out: Array) -> Iterator[tuple[Array, Array]]:
+    """Views of both with one leading axis."""
+    if images.ndim == 2:
+        yield images[None], out[None]
+    elif images.flags.c_contiguous and out.flags.c_contiguous:
+        yield images.reshape(-1, *images.shape[-2:]), out.reshape(-1, *out.shape[-3:])
+    else:
+        yield from ((images[place], out[place]) for place in np.ndindex(images.shape[:-3]))
 
 
 @kernel
-def _write(
-    values: Array,
-    feed: Feed,
-    filters: Array,
-    units: Array,
-    output: int,
-    top: int,
-    left: int,
-    height: int,
-    width: int,
-    out: Array,
-) -> None:
-    ahead = 4 * out.shape[2]  # A tile's rows are too short for the hardware to see them coming.
-    for slot in range(len(filters)):
-        first, unit = fetch(values, feed, slot), np.float32(units[filters[slot]])
-        for y in range(height):
-            start = first + y * values.shape[2]
-            at = (filters[slot] * out.shape[1] + top + y) * out.shape[2] + left
-            if output == _COMPLEX:
-                for x in range(0, 2 * width, LANES):
-                    result = simd.load(values, start + x) * unit
-                    simd.prefetch(out, at + left + x + ahead)
-                    simd.store_first(out, at + left + x, result, 2 * width - x)
-                continue
-            for x in range(0, width, LANES):
-                real, imag = load_parts(values, start + 2 * x)
-                if output == _MAGNITUDE:
-                    result = magnitude(real, imag) * unit
-                elif output == _PHASE:
-                    result = turns(real, imag) * (2 * math.pi)
-                    result = simd.where(result < _LAST_PHASE, result, _LAST_PHASE)
-                else:
-                    result = (real if output == _REAL else imag) * unit
-                simd.prefetch(out, at + x + ahead)
-                simd.store_first(out, at + x, result, width - x)
+def _write(address: int, form: int) -> None:
+    """Write out the responses that the engine has not written itself."""
+    scan, floats = record(address, SCAN), 2 if form == COMPLEX else 1
+    step = floats * scan.columns
+    while advance(address):
+        corner = final_place(scan, scan.filter, form)
+        for y in range(scan.height):
+            row, scale = scan.values + 4 * y * scan.place_step, scan.scales[scan.slot]
+            write_row(form, row, scan.part_step, scan.width, scale, corner + 4 * y * step, 4 * step)

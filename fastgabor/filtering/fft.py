@@ -1,197 +1,266 @@
-"""The FFT engine: overlap-save convolution with pyFFTW, for any bank.
-
-Plans are estimated, never measured. At these lengths measuring finds nothing better, and
-estimating takes no time and gives the same numbers in every thread and process.
-"""
+"""The FFT engine: chooses the tiles of overlap-save convolution, and makes the kernels' spectra."""
 
 import math
-import threading
-from collections.abc import Iterator
-from functools import lru_cache
-from itertools import product
+from functools import lru_cache, partial
+from itertools import accumulate, product
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from cachetools import LRUCache, cached
 
-from .._runtime.arrays import Array, Scratch, aligned, round_up
-from .._runtime.simd import LANES
-from .._runtime.threads import process_lock
+from .._runtime.arrays import Array, address_of, aligned, round_up
+from .._runtime.cache import CACHE_BYTES, remembered
+from .._runtime.simd import LANES, NATIVE_LANES
 from .bank import GaborBank
-from .butterflies import RADIX, arrange, arranged_shape, join, multiply, twiddles
-from .kernels import offsets
-from .responses import READY, Block
-from .tiles import Span, cut, fill, tile_count
+from .butterflies import RADIX
+from .engine import Grid, Offer, Tables
+from .kernels import Filter, offsets
+from .records import IMAG, PARTS, REAL, SIZES
+from .spectra import JOB, SPECTRUM, make_spectrum, runner
+from .transforms import HEIGHTS, WIDTHS, Shape, transform
 
-# The transform lengths in use, with FFTW's nanoseconds per point for an eighth of each.
-_LENGTHS = {32: 0.14, 64: 0.17, 96: 0.19, 128: 0.21, 160: 0.24, 256: 0.25, 384: 0.6, 512: 0.43}
-_LENGTHS |= {768: 0.65, 1024: 0.5, 1536: 0.7, 2048: 0.8, 3072: 0.9, 4096: 0.9}
-# Nanoseconds per point for `multiply` and `join`, and of Python for each tile.
-_MULTIPLY_COST, _JOIN_COST, _TILE_COST = 0.17, 0.12, 30_000
-# The points whose buffers fit the second-level cache, and those to transform in one call.
-_CACHE_POINTS, _BLOCK_POINTS = 2**15, 2**16
-# What the cache of kernel spectra may hold. Making one again costs about ten uses of it.
-_SPECTRA_BYTES, _UNCACHED_COST = 192 << 20, 10
-# Rows a power of two apart fall on the same cache sets. A few spare points separate them.
-_SPARE = 16
-# FFTW's vectors hold this many transforms.
-_SIDE_BY_SIDE = 4
-
-_pixels, _spectrum = Scratch(np.float32), Scratch(np.float32)
-
-
-class _Transform:
-    """Multiplies spectra and takes their unscaled inverse transforms, of `keep` rows.
-
-    Row y is 8 m + r, and column frequency u is 8 j + s. FFTW turns k into m and j into n.
-    """
-
-    def __init__(self, count: int, height: int, width: int, keep: int) -> None:
-        import pyfftw  # Slow to import, and the default face features never need it.
-
-        rows, stride = height // RADIX, width + _SPARE
-        self._short, self._turns = width // RADIX, (twiddles(height), twiddles(width))
-        # The four stages take turns in two buffers, to stay in cache.
-        buffers = aligned(
-            (2, count * max(height * stride, width * (height + _SPARE))), np.complex64
-        )
-        self.nbytes = buffers.nbytes
-
-        def stage(buffer: int, *shape: int) -> Array:
-            return buffers[buffer, : count * math.prod(shape)].reshape(count, *shape)
-
-        split = stage(0, rows, RADIX, stride)  # k, r, u
-        turned = stage(1, width, height + _SPARE)[..., :height].reshape(
-            count, width, RADIX, rows
-        )  # u, r, m
-        terms = stage(0, keep, stride)
-        by_j = turned.reshape(count, -1, RADIX, RADIX, rows)[..., : keep // RADIX]  # j, s, r, m
-        by_n = terms[..., :width].reshape(count, -1, RADIX, RADIX, self._short)  # m, r, s, n
-        passes = (
-            (split[..., :width], turned.transpose(0, 3, 2, 1)),
-            (by_j, by_n.transpose(0, 4, 3, 2, 1)),
-        )
-        flags = "FFTW_ESTIMATE", "FFTW_DESTROY_INPUT"
-        with process_lock:
-            self._plans = [pyfftw.FFTW(*pair, (1,), "FFTW_BACKWARD", flags) for pair in passes]
-        self._split, self._terms = split.view(np.float32), terms.view(np.float32)
-        self._result = stage(1, keep, stride).view(np.float32)
-
-    def __call__(self, spectrum: Array, spectra: Array, height: int) -> Array:
-        multiply(spectrum, spectra, self._turns[0], self._split)
-        for plan in self._plans:
-            plan.execute()
-        join(self._terms, self._short, self._turns[1], height, self._result)
-        return self._result
+# Nanoseconds per point: of FFTW for each short length, of a step of 8, and of the product.
+_FFTW_COST = {4: 0.17, 6: 0.19, 8: 0.19, 10: 0.23, 12: 0.21, 14: 0.27, 16: 0.23, 20: 0.28}
+_FFTW_COST |= {32: 0.29, 64: 0.33}
+_STEP_COST, _PRODUCT_COST = 0.11, 0.04
+# What narrower vectors multiply those by.
+_SLOWER = 1 if NATIVE_LANES == LANES else 1.6
+# Nanoseconds to read a byte of stored spectra.
+_BYTE_COST = 0.025
+# How many lengths of each axis are weighed in full.
+_OPTIONS = 3
+# Every factor that a transform can fold by divides this.
+_FOLDS = math.lcm(*HEIGHTS, *WIDTHS)
+# The points whose buffers fit the second-level cache.
+_CACHE_POINTS = 2**15
+# A bank's spectra are remembered if they fit in this. Making one again costs about three uses.
+_SPECTRA_BYTES, _MAKING_COST = CACHE_BYTES * 7 // 8, 3
+# Larger sets of spectra are made and used in parts of this size, so that few are held at once.
+_PART_BYTES = 64 << 20
 
 
-class _Plans(threading.local):
-    """A plan owns its buffers, so each thread keeps its own."""
-
-    def __init__(self) -> None:
-        self.get = cached(LRUCache(48 << 20, lambda transform: transform.nbytes))(_Transform)
+Size: TypeAlias = tuple[int, int]
 
 
-_plans = _Plans()
+class _Axis(NamedTuple):
+    """The transforms along one axis."""
+
+    #: The forward transform's length, and the inverse's.
+    length: int
+    folded: int
+    #: A tile's outputs, how far apart they lie among the inverse's results, and how many tiles.
+    side: int
+    pick: int
+    tiles: int
+    #: Whether a tile is two halves, which share a complex transform as its two parts.
+    paired: bool = False
+
+    @property
+    def half(self) -> int:
+        """The outputs that one part of the transform gives."""
+        return -(-self.side // 2) if self.paired else self.side
+
+    @property
+    def kept(self) -> int:
+        return (self.half - 1) * self.pick + 1
 
 
-@cached(LRUCache(_SPECTRA_BYTES, lambda spectra: spectra.nbytes), lock=process_lock)
-def _kernel_spectra(bank: GaborBank, indices: tuple[int, ...], height: int, width: int) -> Array:
-    """The arranged spectra of unit-norm kernels, with 1 / N folded in.
-
-    A Gabor kernel on an odd window has a real spectrum, and then there is half as much to read.
-    """
-    spectra = np.empty((len(indices), *arranged_shape(height, width)), np.float32)
-    for spectrum, index in zip(spectra, indices, strict=True):
-        values = bank.kernels[index] / (bank.norms[index] * height * width)
-        for length in height, width:
-            padded = np.zeros((values.shape[1], length), np.complex128)
-            padded[:, offsets(len(values))] = values.T
-            values = np.fft.fft(padded)
-        arrange(values.astype(np.complex64).view(np.float32), 1.0, spectrum)
-    parts = 1 if np.abs(spectra[..., 1, :]).max() * height * width < 1e-12 else 2
-    kept = aligned((len(indices), *arranged_shape(height, width, parts)), np.float32)
-    kept[...] = spectra[..., :parts, :]
-    return kept
+@lru_cache(maxsize=64)
+def _lengths(axis: int, stride: int) -> list[tuple[int, int]]:
+    """Each transform length for an axis, and the shortest that it folds to under a stride."""
+    lengths = sorted(n for n in (WIDTHS if axis else HEIGHTS) if n <= max(WIDTHS))
+    return [(n, min(m for m in lengths if n % m == 0 and stride % (n // m) == 0)) for n in lengths]
 
 
-def _rows_made(rows: int) -> int:
-    return round_up(rows, RADIX * _SIDE_BY_SIDE)
+def _axes(grid: Grid, axis: int, paired: bool = False) -> list[_Axis]:
+    """The few most promising ways to cover an axis."""
+    options, least = [], grid.tile[axis] if grid.tile else 1
+    for length, folded in _lengths(axis, math.gcd(grid.stride, _FOLDS)):
+        most = ((length - 2 * grid.reach[axis] - 1) // grid.stride + 1) * (1 + paired)
+        if most >= least:
+            count = grid.tiles(axis, least if grid.tile else most)
+            promise = count * (length + 3 * folded) * (math.log2(length) + 4)
+            options.append((promise, length, folded, most))
+            if length > 2 * options[0][1] and most >= 2 * grid.lattice[axis]:
+                break
+    axes = []
+    for _, length, folded, most in sorted(options)[:_OPTIONS]:
+        side, pick = grid.even(axis, most), grid.stride * folded // length
+        axes.append(_Axis(length, folded, side, pick, grid.tiles(axis, side), paired))
+    return axes
 
 
-def _lengths(length: int, reach: int, halo: int) -> list[tuple[int, int]]:
-    """Each transform length that can serve an axis, with the number of tiles it needs."""
-    usable = (size for size in _LENGTHS if size - 2 * reach >= min(length, 8 + 2 * halo))
-    counts = [(size, tile_count(length, size - 2 * reach, halo)) for size in usable]
-    # Past one tile, only the next length can be quicker.
-    return counts[: sum(count > 1 for _, count in counts) + 2]
+def _transform_cost(rows: int, columns: int, kept: int) -> float:
+    bands, parts = HEIGHTS[rows], WIDTHS[columns]
+    short = columns // parts
+    joins = _STEP_COST * (round_up(short, LANES) / short + (parts > RADIX))
+    down = rows * math.log(rows, RADIX) * _STEP_COST
+    made = min(bands, kept) * -(-kept // bands)
+    return columns * (down + made * _FFTW_COST[short] + kept * joins) + 15 * kept
 
 
-@lru_cache(maxsize=256)
-def _best_tile(
-    shape: tuple[int, int], reach: tuple[int, int], halo: int, filters: int
-) -> tuple[float, int, int]:
-    """The nanoseconds, height and width of the cheapest tiling."""
-    options = []
-    axes = (_lengths(length, side, halo) for length, side in zip(shape, reach, strict=True))
-    for (height, down), (width, across) in product(*axes):
-        rows = min(shape[0], height - 2 * reach[0])
-        one = width * (
-            height * (_MULTIPLY_COST + _LENGTHS[height]) + _rows_made(rows) * _LENGTHS[width]
-        )
-        one += rows * round_up(width, RADIX * LANES) * _JOIN_COST
-        out_of_cache = 1 + 0.1 * max(0, math.log2(height * width / _CACHE_POINTS))
-        if 8 * filters * height * width > _SPECTRA_BYTES:
-            out_of_cache *= _UNCACHED_COST
-        options.append(
-            (down * across * (one * (filters + 2) * out_of_cache + _TILE_COST), height, width)
-        )
-    return min(options)
+def _cost(down: _Axis, across: _Axis, filters: int) -> float:
+    points = down.length * across.length
+    product = points * _PRODUCT_COST * (1 + 0.25 * max(0, math.log2(points / _CACHE_POINTS)))
+    inverse = _transform_cost(down.folded, across.folded, down.kept)
+    inverse *= 1 + 0.05 * max(0, math.log2(down.folded * across.folded / _CACHE_POINTS))
+    made = down.length if down.paired else down.length // 2 + 1
+    forward = _transform_cost(down.length, across.length, made) + (5 + 3 * down.paired) * product
+    return down.tiles * across.tiles * (forward + filters * (product + inverse)) * _SLOWER
 
 
-class FFTEngine:
-    """Filters images of one shape with some of a bank's filters."""
+def _shapes(down: _Axis, across: _Axis, real: bool = True) -> tuple[Shape, Shape, list[int]]:
+    """The two transforms, for a `real` input or not, and where the buffers after them lie."""
+    forward = Shape.of(
+        down.length,
+        across.length,
+        down.length // 2 + 1 if real and not down.paired else down.length,
+    )
+    inverse = Shape.of(down.folded, across.folded, down.kept)
+    gains = 4 * LANES * down.length * across.length // across.folded
+    row = 8 * (across.length + LANES)
+    sizes = max(forward.end, inverse.end), row * inverse.band_rows, row, gains
+    return forward, inverse, list(accumulate(sizes))
 
-    def __init__(
-        self, bank: GaborBank, indices: tuple[int, ...], shape: tuple[int, int], halo: int
-    ) -> None:
-        self._bank, self._shape, self._halo = bank, shape, halo
-        tall, wide = map(max, zip(*(bank.filters[index].shape for index in indices), strict=True))
-        self._reach = tall // 2, wide // 2
-        self._cost, height, width = _best_tile(shape, self._reach, halo, len(indices))
-        self._size = height, width
-        step = max(1, _BLOCK_POINTS // (height * width))
-        parts = [indices[at : at + step] for at in range(0, len(indices), step)]
-        self._blocks = [(part, np.array(part)) for part in parts]
 
-    def cost(self) -> float:
-        """Estimated nanoseconds for one image."""
-        return self._cost
+def _job(down: _Axis, across: _Axis, real: bool = True) -> tuple[Array, Any]:
+    forward, inverse, places = _shapes(down, across, real)
+    plans = transform(forward), transform(inverse)
+    fields = (
+        *(address_of(plan[0]) for plan in plans),
+        down.pick,
+        across.pick,
+        down.half * down.paired,
+        *places,
+    )
+    return np.array([fields], JOB), plans
 
-    def spans(self, border: str) -> tuple[list[Span], list[Span]]:
-        """The tiles' rows and columns."""
-        return self._axis(0, border), self._axis(1, border)
 
-    def _axis(self, axis: int, border: str) -> list[Span]:
-        """Spans whose leading border wraps to the buffer's end, so that results start at 0."""
-        size, reach = self._size[axis], self._reach[axis]
-        spans = []
-        for span in cut(self._shape[axis], size - 2 * reach, self._halo, reach, border):
-            picks = np.pad(span.picks, (0, size - len(span.picks)), constant_values=-1)
-            spans.append(span._replace(picks=np.roll(picks, -reach)))
-        return spans
+def _parts(one: Filter, part: int | None) -> int:
+    """How many parts of the spectrum are stored, for a filter or for its REAL or IMAG `part`."""
+    if not one.is_hermitian or part == IMAG:
+        return 2
+    return 0 if one.axis_envelopes and part is None else 1
 
-    def filter(
-        self, image: Array, rows: Span, columns: Span, offset: float, gain: float
-    ) -> Iterator[Block]:
-        """Yield the responses to one tile, a cache-sized block at a time."""
-        height, width = self._size
-        pixels, spectrum = _pixels(height, 2 * width), _spectrum(*arranged_shape(height, width))
-        fill(pixels, image, rows, columns, offset, gain, step=2)
-        arrange(pixels, 1.0, spectrum)
-        # The forward transform of a real image is the conjugate of its inverse transform.
-        ones = np.empty((1, *arranged_shape(height, width, 0)), np.float32)
-        arrange(_plans.get(1, height, width, height)(spectrum, ones, height)[0], -1.0, spectrum)
-        for indices, filters in self._blocks:
-            inverse = _plans.get(len(indices), height, width, _rows_made(rows.length))
-            spectra = _kernel_spectra(self._bank, indices, height, width)
-            yield filters, inverse(spectrum, spectra, rows.length), READY
+
+def _factors(one: Any, scale: float, size: Size, folded: Size) -> tuple[Array, Array]:
+    """The factors of a separable filter's spectrum x `scale`, across and down."""
+    spectra, inverses, speeds = [], one.axis_envelopes[::-1], one.wave_vector[::-1]
+    for side, inverse, speed, length in zip(one.shape, inverses, speeds, size, strict=True):
+        x, taps = offsets(side), np.zeros((2, length), np.complex128)
+        taps[:, x] = np.exp(-inverse * x**2 / 2 + 1j * np.outer([speed, 0], x))
+        spectra.append(np.fft.fft(taps).real)
+    down, across = spectra
+    dc = one.dc_term(down[0, 0] * across[0, 0] / (down[1, 0] * across[1, 0]))
+    down *= one.gain * scale * np.array([[1], [-dc]])
+    for factor in spectra:
+        factor[np.abs(factor) < 1e-12 * np.abs(factor).max()] = 0  # Denormal products are slow.
+    across = across.reshape(2, -1, folded[1] // LANES, LANES).transpose(2, 1, 0, 3)
+    down = down.reshape(2, -1, RADIX, folded[0] // RADIX).transpose(3, 2, 1, 0)
+    return np.ascontiguousarray(across, np.float32), np.ascontiguousarray(down, np.float32)
+
+
+@remembered
+def _taps(bank: GaborBank, index: int) -> Array:
+    """A kernel over its norm, as float32 (2, H, W). Each size of tile needs it again."""
+    kernel = bank.filters[index].sample() / bank.norms[index]
+    kernel[np.abs(kernel) < 1e-20] = 0  # Denormal numbers are slow.
+    return np.stack([kernel.real, kernel.imag], dtype=np.float32)
+
+
+def _stored(
+    bank: GaborBank, indices: list[int], part: int | None, size: Size, folded: Size
+) -> list[Array]:
+    """The whole spectra of some filters, as (parts, points)."""
+    down, across = (_Axis(n, short, short, 1, 1) for n, short in zip(size, folded, strict=True))
+    job, space = _job(down, across, real=False), _shapes(down, across, real=False)[2][-1]
+    work, points = aligned((space,), np.uint8, np.empty), math.prod(size)
+    # A vector may be read from before a row's start and past its end.
+    padded = np.zeros((2, size[0] + 2, size[1]), np.float32)
+    places = address_of(job[0]), address_of(work), address_of(padded[0, 1])
+    ends = np.cumsum([_parts(bank.filters[index], part) for index in indices])
+    # One array gets huge pages, which matters to data that is streamed.
+    spectra = np.split(aligned((ends[-1], points), np.float32, np.empty), ends[:-1])
+    for index, spectrum in zip(indices, spectra, strict=True):
+        one = bank.filters[index]
+        window = padded[:, 1 : one.shape[0] + 1, : one.shape[1]]
+        taps = _taps(bank, index)[slice(None) if part is None else [int(part == IMAG)]]
+        np.multiply(taps, np.float32(1 / points), out=window[: len(taps)])
+        origin = one.shape[0] // 2, one.shape[1] // 2
+        make_spectrum(*places, (size[1], padded[0].size), origin, spectrum)
+        window[...] = 0
+    return spectra
+
+
+@remembered
+def _tables(
+    bank: GaborBank, indices: tuple[int, ...], part: int | None, size: Size, folded: Size
+) -> Tables:
+    """The spectra of unit-norm kernels, with 1 / N folded in."""
+    whole = [index for index in indices if _parts(bank.filters[index], part)]
+    stored = _stored(bank, whole, part, size, folded) if whole else []
+    records = [(address_of(values), len(values), 0) for values in stored]
+    factored = [index for index in indices if not _parts(bank.filters[index], part)]
+    scales = 1 / (bank.norms * math.prod(size))
+    factors = [_factors(bank.filters[index], scales[index], size, folded) for index in factored]
+    records += [(address_of(across), 1, address_of(down)) for across, down in factors]
+    jobs, held = np.array(records, SPECTRUM), (stored, factors)
+    return Tables.of(bank, runner().address, jobs, zip(whole + factored), held)
+
+
+def _offers(bank: GaborBank, indices: tuple[int, ...], grid: Grid, part: int | None) -> list[Offer]:
+    """The cheapest tiling for the filters or, with paired tiles, for one real `part` of each."""
+    # The bytes for each point of a tile. The bank's other filters are taken to need as many.
+    point_bytes = 4 * sum(_parts(bank.filters[index], part) for index in indices)
+    most_points = _SPECTRA_BYTES * len(indices) / len(bank) / max(point_bytes, 1e-9)
+
+    def cost(axes: tuple[_Axis, ...]) -> float:
+        down, across = axes
+        points, tiles = down.length * across.length, down.tiles * across.tiles
+        total = _cost(down, across, len(indices)) + tiles * points * point_bytes * _BYTE_COST
+        return total * (1 + _MAKING_COST / tiles * (points > most_points))
+
+    down, across = min(product(_axes(grid, 0, part is not None), _axes(grid, 1)), key=cost)
+    size, folded = (down.length, across.length), (down.folded, across.folded)
+    count = 1
+    if math.prod(size) > most_points:
+        count = min(len(indices), -(-point_bytes * math.prod(size) // _PART_BYTES))
+    offer = partial(
+        Offer,
+        cost=cost((down, across)) / count,
+        tables=_tables,
+        slots=1,
+        tile=(down.side, across.side),
+        form=PARTS if grid.form == SIZES else grid.form,
+        work_floats=_shapes(down, across)[2][-1] // 4 + 2 * math.prod(size),
+        dense=(down.length + down.half * down.paired * grid.stride, across.length),
+        row_floats=across.folded + LANES,
+        settings=partial(_job, down, across),
+    )
+    shares = (tuple(some.tolist()) for some in np.array_split(indices, count))
+    return [offer(arguments=(some, part, size, folded), filters=len(some)) for some in shares]
+
+
+def offer_fft(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> list[Offer]:
+    """How this engine would compute some of a bank's filters."""
+    offers = _offers(bank, indices, grid, None)
+    real = grid.form in (REAL, IMAG) or all(bank.filters[index].is_real for index in indices)
+    # The rows between the two halves are loaded too, so a long stride is no case for pairs.
+    if real and grid.form > SIZES and grid.stride <= 2 * grid.reach[0]:
+        paired = _offers(bank, indices, grid, IMAG if grid.form == IMAG else REAL)
+        # Plain tiles serve every form with the same spectra, which a small saving does not repay.
+        if paired[0].cost * len(paired) < 0.85 * offers[0].cost * len(offers):
+            return paired
+    return offers
+
+
+def least_fft_cost(grid: Grid, filters: int) -> float:
+    """Nanoseconds that no offer for so many filters is under. It is quick to work out."""
+    sides = (
+        (side - 1) * grid.stride + 1 + 2 * reach
+        for side, reach in zip(grid.lattice, grid.reach, strict=True)
+    )
+    points = math.prod(sides) if grid.stride <= 2 * min(grid.reach) else math.prod(grid.lattice)
+    paired = 1 if grid.form <= SIZES else 0.5
+    return (
+        points * paired * (0.5 * bool(filters) + filters * (_PRODUCT_COST + 0.55 / grid.stride**2))
+    )

@@ -52,6 +52,8 @@ class Gabor:
     phase: float = 0.0
     dc: float | str = 0.0
 
+    is_real = False
+
     def __post_init__(self) -> None:
         check_frequency("frequency", self.frequency)
         check_number("theta", self.orientation)
@@ -74,6 +76,11 @@ class Gabor:
         wave = np.exp(1j * ky * y) * np.exp(1j * kx * x)
         dc = self.dc_term(np.sum(envelope * wave) / envelope.sum())
         return self.gain * cmath.exp(1j * self.phase) * envelope * (wave - dc)
+
+    @property
+    def is_hermitian(self) -> bool:
+        """Whether half a turn gives the kernel's conjugate, so that its spectrum is real."""
+        return self.phase == 0 and self.shape[0] % 2 == self.shape[1] % 2 == 1
 
     def dc_term(self, mean_wave: Any) -> Any:
         """c, given the mean of the wave under the envelope."""
@@ -109,6 +116,7 @@ class Sampled:
 
     frequency = orientation = math.nan
     axis_envelopes = None
+    is_hermitian = False
 
     @classmethod
     def of(cls, kernel: Any) -> "Sampled":
@@ -119,6 +127,10 @@ class Sampled:
         if not np.isfinite(array).all():
             raise InputError("a kernel contains NaN or infinity")
         return cls((height, width), (array.astype(np.complex128) + 0).tobytes())
+
+    @property
+    def is_real(self) -> bool:
+        return not self.sample().imag.any()
 
     def sample(self) -> Array:
         return np.frombuffer(self.values, np.complex128).reshape(self.shape)

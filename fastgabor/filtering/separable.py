@@ -7,54 +7,67 @@ filter's sine, so one pass yields both.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._runtime import native
-from .._runtime.arrays import Array, Scratch, round_up
+from .._runtime.arrays import Array, address_of, round_up
+from .._runtime.cache import remembered
+from .._runtime.pointers import integers
+from .._runtime.simd import LANES
 from .bank import GaborBank
+from .engine import Grid, Offer, Tables, loading_cost
 from .kernels import Gabor
-from .responses import Block
-from .tiles import Span, cut, fill, tile_count
+from .records import COMPLEX, IMAG, PARTS, PHASE, REAL, SIZES
 
-# These mirror FG_MAX_LANES, FG_MAX_FAMILIES and fg_pass in csrc/core.h. The binding checks them.
-_LANES, _JOB_FAMILIES = 16, 8
-_PASS = np.dtype(
+#: fg_pass and fg_family of csrc/core.h.
+PASS = np.dtype(
     [
-        ("cosine_plane", "i4"),
-        ("sine_plane", "i4"),
-        ("has_sine", "i4"),
+        ("plane", "i4"),
+        ("products", "i4"),
         ("slots", "i4", 2),
         ("dc", "f4"),
+        ("is_turned", "i4"),
         ("turn", "f4", 2),
     ]
 )
+FAMILY = np.dtype(
+    integers("half_x", "half_y", "n_planes", "row_taps", "n_passes", "passes")
+    + integers("column_taps", "dc_taps")
+)
+_CC, _CS, _SC, _SS = 1, 2, 4, 8
+_BLOCK_ROWS = 4
 
 # A family's responses to one tile should stay in the second-level cache.
 _FAMILY_PASSES = 6
-_TILE_ROWS, _TILE_PIXELS = 128, 128 * 112
-#: Up to this many pixels, magnitudes go straight to the output. Past it, writing strips down pages
-#: that have left the cache costs more than a copy: sooner where a strip is under a cache line wide.
-DIRECT_PIXELS = {"avx512": 768 * 768, "avx2": 160 * 160, "baseline": 160 * 160}
+_TILE_ROWS, _TILE_OUTPUTS = 128, 128 * 96
+# Up to this many floats a map, the engine writes the output itself. Past it, writing strips down
+# pages that have left the cache costs more than a copy: sooner if a strip is under a line wide.
+_WRITTEN_FLOATS = {"avx512": 768 * 768, "avx2": 160 * 160, "baseline": 160 * 160}
 # Then tiles can be large, so that fewer row passes repeat and fresh pages are filled while warm.
 _LARGE_TILE = 512
 # Beyond this many standard deviations an envelope is below 1e-9 of its peak.
 _TAIL = 6.5
+# What a column pass costs beyond its taps, in multiply-adds, and the nanoseconds to copy a float.
+_PASS_COST, _COPY_COST = 15, 0.2
+# Writing strips to more output than this costs as much as a copy.
+_CACHE_FLOATS = 2**21
 # Nanoseconds for one multiply-add on one pixel, for the cost rule.
-_TAP_COST = {"avx512": 0.0088, "avx2": 0.0165, "baseline": 0.048}
-
-_padded, _work, _responses = (Scratch(np.float32) for _ in range(3))
+_TAP_COST = {"avx512": 0.0080, "avx2": 0.0160, "baseline": 0.048}
 
 
 class _Family(NamedTuple):
-    filters: Array
-    compiled: Any
-    reach: tuple[int, int]
-    row_taps: int
-    column_taps: int
+    """Filters that share an envelope and a window. Taps run from the centre outward."""
+
+    filters: list[int]
+    #: float32 (taps, planes).
+    row_taps: Array
+    passes: Array
+    #: complex (passes, taps), and after them the bare envelope if a DC term needs it.
+    column_taps: Array
+    #: How many real column filters are applied.
+    products: int
 
 
 def _envelope(inverse_variance: float, side: int) -> Array:
@@ -71,7 +84,17 @@ def _mean_wave(envelope: Array, k: float) -> float:
     return (2 * _wave(envelope, k).real.sum() - 1) / (2 * envelope.sum() - 1)
 
 
-def _factor(bank: GaborBank, pairs: list[list[int]], across: Array, down: Array) -> _Family:
+def _products(kx: float, ky: float, turn: tuple[float, float], form: int) -> int:
+    """Which products of a row and a column filter `form` needs, of those that do not vanish."""
+    # The phase offset mixes the plain filter's two parts into each part of the result.
+    real, imag = {REAL: turn, IMAG: turn[::-1]}.get(form, (1, 1))
+    wanted = (_CC | _SS if real else 0) | (_CS | _SC if imag else 0)
+    return wanted & (_CC | (_SC if kx else 0) | (_CS if ky else 0) | (_SS if kx and ky else 0))
+
+
+def _factor(
+    bank: GaborBank, pairs: list[list[int]], across: Array, down: Array, form: int
+) -> _Family:
     """The taps for `pairs` of filters (+kx, -kx), either of which may be -1 for absent."""
     filters = [index for pair in pairs for index in pair if index >= 0]
     leaders: list[Any] = [bank.filters[max(pair)] for pair in pairs]
@@ -83,35 +106,26 @@ def _factor(bank: GaborBank, pairs: list[list[int]], across: Array, down: Array)
         part(_wave(across, kx)) for kx in waves for part in (np.real, np.imag)
     ]
 
-    passes = np.zeros(len(pairs), _PASS)
-    columns = np.zeros((len(pairs), 2, len(down)), np.float32)
+    passes, columns = np.zeros(len(pairs), PASS), []
     for at, (pair, one, kx) in enumerate(zip(pairs, leaders, speeds, strict=True)):
         ky, gain = one.wave_vector[1], one.gain / bank.norms[max(pair)]
-        wave = gain * _wave(down, ky)
-        columns[at] = wave.real, wave.imag
-        cosine = plain + 2 * waves.index(kx) if kx else 0
+        turn = round(math.cos(one.phase), 13), round(math.sin(one.phase), 13)
+        columns.append(gain * _wave(down, ky))
         passes[at] = (
-            cosine,
-            cosine + 1 if kx else -1,
-            ky != 0,
+            plain + 2 * waves.index(kx) if kx else 0,
+            _products(kx, ky, turn, form),
             [filters.index(index) if index >= 0 else -1 for index in pair],
             gain * one.dc_term(_mean_wave(across, kx) * _mean_wave(down, ky)),
-            (math.cos(one.phase), math.sin(one.phase)),
+            turn != (1, 0),
+            turn,
         )
-    dc_taps = down.astype(np.float32) if has_dc else None
-    compiled = native.core.Family(np.stack(rows, 1, dtype=np.float32), passes, columns, dc_taps)
-    products = np.sum((1 + (passes["sine_plane"] >= 0)) * (1 + passes["has_sine"])) + has_dc
-    return _Family(
-        np.array(filters),
-        compiled,
-        (len(down) - 1, len(across) - 1),
-        (len(rows) + 2) * len(across),
-        int(products) * (len(down) + 4),
-    )
+    products = sum(int(bits).bit_count() for bits in passes["products"]) + has_dc
+    row_taps = np.stack(rows, 1, dtype=np.float32)
+    return _Family(filters, row_taps, passes, np.array(columns + [down] * has_dc), products)
 
 
-@lru_cache(maxsize=64)
-def _families(bank: GaborBank, indices: tuple[int, ...]) -> list[_Family]:
+@remembered
+def _families(bank: GaborBank, indices: tuple[int, ...], form: int) -> list[_Family]:
     """Group filters by envelope and window, and pair each with its mirror image."""
     groups: dict[Any, list[list[int]]] = defaultdict(list)
     waiting: dict[Any, list[int]] = {}
@@ -126,108 +140,66 @@ def _families(bank: GaborBank, indices: tuple[int, ...]) -> list[_Family]:
             groups[envelope].append(waiting[key])
         waiting[key][kx < 0] = index
     return [
-        _factor(bank, part.tolist(), _envelope(x, width), _envelope(y, height))
+        _factor(bank, part.tolist(), _envelope(x, width), _envelope(y, height), form)
         for ((x, y), (height, width)), pairs in groups.items()
         for part in np.array_split(pairs, -(-len(pairs) // _FAMILY_PASSES))
     ]
 
 
-def _even_tile(length: int, most: int, halo: int, multiple: int) -> int:
-    """The least tile that needs no more tiles than `most` does."""
-    count = tile_count(length, most, halo)
-    return round_up(-(-(length - 2 * halo) // count) + 2 * halo, multiple)
+def _block_taps(waves: Array, pitch: int) -> Array:
+    """The taps of `convolve_columns` in csrc/separable.h, as (waves, pairs of rows, 2, 2, 2)."""
+    whole = np.concatenate([waves[:, :0:-1].conj(), waves], axis=1)[:, ::-1]
+    span = whole.shape[1] + (_BLOCK_ROWS - 1) * pitch
+    weights = np.zeros((len(waves), span, 2), np.complex128)  # Of each row in the upper outputs.
+    weights[:, : whole.shape[1], 0] = weights[:, pitch : pitch + whole.shape[1], 1] = whole
+    pairs = np.stack([weights + weights[:, ::-1], weights - weights[:, ::-1]], axis=2) / 2
+    if span % 2:
+        pairs[:, span // 2] /= 2  # The middle row is its own partner.
+    kept = pairs[:, : (span + 1) // 2]
+    return np.ascontiguousarray(np.stack([kept.real, kept.imag], axis=2), np.float32)
 
 
-class SeparableEngine:
-    """Filters images of one shape with some of a bank's filters."""
+@remembered
+def _tables(
+    bank: GaborBank, indices: tuple[int, ...], form: int, pitch: int, variant: Any
+) -> Tables:
+    families = _families(bank, indices, form)
+    blocks, jobs = [_block_taps(family.column_taps, pitch) for family in families], []
+    for (_, rows, passes, columns, _), taps in zip(families, blocks, strict=True):
+        halves = len(rows) - 1, columns.shape[1] - 1
+        dc_taps = address_of(taps[-1]) if len(taps) > len(passes) else 0
+        passing = len(passes), address_of(passes), address_of(taps), dc_taps
+        jobs.append((*halves, rows.shape[1], address_of(rows), *passing))
+    filters = (family.filters for family in families)
+    return Tables.of(bank, variant.separable, np.array(jobs, FAMILY), filters, (families, blocks))
 
-    def __init__(
-        self,
-        bank: GaborBank,
-        indices: tuple[int, ...],
-        shape: tuple[int, int],
-        halo: int,
-        large: bool,
-    ) -> None:
-        self._families = _families(bank, indices)
-        self._shape, self._halo = shape, halo
-        some = (
-            self._families[at : at + _JOB_FAMILIES]
-            for at in range(0, len(self._families), _JOB_FAMILIES)
+
+def offer_separable(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> list[Offer]:
+    """How this engine would compute some of a bank's filters, all of which are separable."""
+    families, name = _families(bank, indices, grid.form), native.variant.name
+    pitch, stride = grid.pitch(0), grid.stride
+    floats = math.prod(grid.lattice) * (2 if grid.form == COMPLEX else 1)
+    writes = SIZES < grid.form < PHASE and floats <= _WRITTEN_FLOATS[name]
+    rows = max(_LARGE_TILE if writes else _TILE_ROWS * min(pitch, 2), 8 * grid.reach[0])
+    height = grid.even(0, max(_BLOCK_ROWS, rows // pitch), _BLOCK_ROWS)
+    widest = _LARGE_TILE // stride if writes else min(_TILE_OUTPUTS // height, 1024 // stride)
+    tile = height, grid.even(1, max(2 * LANES, widest // LANES * LANES), LANES)
+
+    blocked, down = round_up(height, _BLOCK_ROWS), grid.tiles(0, height)
+    taps = work = 0
+    for family in families:
+        (across, planes), half = family.row_taps.shape, family.column_taps.shape[1] - 1
+        # Border rows repeat image rows, but rows at the seams between tiles are filtered twice.
+        taps += ((max(planes, 5) + 1) * across + 30) * (
+            grid.lattice[0] * pitch + 2 * half * (down - 1)
         )
-        self._batches = [
-            (np.concatenate([f.filters for f in part]), tuple(f.compiled for f in part))
-            for part in some
-        ]
-        self._slots = max(len(family.filters) for family in self._families)
-        self._reach = np.max([family.reach for family in self._families], axis=0).tolist()
-        rows, pixels = (_LARGE_TILE, _LARGE_TILE**2) if large else (_TILE_ROWS, _TILE_PIXELS)
-        tallest = max(rows, round_up(4 * self._reach[0], 8))
-        height = _even_tile(shape[0], tallest, halo, 8)
-        widest = max(2 * _LANES, pixels // height // _LANES * _LANES)
-        self._tile = height, _even_tile(shape[1], widest, halo, _LANES)
-        self._work_floats = max(family.compiled.work_floats(height) for family in self._families)
-
-    def cost(self) -> float:
-        """Estimated nanoseconds for one image. It ignores large tiles, which vary with threads."""
-        (height, width), halo = self._shape, self._halo
-        seams = tile_count(height, max(_TILE_ROWS, 4 * self._reach[0]), halo) - 1
-        taps = sum(
-            family.row_taps * (height + 2 * family.reach[0] * seams)
-            + family.column_taps * round_up(height, 8)
-            for family in self._families
-        )
-        return taps * round_up(width, _LANES) * _TAP_COST[native.variant.name]
-
-    def spans(self, border: str) -> tuple[list[Span], list[Span]]:
-        """The tiles' rows and columns."""
-        rows, columns = (
-            cut(length, most, self._halo, reach, border)
-            for length, most, reach in zip(self._shape, self._tile, self._reach, strict=True)
-        )
-        self._twins = {span.start: self._twin_rows(span) for span in rows}
-        return rows, [self._widen(span) for span in columns]
-
-    def _widen(self, span: Span) -> Span:
-        """Add zeros up to a whole number of vectors."""
-        spare = -span.length % _LANES
-        return span._replace(picks=np.pad(span.picks, (0, spare), constant_values=-1))
-
-    def _twin_rows(self, span: Span) -> Array:
-        """For each padded row, a row of the tile itself with the same pixels, or else itself."""
-        reach = self._reach[0]
-        own = np.arange(len(span.picks), dtype=np.int32) - reach
-        twin = span.picks - span.picks[reach]
-        inside = (span.picks >= 0) & (twin >= 0) & (twin < span.length)
-        return np.where(inside, twin, own)
-
-    def _jobs(
-        self, image: Array, rows: Span, columns: Span, offset: float, gain: float
-    ) -> Iterator[tuple[Array, Any]]:
-        padded, work = _padded(len(rows.picks), len(columns.picks)), _work(self._work_floats)
-        fill(padded, image, rows, columns, offset, gain)
-        tile = padded, self._twins[rows.start], *self._reach, rows.length, columns.length
-        for filters, families in self._batches:
-            yield filters, native.core.Job(native.variant, families, *tile, work)
-
-    def filter(
-        self, image: Array, rows: Span, columns: Span, offset: float, gain: float
-    ) -> Iterator[Block]:
-        """Yield the responses to one tile. Each family is computed when its consumer asks."""
-        values = _responses(self._slots, rows.length, 2 * round_up(columns.length, _LANES))
-        for filters, job in self._jobs(image, rows, columns, offset, gain):
-            yield filters, values, job.feed(values)
-
-    def write_magnitudes(
-        self,
-        image: Array,
-        rows: Span,
-        columns: Span,
-        offset: float,
-        gain: float,
-        units: Array,
-        out: Array,
-    ) -> None:
-        """Write one tile of `out` (filters, H, W) straight from the registers."""
-        for filters, job in self._jobs(image, rows, columns, offset, gain):
-            job.write_magnitudes(out, filters, units, rows.start, columns.start)
+        columns = (family.products + 1) * (half + 1.5 * pitch + 4)
+        taps += (columns + _PASS_COST * len(family.passes)) * blocked * down
+        work = max(work, (planes + 1) * (blocked * pitch + 2 * half + 2) * LANES)
+    cost = taps * round_up(grid.lattice[1], LANES) * _TAP_COST[name] + loading_cost(grid, tile)
+    if grid.form > SIZES and (not writes or floats * len(indices) > _CACHE_FLOATS):
+        cost += _COPY_COST * floats * len(indices)
+    arguments = indices, grid.form, pitch, native.variant
+    counts = len(indices), max(len(family.filters) for family in families)
+    form = grid.form if writes or grid.form == SIZES else PARTS
+    return [Offer(cost, _tables, arguments, *counts, tile, form, work, follows_twins=True)]

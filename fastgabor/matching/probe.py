@@ -28,7 +28,7 @@ class Probe:
     def __init__(
         self,
         pixels: Array,
-        extract: Callable[[Array], Array],
+        extract: Callable[[Array, int], Array],
         features: Array | None = None,
         turnable: bool = False,
     ) -> None:
@@ -42,7 +42,7 @@ class Probe:
     @classmethod
     def scored(cls, scores: Array, turnable: bool) -> "Probe":
         """One with no pixels, whose `scores` (angles, rows) are known: upright, then the TURNS."""
-        probe = cls(scores[:0], np.asarray, turnable=turnable)
+        probe = cls(scores[:0], lambda faces, _: faces, turnable=turnable)
         probe._scores = dict(zip((0, *TURNS), scores, strict=False))
         return probe
 
@@ -51,7 +51,9 @@ class Probe:
         """The flattened counts, or paper 2's features."""
         if self._features is not None:
             return self._features
-        return self._views[0][0, SHIFTS // 2] if 0 in self._views else self._extract(self.pixels)
+        if 0 in self._views:
+            return self._views[0][0, SHIFTS // 2]
+        return self._extract(self.pixels[None], 1)[0]
 
     def views(self, layout: Layout, angle: int = 0) -> Array:
         """The counts as (sides, shifts, counts): plain and, if it can be, mirrored."""

@@ -1,5 +1,6 @@
 """Feeds the public pattern functions: a stack in padded, cache-sized pieces, in parallel."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,8 @@ from .._runtime.simd import LANES
 from .._runtime.threads import parallel_for
 
 _PIECE_PIXELS = 2**16
+# The longest vector, which may be read past the last row.
+_SPARE = 64
 # Waking a thread costs more than coding fewer pixels than this.
 _PARALLEL_PIXELS = 2**19
 
@@ -40,7 +43,8 @@ def for_each_band(
         pixels = stack[maps, top - above : rows.stop + margin]
         if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
             raise InputError("the input contains NaN or infinity")
-        padded = np.zeros((len(pixels), rows.stop - top + 2 * margin, stride), dtype)
+        shape = len(pixels), rows.stop - top + 2 * margin, stride
+        padded = np.zeros(math.prod(shape) + _SPARE, dtype)[:-_SPARE].reshape(shape)
         padded[:, margin - above :][:, : pixels.shape[1], margin : margin + width] = pixels
         work(padded, maps, rows)
 

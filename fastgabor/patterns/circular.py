@@ -1,6 +1,5 @@
 """local_binary_pattern: scikit-image's circular LBP."""
 
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from .._runtime import simd
 from .._runtime.arrays import Array, round_up
+from .._runtime.cache import remembered
 from .._runtime.checks import check_choice, check_integer, check_number
 from .._runtime.jit import inlined, kernel
 from .._runtime.simd import LANES
@@ -68,14 +68,14 @@ def _code_dtype(points: int, kind: int) -> Any:
     return np.min_scalar_type(count) if count < 2**32 else np.int64 if points < 63 else np.uint64
 
 
-@lru_cache(maxsize=16)
+@remembered
 def _circle(points: int, radius: float) -> Array:
     """Each point's (row, column) offset, rounded as scikit-image rounds it."""
     angles = 2 * np.pi * np.arange(points, dtype=np.float64) / points
     return np.round(np.stack([-radius * np.sin(angles), radius * np.cos(angles)], axis=1), 5)
 
 
-@lru_cache(maxsize=4)
+@remembered
 def _fractions(points: int, radius: float, width: int) -> Array:
     """How far past a whole column each point lies, for each centre.
 

@@ -1,6 +1,5 @@
 """Histograms of codes over a grid of cells."""
 
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,10 +7,12 @@ from numpy.typing import ArrayLike
 
 from .._runtime import simd
 from .._runtime.arrays import Array
+from .._runtime.cache import remembered
 from .._runtime.checks import check_integer, check_pair
 from .._runtime.errors import InputError
 from .._runtime.jit import inlined, kernel
-from .._runtime.simd import LANES
+from .._runtime.pointers import stepped
+from .._runtime.simd import LANES, NATIVE_LANES
 from .._runtime.threads import process_lock
 from ..images.pixels import as_stack
 from .bands import for_each_band
@@ -21,15 +22,19 @@ MAX_COUNTS = 2**30
 #: The horizontal shifts of a plain count.
 UNSHIFTED = np.zeros(1, np.intp)
 
+#: The rows that counters of four bits can count.
+NIBBLE_ROWS = 15
+
 _LOW_NIBBLES = np.uint64(0x0F0F0F0F0F0F0F0F)
 
 
-@lru_cache(maxsize=256)
+@remembered
 def cell_edges(length: int, cells: int) -> Array:
     """Where each cell starts and the last one ends: pixel i counts in i * cells // length."""
     return -(-np.arange(cells + 1) * length // cells)
 
 
+@remembered
 def cell_areas(shape: tuple[int, ...], grid: tuple[int, int]) -> Array:
     """The pixels in each cell, as (rows, cols)."""
     return np.outer(np.diff(cell_edges(shape[0], grid[0])), np.diff(cell_edges(shape[1], grid[1])))
@@ -114,8 +119,8 @@ def count_cells(
         origin = (index * codes.shape[2] - y0) * stride + left - x0 + shifts[0]
         for row in range(n_rows):
             last = min(row_edges[row + 1], bottom)
-            for y in range(max(row_edges[row], top), last, 15):
-                start, height = origin + y * stride, min(15, last - y)
+            for y in range(max(row_edges[row], top), last, NIBBLE_ROWS):
+                start, height = origin + y * stride, min(NIBBLE_ROWS, last - y)
                 if n_bins == 16:
                     _count_columns(flat, start, stride, height, span, sums)
                 for shift in range(n_shifts):
@@ -123,7 +128,9 @@ def count_cells(
                     cell = ((shift * n_patterns + pattern) * n_rows + row) * n_columns
                     at = cell * cell_size + filters[slot] * n_bins
                     if n_bins == 16:
-                        _add_columns(sums, moved, edges, counts, at, cell_size)
+                        for column in range(n_columns):
+                            first, stop = edges[column] + moved, edges[column + 1] + moved
+                            add_columns(sums, first, stop, counts, at + column * cell_size)
                     else:
                         _scatter(flat, start + moved, stride, height, edges, counts, at, cell_size)
 
@@ -141,19 +148,53 @@ def _count_columns(
         packed = simd.convert(0, np.uint64)
         for y in range(height):
             packed += 1 << simd.convert(simd.load(codes, start + y * stride + x) * 4, np.uint64)
-        even = simd.reinterpret(packed & _LOW_NIBBLES, np.uint8)
-        odd = simd.reinterpret(packed >> 4 & _LOW_NIBBLES, np.uint8)
-        simd.store(sums, 16 * x, simd.zip_low(even, odd))
-        simd.store(sums, 16 * x + 8 * LANES, simd.zip_high(even, odd))
+        _unpack(packed, sums, 16 * x, 8 * LANES)
 
 
 @inlined
-def _add_columns(sums: Array, moved: int, edges: Array, counts: Array, at: int, step: int) -> None:
-    for column in range(len(edges) - 1):
-        total = simd.load(counts, at + column * step)
-        for x in range(edges[column] + moved, edges[column + 1] + moved):
-            total += simd.convert(simd.load(sums, 16 * x), counts.dtype)
-        simd.store(counts, at + column * step, total)
+def _unpack(packed: Any, sums: Any, at: int, size: int) -> None:
+    """Write counters of four bits, which fill `size` bytes, as one byte each."""
+    even = simd.reinterpret(packed & _LOW_NIBBLES, np.uint8)
+    odd = simd.reinterpret(packed >> 4 & _LOW_NIBBLES, np.uint8)
+    simd.store(sums, at, simd.zip_low(even, odd))
+    simd.store(sums, at + size, simd.zip_high(even, odd))
+
+
+@inlined
+def tally(counters: Any, bits: Any) -> Any:
+    """Count a vector of codes that are given as their four bits, with no code ever formed.
+
+    `counters` is two native vectors of uint32, at first zero. A word holds eight counters of four
+    bits, one for each value of the lower three bits. The first vector counts all codes, and the
+    second those whose top bit is set.
+    """
+    one = simd.where(bits[0], simd.like(counters[0], 1 << 4), 1)
+    one = simd.where(bits[1], one << 8, one)
+    one = simd.where(bits[2], one << 16, one)
+    return counters[0] + one, counters[1] + simd.where(bits[3], one, 0)
+
+
+@inlined
+def store_tally(counters: Any, sums: Any, x: int) -> None:
+    """Give the columns from `x` on their 16 counts, as `_count_columns` does."""
+    low, high = counters[0] - counters[1], counters[1]
+    size = 4 * NATIVE_LANES
+    _unpack(simd.reinterpret(simd.zip_low(low, high), np.uint64), sums, 16 * x, size)
+    _unpack(simd.reinterpret(simd.zip_high(low, high), np.uint64), sums, 16 * x + 2 * size, size)
+
+
+@inlined
+def add_columns(sums: Any, first: int, last: int, counts: Array, at: int) -> None:
+    """Add the 16 counts of each of the columns first..last-1 to those at `counts[at]`."""
+    even = odd = simd.convert(0, counts.dtype)
+    place, stop = 16 * first, 16 * last
+    if (last - first) & 1:
+        odd, place = simd.convert(simd.load(sums, place), counts.dtype), place + 16
+    while place < stop:
+        even += simd.convert(simd.load(sums, place), counts.dtype)
+        odd += simd.convert(simd.load(sums, place + 16), counts.dtype)
+        place = stepped(place, 32)
+    simd.store(counts, at, simd.load(counts, at) + even + odd)
 
 
 @inlined
@@ -167,6 +208,7 @@ def _scatter(
     at: int,
     step: int,
 ) -> None:
+    """Add the counts of `height` rows of codes to the cells at `counts[at]`, `[at + step]`..."""
     for column in range(len(edges) - 1):
         cell = np.uint64(at + column * step)
         for y in range(height):

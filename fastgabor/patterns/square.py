@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._runtime import simd
 from .._runtime.arrays import Array
 from .._runtime.checks import check_choice
 from .._runtime.jit import inlined, kernel
@@ -13,6 +14,8 @@ from ..images.pixels import as_stack
 from .bands import for_each_band
 
 NEIGHBORS = (4, 8)
+# Booleans, and floats of a size that kernels do not know.
+_COMPARED_AS = {"?": np.uint8, "e": np.float32, "g": np.float64}
 
 #: Where a map lies in a flat plane: (origin, stride, height, width).
 Box: TypeAlias = tuple[int, int, int, int]
@@ -44,15 +47,15 @@ def _square_codes(stack: Array, neighbors: int, differs: bool, n_jobs: int | Non
     neighbors = int(check_choice("neighbors", neighbors, NEIGHBORS))
     maps = stack.reshape(-1, *stack.shape[-2:])
     out = np.empty(maps.shape, np.uint8)
-    exact = np.float32 if stack.dtype == np.float16 else stack.dtype.newbyteorder("=")
+    exact = _COMPARED_AS.get(stack.dtype.char, stack.dtype.newbyteorder("="))
 
     def work(padded: Array, some: slice, rows: slice) -> None:
-        codes = np.empty((len(padded), padded.shape[1] - 2, padded.shape[2]), np.uint8)
+        codes = np.empty(padded.shape, np.uint8)
         ends = rows.start == 0, rows.stop == maps.shape[1]
         _code_band(padded, maps.shape[2], *ends, neighbors, differs, codes)
-        out[some, rows] = codes[..., : maps.shape[2]]
+        out[some, rows] = codes[:, :-2, : maps.shape[2]]
 
-    for_each_band(maps, 1, np.float64 if exact == np.longdouble else exact, work, n_jobs)
+    for_each_band(maps, 1, exact, work, n_jobs)
     return out.reshape(stack.shape)
 
 
@@ -73,55 +76,50 @@ def repeat_edges(plane: Array, box: Box, top: bool, bottom: bool) -> None:
         plane[np.uint64(start + width)] = plane[np.uint64(start + width - 1)]
 
 
-def _coder(holds: Callable[..., Any]) -> Callable[..., None]:
-    """Make the loop that sets a bit where `holds(neighbour, centre, parameter)`.
+def neighbourhood(holds: Callable[..., Any], load: Any = simd.load) -> tuple[Any, Any]:
+    """Make the helpers that ask whether `holds(neighbour, centre, parameter)`, for a vector.
 
-    It runs over the whole flat plane, spare columns included: one long loop vectorises well.
+    `sides` gives the answers to the east, north, west and south. `code` gives those of 4 or 8
+    neighbours as bits, in a vector of the same type as `zero`.
     """
 
     @inlined
-    def bit(plane: Array, at: int, centre: Any, parameter: Any, value: int) -> Any:
-        return np.uint8(value if holds(plane[np.uint64(at)], centre, parameter) else 0)
+    def around(plane: Any, at: int, first: int, second: int, centre: Any, parameter: Any) -> Any:
+        return (
+            holds(load(plane, at + first), centre, parameter),
+            holds(load(plane, at + second), centre, parameter),
+            holds(load(plane, at - first), centre, parameter),
+            holds(load(plane, at - second), centre, parameter),
+        )
 
     @inlined
-    def code_map(
-        plane: Array, centres: Array, parameter: Any, box: Box, neighbors: int, out: Array
-    ) -> None:
-        origin, stride, height, width = box
-        count = (height - 1) * stride + width
+    def sides(plane: Any, at: int, stride: int, centre: Any, parameter: Any) -> Any:
+        return around(plane, at, 1, -stride, centre, parameter)
+
+    @inlined
+    def code(
+        plane: Any, at: int, stride: int, centre: Any, parameter: Any, neighbors: int, zero: Any
+    ) -> Any:
+        straight = sides(plane, at, stride, centre, parameter)
         if neighbors == 4:
-            for index in range(count):
-                at = origin + index
-                centre = centres[np.uint64(at)]
-                out[index] = (
-                    bit(plane, at + 1, centre, parameter, 1)
-                    | bit(plane, at - stride, centre, parameter, 2)
-                    | bit(plane, at - 1, centre, parameter, 4)
-                    | bit(plane, at + stride, centre, parameter, 8)
-                )
-        else:
-            for index in range(count):
-                at = origin + index
-                centre = centres[np.uint64(at)]
-                out[index] = (
-                    bit(plane, at + 1, centre, parameter, 1)
-                    | bit(plane, at - stride + 1, centre, parameter, 2)
-                    | bit(plane, at - stride, centre, parameter, 4)
-                    | bit(plane, at - stride - 1, centre, parameter, 8)
-                    | bit(plane, at - 1, centre, parameter, 16)
-                    | bit(plane, at + stride - 1, centre, parameter, 32)
-                    | bit(plane, at + stride, centre, parameter, 64)
-                    | bit(plane, at + stride + 1, centre, parameter, 128)
-                )
+            return _with_bits(zero, straight, 0, 1)
+        corners = around(plane, at, 1 - stride, -1 - stride, centre, parameter)
+        return _with_bits(_with_bits(zero, straight, 0, 2), corners, 1, 2)
 
-    return code_map
+    return sides, code
 
 
-code_at_least = _coder(inlined(lambda neighbour, centre, _: neighbour >= centre))
-code_nearly_at_least = _coder(inlined(lambda neighbour, centre, slack: neighbour >= centre - slack))
-code_differing = _coder(inlined(lambda neighbour, centre, _: neighbour != centre))
-code_differing_bits = _coder(
-    inlined(lambda neighbour, centre, mask: np.uint8((neighbour ^ centre) & mask) != 0)
+@inlined
+def _with_bits(code: Any, answers: Any, first: int, step: int) -> Any:
+    code = simd.where(answers[0], code | 1 << first, code)
+    code = simd.where(answers[1], code | 1 << first + step, code)
+    code = simd.where(answers[2], code | 1 << first + 2 * step, code)
+    return simd.where(answers[3], code | 1 << first + 3 * step, code)
+
+
+_code_at_least, _code_differing = (
+    neighbourhood(inlined(holds), simd.load_line)[1]
+    for holds in (lambda near, centre, _: near >= centre, lambda near, centre, _: near != centre)
 )
 
 
@@ -129,12 +127,17 @@ code_differing_bits = _coder(
 def _code_band(
     padded: Array, width: int, top: bool, bottom: bool, neighbors: int, differs: bool, out: Array
 ) -> None:
-    count, height, stride = out.shape
-    box = stride + 1, stride, height, width
+    """This runs over whole flat planes, spare columns included. `out` has spare rows."""
+    count, rows, stride = padded.shape
     for index in range(count):
-        plane, codes = padded[index].reshape(-1), out[index].reshape(-1)
-        repeat_edges(plane, box, top, bottom)
-        if differs:
-            code_differing(plane, plane, 0, box, neighbors, codes)
-        else:
-            code_at_least(plane, plane, 0, box, neighbors, codes)
+        plane, codes = padded[index].reshape(-1), out[index]
+        repeat_edges(plane, (stride + 1, stride, rows - 2, width), top, bottom)
+        for place in range(0, (rows - 3) * stride + width, 64 // padded.itemsize):
+            at = place + stride + 1
+            centre = simd.load_line(plane, at)
+            zero = simd.like(simd.convert(centre, np.uint8), 0)
+            if differs:
+                code = _code_differing(plane, at, stride, centre, 0, neighbors, zero)
+            else:
+                code = _code_at_least(plane, at, stride, centre, 0, neighbors, zero)
+            simd.store(codes, place, code)

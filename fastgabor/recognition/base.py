@@ -14,10 +14,10 @@ from .._runtime.checks import check_choice, check_integer, check_number, check_p
 from .._runtime.errors import InputError
 from .._runtime.files import PathLike
 from .._runtime.threads import free_threads, lock_of, parallel_map
-from ..faces.alignment import FACE_SIZE, FRAMINGS
+from ..faces.alignment import FRAMINGS
 from ..faces.described import Described, as_collection, check_framings, prepare
 from ..faces.preparation import Preparation
-from ..images.collection import Images, map_images
+from ..images.collection import Images
 from ..storage import container
 from ..storage.format2 import as_parameters
 from . import checking, judging
@@ -141,8 +141,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
             return images
 
         def with_features(faces: Described, descriptor: Descriptor) -> Described:
-            rows = map_images(descriptor.row, faces.pixels, self.n_jobs, FACE_SIZE)
-            return replace(faces, features=rows)
+            return replace(faces, features=descriptor.rows(faces.pixels, self.n_jobs))
 
         standard = standard and not gives_standard_templates(descriptor, preparation)
         faces = prepare(

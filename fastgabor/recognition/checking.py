@@ -69,7 +69,7 @@ class _Template(Probe):
     """An enrolled image as a probe. It has no pixels, so it is neither shifted nor turned."""
 
     def __init__(self, layout: Layout, template: Array) -> None:
-        super().__init__(template, lambda same: same)
+        super().__init__(template, lambda same, _: same)
         self._sides = layout.with_mirrors(template[None])[:, None]
 
     def views(self, layout: Layout, angle: int = 0) -> Array:

@@ -13,10 +13,10 @@ from ..features.wavelet import (
     WAVELET_FACE_SIZE,
     GaborWaveletFeatures,
     WaveletSettings,
-    wavelet_features,
 )
 from ..filtering.bank import GaborBank
 from ..images.collection import Images
+from ..images.mapping import map_items
 from ..learning.dcv import DCV
 from ..learning.rbf import RBFNetwork
 from ..matching.dcv import DcvMatcher
@@ -33,8 +33,8 @@ class _WaveletDescriptor:
     settings: WaveletSettings
     sqrt: bool
 
-    def row(self, pixels: Array) -> Array:
-        features = wavelet_features(self.settings, pixels)
+    def rows(self, faces: Array, n_jobs: int | None) -> Array:
+        features = map_items(self.settings._replace(n_jobs=n_jobs).describe, faces, n_jobs)
         return np.copysign(np.sqrt(np.abs(features)), features) if self.sqrt else features
 
 

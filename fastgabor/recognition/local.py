@@ -4,7 +4,6 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +17,8 @@ from ..faces.described import Described, as_collection, for_first_faces, has_eye
 from ..features.coder import FUSIONS, PatternCoder
 from ..features.local_patterns import LocalGaborPatterns
 from ..filtering.bank import GaborBank
-from ..images.collection import Images, Item, map_images, name_of
+from ..images.collection import Images, Item, name_of
+from ..images.mapping import map_lazily
 from ..matching.bfld import BfldMatcher
 from ..matching.choice import MATCHERS
 from ..matching.intersection import IntersectionMatcher
@@ -293,7 +293,7 @@ class LocalGaborRecognizer(Recognizer):
         state = self.fitted_state()
         projection = state.required_projection()
         if hasattr(images, "__dask_graph__"):
-            return map_images(partial(_embed_one, self), images, 1, state.intersection.layout.size)
+            return map_lazily(self.embed, images)
         chunks: Any = self._chunks(state, images, standard=False)
         parts = [projection.embed(faces.features, self.n_jobs) for faces in chunks]
         return np.concatenate(parts or [projection.embed(state.gallery.templates[:0], 1)])
@@ -390,7 +390,3 @@ class LocalGaborRecognizer(Recognizer):
             state, gallery=Gallery(labels, templates, keys, np.empty((len(labels), 0), np.uint8))
         )
         return model
-
-
-def _embed_one(recognizer: LocalGaborRecognizer, image: Item) -> Array:
-    return recognizer.embed([image])[0]

@@ -16,9 +16,9 @@ from .gallery import Gallery
 
 
 class Descriptor(Protocol):
-    """Validated settings, which turn a prepared face into a row of features."""
+    """Validated settings, which turn prepared faces (n, H, W) into rows of features."""
 
-    def row(self, pixels: Array) -> Array: ...
+    def rows(self, faces: Array, n_jobs: int | None) -> Array: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +52,7 @@ class State:
     def _probes(self, faces: Described, descriptor: Descriptor) -> list[Probe]:
         features = [None] * len(faces) if faces.features is None else faces.features
         parts = zip(faces.pixels, features, turnable(faces, self.gallery.references), strict=True)
-        return [Probe(pixels, descriptor.row, row, turns) for pixels, row, turns in parts]
+        return [Probe(pixels, descriptor.rows, row, turns) for pixels, row, turns in parts]
 
 
 def turnable(faces: Described, references: References) -> list[bool]:

@@ -1,0 +1,96 @@
+"""Memory by address, for kernels that share records with C and with one another.
+
+Nothing here checks a bound or keeps an array alive: whoever hands out an address holds its array.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+
+from .arrays import Array
+from .jit import inlined, intrinsic
+
+
+def integers(*names: str) -> list[tuple[str, type]]:
+    """Fields of a record that are counts or addresses."""
+    return [(name, np.int64) for name in names]
+
+
+def _cast(kind: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.inttoptr(values[0], context.get_value_type(kind))
+
+    return emit
+
+
+@intrinsic
+def pointer(typing: Any, address: Any, dtype: Any) -> Any:
+    """The items of `dtype` from `address` on. Index it as in C."""
+    kind = types.CPointer(dtype.dtype)
+    return kind(types.int64, dtype), _cast(kind)
+
+
+@intrinsic
+def record(typing: Any, address: Any, dtype: Any) -> Any:
+    """The record of `dtype` at `address`, whose fields can be read and set."""
+    return dtype.dtype(types.int64, dtype), _cast(dtype.dtype)
+
+
+@intrinsic
+def call(typing: Any, function: Any, arguments: Any) -> Any:
+    """Call the C function at the address `function` with a tuple of addresses."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [ir.IntType(64)] * len(arguments))
+        items = [builder.extract_value(values[1], at) for at in range(len(arguments))]
+        builder.call(builder.inttoptr(values[0], kind.as_pointer()), items)
+
+    return types.void(types.int64, types.UniTuple(types.int64, len(arguments))), emit
+
+
+@inlined
+def floats(address: int) -> Any:
+    """A pointer to float32."""
+    return pointer(address, np.float32)
+
+
+@inlined
+def start_of(array: Array) -> Any:
+    """In a kernel, where an array's first item lies."""
+    return np.int64(array.ctypes.data)
+
+
+@inlined
+def whole_vectors(count: int) -> int:
+    """`count`, rounded up to a multiple of 16."""
+    return (count + 15) & -16
+
+
+@inlined
+def aligned_floats(count: int) -> Array:
+    """In a kernel, float32 zeros that start on a cache line."""
+    spare = np.zeros(count + 16, np.float32)
+    start = -start_of(spare) % 64 // 4
+    return spare[start : start + count]
+
+
+@intrinsic
+def keep(typing: Any, array: Any) -> Any:
+    """Do nothing. Numba frees an array after its last use, and a use by address does not count."""
+    return types.void(array), lambda context, builder, signature, values: None
+
+
+@intrinsic
+def stepped(typing: Any, address: Any, step: Any) -> Any:
+    """address + step, in a way that LLVM cannot see through.
+
+    Given a loop that reads many places, it would keep a pointer for each and run out of registers.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(values[0].type, [values[0].type])
+        return builder.asm(kind, "", "=r,0", [builder.add(*values)], side_effect=False)
+
+    return types.int64(types.int64, types.int64), emit

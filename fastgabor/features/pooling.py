@@ -1,0 +1,167 @@
+"""Sums of magnitudes over the cells of a grid, from their values on a lattice.
+
+A magnitude varies no faster than its envelope. So the sum over a cell's pixels is close to the sum
+of a cubic interpolation between lattice points, which is a weighted sum of those points. The same
+sum from every second point tells how close.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._runtime import simd
+from .._runtime.arrays import Array
+from .._runtime.cache import remembered
+from .._runtime.jit import helper, inlined, kernel
+from .._runtime.pointers import pointer, record, whole_vectors
+from .._runtime.simd import LANES
+from ..filtering.planning import lattice_length
+from ..filtering.polar import magnitude
+from ..filtering.records import SCAN
+from ..filtering.stepping import advance, is_new_tile, parts_at, responses
+from ..patterns.histograms import cell_edges
+
+#: The sums that `add_moments` gives: the best, and how much more that is than the sum from every
+#: second row, and than that from every second column.
+SUMS = 3
+
+
+class Weights(NamedTuple):
+    """Along one axis, cell c weighs the lattice points from `firsts[c]` on.
+
+    Their weights are `values[0, starts[c] : starts[c + 1]]`. Those in `values[1]` give how much
+    more the sum is than it would be from every second point.
+    """
+
+    firsts: Array
+    starts: Array
+    values: Array
+
+
+@helper
+def _spread(out: Array, first: int, count: int, step: int, place: float, weight: float) -> None:
+    """Add the weights of a cubic through the four points nearest to `place`.
+
+    The points are 0, step, 2 step... below `count`, and `out` begins at point `first`.
+    """
+    points = (count - 1) // step + 1
+    order, place = min(4, points), place / step
+    start = min(max(int(place) - 1, 0), points - order)
+    for i in range(start, start + order):
+        share = weight
+        for j in range(start, start + order):
+            share *= (place - j) / (i - j) if i != j else 1.0
+        out[i * step - first] += share
+
+
+@kernel
+def _weights(edges: Array, stride: int, count: int) -> tuple[Array, Array, Array]:
+    cells, margin = len(edges) - 1, 9 * (stride > 1)  # The reach of one cubic within the other.
+    firsts, starts = np.empty(cells, np.intp), np.zeros(cells + 1, np.intp)
+    for cell in range(cells):
+        firsts[cell] = max(0, edges[cell] // stride - margin)
+        last = min(count, (edges[cell + 1] - 1) // stride + 1 + margin)
+        starts[cell + 1] = starts[cell] + max(0, last - firsts[cell])
+    values = np.zeros((2, starts[-1] + LANES))
+    if stride == 1:
+        values[0] = 1
+        return firsts, starts, values
+    for cell in range(cells):
+        first, best, more = firsts[cell], values[0, starts[cell] :], values[1, starts[cell] :]
+        for pixel in range(edges[cell], edges[cell + 1]):
+            _spread(best, first, count, 1, pixel / stride, 1.0)
+        for at in range(1 - first % 2, starts[cell + 1] - starts[cell], 2):
+            if best[at]:
+                more[at] += best[at]
+                _spread(more, first, count, 2, float(first + at), -best[at])
+    return firsts, starts, values
+
+
+@remembered
+def cell_weights(length: int, cells: int, stride: int) -> tuple[Array, ...]:
+    """The `Weights` along an axis of `length` pixels, for a lattice with an overhang."""
+    return _weights(cell_edges(length, cells), stride, lattice_length(length, stride, True))
+
+
+@inlined
+def _overlap(weights: Any, cell: int, start: int, length: int) -> tuple[int, int, int]:
+    """The first and last of a tile's points that a cell weighs, and where point 0's weight is."""
+    firsts, starts, _ = weights
+    first = firsts[cell] - start
+    return max(first, 0), min(first + starts[cell + 1] - starts[cell], length), starts[cell] - first
+
+
+@inlined
+def _first_cell(weights: Any, start: int) -> int:
+    """A cell that is no later than the first to weigh any point from `start` on."""
+    firsts, starts, _ = weights
+    cell = max(0, int(np.searchsorted(firsts, start)) - 1)
+    while cell and firsts[cell - 1] + starts[cell] - starts[cell - 1] > start:
+        cell -= 1
+    return cell
+
+
+@inlined
+def _copy_mask(scan: Any, mask: Any, out: Array) -> None:
+    address, image_step, row_step, column_step = mask
+    source = pointer(address + scan.image * image_step, np.uint8)
+    for y in range(scan.height):
+        for x in range(scan.width):
+            out[y, x] = source[(scan.top + y) * row_step + (scan.left + x) * column_step]
+
+
+@kernel
+def add_moments(address: int, down: Any, across: Any, mask: Any, out: Array) -> None:
+    """Consume a scan: add each cell's sums of magnitudes and of their squares.
+
+    `out` is float64 (images, cell rows, cell columns, filters, SUMS, 2), since these will cancel.
+    `mask` is the address and the strides of booleans (images, H, W) on the lattice, or zeros.
+    """
+    scan = record(address, SCAN)
+    stride = whole_vectors(scan.tile_columns)
+    sums, chosen = (
+        np.empty((4, stride)),
+        np.zeros((scan.tile_rows * (mask[0] != 0), stride), np.uint8),
+    )
+    first_row = first_column = 0
+    while advance(address):
+        if is_new_tile(scan):
+            first_row, first_column = _first_cell(down, scan.top), _first_cell(across, scan.left)
+            if mask[0]:
+                _copy_mask(scan, mask, chosen)
+        values, step, gap = responses(scan)
+        for row in range(first_row, out.shape[1]):
+            top, bottom, at = _overlap(down, row, scan.top, scan.height)
+            if top >= scan.height:
+                break
+            for x in range(0, scan.width, LANES):
+                plain = squares = more = more_squares = simd.convert(0, np.float64)
+                for y in range(top, bottom):
+                    real, imag = parts_at(values, y * step + x, gap)
+                    size = magnitude(real, imag)
+                    if mask[0]:
+                        size = simd.where(simd.load(chosen, y * stride + x) != 0, size, 0)
+                    wide, place = simd.convert(size, np.float64), np.uint64(at + y)
+                    best, extra, square = down[2][0, place], down[2][1, place], wide * wide
+                    plain = simd.multiply_add(wide, best, plain)
+                    squares = simd.multiply_add(square, best, squares)
+                    more = simd.multiply_add(wide, extra, more)
+                    more_squares = simd.multiply_add(square, extra, more_squares)
+                simd.store(sums, x, plain * scan.unit)
+                simd.store(sums, stride + x, squares * scan.unit**2)
+                simd.store(sums, 2 * stride + x, more * scan.unit)
+                simd.store(sums, 3 * stride + x, more_squares * scan.unit**2)
+            for column in range(first_column, out.shape[2]):
+                left, right, at = _overlap(across, column, scan.left, scan.width)
+                if left >= scan.width:
+                    break
+                for power in range(2):
+                    total = fewer_rows = fewer_columns = 0.0
+                    for x in range(np.uint64(left), np.uint64(max(left, right))):
+                        place = np.uint64(at + np.int64(x))
+                        total += sums[power, x] * across[2][0, place]
+                        fewer_rows += sums[2 + power, x] * across[2][0, place]
+                        fewer_columns += sums[power, x] * across[2][1, place]
+                    out[scan.image, row, column, scan.filter, 0, power] += total
+                    out[scan.image, row, column, scan.filter, 1, power] += fewer_rows
+                    out[scan.image, row, column, scan.filter, 2, power] += fewer_columns

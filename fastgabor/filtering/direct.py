@@ -1,0 +1,126 @@
+"""The direct engine: lays out any kernel's taps for the plain convolution in csrc."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._runtime import native
+from .._runtime.arrays import Array, address_of, round_up
+from .._runtime.cache import remembered
+from .._runtime.pointers import integers
+from .._runtime.simd import LANES
+from .bank import GaborBank
+from .engine import Grid, Offer, Tables, loading_cost
+from .kernels import Filter
+from .records import IMAG, PARTS, PHASE, REAL
+
+#: fg_kernel of csrc/core.h.
+KERNEL = np.dtype(integers("rows", "columns", "has_real", "has_imag", "taps", "rank", "row_taps"))
+
+# Wide tiles read and write memory in long runs, and low ones stay in cache.
+_LEAST_COLUMNS, _TILE_COLUMNS, _TILE_PIXELS = 256, 2048, 2**15
+# A kernel of up to this size and rank is factored, if that loses no more than this of its norm.
+_FACTORED_TAPS, _MOST_RANK, _RANK_ERROR = 2**14, 8, 1e-7
+# In multiply-adds: a row filter's tap, which has a load to itself, and writing an output.
+_ROW_TAP_COST, _OUTPUT_COST = 2.2, 8
+# Nanoseconds for one multiply-add on one pixel, for the cost rule.
+_TAP_COST = {"avx512": 0.0078, "avx2": 0.017, "baseline": 0.045}
+
+
+class _Taps(NamedTuple):
+    """A kernel over its norm, turned by half a turn."""
+
+    has_real: bool
+    has_imag: bool
+    #: float32 (columns or rank, rows, parts) and (rank, columns), as in fg_kernel.
+    down: Array
+    across: Array
+
+
+def _factored(matrix: Array, most: int) -> tuple[Array, Array] | None:
+    """At most `most` columns and rows whose products sum to `matrix`, by Gaussian elimination."""
+    rest = matrix.copy()
+    columns: list[Array] = []
+    rows: list[Array] = []
+    while np.abs(rest).sum() > _RANK_ERROR:
+        if len(rows) == most:
+            return None
+        y, x = np.unravel_index(np.abs(rest).argmax(), rest.shape)
+        columns.append(rest[:, x].copy())
+        rows.append(rest[y] / rest[y, x])
+        rest -= np.outer(columns[-1], rows[-1])
+    return (np.array(columns), np.array(rows)) if rows else None
+
+
+def _single(taps: Array) -> Array:
+    # Products with smaller taps would be denormal, which is slow.
+    return np.ascontiguousarray(taps * (np.abs(taps) > 1e-15), np.float32)
+
+
+def _wanted(one: Filter, form: int) -> tuple[bool, bool]:
+    """Whether to compute the real and the imaginary part."""
+    return form != IMAG, form == IMAG or (form != REAL and not one.is_real)
+
+
+def _work(one: Filter, parts: int, rank: int) -> float:
+    """The cost of one output, in multiply-adds. A column's first loads count as two."""
+    rows, columns = one.shape
+    return (rank or columns) * (parts * rows + 2) + _ROW_TAP_COST * rank * (columns + 5)
+
+
+def _taps(bank: GaborBank, index: int, form: int) -> _Taps:
+    one = bank.filters[index]
+    kernel, wanted = one.sample()[::-1, ::-1] / bank.norms[index], _wanted(one, form)
+    matrix = np.stack([kernel.real, kernel.imag], axis=1)[:, list(wanted)].reshape(-1, one.shape[1])
+    parts = sum(wanted)
+    most = min(_MOST_RANK, int(_work(one, parts, 0) / _work(one, parts, 1)))
+    down, across = _factored(matrix, most * _may_factor(one)) or (matrix.T, matrix[:0])
+    return _Taps(*wanted, _single(down.reshape(len(down), -1, parts)), _single(across))
+
+
+def _may_factor(one: Filter) -> bool:
+    return one.shape[0] * one.shape[1] <= _FACTORED_TAPS
+
+
+@remembered
+def _tables(bank: GaborBank, indices: tuple[int, ...], form: int, variant: Any) -> Tables:
+    taps = [_taps(bank, index, form) for index in indices]
+    jobs = [
+        (*bank.filters[index].shape, real, imag, address_of(down), len(across), address_of(across))
+        for index, (real, imag, down, across) in zip(indices, taps, strict=True)
+    ]
+    return Tables.of(bank, variant.direct, np.array(jobs, KERNEL), zip(indices), taps)
+
+
+@remembered
+def _needs(bank: GaborBank, indices: tuple[int, ...], form: int) -> tuple[float, float, int]:
+    """The `_work` of one output of each filter, its share in row filters, and the highest rank."""
+    total, across, highest = 0.0, 0.0, 0
+    for index in indices:
+        one = bank.filters[index]
+        rank = len(_taps(bank, index, form).across) if _may_factor(one) else 0
+        total += _work(one, sum(_wanted(one, form)), rank) + _OUTPUT_COST
+        across, highest = across + _ROW_TAP_COST * rank * one.shape[1], max(highest, rank)
+    return total, across, highest
+
+
+def offer_direct(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> list[Offer]:
+    """How this engine would compute some of a bank's filters."""
+    (total, across, rank), pitch = _needs(bank, indices, grid.form), grid.pitch(0)
+    rows = max(16, 8 * grid.reach[0])
+    columns = max(_LEAST_COLUMNS, min(_TILE_COLUMNS, _TILE_PIXELS // rows)) // grid.stride
+    width = grid.even(1, round_up(max(1, columns), LANES), LANES)
+    rows = max(rows, _TILE_PIXELS // (width * grid.stride + 2 * grid.reach[1]))
+    height = grid.even(0, round_up(max(1, rows // pitch), 8), 8)
+    read = height * pitch + 2 * grid.reach[0]
+
+    # With a stride, fewer of a block's loads are shared. So are those of rows short of a block.
+    unshared = 1 + 0.1 * min(pitch - 1, 12) + (height < 8)
+    down = grid.tiles(0, height)
+    filtered = height * pitch * down + 2 * grid.reach[0] * (down - 1)  # Seams are filtered twice.
+    work = (total - across) * unshared * height * down + across * filtered
+    cost = work * round_up(grid.lattice[1], LANES) * _TAP_COST[native.variant.name]
+    cost += loading_cost(grid, (height, width))
+    arguments, count = (indices, grid.form, native.variant), len(indices)
+    form = PARTS if grid.form == PHASE else grid.form
+    return [Offer(cost, _tables, arguments, count, 1, (height, width), form, rank * read * LANES)]

@@ -1,0 +1,111 @@
+"""What is asked of an engine, and what an engine offers in return."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._runtime.arrays import Array, address_of, round_up
+from .bank import GaborBank
+from .records import GROUP, MAX_SLOTS, PARTS
+
+METHODS = ("auto", "fft", "separable", "direct")
+
+
+class Request(NamedTuple):
+    """The responses that a consumer wants of each image."""
+
+    method: str = "auto"
+    #: One of the forms in records.py. An engine that cannot write it gives PARTS.
+    form: int = PARTS
+    stride: int = 1
+    #: Extend the lattice until every second point of it reaches the image's last pixel.
+    overhang: bool = False
+    #: For codes: tiles overlap by one output, and are the same for every engine.
+    coded: bool = False
+    #: By default the bank's own border, and all its filters.
+    border: str | None = None
+    filters: tuple[int, ...] | None = None
+
+
+class Grid(NamedTuple):
+    """The outputs that filters of about one size are to cover."""
+
+    lattice: tuple[int, int]
+    stride: int
+    reach: tuple[int, int]
+    form: int
+    #: The size of a tile, if the engine may not choose it.
+    tile: tuple[int, int] | None
+    halo: int
+
+    def pitch(self, axis: int) -> int:
+        """The pixels that some kernel reads from one output to the next."""
+        return min(self.stride, 2 * self.reach[axis] + 1)
+
+    def tiles(self, axis: int, side: int) -> int:
+        """How many tiles of `side` outputs cover an axis."""
+        length = self.lattice[axis]
+        return 1 if length <= side else -(-(length - 2 * self.halo) // (side - 2 * self.halo))
+
+    def even(self, axis: int, most: int, multiple: int = 1) -> int:
+        """The least side that needs no more tiles than `most` does."""
+        if self.tile:
+            return self.tile[axis]
+        length, overlap = self.lattice[axis], 2 * self.halo
+        side = -(-(length - overlap) // self.tiles(axis, most)) + overlap
+        return min(length, round_up(side, multiple))
+
+
+class Tables(NamedTuple):
+    """An engine's groups, and the arrays that their records point into."""
+
+    address: int
+    groups: int
+    held: Sequence[Any]
+
+    @classmethod
+    def of(
+        cls, bank: GaborBank, run: int, jobs: Array, filters: Iterable[Sequence[int]], held: Any
+    ) -> "Tables":
+        """One group for each record of `jobs`, which computes those of `filters`."""
+        groups, norms = np.zeros(len(jobs), GROUP), bank.norms
+        groups["run"], groups["job"] = run, address_of(jobs) + np.arange(len(jobs)) * jobs.itemsize
+        for at, some in enumerate(filters):
+            groups["count"][at] = len(some)
+            groups["filters"][at] = np.resize(some, MAX_SLOTS)
+        groups["norms"] = norms[groups["filters"]]
+        return cls(address_of(groups), len(groups), (groups, jobs, held))
+
+
+class Offer(NamedTuple):
+    """One way for an engine to compute some filters on a grid."""
+
+    #: Estimated nanoseconds for one image.
+    cost: float
+    #: `tables(bank, *arguments)` makes the engine's tables, or finds them in the cache.
+    tables: Callable[..., Tables]
+    arguments: tuple[Any, ...]
+    #: How many filters there are, and the most in a group.
+    filters: int
+    slots: int
+    tile: tuple[int, int]
+    #: The form that the engine writes.
+    form: int
+    work_floats: int = 0
+    #: Whether it reads a row's twin in its place, so that repeated rows need not be written.
+    follows_twins: bool = False
+    #: The buffer of pixels, for an engine that reads them all in order, whatever the stride.
+    dense: tuple[int, int] | None = None
+    #: The floats that it writes for each row of PARTS, if that is more than the tile's width.
+    row_floats: int = 0
+    #: Makes the engine's record for this layout, and whatever that points to.
+    settings: Callable[[], tuple[Array, Any]] | None = None
+
+
+def loading_cost(grid: Grid, tile: tuple[int, int]) -> float:
+    """Estimated nanoseconds to load one image's tiles for a C engine."""
+    rows = tile[0] * grid.pitch(0) + 2 * grid.reach[0]
+    columns = tile[1] * grid.stride + 2 * grid.reach[1]
+    each = 150 + rows * (10 + columns * (0.1 if grid.stride <= 2 else 0.25))
+    return grid.tiles(0, tile[0]) * grid.tiles(1, tile[1]) * each

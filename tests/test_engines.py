@@ -1,0 +1,221 @@
+"""Every engine on every shape of work, against plain convolution."""
+
+import gc
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fastgabor import (
+    GaborBank,
+    GaborTexture,
+    GaborWaveletFeatures,
+    InputError,
+    LocalGaborPatterns,
+    gabor_filter,
+    generate_faces,
+)
+from fastgabor._runtime import cache, native
+from fastgabor.filtering import fft, scanning, transforms
+from fastgabor.filtering.engine import Request
+from fastgabor.filtering.planning import plan
+from fastgabor.filtering.records import MAGNITUDE, REAL
+
+import naive
+
+BORDERS = ["symmetric", "reflect", "edge", "wrap", "constant"]
+OUTPUTS = {"complex": np.asarray, "magnitude": np.abs, "real": np.real, "imag": np.imag}
+SMALL = GaborBank(2, 4, window=9)
+needs_core = pytest.mark.skipif(native.core is None, reason="csrc was not compiled")
+
+
+def random_bank(rng, between):
+    """A bank of one of five kinds, and whether the separable engine can take it."""
+    kind, side, imaginary = rng.integers(5), between(1, 60), rng.choice([0, 1j])
+    if kind == 0:
+        options = {"sigma": rng.uniform(1, 7), "dc": rng.choice(["sampled", None])}
+        return GaborBank(between(1, 2), between(1, 5), window=side | 1, **options), True
+    if kind == 1:
+        return GaborBank(between(1, 2), between(1, 3), window=side, aspect=0.5), False
+    if kind == 2:
+        psi = rng.choice([0, np.pi / 2, 1])
+        return GaborBank.from_opencv((side, between(1, 40)), 3, [0, np.pi / 2, 1], 7, 1, psi), True
+
+    def draw(*shape):
+        return rng.normal(size=shape) + imaginary * rng.normal(size=shape)
+
+    shapes = [(side, between(1, 40)) for _ in range(between(1, 3))]
+    kernels = [draw(h, 1) * draw(1, w) if kind == 3 else draw(h, w) for h, w in shapes]
+    return GaborBank.from_kernels(kernels), False
+
+
+@settings(max_examples=150)
+@given(st.integers(0, 2**32 - 1))
+def test_any_bank_shape_stride_and_output_match_convolution(variant, monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+
+    def between(low, high):
+        return int(np.exp(rng.uniform(np.log(low), np.log(high + 1))))
+
+    bank, separable = random_bank(rng, between)
+    methods = ["auto", "fft", *(["direct"] + ["separable"] * 2 * separable) * bool(native.variant)]
+    image = rng.uniform(0, 255, (between(1, 400), between(1, 400)))
+    image = image.astype(rng.choice(["u1", "u2", "f4", "f8", ">i2"]))
+    stride = int(rng.choice([1, 1, 2, 3, 4, between(1, 500)]))
+    border, output = rng.choice(BORDERS), rng.choice(list(OUTPUTS))
+    # Each buffer is of exactly the planned size, for a sanitizer, and starts out as NaN.
+    monkeypatch.setattr(scanning._Spaces, "take", lambda _, size: poisoned(size))
+    monkeypatch.setattr(scanning, "_CONVERTED_PIXELS", rng.choice([0, 2**21]))
+    options = {"output": output, "border": border, "stride": stride, "method": rng.choice(methods)}
+    found = gabor_filter(image, bank, **options)
+    expected = OUTPUTS[output](naive.convolve(image, bank.kernels, border, "fft"))
+    errors = np.abs(found - expected[:, ::stride, ::stride]).max(axis=(1, 2))
+    assert np.all(errors <= 1e-6 * 255 * bank.norms)
+
+
+def poisoned(size):
+    space = scanning._Space(size)
+    space.memory[:] = 255
+    return space
+
+
+@pytest.mark.parametrize(
+    "size",
+    [(height, 32) for height in transforms.HEIGHTS if height <= 4096]
+    + [(32, width) for width in transforms.WIDTHS],
+    ids=str,
+)
+def test_every_transform_length_matches_numpy(size, rng):
+    kernel = rng.normal(size=(min(size[0], 301), min(size[1], 301), 2)) @ [1, 1j]
+    bank = GaborBank.from_kernels([kernel])
+    (found,) = fft._stored(bank, [0], None, size, size)
+    # From (strip, k, q, part, lane), where the row is q x height / 8 + k.
+    found = found.reshape(-1, size[0] // 8, 8, 2, 16).transpose(2, 1, 0, 4, 3).reshape(*size, 2)
+    padded = np.zeros(size, complex)
+    padded[: len(kernel), : kernel.shape[1]] = kernel / bank.norms[0] / padded.size
+    expected = np.fft.fft2(np.roll(padded, [-(side // 2) for side in kernel.shape], (0, 1)))
+    np.testing.assert_allclose(found @ [1, 1j], expected, atol=1e-6 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize("aspect", [1, 0.5])
+@pytest.mark.parametrize("stride", [1, 4])
+def test_large_kernels(aspect, stride, rng):
+    image, bank = rng.random((520, 700)), GaborBank(1, 3, max_frequency=1 / 32, aspect=aspect)
+    expected = naive.convolve(image, bank.kernels, method="fft")[:, ::stride, ::stride]
+    found = gabor_filter(image, bank, method="fft", stride=stride)
+    np.testing.assert_allclose(found, expected, atol=1e-5 * np.abs(expected).max())
+
+
+def test_spectra_that_do_not_fit_the_cache_are_made_in_parts(monkeypatch, rng):
+    monkeypatch.setattr(fft, "_SPECTRA_BYTES", 1)
+    monkeypatch.setattr(fft, "_PART_BYTES", 50_000)
+    image, bank = rng.random((60, 70)), GaborBank(1, 7, aspect=0.7)
+    assert len(plan(bank, image.shape, Request("fft", MAGNITUDE), "symmetric", native.variant)) > 2
+    expected = np.abs(naive.convolve(image, bank.kernels, method="fft"))
+    found = gabor_filter(image, bank, output="magnitude", method="fft")
+    np.testing.assert_allclose(found, expected, atol=1e-5 * expected.max())
+
+
+@needs_core
+@pytest.mark.parametrize(
+    ("bank", "form", "module"),
+    [
+        (GaborBank.from_kernels([np.eye(5)]), REAL, "direct"),
+        (GaborBank.for_faces(), MAGNITUDE, "separable"),
+        (GaborBank(aspect=0.5, window=49), MAGNITUDE, "fft"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_auto_chooses_among_all_engines(bank, form, module):
+    (stage,) = plan(bank, (88, 80), Request("auto", form), "symmetric", native.variant)
+    assert stage.offer.tables.__module__.endswith(module)
+
+
+@pytest.mark.parametrize("stride", [0, -1, 1.5, "2", None])
+def test_a_bad_stride_is_refused(stride):
+    with pytest.raises(InputError, match="stride"):
+        gabor_filter(np.eye(9), SMALL, stride=stride)
+    with pytest.raises(InputError, match="stride"):
+        GaborTexture(stride=stride).fit()
+
+
+@pytest.mark.parametrize(
+    "extractor",
+    [
+        LocalGaborPatterns(bank=SMALL),
+        GaborWaveletFeatures(bank=SMALL),
+        GaborTexture(GaborBank(4, 2, aspect=0.7)),
+    ],
+    ids=type,
+)
+@pytest.mark.parametrize("method", ["auto", "fft"])
+def test_an_image_gives_the_same_alone_and_in_any_batch(extractor, method, rng):
+    images = generate_faces(70, 2)[0] * rng.uniform(0.1, 10, (140, 1, 1))
+    images[3] = np.indices((88, 80))[1] % 4
+    transform = extractor.set_params(method=method).transform
+    expected = np.concatenate([transform(image[None]) for image in images])
+    np.testing.assert_array_equal(transform(images), expected)
+    np.testing.assert_array_equal(transform(list(images)), expected)
+    images[77, 5, 5] = np.inf
+    with pytest.raises(InputError, match=r"image 77: .*infinity"):
+        transform(images)
+
+
+@pytest.mark.parametrize("hot", [65535, 1e30])
+@pytest.mark.parametrize("place", [(0, 0), (191, 130), (383, 255)], ids=str)
+def test_a_hot_pixel_changes_no_distant_code(engine, place, hot, rng):
+    image = np.tile(generate_faces(1, 1)[0][0], (5, 9)).astype(np.float32)
+    extractor = LocalGaborPatterns(bank=GaborBank.for_faces(n_orientations=2), method=engine)
+    before = extractor.pattern_maps([image])[0]
+    image[place] = hot
+    far = np.hypot(*(np.indices(image.shape) - np.reshape(place, (2, 1, 1)))) >= 300
+    np.testing.assert_array_equal(extractor.pattern_maps([image])[0][..., far], before[..., far])
+
+
+def test_a_hot_pixel_spares_distant_responses(engine, rng):
+    image = rng.integers(0, 256, (200, 500)).astype(np.uint16)
+    before = gabor_filter(image, SMALL, method=engine)[..., 320:]
+    image[100, 10] = 65535
+    after = gabor_filter(image, SMALL, method=engine)[..., 320:]
+    np.testing.assert_allclose(after, before, atol=1e-5 * np.abs(before).max())
+
+
+def test_local_tolerances_do_not_depend_on_the_engine(engine, rng):
+    """Where the contrast is a few tolerances, any other tiles would give other codes."""
+    image = rng.random((300, 330)) * 1e-4
+    image[::150, ::170] = 1
+    extractor = LocalGaborPatterns(bank=SMALL, method="fft")
+    expected = extractor.pattern_maps([image])
+    assert np.mean(extractor.set_params(method=engine).pattern_maps([image]) != expected) < 0.0025
+
+
+def test_a_sweep_over_banks_keeps_no_more_than_the_cache(monkeypatch, rng):
+    limit = 8 << 20
+    monkeypatch.setattr(cache, "_cache", type(cache._cache)(limit, cache._cache.getsizeof))
+    image, banks = rng.random((150, 150)), []
+    gabor_filter(image, GaborBank(1, 2, aspect=0.4), method="fft")
+    tracemalloc.start()
+    try:
+        for aspect in np.linspace(0.5, 0.9, 30):
+            banks.append(GaborBank(3, 4, aspect=aspect))  # Not even banks that are kept add to it.
+            gabor_filter(image, banks[-1], output="magnitude", method="fft", n_jobs=1)
+        gc.collect()
+        kept = tracemalloc.get_traced_memory()[0]
+    finally:
+        tracemalloc.stop()
+    assert limit / 2 < kept < 1.5 * limit
+
+
+def test_results_are_freed_without_the_garbage_collector():
+    images, transform = generate_faces(20, 2)[0], LocalGaborPatterns(n_jobs=1).histograms
+    size = transform(images).nbytes
+    gc.disable()
+    tracemalloc.start()
+    try:
+        transform(images)
+        assert tracemalloc.get_traced_memory()[0] < size / 2
+    finally:
+        tracemalloc.stop()
+        gc.enable()
