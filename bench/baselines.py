@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 import pywt
 import scipy.fft
-from fourier import Convolver, size_groups
 from skimage import feature, filters
+
+from fourier import Convolver, size_groups
 
 
 def assert_close(ours, theirs, share=1e-4):

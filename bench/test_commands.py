@@ -8,11 +8,12 @@ from functools import partial
 
 import numpy as np
 import pytest
-import released
 from PIL import Image
 
 import fastgabor as fg
 from fastgabor.cli.app import run
+
+import released
 
 
 def command(*arguments, **options):

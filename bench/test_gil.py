@@ -6,13 +6,14 @@ import sys
 import time
 from functools import partial
 
-import gil
 import numpy as np
 import pytest
 from PIL import Image
 
 import fastgabor as fg
 from fastgabor.cli.app import run
+
+import gil
 
 pytestmark = pytest.mark.skipif(not gil.AVAILABLE, reason="needs Python 3.11 on Linux or macOS")
 

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-import released
 from skimage import data, util
 
 import fastgabor as fg
 from fastgabor._runtime import native
+
+import released
 
 FACES = fg.generate_faces(20, 5)[0]
 PATCHES = util.view_as_windows(data.camera(), 28, step=24).reshape(-1, 28, 28)
