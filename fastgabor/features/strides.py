@@ -14,20 +14,24 @@ from ..filtering.bank import GaborBank
 from ..filtering.planning import lattice_length
 from .pooling import SUMS
 
-# The first stride is a share of the envelope's deviation, which is larger where a cell's side is
-# more deviations long, since errors then cancel. It leaves that side at least so many points.
-_SIDES, _SHARES, _CELL_POINTS = (8, 32, 128), (0.4, 0.6, 0.8), 12
+# The first stride is a share of the envelope's deviation. Errors cancel in a large cell, so the
+# share rises with the cell's side, which is given here in deviations.
+_SIDES, _SHARES = (8, 32, 128), (0.4, 0.6, 0.8)
+# The fewest lattice points along a cell's side.
+_CELL_POINTS = 12
+
 # A stride is halved if doubling it would move a cell's features by more than this share of their
-# means, as a root mean square over the filters, or one of them by that many times as much.
+# means, as a root mean square over the filters. One filter alone may move _OUTLIER times as much.
 _DOUBT, _OUTLIER = 0.007, 2.0
-# Under so many points a side, that estimate is less sure, and the limit falls in proportion.
-_FEW_POINTS = 32
-# The same for a kernel that ends at more than this share of its peak, since its errors fall slowly.
+# The share for a kernel that ends above _CUT_SHORT of its peak, whose errors fall more slowly.
 _CUT_DOUBT, _CUT_SHORT = 0.001, 0.03
-# It is also halved while it is more than this x the envelope's deviation x mean / deviation of the
-# magnitudes. A few points then make the features, and at a cell's edge both sums may be wrong
-# alike. That is for a side of so many points; the edge of a longer one matters less.
+# With fewer points along a side, the test is less sure, and the share falls in proportion.
+_FEW_POINTS = 32
+# Where a few peaks make the features, both sums may be wrong alike at a cell's edge. So a stride,
+# in deviations of the envelope, is also halved while it exceeds _PEAKED x the magnitudes' mean over
+# their deviation. Past _PEAKED_POINTS along a side, the edge matters less and the limit rises.
 _PEAKED, _PEAKED_POINTS = 1.5, 100
+
 # A filter that gives less than this share of its response to noise as rough as the image may pass
 # only what leaks in from other frequencies, which its envelope does not smooth. It gets no stride.
 _FAINT = 0.1

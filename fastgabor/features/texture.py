@@ -48,12 +48,15 @@ class GaborTexture(Extractor):
         frequency of the bank must have the same, evenly spaced orientations.
     stride : "auto" or int
         Compute the magnitudes only at every so many pixels, and interpolate. "auto" suits that
-        to each filter and to the cells' size, and refines it until the features are within 0.5% of
-        the filter's exact mean. 1 is exact, and so is any call with a mask.
+        to each filter and to the cells' size, and refines it until its estimate of the error is
+        well within 0.5% of the filter's mean. 1 is exact, and so is any call with a mask.
     method : "auto", "fft", "separable" or "direct"
     n_jobs : int, optional
         Threads; by default every usable core.
     """
+
+    # For pickles that were made without this parameter, and so with exact features.
+    stride: int | str = 1
 
     def __init__(
         self,
@@ -145,7 +148,7 @@ def _sum(
     settings: _Settings,
     stack: Array,
     stride: int,
-    filters: tuple[int, ...] | None,
+    filters: tuple[int, ...],
     out: Array,
     mask: Array | None,
 ) -> None:
@@ -177,12 +180,13 @@ def _pool(settings: _Settings, stack: Array, mask: Any, out: Array) -> None:
     sums = np.full((len(stack), *grid, len(bank), SUMS, 2), 0.0)
     sets = first_strides(bank, shape, grid, stride)
     roughness = np.zeros(len(stack)) if stride else survey(stack)
-    strides = wanted = np.where(np.isinf(roughness)[:, None], 1, sets.strides)
+    strides = np.where(np.isinf(roughness)[:, None], 1, sets.strides)
     known = sums.reshape(*out.shape[:3], SUMS, 2), areas.ravel(), roughness, envelopes(bank)
+    wanted, fresh = strides, True
     while True:
         for filters, some in zip(sets.filters, wanted.T.tolist(), strict=True):
-            _sum_set(settings, stack, some, filters, sums, mask, fresh=wanted is strides)
-        wanted = conclude(*known, sets.owners, strides, out)
+            _sum_set(settings, stack, some, filters, sums, mask, fresh)
+        wanted, fresh = conclude(*known, sets.owners, strides, out), False
         if stride or not wanted.any():  # A stride that the user set is not refined.
             return
         np.copyto(strides, wanted, where=wanted > 0)
@@ -197,7 +201,7 @@ def _sum_set(
     mask: Array | None,
     fresh: bool,
 ) -> None:
-    """Set some filters' sums for each image that has a stride other than 0."""
+    """Set some filters' sums for each image whose stride is not 0. `fresh` sums are still zero."""
     for stride in set(strides) - {0}:
         whole = strides.count(stride) == len(strides)
         images = slice(None) if whole else np.flatnonzero(np.array(strides) == stride)

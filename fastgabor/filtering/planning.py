@@ -17,8 +17,8 @@ from .fft import least_fft_cost, offer_fft
 from .separable import offer_separable
 from .stages import Stage, make_stage
 
-#: For codes, the side of a tile, unless four times the kernels' reach is more.
-CODED_TILE = 128
+# For codes, the side of a tile, unless four times the kernels' reach is more.
+_CODED_TILE = 128
 # Nanoseconds for each stage that an image goes through.
 _STAGE_COST = 1000
 
@@ -83,10 +83,8 @@ def _cheapest(bank: GaborBank, size: _Size, grid: Grid, method: str) -> list[Off
         shares = [(first, size.separable), (second, size.others)]
         if first is second:
             shares = [(first, size.separable + size.others)]
-        slow = least_fft_cost(
-            grid, sum(len(some) for engine, some in shares if engine is offer_fft)
-        )
-        if options and slow > min(map(_cost, options)):
+        by_fft = sum(len(some) for engine, some in shares if engine is offer_fft)
+        if options and least_fft_cost(grid, by_fft) > min(map(_cost, options)):
             continue  # Finding the FFT's best tiles would take longer than it could save.
         for engine, indices in shares:
             if (engine, indices) not in known:
@@ -97,7 +95,9 @@ def _cheapest(bank: GaborBank, size: _Size, grid: Grid, method: str) -> list[Off
 
 def lattice_length(length: int, stride: int, overhang: bool) -> int:
     """The outputs along an axis of `length` pixels."""
-    return -(-(length - 1) // stride) + 1 | 1 if overhang and stride > 1 else -(-length // stride)
+    if overhang and stride > 1:
+        return 2 * -(-(length - 1) // (2 * stride)) + 1
+    return -(-length // stride)
 
 
 def _rounded(length: int) -> int:
@@ -111,7 +111,8 @@ def _choices(bank: GaborBank, whole: Grid, request: Request, variant: object) ->
     for size in _sizes(bank, request.filters):
         grid = whole._replace(reach=size.reach)
         if request.coded:
-            tall, wide = (max(CODED_TILE, 4 * min(reach, 500)) for reach in size.reach)
+            # A tile and its padding must fit the longest transform.
+            tall, wide = (max(_CODED_TILE, 4 * min(reach, 500)) for reach in size.reach)
             grid = grid._replace(tile=(grid.even(0, tall), grid.even(1, wide)))
         choices.append(_Choice(size, grid, _cheapest(bank, size, grid, request.method)))
         if len(choices) > 1 and not request.coded and request.method in ("auto", "fft"):

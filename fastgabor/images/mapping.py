@@ -28,7 +28,7 @@ def _load_runs(items: Sequence[Item], run: slice) -> Iterator[tuple[int, Array]]
     if isinstance(items, np.ndarray) and items.ndim == 3 and items.dtype.kind in "buif":
         with blaming(items[run.start], run.start):
             check_size(*items.shape[1:])
-        yield run.start, items[run]
+        yield run.start, np.asarray(items[run])
         return
     waiting: list[Array] = []
     for index in range(run.start, run.stop):
