@@ -349,14 +349,14 @@ def like(typing: Any, vector: Any, scalar: Any) -> Any:
     return vector(vector, scalar), emit
 
 
-def _prefetcher(writing: bool, locality: int) -> Any:
+def _prefetcher(writing: bool) -> Any:
     @intrinsic
     def fetch(typing: Any, array: Any, index: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
             address = _address(context, builder, signature, values, Vector(types.uint8))
             kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
             function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-            builder.call(function, [address, _INT32(int(writing)), _INT32(locality), _INT32(1)])
+            builder.call(function, [address, _INT32(int(writing)), _INT32(3), _INT32(1)])
 
         return types.void(array, types.intp), emit
 
@@ -364,7 +364,6 @@ def _prefetcher(writing: bool, locality: int) -> Any:
 
 
 #: Start fetching the cache line at a flat position, which may lie outside the array: to read it,
-#: to write it, or to have it in the second-level cache for later.
-prefetch = _prefetcher(False, 3)
-prefetch_to_write = _prefetcher(True, 3)
-prefetch_for_later = _prefetcher(False, 2)
+#: or to write it.
+prefetch = _prefetcher(False)
+prefetch_to_write = _prefetcher(True)

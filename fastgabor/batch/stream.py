@@ -22,7 +22,6 @@ from ..matching.bfld import BfldMatcher
 from ..recognition.base import Recognizer
 from ..recognition.local import LocalGaborRecognizer
 from .preparing import Skipped, Stack, attempt, find_bad, prepare, take_stacks
-from .preparing import attempt_each as attempt_each
 
 # Up to this many images wait to share a call of the extractor, each of up to this many bytes.
 # A larger image is enough work for a call of its own.

@@ -183,7 +183,7 @@ def each_face(
     recognizer: Any, items: Sequence[Any], skip_bad: bool
 ) -> Iterator[list[tuple[str, Any, Any]]]:
     """In batches, the path, the eyes if known, and the description of every face in the images."""
-    from ..batch.stream import attempt_each
+    from ..batch.preparing import attempt_each
     from ..faces.alignment import Face
     from ..faces.detection import some_faces
     from ..images.collection import name_of

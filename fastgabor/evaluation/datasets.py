@@ -11,7 +11,7 @@ import numpy as np
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError, InputError
 from .._runtime.files import PathLike, read_lines
-from ..batch.stream import attempt_each
+from ..batch.preparing import attempt_each
 from ..faces.alignment import Face
 from ..faces.detection import only_face
 from ..faces.eye_files import EyeFile

@@ -26,7 +26,9 @@ from .tiles import folded
 Consumer: TypeAlias = Callable[[int, Array], None]
 
 # An image is shared among threads in at most this many parts, each of at least these nanoseconds.
-_MAX_PARTS, _PART_COST, _LONGEST_COST = 128, 400_000, 50_000_000
+_MAX_PARTS, _PART_COST = 128, 400_000
+# Even one thread returns to Python about this often, so that Ctrl-C gets through.
+_LONGEST_COST = 50_000_000
 # A larger image that kernels cannot read where it lies is converted tile by tile.
 _CONVERTED_PIXELS = 2**21
 # What each thread keeps of its buffers between calls.

@@ -4,7 +4,7 @@ On flat or straight-edged regions rounding would decide the comparisons, differe
 engine and CPU. So parts within a tolerance of zero become zero, and near ties count as ties.
 
 Every pattern is one of two comparisons of a pixel with its neighbours, on a plane that is made
-from one filter's responses and stays in the first-level cache.
+from one filter's responses and stays in cache.
 """
 
 import math
