@@ -1,5 +1,6 @@
 """Collections of images, as the estimators take them."""
 
+import io
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from PIL import Image
 
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError, InputError
+from .entries import Entry
 from .pixels import as_numbers, check_size, to_gray
 from .reading import gray_picture, read_image
 
@@ -50,6 +52,10 @@ def as_items(images: Images) -> Sequence[Item]:
 
 def load_gray(item: Item) -> Array:
     """One item as a two-dimensional array. A grey array keeps its dtype and is not copied."""
+    if isinstance(item, Entry):
+        item = item.fetch()
+    if isinstance(item, bytes):
+        item = Image.open(io.BytesIO(item))
     if isinstance(item, str | os.PathLike):
         return read_image(item)
     if isinstance(item, Marked):
@@ -71,6 +77,8 @@ def load_gray(item: Item) -> Array:
 def name_of(item: Item, index: int) -> str:
     """What to call an item in a message: its path, or else its place in the collection."""
     source = item.image if isinstance(item, Marked) else item
+    if isinstance(source, Entry):
+        return source.name
     return os.fspath(source) if isinstance(source, str | os.PathLike) else f"image {index}"
 
 
