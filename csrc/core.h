@@ -65,6 +65,15 @@ typedef struct {
     int64_t start, length, weight, plane;
 } fg_segment;
 
+/* Result y is the sum of `taps` rows from firsts[y] on, weighted by row y of `weights`. */
+typedef struct {
+    const void *pixels; /* bytes or floats */
+    ptrdiff_t is_bytes, row_step, width, count, taps;
+    const int64_t *firsts;
+    const double *weights;
+    float *out; /* (width, count): transposed, so that a second pass resizes the other axis */
+} fg_resampling;
+
 typedef struct {
     const char *name;
     /* The tile's `work` starts on a cache line. For each row that whole blocks of four outputs
@@ -76,6 +85,7 @@ typedef struct {
     void (*distances)(const uint8_t *a, ptrdiff_t n, const uint8_t *b, const int64_t *b_rows,
                       ptrdiff_t m, ptrdiff_t row_bytes, const fg_segment *segments,
                       ptrdiff_t n_segments, int64_t *out);
+    void (*resample)(const fg_resampling *job);
 } fg_variant;
 
 /* The variants that this CPU can run, fastest first, and NULL past the last. */

@@ -5,6 +5,8 @@
 
 #include "direct.h"
 #include "distances.h"
+#include "resample.h"
 #include "separable.h"
 
-#define DEFINE_VARIANT(name) const fg_variant fg_##name = {#name, separable, direct, distances}
+#define DEFINE_VARIANT(name) \
+    const fg_variant fg_##name = {#name, separable, direct, distances, resample}

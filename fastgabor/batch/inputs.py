@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ..faces.alignment import Face
 from ..images.collection import Item, name_of
-from ..images.reading import open_picture
+from ..images.reading import stored_shape
 from .preparing import attempt_each
 
 
@@ -29,5 +29,4 @@ def stored_sizes(items: Sequence[Item], n_jobs: int | None) -> set[tuple[int, in
 
 
 def _stored_size(item: Item) -> tuple[int, int]:
-    with open_picture(name_of(item, 0)) as picture:
-        return picture.size
+    return stored_shape(name_of(item, 0))

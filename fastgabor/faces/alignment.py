@@ -9,9 +9,10 @@ import numpy as np
 from .._runtime.arrays import Array
 from .._runtime.checks import check_pair
 from .._runtime.errors import ImageError
-from ..images.collection import Item, Marked, load_gray
-from ..images.pixels import pixel_range
-from ..images.resizing import resize
+from ..images.collection import Item, Marked, load_reduced
+from ..images.pixels import check_finite
+from ..images.reading import AS_VIEWED, Reading
+from ..images.resizing import MARGIN, resize
 
 FACE_SIZE = (88, 80)
 MAX_SIDE = 8192
@@ -77,19 +78,27 @@ def eyes_in(size: tuple[int, int], framing: str) -> list[tuple[float, float]]:
     return [((x + 0.5) * across - 0.5, (y + 0.5) * down - 0.5) for x, y in FRAMINGS[framing]]
 
 
-def align(image: Item, eyes: Any, size: tuple[int, int], framing: str) -> Array:
+def align(
+    image: Item, eyes: Any, size: tuple[int, int], framing: str, reading: Reading = AS_VIEWED
+) -> Array:
     """`align_face`, to any of the FRAMINGS."""
     from scipy.ndimage import affine_transform  # Slow to import, and most runs never align.
 
     height, width = check_pair("size", size, MAX_SIDE)
-    gray = load_gray(image)
-    pixel_range(gray)
-    left, right = _check_eyes(eyes, gray.shape)
-
     # Points are complex and measured from the image's corner, so that scaling needs no offset.
     first, second = (complex(x + 0.5, y + 0.5) for x, y in eyes_in((height, width), framing))
+
+    def spare(shape: tuple[int, int]) -> float:
+        left, right = _check_eyes(eyes, shape)
+        return abs(right - left) / abs(second - first) / MARGIN
+
+    gray, shape, reduction, corner = load_reduced(image, spare, reading)
+    check_finite(gray)
+    left, right = (
+        (eye + 0.5 + 0.5j) / reduction + complex(*corner) for eye in _check_eyes(eyes, shape)
+    )
     step = (right - left) / (second - first)
-    origin = left + 0.5 + 0.5j - step * first
+    origin = left - step * first
 
     corners = origin + step * np.array([0, width, height * 1j, width + height * 1j])
     margin = 2 + math.ceil(2 * abs(step))
@@ -112,4 +121,4 @@ def align(image: Item, eyes: Any, size: tuple[int, int], framing: str) -> Array:
         order=1,
         mode="nearest",
     )
-    return np.array(resize(turned, (height, width)))
+    return resize(turned, (height, width))

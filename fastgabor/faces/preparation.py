@@ -1,16 +1,15 @@
 """Brings any image to the size and lighting that a recogniser works with."""
 
-import os
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from .._runtime.arrays import Array
 from .._runtime.checks import check_choice, check_pair
 from .._runtime.errors import ImageError, InputError
-from ..images.collection import Item, load_gray
-from ..images.pixels import pixel_range
-from ..images.reading import gray_picture, open_picture
-from ..images.resizing import resize
+from ..images.collection import Item, load_gray, load_reduced
+from ..images.pixels import check_finite
+from ..images.reading import AS_VIEWED, Reading
+from ..images.resizing import MARGIN, resize
 from .alignment import FACE_SIZE, FRAMINGS, MAX_SIDE, Face, align, eyes_in
 from .detection import Detector, as_detector, only_face
 from .illumination import ILLUMINATIONS
@@ -47,6 +46,7 @@ class Preparation:
         already has the size is taken to come from `align_face`.
     framing : "paper" or "wide"
         Where the eyes are aligned to.
+    reading : Reading
     """
 
     size: tuple[int, int] | None = FACE_SIZE
@@ -54,6 +54,7 @@ class Preparation:
     detector: Detector | str | None = None
     aligned_only: bool = False
     framing: str = "paper"
+    reading: Reading = AS_VIEWED
 
     def __post_init__(self) -> None:
         if self.size is not None:
@@ -69,21 +70,13 @@ class Preparation:
     def frame(self, item: Item) -> Framed:
         """Decode, then align where the eyes are given or can be found, and stretch otherwise."""
         if self.detector is not None and not isinstance(item, Face):
-            item = only_face(item, self.detector)
+            item = only_face(load_gray(item, self.reading), self.detector)
         if isinstance(item, Face):
             if self.size is None:
                 raise InputError("aligning by the eyes needs a size to align to")
-            return Framed(align(item.image, item.eyes, self.size, self.framing), self.framing)
-        if self.size is not None and isinstance(item, str | os.PathLike):
-            with open_picture(item) as picture:  # Only the small result ever becomes an array.
-                gray = gray_picture(picture)
-            shape, framed = gray.size[::-1], resize(gray, self.size)
-            pixel_range(framed)
-        else:
-            image = load_gray(item)
-            pixel_range(image)
-            shape = image.shape[0], image.shape[1]
-            framed = resize(image, self.size or shape)
+            aligned = align(item.image, item.eyes, self.size, self.framing, self.reading)
+            return Framed(aligned, self.framing)
+        shape, framed = self._stretched(item)
         if not self.aligned_only:
             return Framed(framed, UNTOUCHED if shape == self.size else STRETCHED)
         if shape != self.size:
@@ -91,6 +84,22 @@ class Preparation:
         if self.framing != "paper":
             framed = align(framed, eyes_in(self.size, "paper"), self.size, self.framing)
         return Framed(framed, self.framing)
+
+    def _stretched(self, item: Item) -> tuple[tuple[int, ...], Array]:
+        """An image's own shape, and its pixels at our size."""
+        size = self.size
+        if size is None:
+            gray = load_gray(item, self.reading)
+            check_finite(gray)
+            return gray.shape, resize(gray, (gray.shape[0], gray.shape[1]))
+
+        def spare(shape: tuple[int, int]) -> float:
+            return min(shape[0] / size[0], shape[1] / size[1]) / MARGIN
+
+        image, (height, width), reduction, (left, top) = load_reduced(item, spare, self.reading)
+        box = left, top, left + width / reduction, top + height / reduction
+        check_finite(image)
+        return (height, width), resize(image, size, box=box if reduction > 1 else None)
 
     def correct(self, framed: Array) -> Array:
         """Correct the lighting of a framed image."""

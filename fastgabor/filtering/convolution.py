@@ -13,7 +13,7 @@ from .._runtime.errors import InputError
 from .._runtime.jit import kernel
 from .._runtime.pointers import record
 from .._runtime.threads import for_each_run
-from ..images.pixels import as_stack
+from ..images.collection import as_stack
 from .bank import BORDERS, DEFAULT_BANK, GaborBank, check_bank
 from .engine import METHODS, Request
 from .folding import thin_bank

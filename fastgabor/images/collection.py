@@ -1,27 +1,38 @@
-"""Collections of images, as the estimators take them."""
+"""Images in any form, alone and in collections, as functions and estimators take them."""
 
-import io
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from numbers import Number
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from PIL import Image
 
 from .._runtime.arrays import Array
+from .._runtime.checks import check_choice
 from .._runtime.errors import ImageError, InputError
 from .entries import Entry
-from .pixels import as_numbers, check_size, to_gray
-from .reading import gray_picture, read_image
+from .pixels import as_numbers, check_size, colour_to_gray, could_be_bands
+from .reading import (
+    AS_VIEWED,
+    Reading,
+    Reduced,
+    as_samples,
+    decode,
+    is_source,
+    read_array,
+    read_gray,
+    read_reduced,
+)
 
 #: The size of the images that an empty list is taken to hold.
 USUAL_SIZE = (88, 80)
 
-#: An array (H, W) or (H, W, 3 or 4), a Pillow image, a path or a `Marked` image.
+#: An array (H, W) or (H, W, 1, 3 or 4), whatever `read_image` takes, an `Entry` or a `Marked`.
 Item: TypeAlias = Any
-#: An array (n, H, W) or (n, H, W, 3 or 4), or a sequence of items.
+#: An array (n, H, W) or (n, H, W, 1, 3 or 4), or a sequence of items.
 Images: TypeAlias = Any
 
 
@@ -36,42 +47,159 @@ class Marked:
 
 def as_items(images: Images) -> Sequence[Item]:
     """`images` as something to index, after refusing a bare image."""
-    if isinstance(images, str | bytes | os.PathLike | Image.Image | Marked):
+    if isinstance(images, np.ndarray) and images.ndim != 1:
+        check_collection(images.shape)
+        return images  # type: ignore[return-value]
+    if isinstance(images, Marked | Entry) or is_source(images):
         raise InputError("expected a collection of images, not one: pass [image]")
     if not isinstance(images, Iterable):
         raise InputError(f"expected a collection of images, not {type(images).__name__}")
-    if not isinstance(images, np.ndarray) or images.ndim == 1:
-        return images if isinstance(images, list | tuple) else list(images)
-    if images.ndim < 3 or (images.ndim == 3 and images.shape[-1] in (3, 4)):
+    if isinstance(images, list | tuple):
+        _check_pages(images)
+        return images
+    if len(shape := getattr(images, "shape", ())) > 2:
+        check_collection(tuple(shape))
+    return list(settled(images))
+
+
+def check_collection(shape: tuple[int, ...]) -> None:
+    """Refuse an array that is, or could be, one image."""
+    if len(shape) < 3:
         raise InputError(
-            f"expected a collection of images (n, H, W), but shape {images.shape} is one image"
+            f"expected a collection of images (n, H, W), but shape {shape} is one image"
             " or flattened ones: pass [image], or reshape"
         )
-    return images  # type: ignore[return-value]
+    if len(shape) == 3 and could_be_bands(shape):
+        raise InputError(
+            f"expected a collection of images (n, H, W), but shape {shape} looks like one image"
+            " with channels: pass [image], or list(images) if they are that narrow"
+        )
 
 
-def load_gray(item: Item) -> Array:
-    """One item as a two-dimensional array. A grey array keeps its dtype and is not copied."""
-    if isinstance(item, Entry):
-        item = item.fetch()
-    if isinstance(item, bytes):
-        item = Image.open(io.BytesIO(item))
-    if isinstance(item, str | os.PathLike):
-        return read_image(item)
+def _has_pages(item: Item) -> bool:
+    return isinstance(item, Image.Image) and getattr(item, "is_animated", False)
+
+
+def settled(items: Iterable[Item]) -> Iterator[Item]:
+    """The items, with each page decoded at once: Pillow's iterator moves one object along."""
+    return (as_samples(decode(item)) if _has_pages(item) else item for item in items)
+
+
+def _check_pages(items: Sequence[Item]) -> None:
+    if len(items) > 1 and items[0] is items[-1] and _has_pages(items[0]) and items[0].tell():
+        raise InputError(
+            "the list holds one Pillow image again and again, which is on its last page:"
+            " pass ImageSequence.Iterator(image) itself, not a list of it"
+        )
+
+
+def _fetched(item: Item) -> Item:
     if isinstance(item, Marked):
         raise ImageError(item.misuse)
-    image = (
-        np.array(gray_picture(item))
-        if isinstance(item, Image.Image)
-        else as_numbers(item, "an image")
-    )
+    return item.fetch() if isinstance(item, Entry) else item
+
+
+def load_gray(item: Item, reading: Reading = AS_VIEWED) -> Array:
+    """One item as a two-dimensional array. A grey array keeps its dtype and is not copied."""
+    item = item if type(item) is np.ndarray else _fetched(item)
+    if not isinstance(item, np.ndarray) and is_source(item):
+        return read_gray(item, reading)
+    image = as_numbers(item, "an image", error=ImageError)
     if image.ndim == 3 and image.shape[2] in (1, 3, 4):
         check_size(*image.shape[:2])
-        return image[..., 0] if image.shape[2] == 1 else to_gray(image)
+        return image[..., 0] if image.shape[2] == 1 else colour_to_gray(image)
     if image.ndim != 2:
-        raise ImageError(f"an image has shape (H, W) or (H, W, 3 or 4), not {image.shape}")
+        raise ImageError(
+            f"an image has shape (H, W) or (H, W, 1, 3 or 4), not {image.shape};"
+            " for bands, give channel_axis to a filter or a texture extractor"
+        )
     check_size(*image.shape)
     return image
+
+
+def load_reduced(
+    item: Item, spare: Callable[[tuple[int, int]], float], reading: Reading = AS_VIEWED
+) -> Reduced:
+    """The same for a caller who will shrink it; see `read_reduced`."""
+    item = _fetched(item)
+    if not isinstance(item, np.ndarray) and is_source(item):
+        return read_reduced(item, spare, reading)
+    gray = load_gray(item)
+    return Reduced(gray, (gray.shape[0], gray.shape[1]))
+
+
+def load_mask(item: Item) -> Array:
+    """A mask as booleans (H, W). Zero, black, transparent and masked pixels are false."""
+    item = _fetched(item)
+    if is_source(item):
+        return as_samples(decode(item)).selected()
+    mask = as_numbers(np.ma.filled(item, 0) if np.ma.isMA(item) else item, "mask", error=ImageError)
+    if mask.ndim == 3 and mask.shape[2] in (1, 3, 4):
+        opaque = mask[..., 3] != 0 if mask.shape[2] == 4 and mask[..., 3].any() else True
+        return mask[..., :3].any(axis=2) & opaque  # type: ignore[no-any-return]
+    return mask.astype(bool, copy=False)
+
+
+def _as_array(images: Any, name: str, kinds: str) -> Array:
+    """Files and pictures are read, also in a list. Where only integers will do, they are codes."""
+    if isinstance(images, list | tuple) and images and not isinstance(images[0], Number):
+        parts = []
+        for index, item in enumerate(images):
+            with blaming(item, index):
+                parts.append(_as_array(item, name, kinds))
+        images = parts
+    elif not isinstance(images, np.ndarray) and is_source(images):
+        images = read_gray(images) if "f" in kinds else read_array(images)
+    return as_numbers(images, name, kinds, ImageError)
+
+
+def as_stack(images: Any, name: str = "images", kinds: str = "buif") -> Array:
+    """One (H, W) image or a stack (..., H, W) of them, as an array."""
+    stack = _as_array(images, name, kinds)
+    check_stack(stack.shape, name)
+    return stack
+
+
+def check_stack(shape: tuple[int, ...], name: str = "images") -> None:
+    """Refuse a shape that is not, or may not be, (..., H, W)."""
+    if len(shape) < 2:
+        raise InputError(f"{name} must have shape (H, W) or (..., H, W), not {shape}")
+    if len(shape) > 2 and shape[-1] in (3, 4):
+        raise InputError(
+            f"{name} of shape {shape} looks like colour: convert with fastgabor.to_gray"
+        )
+    if len(shape) > 2 and could_be_bands(shape):
+        raise InputError(
+            f"{name} of shape {shape} looks like bands: use np.moveaxis({name}, -1, -3),"
+            f" or {name}[..., None, :, :] if they are that narrow"
+        )
+    check_size(*shape[-2:])
+
+
+def to_gray(images: Any, order: str = "rgb") -> Array:
+    """Convert colour to grey, by the luma weights of ITU-R BT.601.
+
+    Parameters
+    ----------
+    images : array (..., H, W, 1, 3 or 4), or whatever `read_image` takes
+        A fourth channel is alpha, and lies on white, unless it is all zero. Grey images pass
+        through.
+    order : "rgb" or "bgr"
+        OpenCV reads and captures "bgr".
+
+    Returns
+    -------
+    float32 array (..., H, W), on the scale of the input.
+    """
+    check_choice("order", order, ("rgb", "bgr", "rgba", "bgra"))
+    if isinstance(images, Image.Image) and order[0] == "b" and images.mode in ("RGB", "RGBA"):
+        images = np.asarray(images)  # Made from one of OpenCV's frames.
+    colour = _as_array(images, "images", "buif")
+    if colour.ndim > 2 and colour.shape[-1] == 1:
+        return colour[..., 0].astype(np.float32)
+    if colour.ndim < 3 or colour.shape[-1] not in (3, 4):
+        return as_stack(colour).astype(np.float32)
+    return colour_to_gray(colour, order)
 
 
 def name_of(item: Item, index: int) -> str:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 
 from .._runtime.errors import ImageError, InputError
 from .._runtime.files import PathLike, read_lines
-from .reading import open_picture
+from .reading import stored_shape
 
 _SUFFIXES = re.compile(
     r"\.(avif|bmp|gif|hei[cf]|jfif|jp2|jpe?g|jpe|p[bfgnp]m|png|tiff?|webp)(\.bz2)?$", re.IGNORECASE
@@ -44,8 +44,7 @@ def is_image(path: str) -> bool:
     if path.lower().endswith(_NEVER_IMAGES):
         return False
     try:
-        with open_picture(path):
-            return True
+        return bool(stored_shape(path))
     except ImageError:
         return False
 

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError
 from .._runtime.threads import for_each_run, process_lock, serially
-from .collection import USUAL_SIZE, Images, Item, as_items, blaming, load_gray
+from .collection import USUAL_SIZE, Images, Item, as_items, blaming, check_collection, load_gray
 from .pixels import check_size
 
 #: Gives an empty array (n, *shape) of a dtype, for the results of a stack of n images.
@@ -25,7 +25,12 @@ _RUN_IMAGES, _RUN_PIXELS = 128, 2**20
 
 def _load_runs(items: Sequence[Item], run: slice) -> Iterator[tuple[int, Array]]:
     """The grey images of `items[run]`, as stacks of like ones, each with the index of its first."""
-    if isinstance(items, np.ndarray) and items.ndim == 3 and items.dtype.kind in "buif":
+    if (
+        isinstance(items, np.ndarray)
+        and items.ndim == 3
+        and items.dtype.kind in "buif"
+        and not np.ma.is_masked(items[run])
+    ):
         with blaming(items[run.start], run.start):
             check_size(*items.shape[1:])
         yield run.start, np.asarray(items[run])
@@ -65,7 +70,8 @@ def map_images(
     for each image may ask for runs that are some times `longer`.
     """
     if hasattr(images, "__dask_graph__"):
-        return map_lazily(partial(map_images, function, n_jobs=1), images)
+        check_collection(images.shape)
+        return map_lazily(partial(map_items, function, n_jobs=1), images)
     return map_items(function, as_items(images), n_jobs, size, longer)
 
 

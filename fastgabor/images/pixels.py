@@ -4,29 +4,32 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
-from PIL import Image
 
 from .._runtime.arrays import Array
-from .._runtime.checks import check_choice
 from .._runtime.errors import ImageError, InputError
 
 MAX_PIXELS = 2**32
-_PLAIN_MODES = ("1", "L", "I", "I;16", "I;16B", "F", "RGB", "RGBA")
 LARGEST_VALUE = float(np.finfo(np.float32).max)
 
 
-def as_numbers(value: Any, name: str, kinds: str = "buif") -> Array:
+def as_numbers(
+    value: Any, name: str, kinds: str = "buif", error: type[InputError] = InputError
+) -> Array:
     """`value` as an array, without a copy, if its dtype is of one of these NumPy kinds."""
-    if isinstance(value, Image.Image) and value.mode not in _PLAIN_MODES:
-        value = value.convert("RGBA")  # A palette's indices, say, are not shades.
+    if value is None:
+        raise error(f"{name} cannot be None, which cv2.imread gives for a file that it cannot read")
+    if type(value) is not np.ndarray and np.ma.is_masked(value):
+        raise error(
+            f"{name} cannot have masked values here, as only the texture extractors leave them"
+            " out: say what they are with .filled(value)"
+        )
     try:
         array = np.asarray(value)
     except ValueError:
-        raise InputError(f"{name} must be one array, but its parts differ in size") from None
+        raise error(f"{name} must be one array, but its parts differ in size") from None
     if array.dtype.kind not in kinds:
         wanted = "numbers" if "c" in kinds else "real numbers" if "f" in kinds else "integers"
-        raise InputError(f"{name} must hold {wanted}, not {array.dtype}")
+        raise error(f"{name} must hold {wanted}, not {array.dtype}")
     return array
 
 
@@ -36,17 +39,19 @@ def check_size(height: int, width: int) -> None:
         raise ImageError(f"an image must have 1 to {MAX_PIXELS:,} pixels, not {height} x {width}")
 
 
-def as_stack(images: ArrayLike, name: str = "images", kinds: str = "buif") -> Array:
-    """One (H, W) image or a stack (..., H, W) of them, as an array."""
-    stack = as_numbers(images, name, kinds)
-    if stack.ndim < 2:
-        raise InputError(f"{name} must have shape (H, W) or (..., H, W), not {stack.shape}")
-    if stack.ndim > 2 and stack.shape[-1] in (3, 4):
-        raise InputError(
-            f"{name} of shape {stack.shape} looks like colour: convert with fastgabor.to_gray"
-        )
-    check_size(*stack.shape[-2:])
-    return stack
+def could_be_bands(shape: tuple[int, ...]) -> bool:
+    """Whether (..., A, B, C) is as likely to be images (A, B) of C bands as ones C pixels wide.
+
+    Stacks of upright windows, such as 128 x 64 or 28 x 28, must not count.
+    """
+    bands, side = shape[-1], min(shape[-3:-1])
+    return bands in (3, 4) or side > bands * (2 if bands <= 16 else 4)
+
+
+def check_finite(image: Array) -> None:
+    """Refuse pixels that are NaN or do not fit a float32."""
+    if image.dtype.kind == "f":
+        pixel_range(image)
 
 
 def pixel_range(image: Array) -> tuple[float, float]:
@@ -58,39 +63,38 @@ def pixel_range(image: Array) -> tuple[float, float]:
     return low, high
 
 
-def to_gray(images: ArrayLike, order: str = "rgb") -> Array:
-    """Convert colour to grey, by the luma weights of ITU-R BT.601.
-
-    Parameters
-    ----------
-    images : array (..., H, W, 3 or 4)
-        A fourth channel is alpha, and lies on white. Grey images pass through.
-    order : "rgb" or "bgr"
-        OpenCV reads and captures "bgr".
-
-    Returns
-    -------
-    float32 array (..., H, W), on the scale of the input.
-    """
-    check_choice("order", order, ("rgb", "bgr", "rgba", "bgra"))
-    colour = as_numbers(images, "images")
-    if colour.ndim < 3 or colour.shape[-1] not in (3, 4):
-        return as_stack(colour).astype(np.float32)
+def luma(colour: Array, order: str = "rgb") -> Array:
+    """float32 (...) from the first three channels of (..., channels), by ITU-R BT.601."""
     red, green, blue = (colour[..., "rgb".index(letter)] for letter in order[:3])
     # Whole weights keep bytes exact until the one division, so grey stays itself.
     gray = np.multiply(red, 299, dtype=np.float32)
     gray += np.multiply(green, 587, dtype=np.float32)
     gray += np.multiply(blue, 114, dtype=np.float32)
     gray /= 1000
+    return gray
+
+
+def colour_to_gray(colour: Array, order: str = "rgb") -> Array:
+    """float32 (..., H, W) from (..., H, W, 3 or 4)."""
     if colour.shape[-1] == 3:
-        return gray
-    opacity = colour[..., 3] / _full_scale(colour[..., 3:])
-    return (gray * opacity + _full_scale(colour[..., :3]) * (1 - opacity)).astype(np.float32)
+        return luma(colour, order)
+    opacity = opacity_of(colour[..., 3], full_scale(colour[..., 3:]))
+    return on_white(luma(colour, order), opacity, full_scale(colour[..., :3]))
 
 
-def _full_scale(channels: Array) -> Any:
-    """The value of white, or of opaque, in each image."""
+def opacity_of(alpha: Array, opaque: Any) -> Array:
+    """Alpha (..., H, W) from 0 to 1. Where it is zero throughout, it is only padding."""
+    used = alpha.any(axis=(-2, -1), keepdims=True)
+    return np.where(used, alpha / np.asarray(opaque, np.float32), np.float32(1))
+
+
+def on_white(gray: Array, opacity: Array, white: Any) -> Array:
+    return (gray * opacity + white * (1 - opacity)).astype(np.float32, copy=False)
+
+
+def full_scale(channels: Array) -> Any:
+    """The value of white, or of opaque, in each image of (..., H, W, channels)."""
     if channels.dtype.kind in "ui":
-        return np.float32(65535 if channels.dtype == np.uint16 else 255)
+        return np.float32(65535 if channels.dtype.char == "H" else 255)
     peak = channels.max(axis=(-3, -2, -1), initial=0)[..., None, None]
     return np.where(peak > 2, np.float32(255), np.float32(1))

@@ -1,117 +1,311 @@
-"""Decodes image files to grey, as a viewer shows them."""
+"""Decodes images by their content, however they are handed over."""
 
-import bz2
-import io
 import os
-import stat
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageSequence
 
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError
-from .._runtime.files import PathLike
-from .pixels import to_gray
+from .jpeg import Jpeg
+from .orientation import turn_of
+from .pictures import HEAD_BYTES, decode_picture, narrowed, open_picture, samples_of
+from .pixels import MAX_PIXELS, could_be_bands
+from .samples import Samples
+from .sources import is_encoded, lock_of, opened
 
-MAX_FILE_PIXELS = 170_000_000
-_SMALL_FILE = 2**20
+#: One upright page. Pillow's own operations are the quickest on the pictures that it decoded.
+Decoded: TypeAlias = Image.Image | Samples
 
-# Pillow knows these, but they are documents, videos or data, and EPS would run Ghostscript.
-_NOT_PICTURES = frozenset({"BUFR", "EPS", "GRIB", "HDF5", "MPEG", "WMF"})
-_BITS_PER_SAMPLE, _PHOTOMETRIC, _SAMPLE_FORMAT = 258, 262, 339
+_TIFF_STARTS = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
+_ANIMATED = "GIF", "PNG", "WEBP", "AVIF"
+_JPEGS = "JPEG", "MPO"
+# We read these otherwise than Pillow would, or refuse them.
+_READ_AFRESH = *_JPEGS, "PNG", "PPM", "EPS", "IPTC", "WMF", "FITS"
+
+
+class Reading(NamedTuple):
+    """How a file becomes pixels. By default, as a viewer shows it."""
+
+    #: Keep the stored values.
+    raw: bool = False
+    #: Refuse a TIFF of several pages, or bands, of which only the first would be used.
+    one_page: bool = False
+    one_band: bool = False
+
+
+AS_VIEWED = Reading()
+
+
+class Page(NamedTuple):
+    """One page of a TIFF."""
+
+    source: Any
+    place: Any
+
+
+class Reduced(NamedTuple):
+    """An upright grey image, which may have been decoded at less than its size."""
+
+    pixels: Array
+    #: The height and width at full size.
+    shape: tuple[int, int]
+    #: How many pixels of that one pixel spans.
+    reduction: int = 1
+    #: Where (x, y) the image starts. A last, partly filled pixel may have been turned to the front.
+    corner: tuple[float, float] = (0.0, 0.0)
+
+
+def is_source(item: Any) -> bool:
+    """Whether `item` is an image that is not an array yet."""
+    return isinstance(item, Image.Image | Samples | Page) or is_encoded(item)
 
 
 @contextmanager
-def open_picture(path: PathLike) -> Iterator[Image.Image]:
-    """Open a file by its content. Whatever goes wrong in the block is an error that names it."""
+def _opening(source: Any) -> Iterator[tuple[Any, Any]]:
+    """A `Tiff` or a Pillow picture, and its file. Whatever goes wrong is an error that names it."""
+    kind = "image"
     try:
-        status = os.stat(path)
-        if not stat.S_ISREG(status.st_mode):
-            raise ImageError("not a regular file")
-        # Every system call lets go of the GIL, so a small file is read in one.
-        small = status.st_size < _SMALL_FILE
-        with open(path, "rb", buffering=0 if small else -1) as file:
-            source: Any = file
-            if os.fspath(path).lower().endswith(".bz2"):
-                source = io.BytesIO(bz2.BZ2File(file).read(2 * MAX_FILE_PIXELS))
-            elif small:
-                source = io.BytesIO(file.read())
-            with Image.open(source) as picture:
-                if picture.format in _NOT_PICTURES:
-                    raise UnidentifiedImageError
-                if picture.width * picture.height > MAX_FILE_PIXELS:
-                    raise Image.DecompressionBombError
-                yield picture
+        with opened(source) as file:
+            head = file.read(HEAD_BYTES)
+            file.seek(0)
+            if head.startswith(_TIFF_STARTS):
+                from .tiff import open_tiff  # Slow to import.
+
+                kind = "TIFF"
+                with open_tiff(file) as tiff:
+                    yield tiff, file
+            else:
+                picture = open_picture(file, head)
+                kind = picture.format or kind
+                yield picture, file
     except MemoryError:
         raise
-    except Exception as error:  # Pillow's decoders raise many types on damaged data.
-        raise ImageError(_cause(error), Path(path)) from error
+    except Exception as error:  # Decoders raise many types on damaged data.
+        path = Path(source) if isinstance(source, str | os.PathLike) else None
+        raise ImageError(_cause(error, kind), path) from error
 
 
-def _cause(error: Exception) -> str:
-    if isinstance(error, UnidentifiedImageError):
-        return "not an image in a known format"
-    if isinstance(error, Image.DecompressionBombError):
-        return f"more than the limit of {MAX_FILE_PIXELS:,} pixels in a file"
+def _cause(error: Exception, kind: str) -> str:
     if isinstance(error, ImageError):
-        return str(error)
-    return getattr(error, "strerror", None) or f"damaged image ({error})"
+        return error.cause
+    return getattr(error, "strerror", None) or f"damaged {kind} ({error})"
 
 
-def read_image(path: PathLike) -> Array:
-    """Read an image file as an upright, grey float32 array (H, W).
+def _file_behind(picture: Any) -> Any:
+    """A picture that Pillow has only opened stands for its file, which we then read ourselves."""
+    file = getattr(picture, "fp", None)
+    file = file if file and not getattr(file, "closed", False) else getattr(picture, "filename", "")
+    if not file:
+        return picture
+    if picture.format == "TIFF" and (picture.tile or _is_as_opened(picture)):
+        from .tiff import Place
 
-    Integer files are scaled to 0..255 without rounding, and float files keep their values.
-    Transparency lies on white, and a file of several pages gives its first. A name that ends
-    in ``.bz2`` is decompressed first.
+        return Page(file, Place(picture.tag_v2.offset))
+    if picture.format not in _READ_AFRESH or picture.decoderconfig or picture.tell():
+        return picture
+    return file if picture.tile or (picture.format in _JPEGS and _is_as_opened(picture)) else picture
+
+
+def _is_as_opened(picture: Any) -> bool:
+    """Whether a loaded picture still holds what Pillow made of its file."""
+    with suppress(Exception), Image.open(picture.filename, formats=["JPEG", "TIFF"]) as fresh:
+        fresh.seek(picture.tell())
+        return bool((fresh.size, fresh.tobytes()) == (picture.size, picture.tobytes()))
+    return False
+
+
+def _resolved(source: Any) -> Any:
+    """A source as something encoded, a `Page` of that, or else decoded."""
+    if not isinstance(source, Image.Image):
+        if not is_source(source):
+            raise ImageError(
+                "expected a path, bytes, a binary file or a Pillow image,"
+                f" not {type(source).__name__}"
+            )
+        return source
+    with lock_of(source):
+        behind = _file_behind(source)
+        if behind is not source:
+            return behind
+        try:
+            source.load()
+        except (OSError, ValueError, AttributeError, AssertionError) as error:
+            raise ImageError(f"the Pillow image is closed or damaged ({error})") from error
+        # Pillow turns a TIFF as it loads it. A copy stays on its page when the original moves on.
+        moves = getattr(source, "is_animated", False)
+        picture = source.copy() if moves else source
+        return narrowed(turn_of(source).picture(picture), source)
+
+
+def decode(source: Any, reading: Reading = AS_VIEWED) -> Decoded:
+    """The first page of a source, or the one that it names."""
+    source = _resolved(source)
+    if isinstance(source, Image.Image | Samples):
+        return source
+    source, place = source if isinstance(source, Page) else (source, None)
+    with _opening(source) as (reader, file):
+        return _decoded(reader, file, place, reading)
+
+
+def _decoded(reader: Any, file: Any, place: Any, reading: Reading) -> Decoded:
+    if isinstance(reader, Image.Image):
+        return decode_picture(reader, file)
+    samples: Samples = reader.samples(place or _first_page(reader, reading))
+    if reading.one_band and samples.hidden_bands:
+        raise ImageError(
+            f"the TIFF has {samples.values.shape[2]} bands; pass --bands to describe each"
+        )
+    return samples
+
+
+def _first_page(tiff: Any, reading: Reading) -> Any:
+    places = tiff.places()
+    first = next(places)
+    if reading.one_page and next(places, None):
+        raise ImageError("the TIFF has several pages; pass --pages first or --pages all")
+    # Unless it is told otherwise, tifffile saves each row of an (H, W, bands) array as a page.
+    shape = tiff.shape(first)
+    if could_be_bands((MAX_PIXELS, *shape)):
+        pages = 1 + len(list(islice(places, 5 * shape[1])))
+        if pages > 2 * shape[1] and could_be_bands((pages, *shape)):
+            raise ImageError(
+                f"the TIFF's pages are {shape[1]} pixels wide, so they may be the rows of one"
+                " image with bands; pass what read_array gives"
+            )
+    return first
+
+
+def as_samples(decoded: Decoded) -> Samples:
+    return decoded if isinstance(decoded, Samples) else samples_of(decoded)
+
+
+def _gray(decoded: Decoded, reading: Reading) -> Array:
+    """float32, unless the stored values are the shades already."""
+    if isinstance(decoded, Image.Image) and "transparency" not in decoded.info:
+        if decoded.mode == "L":
+            return np.frombuffer(decoded.tobytes(), np.uint8).reshape(decoded.size[::-1])
+        if decoded.mode == "RGB":
+            return np.asarray(decoded.convert("F"))
+    return as_samples(decoded).raw() if reading.raw else as_samples(decoded).gray()
+
+
+def read_gray(source: Any, reading: Reading = AS_VIEWED) -> Array:
+    """`read_image`, or with another `reading`."""
+    gray = read_reduced(source, lambda shape: 1, reading).pixels
+    return np.require(gray, None if reading.raw else np.float32, ["C", "W"])
+
+
+def read_reduced(
+    source: Any, spare: Callable[[tuple[int, int]], float], reading: Reading = AS_VIEWED
+) -> Reduced:
+    """Grey pixels for a caller who will shrink them.
+
+    `spare(shape)` says by how much an image of that shape may be shrunk already. A JPEG is then
+    decoded at a half, a quarter or an eighth of its size.
     """
-    with open_picture(path) as picture:
-        return np.array(gray_picture(picture))
+    source = _resolved(source)
+    if not is_encoded(source):
+        decoded = decode(source, reading)
+    else:
+        with _opening(source) as (reader, file):
+            if isinstance(reader, Jpeg):
+                return _reduced_jpeg(reader, spare)
+            decoded = _decoded(reader, file, None, reading)
+    gray = _gray(decoded, reading)
+    return Reduced(gray, (gray.shape[0], gray.shape[1]))
 
 
-def gray_picture(picture: Image.Image) -> Image.Image:
-    """A Pillow image as `read_image` would see it, in mode F. The original is not changed."""
-    key = _colour_key(picture)
-    tags = getattr(picture, "tag_v2", {})
-    picture.load()
-    if picture.getexif().get(Image.ExifTags.Base.Orientation, 1) != 1:
-        picture = ImageOps.exif_transpose(picture)
-    if picture.mode.startswith("I"):
-        return Image.fromarray(_wide_integers(np.asarray(picture), key, picture.mode, tags))
-    if key is not None:
-        keyed = (np.atleast_3d(np.asarray(picture)) == key).all(axis=2)
-        gray = to_gray(np.asarray(picture.convert("RGB")))
-        return Image.fromarray(np.where(keyed, np.float32(255), gray))
-    if picture.has_transparency_data:
-        return Image.fromarray(to_gray(np.asarray(picture.convert("RGBA"))))
-    return (picture if picture.mode in ("L", "F", "RGB") else picture.convert("RGB")).convert("F")
+def _reduced_jpeg(jpeg: Jpeg, spare: Callable[[tuple[int, int]], float]) -> Reduced:
+    """A JPEG stores its grey apart from its colour, which need not be decoded."""
+    turn = turn_of(jpeg)
+    height, width = jpeg.size if turn.swap else jpeg.size[::-1]
+    most = int(min(spare((height, width)), height, width, 8))
+    reduction = 1 << max(0, most.bit_length() - 1)
+    gray = _gray(turn.picture(jpeg.decoded(True, reduction)), AS_VIEWED)
+    top, left = gray.shape[0] - height / reduction, gray.shape[1] - width / reduction
+    corner = left * turn.flip_columns, top * turn.flip_rows
+    return Reduced(gray, (height, width), reduction, corner)
 
 
-def _colour_key(picture: Image.Image) -> Any:
-    """A PNG's one transparent colour, which Pillow leaves at the file's depth, as a pixel."""
-    key = picture.info.get("transparency")
-    if key is None or picture.mode not in ("L", "RGB", "I", "I;16"):
-        return None
-    tiles = getattr(picture, "tile", None)
-    packing = str(tiles[0][3]) if tiles else ""
-    if packing == "RGB;16B":
-        return np.array(key) >> 8
-    return np.array(key) * {"L;2": 85, "L;4": 17}.get(packing, 1)
+def stored_shape(source: Any) -> tuple[int, int]:
+    """The height and width in a file's header. The image may yet be turned upright."""
+    source, place = source if isinstance(source, Page) else (source, None)
+    with _opening(source) as (reader, _):
+        if isinstance(reader, Image.Image):
+            return reader.height, reader.width
+        return reader.shape(place or next(reader.places()))  # type: ignore[no-any-return]
 
 
-def _wide_integers(values: Array, key: Any, mode: str, tags: Any) -> Array:
-    """Scale integers of more than 8 bits to 0..255. Only TIFF has other depths than 16."""
-    bits = tags.get(_BITS_PER_SAMPLE, (16,))[0]
-    if tags.get(_SAMPLE_FORMAT, (1,))[0] == 2:
-        values = values.astype(np.float64) + 2 ** (bits - 1)
-    elif bits == 32:
-        values = values.view(np.uint32)
-    gray = (values / ((2**bits - 1) / 255)).astype(np.float32)
-    if key is not None:
-        gray[values == key] = 255
-    # Pillow inverts white-is-zero TIFFs of 8 bits, but not these.
-    return 255 - gray if tags.get(_PHOTOMETRIC) == 0 and mode != "I" else gray
+def page_places(source: Any) -> list[Any]:
+    """For a TIFF, what `Page` needs to find each page. Other formats have none."""
+    with _opening(source) as (reader, _):
+        return [] if isinstance(reader, Image.Image) else list(reader.places())
+
+
+def read_image(source: Any) -> Array:
+    """Read an image as a viewer shows it: upright, and in grey.
+
+    Parameters
+    ----------
+    source : path, bytes, binary file or Pillow image
+        The content decides the format. A file of several pages or bands gives its first.
+
+    Returns
+    -------
+    float32 array (H, W)
+        Integers of up to 16 bits are scaled to 0..255 without rounding. Wider integers and floats
+        keep their values. Transparency lies on white.
+    """
+    return read_gray(source)
+
+
+def read_array(source: Any) -> Array:
+    """Read the values that an image stores, upright and in their own dtype.
+
+    Parameters
+    ----------
+    source : path, bytes, binary file or Pillow image
+        A Pillow image gives the page that it is on.
+
+    Returns
+    -------
+    array (H, W) or (H, W, bands), with a first axis of pages if there are several
+        Nothing is scaled or inverted, and an image with a palette gives its indices.
+    """
+    resolved = _resolved(source)
+    if isinstance(source, Image.Image) or not is_encoded(resolved):
+        return np.ascontiguousarray(as_samples(decode(resolved)).stored())
+    with _opening(resolved) as (reader, file):
+        if not isinstance(reader, Image.Image):
+            places = list(reader.places())
+            return _stack(map(reader.samples, places), len(places))
+        if reader.format not in _ANIMATED or getattr(reader, "n_frames", 1) == 1:
+            return _stack(iter([as_samples(decode_picture(reader, file))]), 1)
+        # Frames may have palettes of their own, so their indices would not be comparable.
+        mode = reader.mode if reader.mode != "P" else "RGB" + "A" * reader.has_transparency_data
+        frames = (turn_of(reader).picture(f.convert(mode)) for f in ImageSequence.Iterator(reader))
+        return _stack(map(samples_of, frames), reader.n_frames)  # type: ignore[attr-defined]
+
+
+def _stack(pages: Iterator[Samples], count: int) -> Array:
+    first = next(pages).stored()
+    if count == 1:
+        return np.ascontiguousarray(first)
+    if count * first.size > MAX_PIXELS:
+        raise ImageError(f"its pages hold more than the limit of {MAX_PIXELS:,} values")
+    stack = np.empty((count, *first.shape), first.dtype)
+    stack[0] = first
+    for number, values in enumerate((page.stored() for page in pages), 1):
+        if (values.shape, values.dtype) != (first.shape, first.dtype):
+            raise ImageError(
+                f"page {number + 1} is {values.dtype} {values.shape}, unlike the first;"
+                " pass each page of PIL.ImageSequence.Iterator in turn"
+            )
+        stack[number] = values
+    return stack

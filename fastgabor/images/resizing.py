@@ -1,21 +1,59 @@
 """Stretches an image to a size."""
 
+from typing import TypeAlias
+
 import numpy as np
 from PIL import Image
 
+from .._runtime import native
 from .._runtime.arrays import Array
+from .._runtime.cache import remembered
+
+#: A JPEG that is about to be shrunk is decoded at no less than this many times the final size.
+#: The decoder rounds to bytes, and it takes so many pixels to average that away in flat areas.
+MARGIN = 8
+
+#: Left, top, right and bottom, from the image's corner.
+Box: TypeAlias = tuple[float, float, float, float]
 
 
-def resize(image: Array | Image.Image, size: tuple[int, int], sharp: bool = False) -> Array:
-    """Stretch an array, or a picture of mode F, to `size` as float32.
+@remembered
+def _weights(length: int, start: float, stop: float, count: int, sharp: bool) -> tuple[Array, ...]:
+    """For each of `count` results, its first pixel and the weights from there on, as in Pillow."""
+    step = (stop - start) / count
+    scale, centres = max(step, 1.0), start + (np.arange(count) + 0.5) * step
+    reach = scale * (3 if sharp else 1)
+    taps = min(length, int(2 * reach) + 1)
+    firsts = (centres - reach + 0.5).astype(np.int64).clip(0, length - taps)
+    apart = np.abs(firsts[:, None] + np.arange(taps) + 0.5 - centres[:, None]) / scale
+    weights = np.sinc(apart) * np.sinc(apart / 3) * (apart < 3) if sharp else (1 - apart).clip(0)
+    return firsts, weights / weights.sum(axis=1, keepdims=True)
+
+
+def resize(
+    image: Array, size: tuple[int, int], sharp: bool = False, box: Box | None = None
+) -> Array:
+    """Stretch an image, or the `box` of it, to `size` as float32.
 
     Each result averages all the pixels that it covers. A `sharp` filter lets less fine detail
     through as false patterns, but rings at edges.
     """
-    if isinstance(image, np.ndarray):
-        pixels = np.ascontiguousarray(image, np.float32)
-        if pixels.shape == size:
-            return pixels
-        image = Image.fromarray(pixels)
-    kind = Image.Resampling.LANCZOS if sharp else Image.Resampling.BILINEAR
-    return np.asarray(image.resize(size[::-1], kind))
+    height, width = image.shape
+    if (height, width) == size and box is None:
+        return np.ascontiguousarray(image, np.float32)
+    if native.variant is None:
+        kind = Image.Resampling.LANCZOS if sharp else Image.Resampling.BILINEAR
+        picture = Image.fromarray(np.ascontiguousarray(image, np.float32))
+        return np.array(picture.resize(size[::-1], kind, box))
+    if image.dtype.char not in "Bf" or not image.dtype.isnative or not _in_rows(image):
+        image = np.array(image, np.float32, order="C")
+    left, top, right, bottom = box or (0, 0, width, height)
+    down = _weights(height, top, bottom, size[0], sharp)
+    across = _weights(width, left, right, size[1], sharp)
+    between, out = np.empty((width, size[0]), np.float32), np.empty(size, np.float32)
+    native.variant.resize(image.view(np.uint8), image.itemsize == 1, *down, between, *across, out)
+    return out
+
+
+def _in_rows(image: Array) -> bool:
+    return image.strides[1] == image.itemsize and image.flags.aligned

@@ -11,7 +11,7 @@ from .._runtime.cache import remembered
 from .._runtime.checks import check_choice, check_integer, check_number
 from .._runtime.jit import inlined, kernel
 from .._runtime.simd import LANES
-from ..images.pixels import as_stack
+from ..images.collection import as_stack
 from .bands import for_each_band
 
 METHODS = ("default", "ror", "uniform", "nri_uniform", "var")

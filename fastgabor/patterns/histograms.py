@@ -14,7 +14,7 @@ from .._runtime.jit import inlined, kernel
 from .._runtime.pointers import stepped
 from .._runtime.simd import LANES, NATIVE_LANES
 from .._runtime.threads import process_lock
-from ..images.pixels import as_stack
+from ..images.collection import as_stack
 from .bands import for_each_band
 
 MAX_COUNTS = 2**30

@@ -10,7 +10,7 @@ from .._runtime import simd
 from .._runtime.arrays import Array
 from .._runtime.checks import check_choice
 from .._runtime.jit import inlined, kernel
-from ..images.pixels import as_stack
+from ..images.collection import as_stack
 from .bands import for_each_band
 
 NEIGHBORS = (4, 8)

@@ -1,0 +1,75 @@
+"""Decodes JPEG through Pillow, no more finely than is needed, and tells a cut file from a whole.
+
+A file may lack its end marker or have anything after its picture, and still be whole. Pillow
+refuses some such files, and passes some cut ones with their missing part grey.
+"""
+
+import io
+import re
+
+from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
+
+_END, _SCAN = b"\xff\xd9", 0xDA
+# Any marker but a restart, which lies within a scan.
+_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
+# Two different ways for a scan to go on, with every restart marker that it might expect.
+_FILLERS = [
+    b"".join(run + bytes([0xFF, 0xD0 + restart]) for restart in range(8))
+    for run in (bytes(range(1, 255, 3)), bytes(range(200, 0, -3)))
+]
+
+
+class Jpeg(JpegImageFile):
+    """The first picture of a file. Phones add others, which are previews and depth maps."""
+
+    def __init__(self, data: bytes) -> None:
+        file = io.BytesIO(data)
+        super().__init__(file)
+        self.data, self.scan_start = data, file.tell()
+        self.decodermaxblock = len(data)  # One call of the decoder, and so one release of the GIL.
+
+    def getexif(self) -> Image.Exif:
+        """Nothing, since opening reads this for the resolution, and warns of odd tags."""
+        return Image.Exif()
+
+    def decoded(self, luminance: bool, reduction: int) -> Image.Image:
+        """The pixels, with each side divided by a `reduction` of 1, 2, 4 or 8 and rounded up."""
+        if self.data.rfind(_END) >= self.scan_start:
+            try:
+                # Where a scan ends too soon, the decoder leaves the last pixel mid-grey.
+                corner = self._load(luminance, reduction).getpixel((-1, -1))
+                if not set(corner if isinstance(corner, tuple) else [corner]) <= {127, 128}:
+                    return self
+            except OSError:
+                pass
+        return Jpeg(self._whole_picture())._load(luminance, reduction)
+
+    def _load(self, luminance: bool, reduction: int) -> Image.Image:
+        self.draft("L" if luminance else None, (self.width // reduction, self.height // reduction))
+        self.load()
+        return self
+
+    def _whole_picture(self) -> bytes:
+        """The file without its trailer. It is whole if what follows it changes no pixel."""
+        data = self.data[: self._end_of_scans()]
+        one, other = (Jpeg(data + filler + _END).tobytes() for filler in _FILLERS)
+        if one != other:
+            raise OSError("the file is cut off in mid-picture")
+        return data + _END
+
+    def _end_of_scans(self) -> int:
+        """Follow the segments until the scans have given each component its 64 coefficients."""
+        data, at, wanted = self.data, 2, 64 * len(self.getbands())
+        while found := _MARKER.search(data, at):
+            if wanted <= 0 or found[0] == _END:
+                return found.start()
+            at = found.end() + int.from_bytes(data[found.end() : found.end() + 2])
+            if found[0][1] == _SCAN and at <= len(data):
+                components, (first, last, bits) = data[found.end() + 2], data[at - 3 : at]
+                final = (last - first + 1) * (bits % 16 == 0)
+                wanted -= components * (final if self.info.get("progressive") else 64)
+        if wanted > 0:
+            raise OSError("the file is cut off in mid-picture")
+        # An unfinished download ends in zeros, which would decode as something.
+        return min(len(data), len(data.rstrip(b"\0")) + 2)

@@ -1,0 +1,77 @@
+"""Finds which way up a picture was stored, and turns it upright."""
+
+import re
+import struct
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from PIL import Image
+
+from .._runtime.arrays import Array
+
+_TAG = 0x0112
+_IN_XMP = re.compile(rb'tiff:Orientation(?:="|>)([1-8])')
+# The `struct` codes of EXIF's integer types.
+_INTEGERS = {1: "B", 3: "H", 4: "I", 6: "b", 8: "h", 9: "i"}
+
+
+class Turn(NamedTuple):
+    """What brings stored pixels upright: first the swap of rows and columns, then the flips."""
+
+    swap: bool = False
+    flip_rows: bool = False
+    flip_columns: bool = False
+    #: The same as one of Pillow's operations.
+    method: Image.Transpose | None = None
+
+    def array(self, values: Array) -> Array:
+        """An upright view of (H, W, ...)."""
+        values = values.swapaxes(0, 1) if self.swap else values
+        return values[:: -1 if self.flip_rows else 1, :: -1 if self.flip_columns else 1]
+
+    def picture(self, picture: Image.Image) -> Image.Image:
+        return picture if self.method is None else picture.transpose(self.method)
+
+
+UPRIGHT = Turn()
+_TURNS = {
+    2: Turn(False, False, True, Image.Transpose.FLIP_LEFT_RIGHT),
+    3: Turn(False, True, True, Image.Transpose.ROTATE_180),
+    4: Turn(False, True, False, Image.Transpose.FLIP_TOP_BOTTOM),
+    5: Turn(True, False, False, Image.Transpose.TRANSPOSE),
+    6: Turn(True, False, True, Image.Transpose.ROTATE_270),
+    7: Turn(True, True, True, Image.Transpose.TRANSVERSE),
+    8: Turn(True, True, False, Image.Transpose.ROTATE_90),
+}
+
+
+def turn_for(orientation: Any) -> Turn:
+    """For a value of the Orientation tag. Viewers pass over one that means nothing."""
+    return _TURNS.get(orientation, UPRIGHT)
+
+
+def turn_of(picture: Image.Image) -> Turn:
+    """By a picture's EXIF, or else by its XMP."""
+    exif = picture.info.get("exif")
+    with suppress(ValueError, TypeError, KeyError, struct.error):  # Only the EXIF is damaged.
+        if not exif and (text := picture.info.get("Raw profile type exif")):
+            exif = bytes.fromhex("".join(text.split("\n")[3:]))
+        if exif and (orientation := _in_exif(exif)) is not None:
+            return turn_for(orientation)
+    xmp = picture.info.get("xmp") or b""
+    found = _IN_XMP.search(xmp.encode() if isinstance(xmp, str) else xmp)
+    return turn_for(found and int(found[1]))
+
+
+def _in_exif(exif: bytes) -> int | None:
+    """Read the one tag. Pillow reads them all, and warns and gives up at the first odd one."""
+    while exif.startswith(b"Exif\0\0"):
+        exif = exif[6:]
+    order = {b"II": "<", b"MM": ">"}[exif[:2]]
+    (start,) = struct.unpack_from(f"{order}I", exif, 4)
+    (count,) = struct.unpack_from(f"{order}H", exif, start)
+    for entry in range(start + 2, start + 2 + 12 * count, 12):
+        tag, kind = struct.unpack_from(f"{order}HH", exif, entry)
+        if tag == _TAG:
+            return int(struct.unpack_from(order + _INTEGERS[kind], exif, entry + 8)[0])
+    return None

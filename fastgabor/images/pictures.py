@@ -1,0 +1,155 @@
+"""Opens the formats that Pillow reads for us, and gives the samples of its pictures."""
+
+import re
+import struct
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, BinaryIO
+
+import numpy as np
+from PIL import Image
+
+from .._runtime.arrays import Array
+from .._runtime.errors import ImageError, MissingExtraError, needs_extra
+from .jpeg import Jpeg
+from .orientation import turn_of
+from .pixels import opacity_of
+from .samples import Samples
+from .sources import check_file_size
+
+# None of these starts another program or opens a file of another format within it, as EPS and
+# IPTC do. TGA comes last because it has no signature.
+_FORMATS = (
+    *("PNG", "PPM", "BMP", "GIF", "WEBP", "AVIF", "JPEG2000", "DIB", "ICO", "CUR", "ICNS", "PCX"),
+    *("DCX", "PSD", "QOI", "SGI", "SUN", "DDS", "BLP", "MSP", "XBM", "XPM", "IM", "SPIDER", "TGA"),
+)
+_HEIC = re.compile(rb".{4}ftyp(.{4})*?(hei[cxms]|hev[cxms])", re.DOTALL)
+_AS_ARRAY = "read it with a library for it, and pass the array"
+_OTHERS = (
+    (rb"%!PS|\xc5\xd0\xd3\xc6", "PostScript", "export it as PNG"),
+    (rb"%PDF", "PDF", "export it as PNG"),
+    (rb"\x1c[\x01-\x09]", "IPTC", "export it as PNG"),
+    (rb"(<\?xml.*)?<svg", "SVG", "export it as PNG"),
+    (rb"\xff\x0a|.{4}JXL ", "JPEG XL", "convert it to PNG"),
+    (rb".{4}ftypcrx |FUJIFILMCCD", "a camera's raw format", "develop it to TIFF"),
+    (rb".{128}DICM", "DICOM", _AS_ARRAY),
+    (rb"SIMPLE  =", "FITS", _AS_ARRAY),
+    (rb".{344}n\+1", "NIfTI", _AS_ARRAY),
+    (rb"\x89HDF", "HDF5", _AS_ARRAY),
+    (rb"\x93NUMPY", "a NumPy array", "pass what np.load gives"),
+)
+#: Enough of a file's start to tell its format.
+HEAD_BYTES = 512
+
+_MODELS = {"P": "palette", "PA": "palette", "RGB": "rgb", "RGBA": "rgb", "CMYK": "cmyk"}
+_BITS_PER_SAMPLE = 258
+
+
+def open_picture(file: BinaryIO, head: bytes) -> Image.Image:
+    """Read the header of a file that starts with `head`. `Image.open` would warn of large ones."""
+    picture = Jpeg(file.read()) if head.startswith(b"\xff\xd8\xff") else _identified(file, head)
+    check_file_size(picture.height, picture.width)
+    return picture
+
+
+def _identified(file: BinaryIO, head: bytes) -> Image.Image:
+    if head[4:8] == b"ftyp" and _HEIC.match(head[: int.from_bytes(head[:4])]):
+        try:
+            with needs_extra("heic", "Reading HEIC"):
+                from pillow_heif import HeifImageFile
+        except MissingExtraError as error:
+            raise ImageError(str(error)) from error
+        return HeifImageFile(file)  # type: ignore[no-untyped-call]
+    Image.preinit()
+    for name in _FORMATS:
+        if name not in Image.OPEN:
+            Image.init()
+        factory, accepts = Image.OPEN.get(name, (None, None))
+        # These are how a plug-in says that the file is not its own after all.
+        with suppress(SyntaxError, IndexError, TypeError, struct.error):
+            if factory and (accepts is None or accepts(head[:16]) is True):
+                file.seek(0)
+                return factory(file, "")
+    for signature, name, remedy in _OTHERS:
+        if re.match(signature, head, re.DOTALL):
+            raise ImageError(f"not an image that can be read, but {name}: {remedy}")
+    raise ImageError("not an image in a known format")
+
+
+def decode_picture(picture: Any, file: BinaryIO) -> Image.Image | Samples:
+    """The upright pixels of a picture from `open_picture`, at the depth that its file has."""
+    if isinstance(picture, Jpeg):
+        return turn_of(picture).picture(picture.decoded(False, 1))
+    codec, _, start, packing = picture.tile[0] if picture.tile else ("", None, 0, None)
+    if picture.format == "PPM" and codec in ("ppm", "ppm_plain") and picture.mode != "1":
+        file.seek(start)
+        return _netpbm(picture, file.read(), packing[1], plain=codec == "ppm_plain")
+    picture.load()  # A PNG's EXIF may follow its pixels.
+    turn = turn_of(picture)
+    if picture.format == "PNG" and packing in ("RGB;16B", "RGBA;16B", "LA;16B"):
+        from imagecodecs import png_decode  # Pillow drops the low bytes of these.
+
+        file.seek(0)
+        values = turn.array(png_decode(file.read()))
+        opacity = opacity_of(values[..., -1], 65535) if values.shape[2] % 2 == 0 else None
+        stored = values[..., : len(packing.partition(";")[0])]
+        return Samples(stored, "gray" if packing == "LA;16B" else "rgb", 65535, opacity)
+    upright = turn.picture(picture)
+    if packing in ("L;2", "L;4"):  # Pillow stretches these to 8 bits, but not their colour key.
+        steps = 2 ** int(packing[2]) - 1
+        return _keyed(Samples(np.atleast_3d(upright) // (255 // steps), "gray", steps), picture)
+    return narrowed(upright, picture)
+
+
+def narrowed(upright: Image.Image, original: Image.Image) -> Image.Image | Samples:
+    """Pillow's mode I has 32 bits, but also holds files of 16, which only the original knows."""
+    if upright.mode == "I" and original.format == "PPM":
+        return Samples(np.atleast_3d(upright).astype(np.uint16), "gray", 65535)
+    if upright.mode == "I" and getattr(original, "tag_v2", {}).get(_BITS_PER_SAMPLE) == (16,):
+        return Samples(np.atleast_3d(upright).astype(np.int16), "gray", 65535)
+    return upright
+
+
+def _netpbm(picture: Image.Image, data: bytes, steps: int, plain: bool) -> Samples:
+    """The samples of a file with any maximum, which Pillow would rescale and round in Python."""
+    shape = picture.height, picture.width, len(picture.getbands())
+    count, dtype = shape[0] * shape[1] * shape[2], np.dtype(">u2" if steps > 255 else "u1")
+    values: Array = (
+        np.fromstring(re.sub(rb"#[^\r\n]*", b"", data), np.int64, sep=" ")[:count]
+        if plain
+        else np.frombuffer(data, dtype, min(count, len(data) // dtype.itemsize))
+    )
+    if len(values) < count:
+        raise OSError("the file is cut off in mid-picture")
+    stored = values.clip(0, steps).astype(dtype.newbyteorder("=")).reshape(shape)
+    return Samples(stored, _MODELS.get(picture.mode, "gray"), steps)
+
+
+def _keyed(samples: Samples, picture: Image.Image) -> Samples:
+    """With the one colour transparent that the picture names, if any."""
+    key = picture.info.get("transparency")
+    if key is None:
+        return samples
+    shown = (samples.values != (bool(key) if picture.mode == "1" else key)).any(axis=2)
+    return replace(samples, opacity=opacity_of(shown, 1))
+
+
+def samples_of(picture: Image.Image) -> Samples:
+    """Those of a loaded picture."""
+    if picture.mode not in (*_MODELS, "1", "L", "LA", "F") and not picture.mode.startswith("I"):
+        picture = picture.convert({"La": "LA", "RGBa": "RGBA"}.get(picture.mode, "RGB"))
+    values, model = np.atleast_3d(np.array(picture)), _MODELS.get(picture.mode, "gray")
+    if picture.mode == "1":  # Pillow's true is 255.
+        values = values.view(np.uint8) != 0
+    values = values.astype(values.dtype.newbyteorder("="), copy=False)
+    steps = {"bool": 1, "uint8": 255, "uint16": 65535}.get(values.dtype.name)
+    if model == "palette":
+        palette = np.zeros((256, 3), np.uint8)
+        entries = np.reshape(picture.getpalette() or [], (-1, 3))
+        palette[: len(entries)] = entries
+        alpha = picture.has_transparency_data and picture.convert("RGBA").getchannel("A")
+        opacity = opacity_of(np.asarray(alpha), 255) if alpha else None
+        return Samples(values, model, steps, opacity, palette=palette)
+    if picture.mode.endswith("A"):
+        return Samples(values, model, steps, opacity_of(values[..., -1], 255))
+    return _keyed(Samples(values, model, steps), picture)

@@ -1,0 +1,94 @@
+"""The values that a file stores, and the shades that they stand for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._runtime.arrays import Array
+from .._runtime.errors import ImageError
+from .pixels import full_scale, luma, on_white
+
+#: How many of a pixel's samples make its colour, in each model.
+COLOURS = {"gray": 1, "inverted": 1, "palette": 1, "rgb": 3, "ycbcr": 3, "lab": 3, "cmyk": 4}
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """One upright page of a file."""
+
+    #: (H, W, samples), as stored.
+    values: Array
+    #: One of COLOURS, or else the file's own name for a model that we cannot show.
+    model: str
+    #: The steps from black to white. None for floats and wide integers, which keep their values.
+    steps: int | None
+    #: (H, W), from 0 to 1.
+    opacity: Array | None = None
+    #: Whether the colours are already multiplied by the opacity.
+    premultiplied: bool = False
+    #: (entries, 3), from 0 to 255.
+    palette: Array | None = None
+
+    def stored(self) -> Array:
+        """(H, W), or (H, W, bands) if there are several."""
+        return self.values[..., 0] if self.values.shape[2] == 1 else self.values
+
+    @property
+    def hidden_bands(self) -> bool:
+        """Whether it holds measurements in several bands, of which a viewer shows the first."""
+        return COLOURS.get(self.model) == 1 and self.values.shape[2] > 1 + (
+            self.opacity is not None
+        )
+
+    def raw(self) -> Array:
+        """(H, W) on the stored scale. Colour becomes grey, and nothing else is applied."""
+        if self.model == "cmyk":
+            return self.gray() * np.float32((self.steps or 255) / 255)
+        return luma(self.values) if self.model == "rgb" else self.values[..., 0]
+
+    def gray(self) -> Array:
+        """float32 (H, W), as a viewer shows it."""
+        shades = self._colours()
+        gray = luma(shades) if shades.shape[2] == 3 else shades[..., 0].astype(np.float32)
+        if self.palette is None and self.steps not in (None, 255):
+            gray /= np.float32(self.steps / 255)
+        if self.opacity is None:
+            return gray
+        white = 255 if self.steps else full_scale(shades)
+        if self.premultiplied:
+            return (gray + white * (1 - self.opacity)).astype(np.float32)
+        return on_white(gray, self.opacity, white)
+
+    def selected(self) -> Array:
+        """As a mask: the pixels that are neither zero nor transparent."""
+        plain = self.model in ("gray", "inverted")
+        chosen = (self.values[..., :1] if plain else self._colours()).any(axis=2)
+        return chosen if self.opacity is None else chosen & (self.opacity > 0)
+
+    def _colours(self) -> Array:
+        """Grey or RGB, with black at zero."""
+        if self.model not in COLOURS or self.values.dtype.kind == "c":
+            kind = "complex numbers" if self.model in COLOURS else f"{self.model} samples"
+            raise ImageError(f"it holds {kind}, which are no shades; read_array gives them")
+        values = self.values[..., : COLOURS[self.model]]
+        if self.palette is not None:
+            return self.palette[values[..., 0].astype(np.intp)]
+        if self.steps and values.dtype.kind == "i":
+            values = values + np.float32((self.steps + 1) / 2)
+        if self.model in ("gray", "rgb"):
+            return values
+        values = values.astype(np.float32)
+        if self.model == "inverted":
+            return (self.steps or np.nanmin(values) + np.nanmax(values)) - values
+        white = self.steps or full_scale(values)
+        if self.model == "cmyk":
+            return (white - values[..., :3]) * (1 - values[..., 3:] / white)
+        if self.model == "lab":
+            return white * _srgb_gray(values[..., :1] / (self.steps or 100))
+        return values[..., :1]  # The Y of YCbCr is the grey already.
+
+
+def _srgb_gray(lightness: Array) -> Array:
+    """CIE L* / 100 as an sRGB shade from 0 to 1."""
+    light = np.where(lightness > 0.08, ((lightness + 0.16) / 1.16) ** 3, lightness / 9.033)
+    return np.where(light > 0.0031308, 1.055 * light.clip(0) ** (1 / 2.4) - 0.055, 12.92 * light)
