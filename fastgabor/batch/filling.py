@@ -1,6 +1,5 @@
 """Computes a job's remaining batches, and has them written to its store."""
 
-import os
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +9,8 @@ from typing import Any, TypeAlias
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError, InputError
 from ..faces.alignment import Face
-from ..images.collection import Item, name_of
+from ..images.collection import Item
+from ..images.entries import absolute
 from .cluster import Runner
 from .crew import Crew
 from .journal import Progress
@@ -96,8 +96,7 @@ def _fill_chunks(
 
 def _absolute(item: Item) -> Item:
     """A cluster's workers have working folders of their own."""
-    path = os.path.abspath(name_of(item, 0))
-    return Face(path, item.eyes) if isinstance(item, Face) else path
+    return Face(absolute(item.image), item.eyes) if isinstance(item, Face) else absolute(item)
 
 
 def _find_bad(shared: _Shared, items: list[Item], n_jobs: int | None) -> dict[int, ImageError]:

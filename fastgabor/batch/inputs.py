@@ -4,7 +4,8 @@ import os
 from collections.abc import Sequence
 
 from ..faces.alignment import Face
-from ..images.collection import Item, name_of
+from ..images.collection import Item, load_gray, name_of
+from ..images.entries import Entry, stamp_of
 from ..images.reading import open_picture
 from .preparing import attempt_each
 
@@ -13,13 +14,9 @@ def stamps(items: Sequence[Item], labels: Sequence[str], n_jobs: int | None) -> 
     """Text that changes with any input's name, label, size, modification time or eyes."""
     lines = []
     for item, label in zip(items, labels, strict=True):
+        source, eyes = (item.image, item.eyes) if isinstance(item, Face) else (item, False)
         path = os.path.abspath(name_of(item, 0))
-        try:
-            status = os.stat(path)
-            stamp = status.st_size, status.st_mtime_ns
-        except (OSError, ValueError):  # Reading it will say why.
-            stamp = -1, -1
-        lines.append(ascii((path, label, stamp, isinstance(item, Face) and item.eyes)))
+        lines.append(ascii((path, label, stamp_of(source), eyes)))
     return "".join(lines).encode()
 
 
@@ -29,5 +26,9 @@ def stored_sizes(items: Sequence[Item], n_jobs: int | None) -> set[tuple[int, in
 
 
 def _stored_size(item: Item) -> tuple[int, int]:
-    with open_picture(name_of(item, 0)) as picture:
+    source = item.image if isinstance(item, Face) else item
+    if isinstance(source, Entry):
+        height, width = load_gray(source).shape
+        return width, height
+    with open_picture(source) as picture:
         return picture.size

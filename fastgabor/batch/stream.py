@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ from ..faces.preparation import Preparation
 from ..features.base import Extractor
 from ..features.local_patterns import LocalGaborPatterns
 from ..images.collection import Item, as_items, name_of
+from ..images.entries import Entry
+from ..images.shards import is_shard, list_shard
 from ..matching.bfld import BfldMatcher
 from ..recognition.base import Recognizer
 from ..recognition.local import LocalGaborRecognizer
@@ -203,7 +205,9 @@ def extract_batches(
     Parameters
     ----------
     paths : iterable of paths, or of `Face`s with paths
-        It is read as the stream advances, so it may be a generator.
+        It is read as the stream advances, so it may be a generator. A .zip, .tar or .npy file
+        stands for the images in it, which come back as names such as ``"shard.zip/ann/1.jpg"``.
+        The list of one archive's members is held at a time.
     extractor : one of the three extractors, or a `LocalGaborRecognizer` with BFLD
         The features are those of `transform`, or of `embed`.
     size, illumination, detector
@@ -216,7 +220,10 @@ def extract_batches(
     """
     batch_size = check_integer("batch_size", batch_size)
     job = Extraction.of(extractor, Preparation(size, illumination, detector), counts, n_jobs)
-    remaining = paths if isinstance(paths, Iterator) else iter(as_items(paths))
+    remaining = chain.from_iterable(
+        list_shard(item, bool(skip_bad)) if is_shard(item) else [item]
+        for item in (paths if isinstance(paths, Iterator) else as_items(paths))
+    )
     report = (
         skip_bad
         if callable(skip_bad)
@@ -229,6 +236,7 @@ def extract_batches(
             for error in skipped.values():
                 report(error)
             if len(rows):
-                yield [path for index, path in enumerate(batch) if index not in skipped], rows
+                kept = (item for index, item in enumerate(batch) if index not in skipped)
+                yield [item.name if isinstance(item, Entry) else item for item in kept], rows
 
     return batches()

@@ -14,7 +14,9 @@ from . import printing
 
 def extract(
     output: Annotated[Path, Option("--output", "-o", help="A .npy file or a .zarr store.")],
-    inputs: Annotated[list[str] | None, Argument(help="Image files and folders.")] = None,
+    inputs: Annotated[
+        list[str] | None, Argument(help="Images, folders, and .zip, .tar or .npy shards.")
+    ] = None,
     files_from: Annotated[
         Path | None, Option(metavar="LIST", help="A text file of inputs, one a line.")
     ] = None,
@@ -53,7 +55,9 @@ def extract(
     from .._runtime.files import check_apart
     from ..batch.job import extract_to_store
     from ..batch.stores import STORES
-    from ..images.folders import find_images, read_list
+    from ..images.entries import Entry
+    from ..images.folders import read_list
+    from ..images.shards import find_inputs
 
     if not inputs and not files_from:
         raise InputError("name some images or folders, or a list of them with --files-from")
@@ -66,14 +70,16 @@ def extract(
     )
     settings = o.Settings.among(locals())
     job = _extraction(features, model, settings, detect, jobs)
-    paths, labels = [], []
+    sources, labels = [], []
     for names in inputs or (), read_list(files_from) if files_from else ():
-        for path, label in find_images(names):
-            paths.append(path)
+        for found, label in find_inputs(names, skip_bad):
+            sources.append(found)
             labels.append(label)
+    for file in {found.file for found in sources if isinstance(found, Entry)}:
+        check_apart(output, file)
     start, flags = time.perf_counter(), {"skip_bad": skip_bad, "resume": resume, "force": force}
-    with printing.progress("Extracting", len(paths)) as report:
-        items = o.with_eyes(paths, eyes)
+    with printing.progress("Extracting", len(sources)) as report:
+        items = _with_eyes(sources, eyes)
         record = extract_to_store(
             job, items, labels, output, scheduler=scheduler, n_jobs=jobs, report=report, **flags
         )
@@ -83,6 +89,16 @@ def extract(
     else:
         shape = f"{record['rows']:,} x {record['columns']:,} {record['dtype']}"
         printing.result(f"{output}: {shape}, in {time.perf_counter() - start:.1f} s")
+
+
+def _with_eyes(sources: list[Any], eyes: Path | None) -> list[Any]:
+    """An eye file knows an image in a shard by its name, as it does a file."""
+    from ..images.collection import name_of
+
+    if eyes is None:
+        return sources
+    faces = o.with_eyes([name_of(source, 0) for source in sources], eyes)
+    return [replace(face, image=source) for face, source in zip(faces, sources, strict=True)]
 
 
 def _extraction(

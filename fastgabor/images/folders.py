@@ -3,11 +3,14 @@
 Paths are plain strings here: millions of `Path` objects are slow and large.
 """
 
+import io
 import os
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+
+from PIL import Image
 
 from .._runtime.errors import ImageError, InputError
 from .._runtime.files import PathLike, read_lines
@@ -17,7 +20,7 @@ _SUFFIXES = re.compile(
     r"\.(avif|bmp|gif|hei[cf]|jfif|jp2|jpe?g|jpe|p[bfgnp]m|png|tiff?|webp)(\.bz2)?$", re.IGNORECASE
 )
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
-_NEVER_IMAGES = (".csv", ".gnd", ".json", ".md", ".names", ".txt", ".xml")
+_NEVER_IMAGES = (".cls", ".csv", ".gnd", ".json", ".md", ".names", ".npy", ".npz", ".txt", ".xml")
 _NUMBERS = re.compile(r"(\d+)")
 
 
@@ -37,31 +40,47 @@ def strip_suffix(name: str) -> str:
     return _SUFFIXES.sub("", name)
 
 
+def is_visible(name: str) -> bool:
+    """Whether a file or folder is the user's own, and not hidden or the system's."""
+    return name[0] != "." and name not in _SYSTEM_FOLDERS
+
+
+def judge_name(name: str) -> bool | None:
+    """Whether a file's name promises an image, or None if only the content can tell."""
+    if _SUFFIXES.search(name):
+        return True
+    return False if name.lower().endswith(_NEVER_IMAGES) else None
+
+
+def is_picture(source: str | bytes) -> bool:
+    """Whether a file, or a file's content, starts as an image does."""
+    try:
+        with Image.open(io.BytesIO(source)) if isinstance(source, bytes) else open_picture(source):
+            return True
+    except (ImageError, OSError):
+        return False
+
+
 def is_image(path: str) -> bool:
     """A name that promises an image counts, so that damage is reported and not passed over."""
-    if _SUFFIXES.search(path):
-        return True
-    if path.lower().endswith(_NEVER_IMAGES):
-        return False
-    try:
-        with open_picture(path):
-            return True
-    except ImageError:
-        return False
+    promised = judge_name(path)
+    return is_picture(path) if promised is None else promised
 
 
-def walk_images(folder: PathLike, _above: tuple[str, ...] = ()) -> Iterator[str]:
+def walk_images(
+    folder: PathLike, wanted: Callable[[str], bool] = is_image, _above: tuple[str, ...] = ()
+) -> Iterator[str]:
     """The images at any depth under `folder`, in natural order, without hidden or stray files."""
     real = os.path.realpath(folder)
     if real in _above:  # A symbolic link that leads back up.
         return
     with os.scandir(folder) as entries:
-        visible = (e for e in entries if e.name[0] != "." and e.name not in _SYSTEM_FOLDERS)
-        found = {e.name: e.is_dir() for e in visible if e.is_dir() or is_image(e.path)}
+        visible = (e for e in entries if is_visible(e.name))
+        found = {e.name: e.is_dir() for e in visible if e.is_dir() or wanted(e.path)}
     for name in sorted(found, key=natural_key):
         path = os.path.join(folder, name)
         if found[name]:
-            yield from walk_images(path, (*_above, real))
+            yield from walk_images(path, wanted, (*_above, real))
         else:
             yield path
 
@@ -70,8 +89,10 @@ def _folder_name(folder: str) -> str:
     return as_label(os.path.basename(os.path.abspath(folder)))
 
 
-def find_images(inputs: Iterable[PathLike]) -> Iterator[tuple[str, str]]:
-    """(path, label) for files and folders.
+def find_images(
+    inputs: Iterable[PathLike], wanted: Callable[[str], bool] = is_image
+) -> Iterator[tuple[str, str]]:
+    """(path, label) for files, and for the `wanted` files in folders.
 
     The label is the first subfolder of the input or, without one, the folder that holds the file.
     """
@@ -80,7 +101,7 @@ def find_images(inputs: Iterable[PathLike]) -> Iterator[tuple[str, str]]:
             yield given, sys.intern(_folder_name(os.path.dirname(given)))
             continue
         prefix, own, empty = len(os.path.join(given, "")), _folder_name(given), True
-        for path in walk_images(given):
+        for path in walk_images(given, wanted):
             subfolder, inside, _ = path[prefix:].partition(os.sep)
             yield path, sys.intern(as_label(subfolder)) if inside else own
             empty = False

@@ -1,0 +1,87 @@
+"""Finds the images in shards: zip files, tar files and .npy stacks, read where they lie."""
+
+import os
+import re
+import stat
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+
+from .._runtime.errors import ImageError
+from .._runtime.files import PathLike
+from .archives import images_among
+from .folders import as_label, find_images, is_image
+from .npy_stacks import list_stack, may_be_stack
+from .shard_files import Shard, ShardEntry, Unreadable
+from .tars import list_tar
+from .zips import list_zip
+
+# Compressed tars are here so that they are refused with the remedy.
+_SUFFIXES = re.compile(r"\.(npy|zip|tar|tar\.(gz|bz2|xz|zst)|tgz|tbz2?|txz)\Z", re.IGNORECASE)
+
+
+def is_shard(item: object) -> bool:
+    """Whether an item is a path with a shard's ending."""
+    return isinstance(item, str | os.PathLike) and bool(_SUFFIXES.search(os.fsdecode(item)))
+
+
+def list_shard(path: PathLike, skip_bad: bool) -> Iterable[ShardEntry]:
+    """The images in a shard. With `skip_bad`, one that cannot be listed is a single bad image."""
+    shard = Shard.at(os.fspath(path))
+    try:
+        if not stat.S_ISREG(os.stat(shard.path).st_mode):
+            raise ImageError("not a regular file")
+        if shard.name.lower().endswith(".npy"):
+            return list_stack(shard)
+        members = list_zip if shard.name.lower().endswith(".zip") else list_tar
+        return images_among(shard, members(shard))
+    except ImageError as error:
+        cause = error.cause
+    except (OSError, ValueError, OverflowError, NotImplementedError, RecursionError) as error:
+        cause = getattr(error, "strerror", None) or f"a damaged archive ({error})"
+    if skip_bad:
+        return [Unreadable(shard, "", cause)]
+    raise ImageError(cause, shard.name)
+
+
+def find_inputs(
+    inputs: Iterable[PathLike], skip_bad: bool
+) -> Iterator[tuple[str | ShardEntry, str]]:
+    """(path or entry, label) for files, shards and folders.
+
+    A folder stands for its loose images or, if it has none, for its shards. Beside images, a
+    shard is more likely a backup of them than more data.
+    """
+    for given in (os.fspath(name) for name in inputs):
+        shards, loose = [], False
+        for path, label in find_images([given], _is_input):
+            if is_shard(path):
+                shards.append((path, label))
+            else:
+                loose = True
+                yield path, label
+        if not loose:
+            for path, label in shards:
+                in_subfolder = os.sep in path[len(os.path.join(given, "")) :]
+                for entry in list_shard(path, skip_bad):
+                    yield entry, label if in_subfolder or not entry.inner else _label(entry)
+        elif shards:
+            warnings.warn(
+                f"{given}: only its loose images are read; to read its shards, name them"
+                f" ({len(shards):,} left out, such as {shards[0][0]})",
+                stacklevel=1,
+            )
+
+
+def _is_input(path: str) -> bool:
+    """Whether a file in a folder counts."""
+    if not is_shard(path):
+        return is_image(path)
+    return not path.lower().endswith(".npy") or may_be_stack(path)
+
+
+def _label(entry: ShardEntry) -> str:
+    """The first folder inside the shard or, without one, the name that it would unpack to."""
+    folder, inside, _ = entry.inner.partition("/")
+    name = folder if inside else _SUFFIXES.sub("", os.path.basename(entry.shard.name))
+    return sys.intern(as_label(name))
