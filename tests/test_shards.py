@@ -142,6 +142,9 @@ def test_zip64_long_headers_and_a_program_before_the_zip(monkeypatch):
     assert b"PK\x06\x06" in data and contents("s.zip") == members
     Path("s.zip").write_bytes(b"MZ a program" + data)
     assert contents("s.zip") == members
+    patch("s.zip", Path("s.zip").read_bytes().rindex(b"PK\1\2") + 29, b"\x7f")
+    with pytest.raises(ImageError, match="breaks off"):
+        contents("s.zip")
 
 
 @pytest.mark.parametrize("encoding", ["cp437", "utf-8"])

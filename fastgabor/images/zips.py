@@ -99,8 +99,9 @@ def list_zip(shard: Shard) -> Iterator[Member | Unreadable | Link]:
 def _check_list(shard: Shard, infos: list[zipfile.ZipInfo]) -> None:
     """Refuse lists that `zipfile` accepts, though members are missing from them or made up."""
     last, first = infos[-1], min(info.header_offset for info in infos)
-    # A wrong length in one line makes that line swallow the rest.
-    if _LIST_MARK in last.orig_filename.encode() + last.extra + last.comment:
+    # A wrong length in one line makes it swallow the later lines, or its name swallow its numbers.
+    name = last.orig_filename.encode()
+    if _LIST_MARK in name + last.extra + last.comment or b"\0" in name:
         raise ImageError("a damaged zip file (its list of members breaks off)")
     # In a zip that is cut off, the last list may be that of another zip stored inside it.
     if first < 0 or (first > 0 and shard.read(0, len(_MEMBER_MARK)) == _MEMBER_MARK):
