@@ -71,7 +71,7 @@ def test_image_codecs_within_a_tiff(compression, layout):
 @pytest.mark.parametrize("mode", ["1", "L", "P", "LA", "RGB", "RGBA", "CMYK", "YCbCr", "LAB"])
 def test_what_pillow_writes(mode, compression):
     if (compression[-1] in "34t" and mode != "1") or (
-        compression == "jpeg" and mode in "1 P LA RGBA LAB".split()
+        compression == "jpeg" and mode in ["1", "P", "LA", "RGBA", "LAB"]
     ):
         return  # libtiff cannot write these.
     y, x = np.indices((40, 56))

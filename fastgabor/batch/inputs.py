@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from ..faces.alignment import Face
 from ..images.collection import Item, name_of
-from ..images.reading import stored_shape
+from ..images.entries import fetched, stamp_of
+from ..images.reading import is_source, stored_shape
 from .preparing import attempt_each
 
 
@@ -13,13 +14,9 @@ def stamps(items: Sequence[Item], labels: Sequence[str], n_jobs: int | None) -> 
     """Text that changes with any input's name, label, size, modification time or eyes."""
     lines = []
     for item, label in zip(items, labels, strict=True):
+        source, eyes = (item.image, item.eyes) if isinstance(item, Face) else (item, False)
         path = os.path.abspath(name_of(item, 0))
-        try:
-            status = os.stat(path)
-            stamp = status.st_size, status.st_mtime_ns
-        except (OSError, ValueError):  # Reading it will say why.
-            stamp = -1, -1
-        lines.append(ascii((path, label, stamp, isinstance(item, Face) and item.eyes)))
+        lines.append(ascii((path, label, stamp_of(source), eyes)))
     return "".join(lines).encode()
 
 
@@ -29,4 +26,5 @@ def stored_sizes(items: Sequence[Item], n_jobs: int | None) -> set[tuple[int, in
 
 
 def _stored_size(item: Item) -> tuple[int, int]:
-    return stored_shape(name_of(item, 0))
+    source = fetched(item.image if isinstance(item, Face) else item)
+    return stored_shape(source) if is_source(source) else source.shape[:2]

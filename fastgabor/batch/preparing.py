@@ -16,8 +16,6 @@ from ..faces.alignment import Face
 from ..faces.preparation import Preparation
 from ..images.collection import Item, blaming, load_gray
 
-_UNTOUCHED = Preparation(None, None)
-
 #: The errors of the items that were left out, by index.
 Skipped: TypeAlias = dict[int, ImageError]
 
@@ -35,8 +33,9 @@ class Stack(NamedTuple):
 
 def prepare(preparation: Preparation, item: Item) -> Array:
     """The pixels that an extractor gets. Where nothing is asked for, an array keeps its dtype."""
-    untouched = preparation == _UNTOUCHED and not isinstance(item, Face)
-    return load_gray(item) if untouched else preparation(item)
+    steps = preparation.size, preparation.illumination, preparation.detector
+    untouched = steps == (None, None, None) and not isinstance(item, Face)
+    return load_gray(item, preparation.reading) if untouched else preparation(item)
 
 
 def attempt(

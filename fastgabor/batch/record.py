@@ -38,6 +38,8 @@ def describe_job(job: Extraction, stamps: Iterable[bytes]) -> dict[str, Any]:
     parameters |= {
         name: getattr(job.preparation, name) for name in ("size", "illumination", "detector")
     }
+    if job.preparation.reading.raw:
+        parameters["raw"] = True
     inputs = hashlib.sha256()
     for stamp in stamps:
         inputs.update(stamp)

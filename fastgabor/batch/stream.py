@@ -4,20 +4,25 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
 from .._runtime.arrays import Array
-from .._runtime.checks import check_integer
+from .._runtime.checks import check_choice, check_integer
 from .._runtime.errors import ImageError, InputError
 from .._runtime.threads import for_each_image, parallel_for
 from ..faces.preparation import Preparation
 from ..features.base import Extractor
 from ..features.local_patterns import LocalGaborPatterns
-from ..images.collection import Item, as_items, name_of
+from ..images.collection import Item, as_items, name_of, settled
+from ..images.entries import Entry
+from ..images.pages import each_page
+from ..images.pixels import could_be_bands
+from ..images.reading import Reading
+from ..images.shards import is_shard, list_shard
 from ..matching.bfld import BfldMatcher
 from ..recognition.base import Recognizer
 from ..recognition.local import LocalGaborRecognizer
@@ -45,7 +50,8 @@ class Extraction:
         if isinstance(extractor, LocalGaborRecognizer):
             state = extractor.fitted_state()
             detector = preparation.detector or extractor.detector
-            return cls(replace(state.preparation, detector=detector), state.required_projection())
+            theirs = replace(state.preparation, detector=detector, reading=preparation.reading)
+            return cls(theirs, state.required_projection())
         if isinstance(extractor, Recognizer):
             raise InputError("embeddings need a model of the patterns method, with BFLD")
         if not hasattr(extractor, "transform"):
@@ -64,8 +70,7 @@ class Extraction:
 
     def _describe(self, images: Array, n_jobs: int | None) -> Array:
         """The rows of a stack (n, H, W), short of any projection."""
-        # As an array, a stack 3 or 4 pixels wide would be taken for one colour image.
-        given = images if self._is_ours and images.shape[-1] not in (3, 4) else list(images)
+        given = images if self._is_ours and not could_be_bands(images.shape) else list(images)
         if isinstance(self.extractor, BfldMatcher):
             rows = replace(self.extractor.layout.coder, n_jobs=n_jobs).histograms(given)
         else:
@@ -195,6 +200,8 @@ def extract_batches(
     illumination: str | None = None,
     detector: Any = None,
     counts: bool = False,
+    pages: str = "first",
+    raw: bool = False,
     skip_bad: bool | Callable[[ImageError], object] = False,
     n_jobs: int | None = None,
 ) -> Iterator[tuple[list[Any], Array]]:
@@ -203,7 +210,9 @@ def extract_batches(
     Parameters
     ----------
     paths : iterable of paths, or of `Face`s with paths
-        It is read as the stream advances, so it may be a generator.
+        It is read as the stream advances, so it may be a generator. A .zip, .tar or .npy file
+        stands for the images in it, which come back as names such as ``"shard.zip/ann/1.jpg"``.
+        The list of one archive's members is held at a time.
     extractor : one of the three extractors, or a `LocalGaborRecognizer` with BFLD
         The features are those of `transform`, or of `embed`.
     size, illumination, detector
@@ -211,12 +220,22 @@ def extract_batches(
         uses ``size=(88, 80), illumination="gamma", counts=True``.
     counts : bool
         Give `LocalGaborPatterns.histograms`, flattened, which is a quarter the size.
+    pages : "first" or "all"
+        Of a TIFF that has several. Each comes back as a name such as ``"stack.tif/0"``.
+    raw : bool
+        Keep the values that the files store, in place of scaling them to 0..255.
     skip_bad : bool or callable
         Leave out images that cannot be used, with a warning or a call for each error.
     """
     batch_size = check_integer("batch_size", batch_size)
-    job = Extraction.of(extractor, Preparation(size, illumination, detector), counts, n_jobs)
-    remaining = paths if isinstance(paths, Iterator) else iter(as_items(paths))
+    preparation = Preparation(size, illumination, detector, reading=Reading(raw))
+    job = Extraction.of(extractor, preparation, counts, n_jobs)
+    remaining: Iterator[Item] = chain.from_iterable(
+        list_shard(item, bool(skip_bad)) if is_shard(item) else [item]
+        for item in (settled(paths) if isinstance(paths, Iterator) else as_items(paths))
+    )
+    if check_choice("pages", pages, ("first", "all")) == "all":
+        remaining = (page for item in remaining for page in each_page(item, bool(skip_bad)))
     report = (
         skip_bad
         if callable(skip_bad)
@@ -229,6 +248,7 @@ def extract_batches(
             for error in skipped.values():
                 report(error)
             if len(rows):
-                yield [path for index, path in enumerate(batch) if index not in skipped], rows
+                kept = (item for index, item in enumerate(batch) if index not in skipped)
+                yield [item.name if isinstance(item, Entry) else item for item in kept], rows
 
     return batches()

@@ -14,7 +14,9 @@ from . import printing
 
 def extract(
     output: Annotated[Path, Option("--output", "-o", help="A .npy file or a .zarr store.")],
-    inputs: Annotated[list[str] | None, Argument(help="Image files and folders.")] = None,
+    inputs: Annotated[
+        list[str] | None, Argument(help="Images, folders, and .zip, .tar or .npy shards.")
+    ] = None,
     files_from: Annotated[
         Path | None, Option(metavar="LIST", help="A text file of inputs, one a line.")
     ] = None,
@@ -29,6 +31,12 @@ def extract(
     illumination: Annotated[
         str | None, Option(metavar="gamma|tan-triggs|none", help="[default: gamma; texture none]")
     ] = None,
+    pages: Annotated[
+        str | None, Option(metavar="first|all", help="Of a TIFF that has several.")
+    ] = None,
+    raw: Annotated[
+        bool, Option("--raw", help="Keep stored values, and do not scale them to 0..255.")
+    ] = False,
     eyes: o.Eyes = None,
     detect: o.Detect = False,
     patterns: o.Patterns = None,
@@ -50,10 +58,16 @@ def extract(
     as_json: o.Json = False,
 ) -> None:
     """Write one row of features for each image, with a .csv index and a .json record."""
+    from .._runtime.checks import check_choice
     from .._runtime.files import check_apart
     from ..batch.job import extract_to_store
     from ..batch.stores import STORES
-    from ..images.folders import find_images, read_list
+    from ..faces.preparation import Preparation
+    from ..images.entries import Entry
+    from ..images.folders import read_list
+    from ..images.pages import each_page
+    from ..images.reading import Reading
+    from ..images.shards import find_inputs
 
     if not inputs and not files_from:
         raise InputError("name some images or folders, or a list of them with --files-from")
@@ -65,15 +79,22 @@ def extract(
         model,
     )
     settings = o.Settings.among(locals())
-    job = _extraction(features, model, settings, detect, jobs)
-    paths, labels = [], []
+    if pages is not None:
+        check_choice("--pages", pages, ("first", "all"))
+    reading = Reading(raw, one_page=pages is None)
+    preparation = Preparation(detector="opencv" if detect else None, reading=reading)
+    job = _extraction(features, model, settings, preparation, jobs)
+    sources, labels = [], []
     for names in inputs or (), read_list(files_from) if files_from else ():
-        for path, label in find_images(names):
-            paths.append(path)
-            labels.append(label)
+        for found, label in find_inputs(names, skip_bad):
+            for source in each_page(found, skip_bad) if pages == "all" else [found]:
+                sources.append(source)
+                labels.append(label)
+    for file in {found.file for found in sources if isinstance(found, Entry)}:
+        check_apart(output, file)
     start, flags = time.perf_counter(), {"skip_bad": skip_bad, "resume": resume, "force": force}
-    with printing.progress("Extracting", len(paths)) as report:
-        items = o.with_eyes(paths, eyes)
+    with printing.progress("Extracting", len(sources)) as report:
+        items = _with_eyes(sources, eyes)
         record = extract_to_store(
             job, items, labels, output, scheduler=scheduler, n_jobs=jobs, report=report, **flags
         )
@@ -85,17 +106,29 @@ def extract(
         printing.result(f"{output}: {shape}, in {time.perf_counter() - start:.1f} s")
 
 
+def _with_eyes(sources: list[Any], eyes: Path | None) -> list[Any]:
+    """An eye file knows an image in a shard by its name, as it does a file."""
+    from ..images.collection import name_of
+
+    if eyes is None:
+        return sources
+    faces = o.with_eyes([name_of(source, 0) for source in sources], eyes)
+    return [replace(face, image=source) for face, source in zip(faces, sources, strict=True)]
+
+
 def _extraction(
-    features: str | None, model: Path | None, settings: o.Settings, detect: bool, jobs: int | None
+    features: str | None,
+    model: Path | None,
+    settings: o.Settings,
+    preparation: Any,
+    jobs: int | None,
 ) -> Any:
     from .._runtime.checks import check_choice
     from ..batch.stream import Extraction
-    from ..faces.preparation import Preparation
     from ..features.texture import GaborTexture
     from ..features.wavelet import WAVELET_FACE_SIZE, GaborWaveletFeatures
     from ..recognition.loading import load
 
-    preparation = Preparation(detector="opencv" if detect else None)
     if model is not None:
         if features is not None:
             raise InputError("give --features or --model, not both")

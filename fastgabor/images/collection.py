@@ -13,7 +13,7 @@ from PIL import Image
 from .._runtime.arrays import Array
 from .._runtime.checks import check_choice
 from .._runtime.errors import ImageError, InputError
-from .entries import Entry
+from .entries import Entry, fetched
 from .pixels import as_numbers, check_size, colour_to_gray, could_be_bands
 from .reading import (
     AS_VIEWED,
@@ -96,7 +96,7 @@ def _check_pages(items: Sequence[Item]) -> None:
 def _fetched(item: Item) -> Item:
     if isinstance(item, Marked):
         raise ImageError(item.misuse)
-    return item.fetch() if isinstance(item, Entry) else item
+    return fetched(item)
 
 
 def load_gray(item: Item, reading: Reading = AS_VIEWED) -> Array:

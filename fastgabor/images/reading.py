@@ -109,7 +109,9 @@ def _file_behind(picture: Any) -> Any:
         return Page(file, Place(picture.tag_v2.offset))
     if picture.format not in _READ_AFRESH or picture.decoderconfig or picture.tell():
         return picture
-    return file if picture.tile or (picture.format in _JPEGS and _is_as_opened(picture)) else picture
+    return (
+        file if picture.tile or (picture.format in _JPEGS and _is_as_opened(picture)) else picture
+    )
 
 
 def _is_as_opened(picture: Any) -> bool:
