@@ -47,7 +47,7 @@ sanitize: $(VENV)/.dev
 		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" && \
 		$(abspath $(BIN))/python -c "import fastgabor._core as c; assert 'sanitize' in c.__file__" && \
 		$(abspath $(BIN))/python -m pytest -q -s $(abspath tests) \
-		-k "test_filtering or test_engines or test_features or intersection_matches or test_core"
+		-k "test_filtering or test_engines or test_features or intersection_matches or test_core or resizing"
 
 # INSTALLS may name some of: wheel sdist git no-compiler
 install-check: $(VENV)/.dev

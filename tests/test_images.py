@@ -8,10 +8,10 @@ from PIL import Image
 from skimage import data as pictures
 
 from fastgabor import Face, ImageError, InputError, align_face, find_faces, read_image, to_gray
-from fastgabor.faces.eye_files import EyeFile
 from fastgabor.faces.illumination import gamma, tan_triggs
 from fastgabor.faces.preparation import Preparation
-from fastgabor.images.folders import find_images, read_list
+from fastgabor.images.folders import find_images
+from fastgabor.images.resizing import resize
 
 from helpers import save
 
@@ -177,47 +177,17 @@ def test_illumination_ignores_the_scale_of_the_pixels(rng):
         )
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "a b 70 116 122 114.5\n",
-        "a b,70,116,122,114.5,with glasses\n",
-        '\ufeffname,x1,y1,x2,y2\r\n"a b.pgm",70,116,122,114.5\r\n,,,,\r\n',
-        "Eyes\n\nname;x;y;x;y\na b;70,0;116;122;114,5;\n",
-        "# stem, eyes, nose, mouth\ns1\\a b.PGM\t70\t116\t122\t114.5\t90\t140\t90\t170",
-    ],
-)
-def test_eye_files_as_people_save_them(text, tmp_path):
-    (tmp_path / "eyes").write_bytes(text.encode())
-    assert [
-        face.eyes for face in EyeFile(tmp_path / "eyes").locate(["s1/a b.pgm", "s1/c.pgm"])
-    ] == [EYES, None]
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        (b"a 70 116 122 114\nb 70 116 122\n", "line 2"),
-        (b"a 1 70 116 122 114\n", "line 1"),
-        (b"a 122 114 70 116\n", "left first"),
-        (b"a 70 116 122 114\na 71 116 122 114\n", "second, different"),
-        (b"a;1,070;116;1,122;114\n", "line 1"),
-        ("a 70 116 122 114\n".encode("utf-16"), "UTF-8"),
-        (b"name,x1,x2,y1,y2\na,70,122,116,114\n", "line 1"),
-        (b"name,lx,ly,rx,ry\nb,70,116,122,n/a\na,70,116,122,114\n", "line 2"),
-        (b"", "no line"),
-        (b"a 70 116 122 114\n", "could be"),
-    ],
-)
-def test_ambiguous_eye_files_are_refused(text, cause, tmp_path):
-    (tmp_path / "eyes").write_bytes(text)
-    with pytest.raises(InputError, match=cause):
-        EyeFile(tmp_path / "eyes").locate(["s1/a.pgm", "s2/a.pgm"])
-
-
-def test_lists_as_people_save_them(tmp_path):
-    (tmp_path / "list").write_bytes('\ufeffa.png\r\n\r\n"b c.png"\r\n é.png '.encode())
-    assert list(read_list(tmp_path / "list")) == ["a.png", "b c.png", "é.png"]
+@pytest.mark.parametrize("sharp", [False, True])
+def test_resizing_matches_pillow(variant, sharp, rng):
+    kind = Image.Resampling.LANCZOS if sharp else Image.Resampling.BILINEAR
+    for case in range(40):
+        shape, size = (tuple(rng.integers(1, 90, 2).tolist()) for _ in range(2))
+        image = rng.integers(0, 256, shape).astype(["u1", "f4", ">u2", "f8"][case % 4])
+        image = image[::-1] if case % 3 else image[:, ::-1]
+        box = (0.25, 0.5, shape[1] - 0.25, shape[0]) if case % 5 == 0 else None
+        expected = Image.fromarray(image.astype(np.float32)).resize(size[::-1], kind, box)
+        np.testing.assert_allclose(resize(image, size, sharp, box), expected, atol=1e-3)
+        assert np.all(resize(np.full(shape, 77.7), size, sharp, box) == np.float32(77.7))
 
 
 @pytest.mark.parametrize("zoom", [0.6, 1, 5])

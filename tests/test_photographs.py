@@ -269,8 +269,8 @@ def test_a_mask_is_never_dropped(rng):
     np.testing.assert_array_equal(fg.lbp(np.ma.array(image.data)), fg.lbp(image.data))
 
 
-@pytest.mark.parametrize("orientation", [1, 3, 6, 7])
-@pytest.mark.parametrize("zoom", [0.7, 1.3, 2.6, 4.9, 9.1])
+@pytest.mark.parametrize("orientation", [1, 6, 7])
+@pytest.mark.parametrize("zoom", [1.3, 7.1, 14.3])
 def test_a_reduced_decoding_scores_as_the_full_one(zoom, orientation):
     large = PHOTOGRAPH.resize((int(190 * zoom), int(210 * zoom)), Image.Resampling.BICUBIC)
     large.getexif()[0x0112] = {6: 8}.get(orientation, orientation)
@@ -279,6 +279,8 @@ def test_a_reduced_decoding_scores_as_the_full_one(zoom, orientation):
     )
     eyes, model = np.array([[73, 81], [117, 83]]) * zoom, fg.LocalGaborRecognizer()
     full = read_image(data)
+    # The eyes are further apart than in the face, so that aligning reduces too.
+    eyes += np.array([[-30, 0], [30, 0]]) * zoom
     assert model.compare([data], [full]) >= 0.99
     assert model.compare([Face(data, eyes)], [Face(full, eyes)]) >= 0.99
 

@@ -240,7 +240,6 @@ def test_a_bad_zip_member_is_named_and_can_be_skipped(cli, place, data, words):
     check_rows(range(2))
 
 
-@pytest.mark.xfail(strict=True, reason="load_gray does not yet treat bytes as it does a file")
 def test_members_are_decoded_as_files_are(cli):
     members = {"0.png.bz2": bz2.compress(png(0)), "1.png": b"no", "2.png": png(2)[:200]}
     cli("extract", pack("s.tar", members), "-o", "f.npy", "--skip-bad", *SMALL)

@@ -3,13 +3,15 @@
 import io
 import itertools
 import logging
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
 from PIL import Image, ImageOps, ImageSequence
 
-from fastgabor import GaborTexture, ImageError, InputError, read_array, read_image
+from fastgabor import GaborTexture, ImageError, InputError, extract_batches, read_array, read_image
 
 LUMA = np.array([0.299, 0.587, 0.114])
 DTYPES = ["?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]
@@ -133,7 +135,7 @@ def test_white_is_zero_in_floats_and_complex_numbers_are_no_shades():
     values = np.array([[1.0, 2.0, 5.0]] * 2)
     assert read_image(tiff(values, photometric="miniswhite"))[0].tolist() == [5, 4, 1]
     np.testing.assert_array_equal(read_array(tiff(values * 1j)), values * 1j)
-    with pytest.raises(ImageError, match="complex.*read_array"):
+    with pytest.raises(ImageError, match=r"complex.*read_array"):
         read_image(tiff(values * 1j))
 
 
@@ -234,3 +236,35 @@ def test_pillows_page_iterator_gives_each_page(kind, rng):
     np.testing.assert_array_equal(read_array(file).reshape(5, 24, 24, -1)[..., 0], stack)
     with pytest.raises(InputError, match="last page"):
         texture.transform(list(ImageSequence.Iterator(Image.open(file))))
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_extract_must_be_told_what_to_do_with_pages(packed, cli, rng):
+    stack = draw(rng, "u2", (3, 20, 24))
+    files = {"a.tif": tiff(stack, photometric="minisblack"), "b.tif": tiff(stack[2])}
+    with zipfile.ZipFile("s.zip", "w") as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+            Path(name).write_bytes(data)
+    inputs, prefix = (["s.zip"], "s.zip/") if packed else (list(files), "")
+    command = "extract", *inputs, "-o", "f.npy", "--features", "texture", "--stride", 1, "--force"
+    assert "a.tif: the TIFF has several pages; pass --pages" in cli.error(*command)
+    expected = GaborTexture(stride=1).transform(stack)
+    cli(*command, "--pages", "first")
+    np.testing.assert_allclose(np.load("f.npy"), expected[[0, 2]] / 257, rtol=1e-3)
+    cli(*command, "--pages", "all", "--raw")
+    np.testing.assert_allclose(np.load("f.npy"), expected[[0, 1, 2, 2]], rtol=1e-5)
+    names = [prefix + name for name in ("a.tif/0", "a.tif/1", "a.tif/2", "b.tif")]
+    assert [line.split(",")[1] for line in Path("f.csv").read_text().splitlines()[1:]] == names
+    ((given, rows),) = extract_batches(inputs, GaborTexture(stride=1), pages="all", raw=True)
+    assert given == names and np.array_equal(rows, np.load("f.npy"))
+
+
+def test_a_stack_that_lost_pages_is_never_passed_over(cli, rng):
+    data = tiff(draw(rng, "u2", (5, 20, 24)), compression="zlib")
+    Path("cut.tif").write_bytes(data[: len(data) // 2])
+    Path("whole.tif").write_bytes(data)
+    command = "extract", "cut.tif", "whole.tif", "-o", "f.npy", "--pages", "all"
+    assert "cut.tif: damaged TIFF" in cli.error(*command)
+    record = cli.json(*command, "--skip-bad")
+    assert record["rows"] == 5 and record["skipped"][0].startswith("cut.tif: damaged")

@@ -17,7 +17,7 @@ from .orientation import turn_of
 from .pictures import HEAD_BYTES, decode_picture, narrowed, open_picture, samples_of
 from .pixels import MAX_PIXELS, could_be_bands
 from .samples import Samples
-from .sources import is_encoded, lock_of, opened
+from .sources import is_encoded, opened, position_lock
 
 #: One upright page. Pillow's own operations are the quickest on the pictures that it decoded.
 Decoded: TypeAlias = Image.Image | Samples
@@ -131,7 +131,7 @@ def _resolved(source: Any) -> Any:
                 f" not {type(source).__name__}"
             )
         return source
-    with lock_of(source):
+    with position_lock(source):
         behind = _file_behind(source)
         if behind is not source:
             return behind

@@ -28,7 +28,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_new_locks)
 
 
-def lock_of(shared: object) -> Any:
+def position_lock(shared: object) -> Any:
     """The lock to hold while reading a user's file or picture, which has one position for all."""
     return _locks[id(shared) % len(_locks)]
 
@@ -69,7 +69,7 @@ def opened(source: Any) -> Iterator[BinaryIO]:
     elif not getattr(source, "seekable", lambda: hasattr(source, "seek"))():
         yield _unpacked(_held(source))
     else:
-        with lock_of(source):
+        with position_lock(source):
             position = source.tell()
             try:
                 source.seek(0)
