@@ -1,3 +1,5 @@
+import itertools
+import json
 import pickle
 
 import cv2
@@ -5,12 +7,22 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from skimage import data as pictures
 from skimage import filters
 
-from fastgabor import GaborBank, InputError, gabor_filter
+from fastgabor import (
+    GaborBank,
+    GaborTexture,
+    InputError,
+    LocalGaborPatterns,
+    LocalGaborRecognizer,
+    gabor_filter,
+    load,
+)
 from fastgabor._runtime import native
 
 import naive
+from helpers import first, later
 
 BORDERS = ["symmetric", "reflect", "edge", "wrap", "constant"]
 SMALL = GaborBank(2, 4, window=9)
@@ -221,3 +233,113 @@ def test_responses_match_opencv(seed):
             image, -1, cv2.getGaborKernel(ksize, sigma, theta, lambd, gamma, psi)
         )
         assert np.abs(one - expected).max() <= 1e-5 * np.abs(expected).max()
+
+
+def assert_every_route_gives(expected, image, bank, output):
+    """In each engine, with and without a stride, and after the bank was stored."""
+    assert pickle.loads(pickle.dumps(bank)) == bank
+    assert GaborBank.from_json(json.loads(json.dumps(bank.to_json()))) == bank
+    methods = ["auto", "fft"]
+    if native.variant:
+        methods += ["direct"] + ["separable"] * bool(bank.filters[0].axis_envelopes)
+    for method, stride in itertools.product(methods, (1, 3)):
+        found = gabor_filter(image, bank, output=output, method=method, stride=stride)[0]
+        error = np.abs(found - expected[::stride, ::stride]).max()
+        assert error <= 1e-5 * np.abs(expected).max(), (method, stride)
+
+
+@pytest.mark.parametrize("theta", [0, 0.7, np.pi / 2])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"frequency": 0.6},
+        {"frequency": 1, "offset": 1},
+        {"frequency": 7.3, "sigma_x": 2, "sigma_y": 2},
+        {"frequency": -0.2, "offset": 0.5},
+        {"frequency": -0.2, "sigma_x": 2},
+        {"frequency": 0, "sigma_x": 1, "sigma_y": 3},
+        {"frequency": 0.2, "sigma_x": -2, "sigma_y": 2},
+        {"frequency": 0.2, "bandwidth": -1, "n_stds": -2},
+        {"frequency": 0.2, "bandwidth": 500, "n_stds": 0},
+        {"frequency": 0.2, "bandwidth": None, "sigma_x": 1e-7, "sigma_y": 1},
+        {"frequency": np.float32(0.75), "sigma_x": np.array(2.0), "n_stds": np.uint8(2)},
+        *({"frequency": 0.3, "mode": mode} for mode in ("mirror", "nearest", "wrap", "constant")),
+    ],
+    ids=str,
+)
+def test_whatever_scikit_image_takes(options, theta, rng):
+    image = rng.random((40, 45))
+    real, imag = filters.gabor(image, theta=theta, **options)
+    bank = GaborBank.from_skimage(theta=theta, **options)
+    assert_every_route_gives(real + 1j * imag, image, bank, "complex")
+
+
+@pytest.mark.parametrize("theta", [0, 0.7, np.pi / 2])
+@pytest.mark.parametrize(
+    ("ksize", "sigma", "lambd", "gamma"),
+    [
+        ((9, 9), 3, np.pi / 4, 0.5),
+        ((9, 9), 3, 1, 1),
+        ((-5, -7), 2.5, 1.5, 1),
+        ((0, 4), 1.5, 4, 0.6),
+        (None, 2, 4, 1),
+        ((0, 0), 0.1, 4, 1),
+        ((5, 5), 1e9, 4, 1),
+        ((5, 5), 1e-9, 4, 1),
+        (np.array([7, 5]), np.float32(2), np.int64(3), np.float32(0.5)),
+        ((0, 0), -2, -4, -0.5),
+        ((9, 9), 2, -1.3, 1),
+    ],
+    ids=str,
+)
+def test_whatever_opencv_takes(ksize, sigma, lambd, gamma, theta, rng):
+    # OpenCV 5 refuses the signs that OpenCV 4 takes. Only that of lambd counts: it turns psi round.
+    image, psi = rng.random((40, 45)), 0.4 * np.sign(lambd)
+    kernel = cv2.getGaborKernel(ksize, abs(sigma), theta, abs(lambd), abs(gamma), psi)
+    bank = GaborBank.from_opencv(ksize, sigma, theta, lambd, gamma, 0.4, ktype=cv2.CV_32F)
+    assert_every_route_gives(cv2.filter2D(image, -1, kernel), image, bank, "real")
+
+
+def test_scikit_images_arguments_by_position():
+    named = GaborBank.from_skimage(frequency=0.6, theta=1, bandwidth=2, sigma_y=3, dtype=complex)
+    assert GaborBank.from_skimage(0.6, 1, 2, None, 3) == named
+
+
+@pytest.mark.parametrize(("stride", "error"), [(1, 1e-4), ("auto", 0.01)])
+def test_textures_of_aliased_filters(stride, error):
+    image, frequencies, thetas = pictures.gravel()[:160, :160] / 255, [0.6, 1.1, -0.2], [0, 1]
+    options = {"sigma_x": 4, "sigma_y": 4}
+    sizes = np.array(
+        [np.hypot(*filters.gabor(image, f, t, **options)) for f in frequencies for t in thetas]
+    )
+    bank = GaborBank.from_skimage(frequencies, thetas, **options)
+    found = GaborTexture(bank, stride=stride).transform([image]).reshape(-1, 2)
+    expected = np.stack([sizes.mean((1, 2)), sizes.std((1, 2))], 1)
+    assert np.all(np.abs(found - expected) <= error * expected[:, :1])
+
+
+def test_aliased_filters_survive_a_model_file(people, tmp_path):
+    bank = GaborBank.from_skimage([0.6, -0.2, 0], [0, np.pi / 2], sigma_x=-2, sigma_y=2)
+    model = LocalGaborRecognizer(LocalGaborPatterns(bank=bank)).fit(*first(people, 3, 2))
+    model.save(tmp_path / "model")
+    loaded, (images, labels) = load(tmp_path / "model"), later(people, 3)
+    assert loaded.descriptor.bank == bank
+    np.testing.assert_array_equal(loaded.decision_function(images), model.decision_function(images))
+    np.testing.assert_array_equal(loaded.predict(images), labels)
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda: GaborBank.from_skimage(0), "without sigma_x, the frequency"),
+        (lambda: GaborBank.from_skimage(0.2, bandwidth=0), "bandwidth"),
+        (lambda: GaborBank.from_skimage(0.2, sigma_y=0), "sigma_y"),
+        (lambda: GaborBank.from_skimage(0.2, mode="constant", cval=1), "cval"),
+        (lambda: GaborBank.from_skimage(0.0016), "limit"),
+        (lambda: GaborBank.from_opencv(5, 2, 0, 0, 1), "lambd"),
+        (lambda: GaborBank.from_opencv(0, 2, 0, 4, 0), "without a ksize, gamma"),
+    ],
+)
+def test_other_tools_impossible_filters_are_refused(make, cause):
+    with pytest.raises(InputError, match=cause):
+        make()

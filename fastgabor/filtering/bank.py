@@ -3,10 +3,10 @@
 import hashlib
 import math
 import pickle
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from functools import cached_property, wraps
 from itertools import islice
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn, Self, TypeVar, cast
 
 import numpy as np
 
@@ -21,11 +21,25 @@ BORDERS = ("symmetric", "reflect", "edge", "wrap", "constant")
 MAX_FILTERS = 1024
 MAX_TAPS = 2**24
 
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
 
 def _frozen(values: Any) -> Array:
     array = np.asarray(values)
     array.flags.writeable = False
     return array
+
+
+def _with_singulars(function: _Function) -> _Function:
+    """Also take `frequency=` and `theta=`, so that another tool's call can be pasted as it is."""
+
+    @wraps(function)
+    def call(*arguments: Any, **options: Any) -> Any:
+        plurals = {"frequency": "frequencies", "theta": "thetas"}
+        renamed = {plurals[name]: options.pop(name) for name in plurals if name in options}
+        return function(*arguments, **options, **renamed)
+
+    return cast(_Function, call)
 
 
 class GaborBank:
@@ -116,22 +130,31 @@ class GaborBank:
         return cls._of(map(Sampled.of, kernels), "symmetric")
 
     @classmethod
+    @_with_singulars
     def from_skimage(
         cls,
         frequencies: Any,
         thetas: Any = 0.0,
-        *,
         bandwidth: float = 1,
         sigma_x: float | None = None,
         sigma_y: float | None = None,
         n_stds: float = 3,
         offset: float = 0,
+        mode: str = "reflect",
+        cval: float = 0,
+        *,
+        dtype: Any = None,
     ) -> Self:
-        """The filters of `skimage.filters.gabor`: every theta for each frequency in turn."""
+        """The filters of `skimage.filters.gabor`: every theta for each frequency in turn.
+
+        The arguments are scikit-image's. `mode` sets the bank's `border`, and `dtype` is ignored.
+        """
         options = bandwidth, sigma_x, sigma_y, n_stds, offset
-        return cls._of(conventions.skimage_filters(frequencies, thetas, *options), "symmetric")
+        filters = conventions.skimage_filters(frequencies, thetas, *options)
+        return cls._of(filters, conventions.skimage_border(mode, cval))
 
     @classmethod
+    @_with_singulars
     def from_opencv(
         cls,
         ksize: Any,
@@ -140,11 +163,12 @@ class GaborBank:
         lambd: Any,
         gamma: float,
         psi: float = math.pi / 2,
+        ktype: int | None = None,
     ) -> Self:
         """Filters whose real response is that of `cv2.filter2D` with `cv2.getGaborKernel`.
 
         `ksize` is one number or, as in OpenCV, (width, height). Several wavelengths `lambd`
-        give every theta for each in turn.
+        give every theta for each in turn. `ktype` is ignored.
         """
         filters = conventions.opencv_filters(ksize, sigma, thetas, lambd, gamma, psi)
         return cls._of(filters, "reflect")

@@ -9,7 +9,24 @@ import numpy as np
 
 from .._runtime.checks import check_choice, check_integer, check_number
 from .._runtime.errors import InputError
-from .kernels import MAX_WINDOW, Gabor, check_frequency, odd_window
+from .kernels import MAX_WINDOW, Gabor, odd_window
+
+# scikit-image's names for the borders, which are SciPy's, and ours, which are np.pad's.
+_MODES = {
+    "reflect": "symmetric",
+    "grid-mirror": "symmetric",
+    "mirror": "reflect",
+    "nearest": "edge",
+    "wrap": "wrap",
+    "grid-wrap": "wrap",
+    "constant": "constant",
+    "grid-constant": "constant",
+}
+
+
+def _frequency(name: str, value: Any) -> float:
+    """A frequency in cycles per pixel: above zero, and no higher than sampling can show."""
+    return check_number(name, value, 0, 0.5, exclude_low=True)
 
 
 def _positive(name: str, value: Any) -> float:
@@ -19,6 +36,24 @@ def _positive(name: str, value: Any) -> float:
 
 def _numbers(name: str, values: Any) -> list[float]:
     return [check_number(name, value) for value in np.ravel(values).tolist()]
+
+
+def _number(name: str, value: Any) -> float:
+    """One number of any type, such as an array with no axes."""
+    return check_number(name, value.item() if getattr(value, "shape", None) == () else value)
+
+
+def _divisor(name: str, value: Any) -> float:
+    """A number of either sign that a formula divides by."""
+    number = _number(name, value)
+    if not 1e-15 <= abs(number) <= 1e15:
+        raise InputError(f"{name} must be from 1e-15 to 1e15 in size, not {value!r}")
+    return number
+
+
+def _forward(frequency: float, theta: float) -> tuple[float, float]:
+    """The same wave with no negative frequency, so that scales can be ranked by frequency."""
+    return abs(frequency), theta + math.pi * (frequency < 0)
 
 
 def paper_filters(
@@ -34,7 +69,7 @@ def paper_filters(
     """Equation 1 of both papers, finest scale first."""
     n_scales = check_integer("n_scales", n_scales)
     n_orientations = check_integer("n_orientations", n_orientations)
-    max_frequency = check_frequency("max_frequency", max_frequency)
+    max_frequency = _frequency("max_frequency", max_frequency)
     spacing = check_number("spacing", spacing, 1)
     sigma, aspect = _positive("sigma", sigma), _positive("aspect", aspect)
     if window is not None:
@@ -43,7 +78,7 @@ def paper_filters(
     terms = {"sampled": "sampled", "analytic": math.exp(-(sigma**2) / 2), None: 0.0}
     term = terms[check_choice("dc", dc, terms)]
     for scale in range(n_scales):
-        frequency = check_frequency("the lowest frequency", max_frequency * spacing**-scale)
+        frequency = _frequency("the lowest frequency", max_frequency * spacing**-scale)
         inverse = 2 * math.pi * frequency / sigma
         # The small allowance keeps rounding from adding a pixel to a whole number.
         side = window or odd_window(3 * sigma / (2 * math.pi * frequency) / min(1, aspect) - 1e-9)
@@ -51,6 +86,23 @@ def paper_filters(
         for turn in range(n_orientations):
             theta = math.pi * turn / n_orientations
             yield Gabor(frequency, theta, along, across, gain, (side, side), dc=term)
+
+
+def skimage_border(mode: str, cval: float) -> str:
+    """The border that scikit-image's `mode` stands for."""
+    border = _MODES[check_choice("mode", mode, _MODES)]
+    if border == "constant" and _number("cval", cval):
+        raise InputError(f"cval must be 0, not {cval!r}: pad the image with np.pad instead")
+    return border
+
+
+def _skimage_sigma(name: str, given: float | None, frequency: float, bandwidth: float) -> float:
+    """A deviation that is not given follows from the bandwidth, and has the frequency's sign."""
+    if given is not None:
+        return _divisor(name, given)
+    octaves = 2.0 ** check_number("bandwidth", _divisor("bandwidth", bandwidth), high=1023)
+    periods = 1.0 / math.pi * math.sqrt(math.log(2) / 2.0) * (octaves + 1) / (octaves - 1)
+    return periods / _divisor(f"without {name}, the frequency", frequency)
 
 
 def skimage_filters(
@@ -63,39 +115,39 @@ def skimage_filters(
     offset: float,
 ) -> Iterator[Gabor]:
     """The kernels of `skimage.filters.gabor_kernel`, whose box shrinks on the diagonals."""
-    octaves = 2.0 ** check_number("bandwidth", bandwidth, 1e-6, 100)
-    periods = 1.0 / math.pi * math.sqrt(math.log(2) / 2.0) * (octaves + 1) / (octaves - 1)
-    n_stds, offset = _positive("n_stds", n_stds), check_number("offset", offset)
+    n_stds, offset = _number("n_stds", n_stds), _number("offset", offset)
     for frequency, theta in product(_numbers("frequency", frequencies), _numbers("theta", thetas)):
-        check_frequency("frequency", frequency)
-        sx = _positive("sigma_x", periods / frequency if sigma_x is None else sigma_x)
-        sy = _positive("sigma_y", periods / frequency if sigma_y is None else sigma_y)
-        cos, sin = abs(math.cos(theta)), abs(math.sin(theta))
-        width = odd_window(max(n_stds * sx * cos, n_stds * sy * sin, 1))
-        height = odd_window(max(n_stds * sy * cos, n_stds * sx * sin, 1))
+        sx = _skimage_sigma("sigma_x", sigma_x, frequency, bandwidth)
+        sy = _skimage_sigma("sigma_y", sigma_y, frequency, bandwidth)
+        cos, sin = math.cos(theta), math.sin(theta)
+        width = odd_window(max(abs(n_stds * sx * cos), abs(n_stds * sy * sin), 1))
+        height = odd_window(max(abs(n_stds * sy * cos), abs(n_stds * sx * sin), 1))
         gain = 1 / (2 * math.pi * sx * sy)
-        yield Gabor(frequency, theta, sx**-2, sy**-2, gain, (height, width), offset)
+        yield Gabor(*_forward(frequency, theta), sx**-2, sy**-2, gain, (height, width), offset)
 
 
 def opencv_filters(
     ksize: Any, sigma: float, thetas: Any, lambd: Any, gamma: float, psi: float
 ) -> Iterator[Gabor]:
-    """The kernels that `cv2.filter2D` convolves with when given `cv2.getGaborKernel`'s."""
-    sides = np.ravel(ksize).tolist()
+    """The kernels that `cv2.filter2D` convolves with when given `cv2.getGaborKernel`'s.
+
+    OpenCV 4 takes either sign of each number and a `gamma` of 0, though OpenCV 5 does not.
+    """
+    sides = np.ravel(0 if ksize is None else ksize).tolist()
     if len(sides) not in (1, 2):
         raise InputError(f"ksize must be one integer or (width, height), not {ksize!r}")
-    width, height = (check_integer("ksize", s, -1, MAX_WINDOW) for s in (sides[0], sides[-1]))
-    sigma, psi = _positive("sigma", sigma), check_number("psi", psi)
-    gamma = check_number("gamma", gamma, 0, 1e6)
+    width, height = (check_integer("ksize", s, -(2**31), MAX_WINDOW) for s in (sides[0], sides[-1]))
+    sigma, gamma, psi = _divisor("sigma", sigma), _number("gamma", gamma), _number("psi", psi)
+    along, across = sigma**-2, (check_number("gamma", gamma, -1e15, 1e15) / sigma) ** 2
     for wavelength, theta in product(_numbers("lambd", lambd), _numbers("theta", thetas)):
-        check_number("lambd, a wavelength in pixels,", wavelength, 2)
         shape = []
-        cos, sin = abs(math.cos(theta)), abs(math.sin(theta))
+        cos, sin = math.cos(theta), math.sin(theta)
         for side, forward, sideways in (height, sin, cos), (width, cos, sin):
             if side > 0:
                 shape.append(side // 2 * 2 + 1)
             else:
-                reach = 3 * sigma * max(forward, sideways / _positive("gamma", gamma))
+                sy = sigma / _divisor("without a ksize, gamma", gamma)
+                reach = max(abs(3 * sigma * forward), abs(3 * sy * sideways))
                 shape.append(odd_window(round(reach)))
-        along, across = sigma**-2, (gamma / sigma) ** 2
-        yield Gabor(1 / wavelength, theta, along, across, 1.0, (shape[0], shape[1]), psi)
+        wave = _forward(1 / _divisor("lambd", wavelength), theta)
+        yield Gabor(*wave, along, across, 1.0, (shape[0], shape[1]), psi)

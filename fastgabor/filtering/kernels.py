@@ -13,16 +13,13 @@ from .._runtime.errors import InputError
 from ..images.pixels import as_numbers
 
 MAX_WINDOW = 2049
+# In cycles per pixel. Past this, rounding decides the wave's phase at the edge of a window.
+MAX_FREQUENCY = 1e7
 
 
 def offsets(window: int) -> Array:
     """The positions that a window spans, with the origin at index `window // 2`."""
     return np.arange(window) - window // 2
-
-
-def check_frequency(name: str, value: Any) -> float:
-    """A frequency in cycles per pixel: above zero, and no higher than sampling can show."""
-    return check_number(name, value, 0, 0.5, exclude_low=True)
 
 
 def odd_window(reach: float) -> int:
@@ -40,7 +37,8 @@ class Gabor:
     """gain x exp(-(along x'^2 + across y'^2) / 2) x (exp(2 pi i frequency x') - c) x exp(i phase).
 
     x' runs along the wave, at `orientation` from the x axis, with y growing downward.
-    c is `dc`, or for "sampled" whatever makes the sampled kernel sum to zero.
+    c is `dc`, or for "sampled" whatever makes the sampled kernel sum to zero. Other tools allow
+    a negative gain, and a frequency of 0 or past 0.5, so no engine may assume otherwise.
     """
 
     frequency: float
@@ -55,11 +53,12 @@ class Gabor:
     is_real = False
 
     def __post_init__(self) -> None:
-        check_frequency("frequency", self.frequency)
+        check_number("frequency", self.frequency, 0, MAX_FREQUENCY)
         check_number("theta", self.orientation)
         check_number("the phase offset", self.phase)
-        for width in self.along, self.across, self.gain:
+        for width in self.along, self.across:
             check_number("1 / sigma^2", width, 0, 1e30)
+        check_number("the gain", self.gain, -1e30, 1e30)
         object.__setattr__(self, "shape", check_pair("window", self.shape, MAX_WINDOW))
         if isinstance(self.dc, str):
             check_choice("dc", self.dc, ("sampled",))
@@ -87,21 +86,26 @@ class Gabor:
         return mean_wave if self.dc == "sampled" else self.dc
 
     @property
-    def wave_vector(self) -> tuple[float, float]:
-        """(kx, ky) in radians per pixel, with exact zeros on the axes."""
-        k = 2 * math.pi * self.frequency
+    def _direction(self) -> tuple[float, float]:
+        """The orientation's cosine and sine, with exact zeros on the axes."""
         cos, sin = math.cos(self.orientation), math.sin(self.orientation)
-        return k * cos * (abs(cos) > 1e-12), k * sin * (abs(sin) > 1e-12)
+        return cos * (abs(cos) > 1e-12), sin * (abs(sin) > 1e-12)
+
+    @property
+    def wave_vector(self) -> tuple[float, float]:
+        """(kx, ky) in radians per pixel."""
+        k, (cos, sin) = 2 * math.pi * self.frequency, self._direction
+        return k * cos, k * sin
 
     @property
     def axis_envelopes(self) -> tuple[float, float] | None:
         """1 / sigma^2 along x and y, if the kernel is a row filter times a column filter."""
-        kx, ky = self.wave_vector
+        cos, sin = self._direction
         if not (self.shape[0] % 2 and self.shape[1] % 2):
             return None
-        if self.along == self.across or ky == 0:
+        if self.along == self.across or sin == 0:
             return self.along, self.across
-        return (self.across, self.along) if kx == 0 else None
+        return (self.across, self.along) if cos == 0 else None
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
