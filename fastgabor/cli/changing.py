@@ -34,6 +34,7 @@ def _mention_relearning(before: Any, model: Any) -> None:
 def train(
     folder: Annotated[Path, Argument(help="One subfolder of images for each person.")],
     output: Annotated[Path, Option("--output", "-o", help="The model file.")],
+    label_pattern: o.LabelPattern = None,
     method: o.Method = "patterns",
     eyes: o.Eyes = None,
     detect: o.Detect = False,
@@ -66,7 +67,7 @@ def train(
     model = settings.recognizer(method, detect, jobs)
     limits = {"threshold": threshold, "false_match_rate": rate}
     model.set_params(**{name: value for name, value in limits.items() if value is not None})
-    dataset = o.dataset(folder, eyes, detect, skip_bad, jobs)
+    dataset = o.dataset(folder, eyes, detect, skip_bad, jobs, label_pattern, learnt=True)
     model.fit(dataset.items, dataset.labels)
     with editing(output):
         model.save(check_output(output, force=force))

@@ -1,5 +1,6 @@
 """The demo, evaluate, reproduce and fetch commands."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -50,20 +51,49 @@ def _print_summary(summary: dict[str, Any], protocol: str, by_split: bool = Fals
     printing.table(rows, 2)
 
 
-def demo(folder: Folder = None, jobs: o.Jobs = None, as_json: o.Json = False) -> None:
+def _has_own_splits(dataset: Any) -> bool:
+    """Whether a set says both what to enrol and what to test."""
+    return "gallery" in dataset.parts and bool(set(dataset.parts) - {"gallery", "train"})
+
+
+def _own_protocol(dataset: Any) -> str:
+    probes = [name for name in dataset.parts if name not in ("gallery", "train")]
+    return f"the set's own splits, testing on {', '.join(probes)}"
+
+
+def _pooled(dataset: Any) -> Any:
+    """The set without its parts, for a protocol that divides the images itself."""
+    if dataset.parts:
+        printing.message("the set's own splits are pooled, and its images divided afresh")
+    return replace(dataset, parts={})
+
+
+def demo(
+    folder: Folder = None,
+    label_pattern: o.LabelPattern = None,
+    jobs: o.Jobs = None,
+    as_json: o.Json = False,
+) -> None:
     """Learn and recognise some faces, and print the accuracy and the speed."""
     from ..evaluation.datasets import Dataset
-    from ..evaluation.protocols import random_splits
+    from ..evaluation.protocols import prescribed_splits, random_splits
     from ..evaluation.synthetic import generate_faces
 
+    if folder is None and label_pattern is not None:
+        raise InputError("--label-pattern needs a folder")
     if folder is None:
         printing.message("The first run compiles the kernels, which takes a few seconds.")
         images, labels = generate_faces()
         dataset = Dataset("generated", list(images), labels)
     else:
-        dataset = o.dataset(folder, None, False, False, jobs)
+        dataset = o.dataset(folder, None, False, False, jobs, label_pattern)
     recognizer = o.Settings().recognizer("patterns", False, jobs)
-    summary = _evaluated(recognizer, dataset, random_splits(dataset.labels, None, 1, 0)).summary
+    if _has_own_splits(dataset):
+        splits, protocol = prescribed_splits(dataset), _own_protocol(dataset)
+    else:
+        splits = random_splits(_pooled(dataset).labels, None, 1, 0)
+        protocol = "training on half of each person's images"
+    summary = _evaluated(recognizer, dataset, splits).summary
     if as_json:
         printing.result_json(summary)
         return
@@ -71,7 +101,7 @@ def demo(folder: Folder = None, jobs: o.Jobs = None, as_json: o.Json = False) ->
         printing.result(
             "These faces are generated, and easy. For photographs: fastgabor demo FOLDER"
         )
-    _print_summary(summary, "training on half of each person's images")
+    _print_summary(summary, protocol)
 
 
 def evaluate(
@@ -87,6 +117,7 @@ def evaluate(
     ] = None,
     probes: Annotated[Path | None, Option(metavar="FOLDER", help="Test these.")] = None,
     train_list: o.TrainList = None,
+    label_pattern: o.LabelPattern = None,
     method: o.Method = "patterns",
     eyes: o.Eyes = None,
     detect: o.Detect = False,
@@ -132,16 +163,20 @@ def evaluate(
         from ..evaluation.report import write_report
     settings = o.Settings.among(locals())
     recognizer = settings.recognizer(method, False, jobs)
+    sides = [(gallery, True), (probes, False), (folder, True)] if gallery else [(folder, None)]
     sets = [
-        o.dataset(path, eyes, detect, skip_bad, jobs, train_list)
-        for path in (gallery, probes, folder)
+        o.dataset(path, eyes, detect, skip_bad, jobs, label_pattern, train_list, learnt)
+        for path, learnt in sides
         if path
     ]
     dataset = gallery_and_probes(*sets) if gallery else sets[0]
+    if leave_one_out or not _has_own_splits(dataset):
+        dataset = _pooled(dataset)
     if leave_one_out:
         divisions, protocol = protocols.leave_one_out(dataset.labels), "leaving one out"
     elif dataset.parts:
-        divisions, protocol = protocols.prescribed_splits(dataset), "a fixed gallery and probes"
+        divisions = protocols.prescribed_splits(dataset)
+        protocol = "a fixed gallery and probes" if gallery else _own_protocol(dataset)
     else:
         divisions = protocols.random_splits(dataset.labels, train_per_person, splits, seed)
         protocol = f"training on {train_per_person} of each, mean of {splits} random splits"
@@ -169,9 +204,7 @@ def evaluate(
     if as_json:
         printing.result_json(evaluation.summary)
     else:
-        _print_summary(
-            evaluation.summary, protocol, dataset.layout == "feret" and bool(dataset.parts)
-        )
+        _print_summary(evaluation.summary, protocol, bool(dataset.parts) and not gallery)
 
 
 def reproduce(
@@ -183,6 +216,7 @@ def reproduce(
     ] = None,
     seed: o.Seed = 0,
     train_list: o.TrainList = None,
+    label_pattern: o.LabelPattern = None,
     eyes: o.Eyes = None,
     detect: o.Detect = False,
     skip_bad: o.SkipBad = False,
@@ -195,7 +229,9 @@ def reproduce(
 
     makers = {"patterns": tables.patterns_table, "dcv": tables.dcv_table}
     make = makers[check_choice("the paper", paper, makers)]
-    dataset = o.dataset(folder, eyes, detect, skip_bad, jobs, train_list)
+    dataset = o.dataset(folder, eyes, detect, skip_bad, jobs, label_pattern, train_list)
+    if dataset.layout != "feret":  # The papers divide every other set at random.
+        dataset = _pooled(dataset)
     table, rows = make(dataset, train_per_person, splits, seed, n_jobs=jobs), []
     with printing.progress("Reproducing", table.length) as advance:
         for row in table.rows:

@@ -27,6 +27,10 @@ Eyes = Annotated[
     Path | None, Option(metavar="FILE", help="Align by the eyes in this file: name x y x y.")
 ]
 Detect = Annotated[bool, Option("--detect", help="Find faces and align them.")]
+LabelPattern = Annotated[
+    str | None,
+    Option(metavar="REGEX", help='Take each label from the file\'s name, as with "^(\\d+)_".'),
+]
 Seed = Annotated[int, Option(help="For the random splits.")]
 TrainList = Annotated[Path | None, Option(metavar="FILE", help="FERET's training images.")]
 Threshold = Annotated[
@@ -210,17 +214,40 @@ def dataset(
     detect: bool,
     skip_bad: bool,
     jobs: int | None,
+    label_pattern: str | None,
     train_list: Path | None = None,
+    learnt: bool | None = None,
 ) -> Any:
-    """Read a folder of people. With --detect, the eyes are found here, once."""
+    """Read a folder of people. With --detect, the eyes are found here, once.
+
+    Of a set with splits, `learnt` keeps only those to learn from, or only those to test on.
+    """
     from ..evaluation.datasets import read_dataset
 
     if eyes and detect:
         raise InputError("give --eyes or --detect, not both")
-    found = read_dataset(folder, eyes=eyes, own_eyes=not detect, train_list=train_list)
+    found = read_dataset(
+        folder,
+        eyes=eyes,
+        own_eyes=not detect,
+        train_list=train_list,
+        label_pattern=label_pattern,
+        skip_unmatched=skip_bad,
+    )
+    if found.wrappers:
+        printing.message(f"{folder}: the people are read from inside {'/'.join(found.wrappers)}")
     printing.list_skipped(
         f"{path}: it belongs to no person in this layout" for path in found.strays
     )
+    if learnt is not None:
+        whole, found = len(found.labels), found.side(learnt)
+        if learnt and found.parts:
+            raise InputError(
+                f"{folder}: all its splits are for testing; to learn from one, name its folder"
+            )
+        if left := whole - len(found.labels):
+            purpose = "testing" if learnt else "training"
+            printing.message(f"{folder}: left out the {left:,} images that are meant for {purpose}")
     if skip_bad or detect:
         found, skipped = found.checked("opencv" if detect else None, skip_bad, jobs)
         printing.list_skipped(skipped)

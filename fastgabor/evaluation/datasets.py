@@ -17,8 +17,9 @@ from ..faces.detection import only_face
 from ..faces.eye_files import EyeFile
 from ..faces.preparation import Preparation
 from ..images.collection import Item, name_of
-from ..images.folders import read_list, strip_suffix, walk_images
-from ..recognition.labels import clean_name
+from ..images.folders import strip_suffix, walk_images
+from ..images.labelling import LEARNT, LabelPattern, find_splits, label_tree
+from ..images.lists import read_list
 
 # The end of every image's path in each set, which captures the person.
 _LAYOUTS = {
@@ -54,6 +55,8 @@ class Dataset:
     parts: dict[str, Array] = field(default_factory=dict)
     #: Images that the layout gives to nobody.
     strays: Sequence[str] = ()
+    #: The lone folders between the one that was named and the people.
+    wrappers: Sequence[str] = ()
 
     def __getitem__(self, rows: Array) -> "Dataset":
         parts = {name: mask[rows] for name, mask in self.parts.items()}
@@ -65,6 +68,11 @@ class Dataset:
     def names(self) -> list[str]:
         """Each image's path."""
         return [name_of(item, index) for index, item in enumerate(self.items)]
+
+    def side(self, learnt: bool) -> "Dataset":
+        """The parts that may be learnt from, or the others. A set without such parts is whole."""
+        masks = [mask for name, mask in self.parts.items() if (name in LEARNT) == learnt]
+        return replace(self[np.flatnonzero(np.any(masks, axis=0))], parts={}) if masks else self
 
     def checked(
         self, detector: str | None, skip_bad: bool, n_jobs: int | None
@@ -89,8 +97,12 @@ def read_dataset(
     eyes: PathLike | None = None,
     own_eyes: bool = True,
     train_list: PathLike | None = None,
+    label_pattern: str | None = None,
+    skip_unmatched: bool = False,
 ) -> Dataset:
     """Read one subfolder for each person, or a set whose layout is known.
+
+    Levels such as train/ and test/ become the set's `parts`.
 
     Parameters
     ----------
@@ -98,48 +110,77 @@ def read_dataset(
         An eye file. Without one, FERET's and Scrapshots' own are used if `own_eyes`.
     train_list : path, optional
         For FERET, the stems of the training images.
+    label_pattern : str, optional
+        A regular expression that captures each image's label, in place of folders and layouts.
+    skip_unmatched : bool
+        Whether an image that it does not match is a stray, and not an error.
     """
     root = Path(folder)
+    pattern = None if label_pattern is None else LabelPattern(label_pattern)
     if not root.is_dir():
         raise InputError(f"{root}: not a folder")
     paths = list(walk_images(root))
-    dataset = _labelled(root, paths)
+    try:
+        dataset = _labelled(root, paths, pattern, skip_unmatched)
+    except InputError as error:
+        raise InputError(f"{root}: {error}") from None
     if dataset.layout != "extended-yale-b":
         dataset = replace(dataset, strays=sorted(set(paths) - set(dataset.items)))
     if dataset.layout == "feret":
         dataset = _feret_parts(root, dataset, train_list)
-    if train_list is not None and "train" not in dataset.parts:
+    if train_list is not None and (dataset.layout != "feret" or "train" not in dataset.parts):
         raise InputError(f"{root}: a training list goes with FERET's lists, which are not here")
     if eyes is not None:
         return replace(dataset, items=EyeFile(eyes).locate(dataset.names))
     return replace(dataset, items=_own_eyes(root, dataset)) if own_eyes else dataset
 
 
-def _labelled(root: Path, paths: list[str]) -> Dataset:
+def _labelled(
+    root: Path, paths: list[str], pattern: LabelPattern | None, skip_unmatched: bool
+) -> Dataset:
     if not paths:
-        raise InputError(f"{root}: no images in this folder")
+        raise InputError("no images in this folder")
     inner = [Path(path).relative_to(root).as_posix() for path in paths]
+    layout = "folders"
+    wrappers: list[str] = []
+    labels: list[str | None]
+    if pattern is not None:
+        # A pattern that fits no file at all is a mistake, whatever may be skipped.
+        lenient = skip_unmatched and any(map(pattern.find, inner))
+        labels = list(map(pattern.find if lenient else pattern.label, inner))
+    elif known := _known_layout(root, inner):
+        layout, labels = known
+    else:
+        labels, wrappers = label_tree(inner)
+        if sorted(inner) == sorted("/".join([*wrappers, name]) for name in _ORL):
+            layout = "orl"
+    rows = [row for row, label in enumerate(labels) if label]
+    splits = find_splits(inner)
+    items, people = [paths[row] for row in rows], np.array([labels[row] for row in rows])
+    parts = _parts([splits[row] for row in rows])
+    return Dataset(layout, items, people, parts, wrappers=wrappers)
+
+
+def _known_layout(root: Path, inner: list[str]) -> tuple[str, list[str | None]] | None:
+    """The set that the paths are named as, and the label of each that it can use."""
     for layout, pattern in _LAYOUTS.items():
         found = [re.search(f"{pattern}$", f"/{root.absolute().name}/{name}") for name in inner]
-        people = {path: match[1] for path, match in zip(paths, found, strict=True) if match}
-        if len(people) > 0.9 * len(paths) and not _sorted_by_user(layout, people):
-            if layout == "extended-yale-b":
-                people = {
-                    path: name
-                    for path, name in people.items()
-                    if not _UNUSABLE_IN_YALE_B.search(path)
-                }
-            return Dataset(layout, list(people), np.array(list(people.values())))
-    people = {
-        path: clean_name(name.partition("/")[0])
-        for path, name in zip(paths, inner, strict=True)
-        if "/" in name
-    }
-    if not people:
-        raise InputError(f"{root}: expected one subfolder of images for each person")
-    return Dataset(
-        "orl" if set(inner) == _ORL else "folders", list(people), np.array(list(people.values()))
-    )
+        people = {name: match[1] for name, match in zip(inner, found, strict=True) if match}
+        if len(people) > 0.9 * len(inner) and not _sorted_by_user(layout, people):
+            unusable = filter(_UNUSABLE_IN_YALE_B.search, inner)
+            people |= dict.fromkeys(unusable if layout == "extended-yale-b" else ())
+            return layout, [people.get(name) for name in inner]
+    return None
+
+
+def _parts(splits: list[str | None]) -> dict[str, Array]:
+    """A mask for each split. The training images are the gallery, unless there is another."""
+    if not any(splits):
+        return {}
+    names = [split or "train" for split in splits]
+    if "gallery" not in names:
+        names = ["gallery" if name == "train" else name for name in names]
+    return {name: np.array(names) == name for name in dict.fromkeys(names)}
 
 
 def _sorted_by_user(layout: str, people: dict[str, str]) -> bool:
@@ -177,14 +218,12 @@ def _feret_parts(root: Path, dataset: Dataset, train_list: PathLike | None) -> D
             if stem not in rows:
                 raise InputError(f"{file}: lists {stem!r}, but there is no such image in {root}")
             parts[name][rows[stem]] = True
-        if not parts[name].any():
-            raise InputError(f"{file}: lists no image")
     return replace(dataset, parts=parts)[np.flatnonzero(np.any(list(parts.values()), axis=0))]
 
 
 def _own_eyes(root: Path, dataset: Dataset) -> Sequence[Item]:
-    if dataset.layout == "scrapshots" and (root / "coords.txt").exists():
-        return EyeFile(root / "coords.txt").locate(dataset.names)
+    if dataset.layout == "scrapshots" and (listed := min(root.rglob("coords.txt"), default=None)):
+        return EyeFile(listed).locate(dataset.names)
     if dataset.layout != "feret":
         return dataset.items
     if truths := {path.stem: path for path in root.rglob("*.gnd")}:
