@@ -189,3 +189,18 @@ def test_held_out_splits_alone_are_not_learnt(cli, people):
         write(people, f"set/{split}/p{{person}}/1.png", [image])
     assert "all its splits are for testing" in cli.error("train", "set", "-o", "m")
     assert "3 people, 3 images" in cli("train", "set/val", "-o", "m")
+
+
+@pytest.mark.parametrize(
+    ("names", "options"),
+    [
+        (["all/train/ann/1.png", "all/train/bob/1.png", "all/val/ann/2.png"], []),
+        (["ann.1.png", "bob.1.png", "zz/ann.2.png"], ["--label-pattern", r"^(\w+)\."]),
+    ],
+)
+def test_extract_labels_as_train_does(names, options, cli):
+    for name in names:
+        save(f"in/{name}", np.eye(9, dtype=np.uint8))
+    cli("extract", "in", "-o", "f.npy", *options)
+    rows = Path("f.csv").read_text().split()[1:]
+    assert [row.split(",")[2] for row in rows] == ["ann", "bob", "ann"]

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from fastgabor import FastGaborError, ImageError, InputError, load, read_image
 from fastgabor.faces.eye_files import EyeFile
-from fastgabor.images.folders import find_images, read_list
+from fastgabor.images.folders import find_images
+from fastgabor.images.lists import read_list
 
 from helpers import ROOT, save
 

@@ -279,8 +279,6 @@ def test_a_reduced_decoding_scores_as_the_full_one(zoom, orientation):
     )
     eyes, model = np.array([[73, 81], [117, 83]]) * zoom, fg.LocalGaborRecognizer()
     full = read_image(data)
-    # The eyes are further apart than in the face, so that aligning reduces too.
-    eyes += np.array([[-30, 0], [30, 0]]) * zoom
     assert model.compare([data], [full]) >= 0.99
     assert model.compare([Face(data, eyes)], [Face(full, eyes)]) >= 0.99
 

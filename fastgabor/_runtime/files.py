@@ -1,5 +1,6 @@
 """Reads text files, and writes output beside its target to rename it into place."""
 
+import csv
 import errno
 import glob
 import os
@@ -128,6 +129,14 @@ def atomic_write(path: PathLike, *, private: bool = False) -> Iterator[BinaryIO]
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def split_line(line: str, delimiter: str) -> list[str]:
+    """A line's fields, trimmed and unquoted."""
+    with suppress(csv.Error):
+        fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+        return [field.strip() for field in fields]
+    return [line]
 
 
 def read_lines(path: PathLike) -> Iterator[tuple[int, str]]:

@@ -31,6 +31,7 @@ def extract(
     illumination: Annotated[
         str | None, Option(metavar="gamma|tan-triggs|none", help="[default: gamma; texture none]")
     ] = None,
+    label_pattern: o.LabelPattern = None,
     pages: Annotated[
         str | None, Option(metavar="first|all", help="Of a TIFF that has several.")
     ] = None,
@@ -64,10 +65,9 @@ def extract(
     from ..batch.stores import STORES
     from ..faces.preparation import Preparation
     from ..images.entries import Entry
-    from ..images.folders import read_list
-    from ..images.pages import each_page
+    from ..images.listing import list_inputs
+    from ..images.lists import read_list
     from ..images.reading import Reading
-    from ..images.shards import find_inputs
 
     if not inputs and not files_from:
         raise InputError("name some images or folders, or a list of them with --files-from")
@@ -84,12 +84,8 @@ def extract(
     reading = Reading(raw, one_page=pages is None)
     preparation = Preparation(detector="opencv" if detect else None, reading=reading)
     job = _extraction(features, model, settings, preparation, jobs)
-    sources, labels = [], []
-    for names in inputs or (), read_list(files_from) if files_from else ():
-        for found, label in find_inputs(names, skip_bad):
-            for source in each_page(found, skip_bad) if pages == "all" else [found]:
-                sources.append(source)
-                labels.append(label)
+    names = [*(inputs or ()), *(read_list(files_from) if files_from else ())]
+    sources, labels = list_inputs(names, label_pattern, pages == "all", skip_bad)
     for file in {found.file for found in sources if isinstance(found, Entry)}:
         check_apart(output, file)
     start, flags = time.perf_counter(), {"skip_bad": skip_bad, "resume": resume, "force": force}

@@ -12,7 +12,7 @@ from .._runtime.errors import ImageError
 from ..images.collection import Item, Marked, load_reduced
 from ..images.pixels import check_finite
 from ..images.reading import AS_VIEWED, Reading
-from ..images.resizing import MARGIN, resize
+from ..images.resizing import resize
 
 FACE_SIZE = (88, 80)
 MAX_SIDE = 8192
@@ -85,20 +85,15 @@ def align(
     from scipy.ndimage import affine_transform  # Slow to import, and most runs never align.
 
     height, width = check_pair("size", size, MAX_SIDE)
+    # A reduced decoding would move the points that are interpolated between, and so the features.
+    gray = load_reduced(image, lambda shape: 1, reading).pixels
+    check_finite(gray)
+    left, right = _check_eyes(eyes, gray.shape)
+
     # Points are complex and measured from the image's corner, so that scaling needs no offset.
     first, second = (complex(x + 0.5, y + 0.5) for x, y in eyes_in((height, width), framing))
-
-    def spare(shape: tuple[int, int]) -> float:
-        left, right = _check_eyes(eyes, shape)
-        return abs(right - left) / abs(second - first) / MARGIN
-
-    gray, shape, reduction, corner = load_reduced(image, spare, reading)
-    check_finite(gray)
-    left, right = (
-        (eye + 0.5 + 0.5j) / reduction + complex(*corner) for eye in _check_eyes(eyes, shape)
-    )
     step = (right - left) / (second - first)
-    origin = left - step * first
+    origin = left + 0.5 + 0.5j - step * first
 
     corners = origin + step * np.array([0, width, height * 1j, width + height * 1j])
     margin = 2 + math.ceil(2 * abs(step))

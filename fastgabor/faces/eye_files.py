@@ -1,78 +1,126 @@
 """Reads files of eye positions, and finds each image's line in them."""
 
-import math
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import TypeAlias
 
 import numpy as np
 
-from .._runtime.arrays import Array
 from .._runtime.errors import InputError
-from .._runtime.files import PathLike
+from .._runtime.files import PathLike, read_lines, split_line
 from ..images.folders import as_label, strip_suffix
-from ..images.tables import is_number, read_table
 from .alignment import Face
-from .eye_columns import REMEDY, Columns, find_columns, number_run
 
 Eyes: TypeAlias = tuple[tuple[float, float], tuple[float, float]]
 
-_FORM = "name x y x y, with the eye on the image's left first"
-_MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none")
-# 1,070 and 1.070 may each be a thousand and seventy.
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_REMEDY = "title the columns name, left_eye_x, left_eye_y, right_eye_x and right_eye_y"
+# A comma before exactly three digits might separate thousands, so it is no decimal comma.
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+|\d+,(\d{1,2}|\d{4,}))([eE][-+]?\d+)?", re.ASCII)
+# These match titles in lower case, with only their letters and digits.
+_EYE = re.compile(r"(.*points?)?((l|r|left|right)(eye)?|eye(l|r|left|right|\d))(cent(er|re))?")
+_AXIS = re.compile(r"[xy](?=\d*$)|^[xy]")
+_NAMES = ".*(file|path).*", "(image|img)(name|id)?", "name"
+_SIDE = re.compile(r"[wh]|.*(width|height)")
 
 
-def _cell(row: list[str], column: int) -> str:
-    return row[column] if column < len(row) else ""
+def _numbers_in(fields: list[str]) -> list[int]:
+    return [at for at, field in enumerate(fields) if _NUMBER.fullmatch(field)]
 
 
-def _numbers(path: str, rows: dict[int, list[str]], columns: list[int]) -> Array:
-    """(rows, columns). A row that has none of them, as when a detector found no face, is NaN."""
-    cells = {line: [_cell(row, at) for at in columns] for line, row in rows.items()}
-    sure = (cell for some in cells.values() for cell in some if not _THOUSANDS.fullmatch(cell))
-    separator = "." if any("," in cell for cell in sure) else ","
-    values = np.full((len(rows), len(columns)), np.nan)
-    for (line, some), out in zip(cells.items(), values, strict=True):
-        if all(cell.lower() in _MISSING for cell in some):
-            continue
-        for cell in some:
-            if not is_number(cell) or (separator in cell and _THOUSANDS.fullmatch(cell)):
-                raise InputError(
-                    f"{path}, line {line}: expected a number such as 1070.5, not {cell[:40]!r}"
-                )
-        out[:] = [float(cell.replace(",", ".")) for cell in some]
-    return values.clip(-1e9, 1e9)  # 1e999 is infinite, and differences of that are NaN.
+def _fields(line: str, delimiter: str) -> list[str]:
+    if delimiter != " ":
+        return split_line(line, delimiter)
+    words = split_line(" ".join(line.split()), " ")
+    # A name may have spaces in it, so it runs up to the first number.
+    end = 1 if '"' in line else next((at for at in _numbers_in(words) if at), 1)
+    return [" ".join(words[:end]), *words[end:]]
 
 
-def _mostly_level(points: Array, slope: float) -> bool:
-    """Whether in most rows of x y x y the points lie apart, and no steeper than `slope`."""
-    across, down = np.abs(points[:, 2:4] - points[:, :2]).T
-    return bool(2 * np.sum((across > 2) & (down < slope * across)) > len(points))
+def _read_table(path: PathLike) -> tuple[list[str], dict[int, list[str]]]:
+    """The last line of titles, and by number the rows from the first with four numbers on."""
+    lines = [(n, line) for n, line in read_lines(path) if line.strip(',;|\t" ')]
+    delimiter = max(
+        "\t;|, ", key=lambda mark: sum(len(_numbers_in(_fields(x, mark))) for _, x in lines[:99])
+    )
+    header: list[str] = []
+    rows: dict[int, list[str]] = {}
+    for number, line in lines:
+        fields = _fields(line.lstrip("# "), delimiter)
+        if line[0] != "#" and (rows or len(_numbers_in(fields)) > 1):
+            rows[number] = fields
+        elif not rows and len(fields) >= 4 and not _numbers_in(fields):
+            header = [re.sub(r"[\W_]", "", title.lower()) for title in fields]
+    return header, rows
 
 
-def _positions(path: str, rows: dict[int, list[str]], columns: Columns) -> Array:
-    """Each row's x y x y, with the eye on the image's left first."""
+def _points(header: list[str]) -> dict[str, list[int]]:
+    """The columns of x and y for each point that has both. "nosex" belongs to "nose"."""
+    axes: dict[str, dict[str, int]] = defaultdict(dict)
+    for at, title in enumerate(header):
+        if axis := _AXIS.search(title):
+            axes[_AXIS.sub("", title, count=1)].setdefault(axis[0], at)
+    return {point: [at["x"], at["y"]] for point, at in axes.items() if len(at) == 2}
+
+
+def _columns(header: list[str], row: list[str]) -> tuple[int, list[int], bool]:
+    """Where the name is, where x y x y... are, and whether the header calls those eyes."""
+    points = _points(header)
+    eyes = [at for point, both in points.items() if _EYE.fullmatch(point) for at in both]
+    files = [at for at, field in enumerate(row) if strip_suffix(field) != field]
+    titled = [at for name in _NAMES for at, one in enumerate(header) if re.fullmatch(name, one)]
+    indexed = header[:1] in ([""], ["unnamed0"]) and not _AXIS.search(header[1])  # By pandas.
+    name = (files or titled or [int(indexed)])[0]
+    if len(eyes) == 4:
+        return name, eyes, True
+    if len(points) > 1:
+        numbered = sorted(points, key=lambda point: (len(point), point) if point.isdigit() else ())
+        places = [at for point in numbered for at in points[point]]
+        return name, places + [at for at in _numbers_in(row) if at >= len(header)], False
+    return name, [at for at in _numbers_in(row) if at > name], False
+
+
+def _mostly_level(points: list[list[float]]) -> bool:
+    """Whether in most rows of x y x y the two points lie side by side."""
+    across, down = np.abs(np.diff(np.reshape(points, (-1, 2, 2)), axis=1))[:, 0].T
+    return bool(2 * np.sum(down < 0.7 * across) > len(points))
+
+
+def _read_eyes(path: str) -> list[tuple[int, str, list[float]]]:
+    """Each line's number, name and x y x y. One whose eyes are all missing is left out."""
+    header, rows = _read_table(path)
+    if not rows:
+        raise InputError(f"{path}: no line has a name and four numbers")
+    full = max(rows.values(), key=lambda row: len(_numbers_in(row)))
+    first = min(map(min, _points(header).values()), default=None)
+    if first is not None and len(header) < len(full) and first not in _numbers_in(full):
+        header = ["", *header]  # CelebA's names and R's row numbers have no title.
+    name, columns, named = _columns(header, full)
+    found, further = [], []
     for line, row in rows.items():
+        cells = [row[at] if at < len(row) else "" for at in (name, *columns)]
+        if set(map(str.lower, cells[1:5])) <= {"", "nan"} and len(columns) >= 4:
+            continue
+        values = [float(x.replace(",", ".")) for x in cells[1:] if _NUMBER.fullmatch(x)]
         # Further points, such as the nose and mouth, come in pairs too.
-        if len(number_run(row, columns.untitled)) % 2:
-            raise InputError(f"{path}, line {line}: a number is missing or spare; if not, {REMEDY}")
-    values = _numbers(path, rows, [at for some in columns.eyes for at in some])
-    values = values.reshape(len(rows), 4, -1).mean(axis=2)
-    found = values[np.hypot(*(values[:, 2:] - values[:, :2]).T) > 2]
-    if not len(found):
+        untitled = sum(at >= max(len(header), name + 1) for at in _numbers_in(row))
+        if len(_numbers_in(cells[1:5])) < 4 or untitled % 2 or (named and untitled):
+            raise InputError(
+                f"{path}, line {line}: expected a name and the eyes' x y x y, not"
+                f" {' '.join(row)[:80]!r}; if there are other columns, {_REMEDY}"
+            )
+        found.append((line, cells[0], values[:4]))
+        further += [values[at : at + 4] for at in (2, 4) if len(values) >= at + 4][-1:]
+    eyes = [values for _, _, values in found]
+    if not any(abs(x1 - x0) > 2 for x0, _, x1, _ in eyes):
         raise InputError(f"{path}: no line has eyes that lie apart; give them in pixels")
-    if columns.named:
-        # Some tools mean the subject's left eye, which is on the image's right.
-        return np.roll(values, 2 * (np.mean(found[:, 0] > found[:, 2]) > 0.5), axis=1)
-    # A face's box goes down about as far as across, and the eyes after it are level.
-    later = [*columns.eyes[2], *columns.eyes[3], *columns.further[:4]]
-    full = {n: row for n, row in rows.items() if all(is_number(_cell(row, at)) for at in later)}
-    pairs = (_numbers(path, full, later[at : at + 4]) for at in range(0, len(later) - 3, 2))
-    if not _mostly_level(found, 0.9) or any(_mostly_level(pair, 0.4) for pair in pairs):
-        raise InputError(f"{path}: the first four numbers may be a box, not the eyes; {REMEDY}")
-    return values
+    if named and 2 * sum(x0 > x1 for x0, _, x1, _ in eyes) > len(eyes):  # The subject's left.
+        return [(line, label, values[2:] + values[:2]) for line, label, values in found]
+    boxed = any(_SIDE.fullmatch(header[at]) for at in columns[:4] if at < len(header))
+    if not named and (boxed or not _mostly_level(eyes) or _mostly_level(further)):
+        raise InputError(f"{path}: the first four numbers may be a box, not the eyes; {_REMEDY}")
+    return found
 
 
 def _key(name: str) -> tuple[str, ...]:
@@ -90,23 +138,12 @@ class EyeFile:
     def __init__(self, path: PathLike) -> None:
         self._path = os.fspath(path)
         self._eyes: dict[tuple[str, ...], Eyes] = {}
-        header, rows = read_table(path)
-        if not rows:
-            raise InputError(f"{self._path}: no line has the form {_FORM}")
-        fullest = max(rows, key=lambda line: sum(map(is_number, rows[line])))
-        try:
-            columns = find_columns(header, rows[fullest])
-        except InputError as error:
-            raise InputError(f"{self._path}, line {fullest}: {error}") from None
-        positions = _positions(self._path, rows, columns).tolist()
-        for (line, row), (x0, y0, x1, y1) in zip(rows.items(), positions, strict=True):
-            name, eyes = _cell(row, columns.name), ((x0, y0), (x1, y1))
-            if math.isnan(x0):
-                continue
+        for line, name, (x0, y0, x1, y1) in _read_eyes(self._path):
+            eyes = (x0, y0), (x1, y1)
             if not abs(y1 - y0) <= 2 * (x1 - x0):
                 raise InputError(
                     f"{self._path}, line {line}: {eyes} are not an upright face's eyes;"
-                    f" expected {_FORM}, or {REMEDY}"
+                    " give the one on the image's left first"
                 )
             if self._eyes.setdefault(_key(name), eyes) != eyes:
                 raise InputError(

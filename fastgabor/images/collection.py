@@ -136,7 +136,7 @@ def load_mask(item: Item) -> Array:
     mask = as_numbers(np.ma.filled(item, 0) if np.ma.isMA(item) else item, "mask", error=ImageError)
     if mask.ndim == 3 and mask.shape[2] in (1, 3, 4):
         opaque = mask[..., 3] != 0 if mask.shape[2] == 4 and mask[..., 3].any() else True
-        return mask[..., :3].any(axis=2) & opaque  # type: ignore[no-any-return]
+        return np.asarray(mask[..., :3].any(axis=2) & opaque)
     return mask.astype(bool, copy=False)
 
 

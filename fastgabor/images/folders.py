@@ -1,4 +1,4 @@
-"""Finds the images in folders, and reads lists of file names.
+"""Finds the images in folders.
 
 Paths are plain strings here: millions of `Path` objects are slow and large.
 """
@@ -10,7 +10,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 
 from .._runtime.errors import ImageError, InputError
-from .._runtime.files import PathLike, read_lines
+from .._runtime.files import PathLike
 from .reading import stored_shape
 
 _SUFFIXES = re.compile(
@@ -103,9 +103,3 @@ def find_images(
             empty = False
         if empty:
             raise InputError(f"{given}: no images in this folder")
-
-
-def read_list(path: PathLike) -> Iterator[str]:
-    """The names in a text file of one name a line. Blank lines and enclosing quotes are dropped."""
-    for _, line in read_lines(path):
-        yield line[1:-1] if len(line) > 2 and line[0] == line[-1] == '"' else line

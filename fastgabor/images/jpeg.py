@@ -60,7 +60,7 @@ class Jpeg(JpegImageFile):
 
     def _end_of_scans(self) -> int:
         """Follow the segments until the scans have given each component its 64 coefficients."""
-        data, at, wanted = self.data, 2, 64 * len(self.getbands())
+        data, at, wanted = self.data, 2, 64 * self.layers
         while found := _MARKER.search(data, at):
             if wanted <= 0 or found[0] == _END:
                 return found.start()

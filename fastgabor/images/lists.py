@@ -6,9 +6,8 @@ import unicodedata
 from collections.abc import Iterator
 
 from .._runtime.errors import InputError
-from .._runtime.files import PathLike, read_lines
+from .._runtime.files import PathLike, read_lines, split_line
 from .folders import strip_suffix
-from .tables import split_line
 
 # What a spreadsheet or pandas writes above a column of names.
 _HEADING = re.compile(

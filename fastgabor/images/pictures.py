@@ -80,10 +80,10 @@ def decode_picture(picture: Any, file: BinaryIO) -> Image.Image | Samples:
     """The upright pixels of a picture from `open_picture`, at the depth that its file has."""
     if isinstance(picture, Jpeg):
         return turn_of(picture).picture(picture.decoded(False, 1))
-    codec, _, start, packing = picture.tile[0] if picture.tile else ("", None, 0, None)
+    codec, _, start, packing = picture.tile[0] if picture.tile else ("", None, 0, "")
     if picture.format == "PPM" and codec in ("ppm", "ppm_plain") and picture.mode != "1":
         file.seek(start)
-        return _netpbm(picture, file.read(), packing[1], plain=codec == "ppm_plain")
+        return _netpbm(picture, file.read(), int(packing[1]), plain=codec == "ppm_plain")
     picture.load()  # A PNG's EXIF may follow its pixels.
     turn = turn_of(picture)
     if picture.format == "PNG" and packing in ("RGB;16B", "RGBA;16B", "LA;16B"):
@@ -97,16 +97,16 @@ def decode_picture(picture: Any, file: BinaryIO) -> Image.Image | Samples:
     upright = turn.picture(picture)
     if packing in ("L;2", "L;4"):  # Pillow stretches these to 8 bits, but not their colour key.
         steps = 2 ** int(packing[2]) - 1
-        return _keyed(Samples(np.atleast_3d(upright) // (255 // steps), "gray", steps), picture)
+        return _keyed(Samples(_values(upright) // (255 // steps), "gray", steps), picture)
     return narrowed(upright, picture)
 
 
 def narrowed(upright: Image.Image, original: Image.Image) -> Image.Image | Samples:
     """Pillow's mode I has 32 bits, but also holds files of 16, which only the original knows."""
     if upright.mode == "I" and original.format == "PPM":
-        return Samples(np.atleast_3d(upright).astype(np.uint16), "gray", 65535)
+        return Samples(_values(upright).astype(np.uint16), "gray", 65535)
     if upright.mode == "I" and getattr(original, "tag_v2", {}).get(_BITS_PER_SAMPLE) == (16,):
-        return Samples(np.atleast_3d(upright).astype(np.int16), "gray", 65535)
+        return Samples(_values(upright).astype(np.int16), "gray", 65535)
     return upright
 
 
@@ -125,6 +125,10 @@ def _netpbm(picture: Image.Image, data: bytes, steps: int, plain: bool) -> Sampl
     return Samples(stored, _MODELS.get(picture.mode, "gray"), steps)
 
 
+def _values(picture: Image.Image) -> Array:
+    return np.atleast_3d(np.array(picture))
+
+
 def _keyed(samples: Samples, picture: Image.Image) -> Samples:
     """With the one colour transparent that the picture names, if any."""
     key = picture.info.get("transparency")
@@ -138,7 +142,7 @@ def samples_of(picture: Image.Image) -> Samples:
     """Those of a loaded picture."""
     if picture.mode not in (*_MODELS, "1", "L", "LA", "F") and not picture.mode.startswith("I"):
         picture = picture.convert({"La": "LA", "RGBa": "RGBA"}.get(picture.mode, "RGB"))
-    values, model = np.atleast_3d(np.array(picture)), _MODELS.get(picture.mode, "gray")
+    values, model = _values(picture), _MODELS.get(picture.mode, "gray")
     if picture.mode == "1":  # Pillow's true is 255.
         values = values.view(np.uint8) != 0
     values = values.astype(values.dtype.newbyteorder("="), copy=False)

@@ -1,6 +1,7 @@
 """The values that a file stores, and the shades that they stand for."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -62,7 +63,7 @@ class Samples:
     def selected(self) -> Array:
         """As a mask: the pixels that are neither zero nor transparent."""
         plain = self.model in ("gray", "inverted")
-        chosen = (self.values[..., :1] if plain else self._colours()).any(axis=2)
+        chosen: Any = (self.values[..., :1] if plain else self._colours()).any(axis=2)
         return chosen if self.opacity is None else chosen & (self.opacity > 0)
 
     def _colours(self) -> Array:

@@ -50,7 +50,8 @@ class Tiff:
 
     def places(self) -> Iterator[Place]:
         """Those of the pages. Previews, a pyramid's smaller levels and masks are not pages."""
-        directories, found = self._file.pages, False
+        directories: Any = self._file.pages
+        found = False
         for page in directories:
             if not (page.keyframe.is_reduced or page.keyframe.is_mask):
                 yield Place(page.offset)
