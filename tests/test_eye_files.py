@@ -36,6 +36,7 @@ def located(tmp_path, text, paths):
         "name,x1,y1,x2,y2,conf\na b,70,116,122,114.5,0.99\n",
         "name,x1,y1,x2,y2,width,height\na b,70,116,122,114.5,250,150\n",
         "name,x1,x2,y1,y2\na b,70,122,116,114.5\n",
+        "name,x1,x2,y1,y2\n,px,px,px,px\na b,70,122,116,114.5\n",
         "name,y2,x2,y1,x1\na b,114.5,122,116,70\n",
         "name\tlx\tly\trx\try\nc\t\t\t\t\na b\t70\t116\t122\t114.5\n",
         "# name x1 x2 y1 y2\na b 70 122 116 114.5\n",

@@ -54,7 +54,7 @@ def test_features_are_within_half_a_per_cent(name, bank):
 def test_photographs_do_get_strides(name):
     image = images()[name]
     assert np.isfinite(strides.survey(image[None])).all()
-    assert strides.first_strides(GaborBank(), image.shape, (1, 1), None).strides.min() > 1
+    assert strides.first_strides(GaborBank(), image.shape, min(image.shape), None).strides.min() > 1
 
 
 def interpolated(values, stride, length):
@@ -71,7 +71,9 @@ def interpolated(values, stride, length):
 def test_weights_sum_the_interpolation(length, cells, stride):
     values = np.random.default_rng(length).random(lattice_length(length, stride, True))
     pixels, owners = interpolated(values, stride, length), np.arange(length) * cells // length
-    firsts, starts, weights = cell_weights(length, cells, stride)
+    firsts, starts, weights = cell_weights(
+        length, tuple(cell_edges(length, cells).tolist()), stride
+    )
     for cell, first in enumerate(firsts):
         some = weights[0, starts[cell] : starts[cell + 1]]
         assert some @ values[first : first + len(some)] == pytest.approx(

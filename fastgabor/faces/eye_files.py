@@ -39,7 +39,7 @@ def _fields(line: str, delimiter: str) -> list[str]:
 
 
 def _read_table(path: PathLike) -> tuple[list[str], dict[int, list[str]]]:
-    """The last line of titles, and by number the rows from the first with four numbers on."""
+    """The line of titles, and by number the rows from the first with four numbers on."""
     lines = [(n, line) for n, line in read_lines(path) if line.strip(',;|\t" ')]
     delimiter = max(
         "\t;|, ", key=lambda mark: sum(len(_numbers_in(_fields(x, mark))) for _, x in lines[:99])
@@ -51,7 +51,10 @@ def _read_table(path: PathLike) -> tuple[list[str], dict[int, list[str]]]:
         if line[0] != "#" and (rows or len(_numbers_in(fields)) > 1):
             rows[number] = fields
         elif not rows and len(fields) >= 4 and not _numbers_in(fields):
-            header = [re.sub(r"[\W_]", "", title.lower()) for title in fields]
+            titles = [re.sub(r"[\W_]", "", title.lower()) for title in fields]
+            header = max(
+                titles, header, key=lambda line: len(_points(line))
+            )  # Not a line of units.
     return header, rows
 
 

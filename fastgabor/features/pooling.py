@@ -13,13 +13,12 @@ from .._runtime import simd
 from .._runtime.arrays import Array
 from .._runtime.cache import remembered
 from .._runtime.jit import helper, inlined, kernel
-from .._runtime.pointers import pointer, record, whole_vectors
+from .._runtime.pointers import record, whole_vectors
 from .._runtime.simd import LANES
 from ..filtering.planning import lattice_length
 from ..filtering.polar import magnitude
 from ..filtering.records import SCAN
 from ..filtering.stepping import advance, is_new_tile, parts_at, responses
-from ..patterns.histograms import cell_edges
 
 #: The sums that `add_moments` gives: the best, and how much more that is than the sum from every
 #: second row, and than that from every second column.
@@ -78,9 +77,9 @@ def _weights(edges: Array, stride: int, count: int) -> tuple[Array, Array, Array
 
 
 @remembered
-def cell_weights(length: int, cells: int, stride: int) -> tuple[Array, ...]:
+def cell_weights(length: int, edges: tuple[int, ...], stride: int) -> tuple[Array, ...]:
     """The `Weights` along an axis of `length` pixels, for a lattice with an overhang."""
-    return _weights(cell_edges(length, cells), stride, lattice_length(length, stride, True))
+    return _weights(np.array(edges), stride, lattice_length(length, stride, True))
 
 
 @inlined
@@ -101,34 +100,19 @@ def _first_cell(weights: Any, start: int) -> int:
     return cell
 
 
-@inlined
-def _copy_mask(scan: Any, mask: Any, out: Array) -> None:
-    address, image_step, row_step, column_step = mask
-    source = pointer(address + scan.image * image_step, np.uint8)
-    for y in range(scan.height):
-        for x in range(scan.width):
-            out[y, x] = source[(scan.top + y) * row_step + (scan.left + x) * column_step]
-
-
 @kernel
-def add_moments(address: int, down: Any, across: Any, mask: Any, out: Array) -> None:
+def add_moments(address: int, down: Any, across: Any, out: Array) -> None:
     """Consume a scan: add each cell's sums of magnitudes and of their squares.
 
     `out` is float64 (images, cell rows, cell columns, filters, SUMS, 2), since these will cancel.
-    `mask` is the address and the strides of booleans (images, H, W) on the lattice, or zeros.
     """
     scan = record(address, SCAN)
     stride = whole_vectors(scan.tile_columns)
-    sums, chosen = (
-        np.empty((4, stride)),
-        np.zeros((scan.tile_rows * (mask[0] != 0), stride), np.uint8),
-    )
+    sums = np.empty((4, stride))
     first_row = first_column = 0
     while advance(address):
         if is_new_tile(scan):
             first_row, first_column = _first_cell(down, scan.top), _first_cell(across, scan.left)
-            if mask[0]:
-                _copy_mask(scan, mask, chosen)
         values, step, gap = responses(scan)
         for row in range(first_row, out.shape[1]):
             top, bottom, at = _overlap(down, row, scan.top, scan.height)
@@ -139,8 +123,6 @@ def add_moments(address: int, down: Any, across: Any, mask: Any, out: Array) -> 
                 for y in range(top, bottom):
                     real, imag = parts_at(values, y * step + x, gap)
                     size = magnitude(real, imag)
-                    if mask[0]:
-                        size = simd.where(simd.load(chosen, y * stride + x) != 0, size, 0)
                     wide, place = simd.convert(size, np.float64), np.uint64(at + y)
                     best, extra, square = down[2][0, place], down[2][1, place], wide * wide
                     plain = simd.multiply_add(wide, best, plain)

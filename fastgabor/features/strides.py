@@ -97,13 +97,10 @@ class Sets(NamedTuple):
 
 
 @remembered
-def first_strides(
-    bank: GaborBank, shape: tuple[int, int], grid: tuple[int, int], given: int | None
-) -> Sets:
-    """The strides to start from, which are all the `given` one if there is one."""
+def first_strides(bank: GaborBank, shape: tuple[int, int], side: int, given: int | None) -> Sets:
+    """The strides to start from, for cells of this `side`: all the `given` one if there is one."""
     if given:
         return Sets.of([min(given, max(shape))] * len(bank))
-    side = min(length // cells for length, cells in zip(shape, grid, strict=True))
     deviations = envelopes(bank).deviations.tolist()
     chosen = {deviation: _first_stride(deviation, side, shape[1]) for deviation in set(deviations)}
     return Sets.of([chosen[deviation] for deviation in deviations])

@@ -1,46 +1,40 @@
 """GaborTexture: the mean and deviation of each filter's magnitude."""
 
-from functools import partial
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
-from .._runtime.arrays import Array, address_of
+from .._runtime.arrays import Array
+from .._runtime.cache import remembered
 from .._runtime.checks import check_choice, check_integer, check_pair
-from .._runtime.errors import ImageError, InputError
+from .._runtime.errors import InputError
 from ..filtering.bank import DEFAULT_BANK, GaborBank, check_bank
 from ..filtering.engine import METHODS, Request
 from ..filtering.scanning import scan
-from ..images.collection import USUAL_SIZE, Images, as_items
-from ..images.mapping import Place, map_images
-from ..images.pixels import as_numbers
-from ..patterns.histograms import block_histograms, cell_areas, check_count
-from .base import Extractor
+from ..patterns.histograms import cell_edges, check_count
 from .pooling import SUMS, add_moments, cell_weights
 from .strides import conclude, envelopes, first_strides, survey
+from .texture_base import TextureExtractor
+from .zone_sums import add_zone_sums
+from .zones import Piece, Zoning
 
-_NO_MASK = 0, 0, 0, 0
-# A run of images takes a scan for each stride, each with its own Python, so runs are longer.
-_LONGER = 4
+# What `log` takes in place of zero.
+_LEAST = np.float32(1e-30)
 
-
-class _Settings(NamedTuple):
-    bank: GaborBank
-    grid: tuple[int, int]
-    #: For rotation invariance, the filters as (scales, rising orientations).
-    rings: Array | None
-    #: None for "auto".
-    stride: int | None
-    method: str
-    n_jobs: int | None
+#: Where the rows, and the columns, of some cells start and end.
+_Edges: TypeAlias = tuple[tuple[int, ...], ...]
 
 
-class GaborTexture(Extractor):
+class GaborTexture(TextureExtractor):
     """The mean and standard deviation of each filter's magnitude. No response is kept.
+
+    A cell's features reshape to (filters, 2): the mean, then the deviation.
 
     Parameters
     ----------
     bank : GaborBank, default GaborBank()
+        `GaborBank.for_textures()` tells most textures apart better.
     grid : (rows, cols)
         The cells that are described apart. Images may differ in size.
     rotation_invariant : bool
@@ -49,14 +43,19 @@ class GaborTexture(Extractor):
     stride : "auto" or int
         Compute the magnitudes only at every so many pixels, and interpolate. "auto" suits that
         to each filter and to the cells' size, and refines it until its estimate of the error is
-        well within 0.5% of the filter's mean. 1 is exact, and so is any call with a mask.
+        well within 0.5% of the filter's mean. 1 is exact, and so are masks and regions.
+    log : bool
+        Give natural logarithms, which suit linear models better. Zero counts as 1e-30.
+    channel_axis : 0, -1 or None
+        Where each image has its bands, which are described apart. None turns colour to grey.
     method : "auto", "fft", "separable" or "direct"
     n_jobs : int, optional
         Threads; by default every usable core.
     """
 
-    # For pickles that were made without this parameter, and so with exact features.
+    # For pickles that were made without these parameters.
     stride: int | str = 1
+    log = False
 
     def __init__(
         self,
@@ -65,6 +64,8 @@ class GaborTexture(Extractor):
         grid: tuple[int, int] = (1, 1),
         rotation_invariant: bool = False,
         stride: int | str = "auto",
+        log: bool = False,
+        channel_axis: int | None = None,
         method: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
@@ -72,37 +73,165 @@ class GaborTexture(Extractor):
         self.grid = grid
         self.rotation_invariant = rotation_invariant
         self.stride = stride
+        self.log = log
+        self.channel_axis = channel_axis
         self.method = method
         self.n_jobs = n_jobs
 
-    def checked(self) -> _Settings:
+    def checked(self) -> "_Moments":
         bank, grid = check_bank(self.bank, DEFAULT_BANK), check_pair("grid", self.grid)
         check_count(grid[0] * grid[1] * len(bank) * 2)
         rings = _rings(bank) if self.rotation_invariant else None
         automatic = isinstance(self.stride, str) and check_choice("stride", self.stride, ["auto"])
         stride = None if automatic else check_integer("stride", self.stride)
         method = check_choice("method", self.method, METHODS)
-        return _Settings(bank, grid, rings, stride, method, self.n_jobs)
+        return _Moments(bank, grid, rings, stride, bool(self.log), method, self.n_jobs)
 
-    def transform(self, images: Images, mask: Any = None) -> Array:
-        """The features, as float32 (n, features), which reshape to (n, rows, cols, filters, 2).
 
-        The last axis is the mean, then the deviation. `mask` is one (H, W) array for all the
-        images, or a sequence of one for each. Only its non-zero pixels count, though filters
-        see the whole image. A cell without such pixels gives zeros.
-        """
-        settings = self.checked()
-        if mask is None or not len(mask) or np.ndim(mask[0]) < 2:
-            describe = partial(_describe, settings, mask, False)
-            return map_images(describe, images, self.n_jobs, np.shape(mask) or USUAL_SIZE, _LONGER)
-        items = as_items(images)
-        if len(mask) != len(items):
-            raise InputError(f"there are {len(items)} images but {len(mask)} masks")
-        return map_images(partial(_describe, settings, mask, True), items, self.n_jobs)
+@dataclass(frozen=True, eq=False)
+class _Moments:
+    """The `Measure`."""
 
-    def fit_transform(self, images: Images, y: Any = None, mask: Any = None) -> Array:
-        """The same as `transform`."""
-        return self.transform(images, mask)
+    bank: GaborBank
+    grid: tuple[int, int]
+    #: For rotation invariance, the filters as (scales, rising orientations).
+    rings: Array | None
+    #: None for "auto".
+    stride: int | None
+    log: bool
+    method: str
+    n_jobs: int | None
+
+    @property
+    def names(self) -> list[str]:
+        return _names(self.bank, self.log)
+
+    @property
+    def reach(self) -> int:
+        return max(max(one.shape) for one in self.bank.filters) // 2
+
+    @property
+    def wraps(self) -> bool:
+        return self.bank.border == "wrap"
+
+    def of_stack(self, stack: Array, out: Array) -> None:
+        sides = zip(stack.shape[1:], self.grid, strict=True)
+        edges = tuple(tuple(cell_edges(length, cells).tolist()) for length, cells in sides)
+        self._pool(stack, edges, out.reshape(*out.shape[:2], -1, 2))
+        self._finish(out)
+
+    def of_zones(self, zoning: Zoning) -> Array:
+        sums = np.zeros((zoning.bands, zoning.count, len(self.bank), 2))
+        areas = np.zeros(zoning.count)
+        for piece in zoning:
+            some, sizes = self._rectangle_sums(piece) if piece.zones is None else self._sums(piece)
+            used = np.flatnonzero(sizes)
+            sums[:, piece.owners[used]] += some[:, used]
+            areas[piece.owners[used]] += sizes[used]
+        sums /= np.maximum(areas, 1)[:, None, None]
+        sums[..., 1] = np.sqrt(np.maximum(sums[..., 1] - sums[..., 0] ** 2, 0))
+        out = sums.astype(np.float32).reshape(*sums.shape[:2], 2 * len(self.bank))
+        self._finish(out)
+        return out
+
+    def _finish(self, out: Array) -> None:
+        if self.rings is not None:
+            _turn(out.reshape(-1, len(self.bank), 2), self.rings)
+        if self.log:
+            np.log(np.maximum(out, _LEAST, out=out), out=out)
+
+    def _sums(self, piece: Piece) -> tuple[Array, Array]:
+        """Each zone's sums (bands, zones, filters, 2) of magnitudes and squares, and its area."""
+        zones, count = piece.zone_map(), len(piece.owners)
+        sums = np.zeros((len(piece.pixels), len(self.bank), count, 2))
+
+        def add(at: int, out: Array) -> None:
+            add_zone_sums(at, zones, out)
+
+        request = Request(self.method)
+        scan(piece.pixels, self.bank, request, add, sums, self.n_jobs, accumulates=True)
+        return sums.swapaxes(1, 2), np.bincount(zones.ravel() + 1, minlength=count + 1)[1:]
+
+    def _rectangle_sums(self, piece: Piece) -> tuple[Array, Array]:
+        """The same where the zones are whole cells, so that strides can be used."""
+        areas = np.outer(*map(np.diff, piece.edges)).ravel()
+        found = np.empty((len(piece.pixels), len(areas), len(self.bank), 2), np.float32)
+        self._pool(piece.pixels, tuple(tuple(at.tolist()) for at in piece.edges), found)
+        sums = found.astype(np.float64)
+        sums[..., 1] = np.square(sums).sum(axis=-1)
+        return sums * areas[:, None, None], areas
+
+    def _pool(self, stack: Array, edges: _Edges, out: Array) -> None:
+        """Write the features (images, cells, filters, 2)."""
+        areas, side = _cell_sizes(edges)
+        sums = np.full((len(stack), *areas.shape, len(self.bank), SUMS, 2), 0.0)
+        sets = first_strides(self.bank, stack.shape[1:], side, self.stride)
+        roughness = np.zeros(len(stack)) if self.stride else survey(stack)
+        strides = np.where(np.isinf(roughness)[:, None], 1, sets.strides)
+        known = (
+            sums.reshape(*out.shape[:3], SUMS, 2),
+            areas.ravel(),
+            roughness,
+            envelopes(self.bank),
+        )
+        wanted, fresh = strides, True
+        while True:
+            for filters, some in zip(sets.filters, wanted.T.tolist(), strict=True):
+                self._sum_set(stack, edges, some, filters, sums, fresh)
+            wanted, fresh = conclude(*known, sets.owners, strides, out), False
+            if self.stride or not wanted.any():  # A stride that the user set is not refined.
+                return
+            np.copyto(strides, wanted, where=wanted > 0)
+
+    def _sum_set(
+        self,
+        stack: Array,
+        edges: _Edges,
+        strides: list[int],
+        filters: tuple[int, ...],
+        sums: Array,
+        fresh: bool,
+    ) -> None:
+        """Set some filters' sums for each image whose stride is not 0. `fresh` sums are zero."""
+        for stride in set(strides) - {0}:
+            whole = strides.count(stride) == len(strides)
+            images = slice(None) if whole else np.flatnonzero(np.array(strides) == stride)
+            some = sums[images]
+            if not fresh:
+                some[:, :, :, filters] = 0
+            self._add(stack[images], edges, stride, filters, some)
+            if not whole:
+                sums[images] = some
+
+    def _add(
+        self, stack: Array, edges: _Edges, stride: int, filters: tuple[int, ...], out: Array
+    ) -> None:
+        sides = zip(stack.shape[1:], edges, strict=True)
+        down, across = (cell_weights(length, cuts, stride) for length, cuts in sides)
+        request = Request(self.method, stride=stride, overhang=True, filters=filters)
+
+        def add(at: int, out: Array) -> None:
+            add_moments(at, down, across, out)
+
+        scan(stack, self.bank, request, add, out, self.n_jobs, accumulates=True)
+
+
+@remembered
+def _cell_sizes(edges: _Edges) -> tuple[Array, int]:
+    """The cells' areas, and the least side."""
+    heights, widths = map(np.diff, edges)
+    return np.outer(heights, widths), int(min(heights.min(), widths.min()))
+
+
+@remembered
+def _names(bank: GaborBank, log: bool) -> list[str]:
+    """Such as gabor3_f0.25_a67.5_mean: the filter's index, frequency and angle in degrees."""
+    names = []
+    for index, one in enumerate(bank.filters):
+        wave = f"_f{one.frequency:.3g}_a{np.degrees(one.orientation):.4g}"
+        start = f"gabor{index}{'' if np.isnan(one.frequency) else wave}{'_log' * log}"
+        names += [f"{start}_mean", f"{start}_std"]
+    return names
 
 
 def _rings(bank: GaborBank) -> Array:
@@ -119,95 +248,8 @@ def _rings(bank: GaborBank) -> Array:
     )
 
 
-def _describe(
-    settings: _Settings, masks: Any, each: bool, stack: Array, first: int, place: Place
-) -> None:
-    """The `Describer`. `masks` is one for `each` image of the collection, one for all, or None."""
-    bank, grid, rings = settings[:3]
-    out = place((grid[0] * grid[1] * len(bank) * 2,), np.float32)
-    cells = out.reshape(len(stack), -1, len(bank), 2)
-    if masks is None:
-        _pool(settings, stack, None, cells)
-    elif not each:
-        _pool(settings, stack, masks, cells)
-    else:
-        for at in range(len(stack)):
-            _pool(settings, stack[at, None], masks[first + at], cells[at, None])
-    if rings is not None:
-        _turn(out.reshape(-1, len(bank), 2), rings)
-
-
 def _turn(cells: Array, rings: Array) -> None:
     """Bring each cell's strongest orientation first."""
     strongest = cells[:, rings, 0].sum(axis=1).argmax(axis=1)
     turn = (strongest[:, None] + np.arange(rings.shape[1])) % rings.shape[1]
     cells[:, rings] = cells[np.arange(len(cells))[:, None, None], rings[:, turn].swapaxes(0, 1)]
-
-
-def _sum(
-    settings: _Settings,
-    stack: Array,
-    stride: int,
-    filters: tuple[int, ...],
-    out: Array,
-    mask: Array | None,
-) -> None:
-    """Add some filters' moments to `out`."""
-    sides = zip(stack.shape[1:], settings.grid, strict=True)
-    down, across = (cell_weights(length, cells, stride) for length, cells in sides)
-    request = Request(settings.method, stride=stride, overhang=True, filters=filters)
-    chosen = _NO_MASK if mask is None else (address_of(mask), *mask.strides)
-
-    def add(at: int, out: Array) -> None:
-        add_moments(at, down, across, chosen, out)
-
-    scan(stack, settings.bank, request, add, out, settings.n_jobs, accumulates=True)
-
-
-def _pool(settings: _Settings, stack: Array, mask: Any, out: Array) -> None:
-    """Write the features (images, cells, filters, 2)."""
-    bank, grid, shape, stride = settings.bank, settings.grid, stack.shape[1:], settings.stride
-    areas = cell_areas(shape, grid)
-    if mask is not None:
-        mask, stride = as_numbers(mask, "mask").astype(bool, copy=False), 1
-        if mask.shape != shape:
-            raise ImageError(f"the mask's shape {mask.shape} is not the image's {shape}")
-        areas = block_histograms(mask, grid, 2, n_jobs=settings.n_jobs)[..., 1].astype(areas.dtype)
-        if not areas.any():
-            raise ImageError("the mask selects no pixel")
-        mask = np.broadcast_to(mask, stack.shape)
-
-    sums = np.full((len(stack), *grid, len(bank), SUMS, 2), 0.0)
-    sets = first_strides(bank, shape, grid, stride)
-    roughness = np.zeros(len(stack)) if stride else survey(stack)
-    strides = np.where(np.isinf(roughness)[:, None], 1, sets.strides)
-    known = sums.reshape(*out.shape[:3], SUMS, 2), areas.ravel(), roughness, envelopes(bank)
-    wanted, fresh = strides, True
-    while True:
-        for filters, some in zip(sets.filters, wanted.T.tolist(), strict=True):
-            _sum_set(settings, stack, some, filters, sums, mask, fresh)
-        wanted, fresh = conclude(*known, sets.owners, strides, out), False
-        if stride or not wanted.any():  # A stride that the user set is not refined.
-            return
-        np.copyto(strides, wanted, where=wanted > 0)
-
-
-def _sum_set(
-    settings: _Settings,
-    stack: Array,
-    strides: list[int],
-    filters: tuple[int, ...],
-    sums: Array,
-    mask: Array | None,
-    fresh: bool,
-) -> None:
-    """Set some filters' sums for each image whose stride is not 0. `fresh` sums are still zero."""
-    for stride in set(strides) - {0}:
-        whole = strides.count(stride) == len(strides)
-        images = slice(None) if whole else np.flatnonzero(np.array(strides) == stride)
-        some = sums[images]
-        if not fresh:
-            some[:, :, :, filters] = 0
-        _sum(settings, stack[images], stride, filters, some, mask)
-        if not whole:
-            sums[images] = some

@@ -14,6 +14,7 @@ from .._runtime.arrays import Array
 from .._runtime.checks import check_choice
 from .._runtime.errors import ImageError, InputError
 from .entries import Entry, fetched
+from .large import is_lazy
 from .pixels import as_numbers, check_size, colour_to_gray, could_be_bands
 from .reading import (
     AS_VIEWED,
@@ -128,9 +129,34 @@ def load_reduced(
     return Reduced(gray, (gray.shape[0], gray.shape[1]))
 
 
-def load_mask(item: Item) -> Array:
+def load_bands(item: Item, axis: int, reading: Reading = AS_VIEWED) -> Array:
+    """One item as (bands, H, W). `axis` is that of an array's bands; a file knows its own."""
+    item = _fetched(item)
+    if not isinstance(item, np.ndarray) and is_source(item):
+        return as_samples(decode(item, reading._replace(one_band=False))).bands(reading.raw)
+    image = as_numbers(item, "an image", error=ImageError)
+    if image.ndim not in (2, 3):
+        raise ImageError(f"an image with bands has three axes, not shape {image.shape}")
+    return image[None] if image.ndim == 2 else np.moveaxis(image, axis, 0)
+
+
+def load_labels(item: Item) -> Any:
+    """A label image (H, W), which may be lazy. A file gives its stored values."""
+    item = _fetched(item)
+    if is_source(item):
+        item = read_array(item)
+    elif not hasattr(item, "shape"):
+        item = as_numbers(item, "the labels", error=ImageError)
+    if len(item.shape) != 2:
+        raise ImageError(f"the labels must be one number for each pixel, not shape {item.shape}")
+    return item
+
+
+def load_mask(item: Item) -> Any:
     """A mask as booleans (H, W). Zero, black, transparent and masked pixels are false."""
     item = _fetched(item)
+    if is_lazy(item):
+        return item  # It is read with the image, piece by piece.
     if is_source(item):
         return as_samples(decode(item)).selected()
     mask = as_numbers(np.ma.filled(item, 0) if np.ma.isMA(item) else item, "mask", error=ImageError)
@@ -170,8 +196,8 @@ def check_stack(shape: tuple[int, ...], name: str = "images") -> None:
         )
     if len(shape) > 2 and could_be_bands(shape):
         raise InputError(
-            f"{name} of shape {shape} looks like bands: use np.moveaxis({name}, -1, -3),"
-            f" or {name}[..., None, :, :] if they are that narrow"
+            f"{name} of shape {shape} looks like bands: give channel_axis, or move them first;"
+            f" pass {name}[..., None, :, :] if they are that narrow"
         )
     check_size(*shape[-2:])
 

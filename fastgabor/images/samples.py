@@ -60,6 +60,19 @@ class Samples:
             return (gray + white * (1 - self.opacity)).astype(np.float32)
         return on_white(gray, self.opacity, white)
 
+    def bands(self, raw: bool) -> Array:
+        """(bands, H, W): every sample, on the scale of `gray` unless `raw`. A palette gives RGB."""
+        values = self.values if raw or self.palette is None else self._colours()
+        if (
+            self.steps
+            and self.palette is None
+            and not raw
+            and (self.steps, values.dtype) != (255, "u1")
+        ):
+            low = np.float32(-(self.steps + 1) / 2 * (values.dtype.kind == "i"))
+            values = (values - low) / np.float32(self.steps / 255)
+        return np.moveaxis(values, 2, 0)
+
     def selected(self) -> Array:
         """As a mask: the pixels that are neither zero nor transparent."""
         plain = self.model in ("gray", "inverted")
