@@ -159,15 +159,11 @@ def test_wavelet_features_refuse_mixed_sizes_and_continuous_wavelets(rng):
         GaborWaveletFeatures("morl").fit()
 
 
-@pytest.mark.parametrize("masked", [False, True])
-def test_texture_moments_match_numpy(engine, masked, rng):
+def test_texture_moments_match_numpy(engine, rng):
     images = [rng.random((40, 30)), rng.random((290, 333))]
-    masks = [rng.random(image.shape) < (0.4 if masked else 1) for image in images]
-    found = GaborTexture(SMALL, grid=(2, 3), stride=1, method=engine).transform(
-        images, masks if masked else None
-    )
-    for image, mask, features in zip(images, masks, found.reshape(2, 2, 3, 8, 2), strict=True):
-        expected = naive.cell_moments(image, SMALL.kernels, (2, 3), mask)
+    found = GaborTexture(SMALL, grid=(2, 3), stride=1, method=engine).transform(images)
+    for image, features in zip(images, found.reshape(2, 2, 3, 8, 2), strict=True):
+        expected = naive.cell_moments(image, SMALL.kernels, (2, 3))
         np.testing.assert_allclose(features, expected, rtol=1e-5)
 
 

@@ -13,6 +13,7 @@ from fastgabor import GaborBank, GaborTexture
 from fastgabor.features import strides
 from fastgabor.features.pooling import cell_weights
 from fastgabor.filtering.planning import lattice_length
+from fastgabor.patterns.histograms import cell_edges
 
 import naive
 

@@ -118,7 +118,7 @@ def _is_as_opened(picture: Any) -> bool:
     """Whether a loaded picture still holds what Pillow made of its file."""
     with suppress(Exception), Image.open(picture.filename, formats=["JPEG", "TIFF"]) as fresh:
         fresh.seek(picture.tell())
-        return bool((fresh.size, fresh.tobytes()) == (picture.size, picture.tobytes()))
+        return bool((fresh.tobytes(), fresh.size) == (picture.tobytes(), picture.size))
     return False
 
 
@@ -147,7 +147,10 @@ def _resolved(source: Any) -> Any:
 
 def decode(source: Any, reading: Reading = AS_VIEWED) -> Decoded:
     """The first page of a source, or the one that it names."""
-    source = _resolved(source)
+    return _decode_resolved(_resolved(source), reading)
+
+
+def _decode_resolved(source: Any, reading: Reading = AS_VIEWED) -> Decoded:
     if isinstance(source, Image.Image | Samples):
         return source
     source, place = source if isinstance(source, Page) else (source, None)
@@ -213,7 +216,7 @@ def read_reduced(
     """
     source = _resolved(source)
     if not is_encoded(source):
-        decoded = decode(source, reading)
+        decoded = _decode_resolved(source, reading)
     else:
         with _opening(source) as (reader, file):
             if isinstance(reader, Jpeg):
@@ -282,7 +285,7 @@ def read_array(source: Any) -> Array:
     """
     resolved = _resolved(source)
     if isinstance(source, Image.Image) or not is_encoded(resolved):
-        return np.ascontiguousarray(as_samples(decode(resolved)).stored())
+        return np.ascontiguousarray(as_samples(_decode_resolved(resolved)).stored())
     with _opening(resolved) as (reader, file):
         if not isinstance(reader, Image.Image):
             places = list(reader.places())
