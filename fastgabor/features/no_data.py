@@ -1,11 +1,44 @@
-"""Replaces the pixels that have no data, so that filters can run over them."""
+"""Finds the pixels that hold no data, and replaces them so that filters can run over them."""
+
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.jit import kernel
+from ..images.pixels import LARGEST_VALUE
 
 _FAR = 2**29
+# An unlabelled extreme marks no data if all other values keep this share of their span from it.
+_GAP = 0.25
+
+
+def is_usable(pixels: Array) -> Any:
+    """Where all of (bands, H, W) are finite. The largest float32 is a usual mark for no data."""
+    return (np.abs(pixels) < LARGEST_VALUE).all(axis=0) if pixels.dtype.kind == "f" else np.True_
+
+
+def no_data_values(blocks: Iterable[tuple[Array, Any, Array]]) -> list[Any]:
+    """The values such as -9999 that only unlabelled pixels have, far from all the others.
+
+    Each block of the image is its pixels (bands, h, w), where they are masked, and where labelled.
+    """
+    extremes, taken = [], set()
+    for pixels, masked, labelled in blocks:
+        usable = is_usable(pixels) & ~np.asarray(masked)
+        values = pixels.ravel() if np.all(usable) else pixels[:, usable].ravel()
+        if values.size:
+            low, high = values.min(), values.max()
+            inner = values[(values != low) & (values != high)]
+            extremes += [low, high, *([inner.min(), inner.max()] if inner.size else [])]
+            taken |= {end for end in (low, high) if np.any((pixels == end) & usable & labelled)}
+    ranked = np.unique(extremes)
+    if len(ranked) < 4:
+        return []
+    low, above, below, high = ranked[[0, 1, -2, -1]].tolist()
+    gaps = {ranked[0]: above - low, ranked[-1]: high - below}
+    return [end for end, gap in gaps.items() if gap > _GAP * (below - above) and end not in taken]
 
 
 @kernel

@@ -124,10 +124,9 @@ class _Moments:
         sums = np.zeros((zoning.bands, zoning.count, len(self.bank), 2))
         areas = np.zeros(zoning.count)
         for piece in zoning:
-            some, sizes = self._rectangle_sums(piece) if piece.zones is None else self._sums(piece)
-            used = np.flatnonzero(sizes)
-            sums[:, piece.owners[used]] += some[:, used]
-            areas[piece.owners[used]] += sizes[used]
+            whole_cells = piece.zones is None
+            sums[:, piece.owners] += (self._cell_sums if whole_cells else self._zone_sums)(piece)
+            areas[piece.owners] += piece.areas
         sums /= np.maximum(areas, 1)[:, None, None]
         sums[..., 1] = np.sqrt(np.maximum(sums[..., 1] - sums[..., 0] ** 2, 0))
         out = sums.astype(np.float32).reshape(*sums.shape[:2], 2 * len(self.bank))
@@ -140,8 +139,8 @@ class _Moments:
         if self.log:
             np.log(np.maximum(out, _LEAST, out=out), out=out)
 
-    def _sums(self, piece: Piece) -> tuple[Array, Array]:
-        """Each zone's sums (bands, zones, filters, 2) of magnitudes and squares, and its area."""
+    def _zone_sums(self, piece: Piece) -> Array:
+        """Each zone's sums (bands, zones, filters, 2) of magnitudes and squares."""
         zones, count = piece.zone_map(), len(piece.owners)
         sums = np.zeros((len(piece.pixels), len(self.bank), count, 2))
 
@@ -150,16 +149,16 @@ class _Moments:
 
         request = Request(self.method)
         scan(piece.pixels, self.bank, request, add, sums, self.n_jobs, accumulates=True)
-        return sums.swapaxes(1, 2), np.bincount(zones.ravel() + 1, minlength=count + 1)[1:]
+        return sums.swapaxes(1, 2)
 
-    def _rectangle_sums(self, piece: Piece) -> tuple[Array, Array]:
+    def _cell_sums(self, piece: Piece) -> Array:
         """The same where the zones are whole cells, so that strides can be used."""
-        areas = np.outer(*map(np.diff, piece.edges)).ravel()
+        areas = piece.areas
         found = np.empty((len(piece.pixels), len(areas), len(self.bank), 2), np.float32)
         self._pool(piece.pixels, tuple(tuple(at.tolist()) for at in piece.edges), found)
         sums = found.astype(np.float64)
         sums[..., 1] = np.square(sums).sum(axis=-1)
-        return sums * areas[:, None, None], areas
+        return sums * areas[:, None, None]
 
     def _pool(self, stack: Array, edges: _Edges, out: Array) -> None:
         """Write the features (images, cells, filters, 2)."""

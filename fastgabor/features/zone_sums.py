@@ -1,37 +1,53 @@
 """Sums of magnitudes over zones of any shape, at a cost that does not grow with their number."""
 
+from typing import Any
+
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from .._runtime import simd
 from .._runtime.arrays import Array
 from .._runtime.jit import helper, kernel
-from .._runtime.pointers import record, whole_vectors
+from .._runtime.pointers import aligned_floats, record, whole_vectors
 from .._runtime.simd import LANES
 from ..filtering.polar import magnitude
 from ..filtering.records import SCAN
 from ..filtering.stepping import advance, is_new_tile, parts_at, responses
 
+# The floats that a strip keeps for each row: each run's first magnitude, and its two sums.
+_KEPT = 3 * LANES
+
+
+def new_zone_map(shape: tuple[int, ...]) -> Array:
+    """int32 (H, W) of -1, which stands for no zone. Its last row may be read in whole vectors."""
+    return np.full(shape[0] * shape[1] + LANES, -1, np.int32)[:-LANES].reshape(shape)
+
 
 @helper
-def _find_runs(zones: Array, own: Array, ends: Array, firsts: Array) -> None:
-    """Copy a tile's zones to `own`, and list where each column's runs of one zone end.
+def _find_runs(scan: Any, zones: Array, ends: Array, runs: Array, firsts: Array) -> None:
+    """List the runs of one zone in each column of the tile, by strips of LANES columns.
 
-    Strip s, of LANES columns, has the runs `ends[firsts[s] : firsts[s + 1]]`. Each is its zone
-    and its last pixel's place in the strip.
+    Strip s has the `runs[firsts[s] : firsts[s + 1]]`. Each is its zone, its last pixel's place
+    among what the strip keeps, and its length. A bit of `ends[s, y]` is set where one ends.
     """
-    height, width = zones.shape
-    count = 0
-    own[:] = -1
-    for y in range(height):
-        for x in range(width):
-            own[y, x] = zones[y, x]
-    for x in range(0, width, LANES):
-        firsts[x // LANES] = count
-        for y in range(height):
-            for lane in range(LANES):
-                zone = own[y, x + lane]
-                ends[count, 0], ends[count, 1] = zone, 2 * LANES * y + lane
-                count += (zone >= 0) & (zone != own[y + 1, x + lane])
+    count, tops, width = 0, np.empty(LANES, np.intp), zones.shape[1]
+    for x in range(0, scan.width, LANES):
+        firsts[x // LANES], tops[:] = count, 0
+        inside, at = (1 << min(LANES, scan.width - x)) - 1, scan.top * width + scan.left + x
+        for y in range(scan.height):
+            lanes = inside
+            if y + 1 < scan.height:
+                differ = simd.load(zones, at) != simd.load(zones, at + width)
+                lanes &= simd.total(simd.where(differ, 1 << simd.lane_numbers(), 0))
+            ends[x // LANES, y] = lanes
+            while lanes:
+                lane = trailing_zeros(lanes)
+                zone = zones[scan.top + y, scan.left + x + lane]
+                runs[count, 0], runs[count, 1] = zone, _KEPT * y + lane
+                runs[count, 2], tops[lane] = y + 1 - tops[lane], y + 1
+                count += zone >= 0
+                lanes &= lanes - 1
+            at += width
         firsts[x // LANES + 1] = count
 
 
@@ -39,38 +55,42 @@ def _find_runs(zones: Array, own: Array, ends: Array, firsts: Array) -> None:
 def add_zone_sums(address: int, zones: Array, out: Array) -> None:
     """Consume a scan: add each zone's sums of magnitudes and of their squares.
 
-    `zones` is int32 (H, W), with -1 for none, and `out` float64 (images, filters, zones, 2).
-    Sums run down the columns in vectors, and start again wherever the zone changes.
+    `zones` is from `new_zone_map`, and `out` is float64 (images, filters, zones, 2).
+    Sums run down the columns in vectors, and start again wherever the zone changes. They are of
+    differences from the run's first magnitude, so that float32 loses nothing of a small deviation.
     """
     scan = record(address, SCAN)
-    stride = whole_vectors(scan.tile_columns)
-    own = np.empty((scan.tile_rows + 1, stride), np.int32)
-    ends, firsts = np.empty((own.size, 2), np.uint32), np.empty(stride // LANES + 1, np.intp)
-    sums = np.empty(2 * LANES * scan.tile_rows)
+    strips = whole_vectors(scan.tile_columns) // LANES
+    ends, firsts = np.empty((strips, scan.tile_rows), np.int32), np.empty(strips + 1, np.intp)
+    runs = np.empty((ends.size * LANES + 1, 3), np.uint32)
+    kept = aligned_floats(_KEPT * scan.tile_rows)
     while advance(address):
         if is_new_tile(scan):
-            tile = zones[scan.top : scan.top + scan.height, scan.left : scan.left + scan.width]
-            _find_runs(tile, own, ends, firsts)
+            _find_runs(scan, zones, ends, runs, firsts)
         values, step, gap = responses(scan)
         totals, unit = out[scan.image, scan.filter], scan.unit
         for x in range(0, scan.width, LANES):
             first, last = np.uint64(firsts[x // LANES]), np.uint64(firsts[x // LANES + 1])
-            if first == last:
-                continue
-            plain = squares = simd.convert(0, np.float64)
-            above = simd.load(own, x)
-            for y in range(scan.height):
+            base = plain = squares = simd.convert(0, np.float32)
+            ended, strip = np.int32(-1), ends[x // LANES]
+            for y in range(scan.height * (last > first)):
                 real, imag = parts_at(values, y * step + x, gap)
-                size, here = (
-                    simd.convert(magnitude(real, imag), np.float64),
-                    simd.load(own, y * stride + x),
-                )
-                plain = simd.where(here == above, plain + size, size)
-                squares = simd.multiply_add(size, size, simd.where(here == above, squares, 0))
-                simd.store(sums, 2 * LANES * y, plain)
-                simd.store(sums, 2 * LANES * y + LANES, squares)
-                above = here
+                simd.prefetch(values, y * step + x + LANES)
+                simd.prefetch(values, y * step + x + LANES + gap)
+                size, same = magnitude(real, imag), 1 << simd.lane_numbers() & ended == 0
+                ended = strip[np.uint64(y)]
+                base = simd.where(same, base, size)
+                rise = size - base
+                plain = simd.where(same, plain + rise, 0)
+                squares = simd.where(same, simd.multiply_add(rise, rise, squares), 0)
+                simd.store(kept, _KEPT * y, base)
+                simd.store(kept, _KEPT * y + LANES, plain)
+                simd.store(kept, _KEPT * y + 2 * LANES, squares)
             for run in range(first, last):
-                zone, place = ends[run, 0], ends[run, 1]
-                totals[zone, 0] += sums[place] * unit
-                totals[zone, 1] += sums[place + np.uint32(LANES)] * unit * unit
+                zone, at, length = runs[run, 0], runs[run, 1], runs[run, 2]
+                start, rises = kept[at] * unit, kept[at + np.uint32(LANES)] * unit
+                total = length * start + rises
+                totals[zone, 0] += total
+                totals[zone, 1] += (
+                    start * (total + rises) + kept[at + np.uint32(2 * LANES)] * unit * unit
+                )

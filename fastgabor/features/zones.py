@@ -13,17 +13,14 @@ import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError
-from ..images.large import read_part
-from ..images.pixels import LARGEST_VALUE, as_numbers
+from ..images.large import Window, read_part, read_window
+from ..images.pixels import as_numbers
 from ..patterns.histograms import cell_edges
-from .no_data import filled
+from .no_data import filled, is_usable, no_data_values
+from .zone_sums import new_zone_map
 
 # A block has about this many pixels in all its bands, and is at least this many reaches wide.
 _BLOCK_VALUES, _BLOCK_REACHES = 2**22, 8
-# An unlabelled extreme marks no data if all other values keep this share of their span from it.
-_NO_DATA_GAP = 0.25
-
-_Window = tuple[slice, slice]
 
 
 class Piece(NamedTuple):
@@ -41,6 +38,8 @@ class Piece(NamedTuple):
     zones: Array | None
     #: Where the rows, and the columns, of the cells start and end within the piece.
     edges: tuple[Array, Array]
+    #: How many pixels each zone has here.
+    areas: Array
 
     def zone_map(self) -> Array:
         """`zones`, also where that is None."""
@@ -49,7 +48,7 @@ class Piece(NamedTuple):
 
 def _cell_map(shape: tuple[int, ...], edges: tuple[Array, Array]) -> Array:
     rows, columns = (np.repeat(np.arange(len(at) - 1, dtype=np.int32), np.diff(at)) for at in edges)
-    cells = np.full(shape, -1, np.int32)
+    cells = new_zone_map(shape)
     inner = tuple(slice(at[0], at[-1]) for at in edges)
     np.add(rows[:, None] * np.int32(len(edges[1]) - 1), columns, out=cells[inner])
     return cells
@@ -58,8 +57,15 @@ def _cell_map(shape: tuple[int, ...], edges: tuple[Array, Array]) -> Array:
 def _runs(labels: Array) -> tuple[Array, Array]:
     """The values of the runs of equal labels, and their lengths. They are quicker to sort."""
     flat = labels.ravel()
-    starts = np.flatnonzero(np.concatenate([[True], flat[1:] != flat[:-1]]))
-    return flat[starts], np.diff(starts, append=flat.size)
+    changes = np.ones(flat.size + 1, bool)
+    np.not_equal(flat[1:], flat[:-1], out=changes[1:-1])
+    starts = changes.nonzero()[0]
+    return flat[starts[:-1]], starts[1:] - starts[:-1]
+
+
+def _distinct(values: Array) -> Array:
+    """`np.unique`, which takes several times as long."""
+    return _runs(np.sort(values))[0]
 
 
 class Zoning:
@@ -101,6 +107,8 @@ class Zoning:
         side = max(int((_BLOCK_VALUES / self.bands) ** 0.5), _BLOCK_REACHES * reach)
         cuts = (pairwise(cell_edges(n, -(-n // side)).tolist()) for n in self.shape)
         self._blocks = [(slice(*rows), slice(*columns)) for rows, columns in product(*cuts)]
+        if len(self._blocks) == 1 and labels is not None:  # They are read several times.
+            self._labels = np.asanyarray(read_part(labels, self._blocks[0]), order="C")
         self._kept: list[Piece] | None = None
 
     @cached_property
@@ -108,8 +116,8 @@ class Zoning:
         """The labels of the regions, in rising order."""
         if self._labels is None or self._is_mask:
             return np.ones(1, np.intp)
-        found = [np.unique(_runs(self._read_labels(block))[0]) for block in self._blocks]
-        ids = np.unique(np.concatenate(found))
+        found = [_distinct(_runs(self._read_labels(block))[0]) for block in self._blocks]
+        ids = _distinct(np.concatenate(found))
         if ids.dtype.kind == "f" and not np.all((ids == ids.round()) & (np.abs(ids) < 2**63)):
             raise ImageError("the labels must be whole numbers")
         return ids[ids != 0].astype(ids.dtype if ids.dtype.kind in "ui" else np.int64)
@@ -126,58 +134,23 @@ class Zoning:
         self._kept = list(pieces) if self._kept is None else self._kept
         return iter(self._kept)
 
-    def _read(self, array: Any, window: _Window, band_axis: int | None) -> Array:
-        """(bands, h, w). A window that passes the border goes on from the other side."""
-        spans = []
-        for part, length in zip(window, self.shape, strict=True):
-            turns = range(part.start // length * length, part.stop, length)
-            spans.append([slice(max(part.start - at, 0), part.stop - at) for at in turns])
+    def _read_labels(self, window: Window) -> Array:
+        labels = np.ma.filled(read_window(self._labels, window, None)[0], 0)
+        labels = as_numbers(labels, "the labels", error=ImageError)
+        return labels != 0 if self._is_mask and labels.dtype != bool else labels
 
-        def read(rows: slice, columns: slice) -> Array:
-            if band_axis is None:
-                return read_part(array, (rows, columns))[None]
-            where = (rows, columns, slice(None)) if band_axis else (slice(None), rows, columns)
-            return read_part(array, where).transpose((2, 0, 1) if band_axis else (0, 1, 2))
-
-        if len(spans[0]) == len(spans[1]) == 1:
-            return read(spans[0][0], spans[1][0])
-        rows = [np.ma.concatenate([read(y, x) for x in spans[1]], 2) for y in spans[0]]
-        return np.ma.concatenate(rows, 1)  # type: ignore[no-any-return]
-
-    def _read_labels(self, window: _Window) -> Array:
-        labels = np.ma.filled(self._read(self._labels, window, None)[0], 0)
-        return as_numbers(labels, "the labels", error=ImageError)
-
-    def _read_pixels(self, window: _Window) -> tuple[Array, Any]:
+    def _read_pixels(self, window: Window) -> tuple[Array, Any]:
         """The pixels, and where any band is masked, or False."""
-        pixels = self._read(self._image, window, self._band_axis)
+        pixels = read_window(self._image, window, self._band_axis)
         masked = np.ma.getmaskarray(pixels).any(axis=0) if np.ma.is_masked(pixels) else False
         return as_numbers(np.ma.getdata(pixels), "an image", error=ImageError), masked
 
     @cached_property
     def _no_data(self) -> list[Any]:
-        """The values such as -9999 that only unlabelled pixels have, far from all others."""
-        extremes, labelled = [], set()
-        for block in self._blocks:
-            pixels, masked = self._read_pixels(block)
-            usable = _is_usable(pixels) & ~np.asarray(masked)
-            values = pixels.ravel() if np.all(usable) else pixels[:, usable].ravel()
-            if values.size:
-                low, high = values.min(), values.max()
-                inner = values[(values != low) & (values != high)]
-                extremes += [low, high, *([inner.min(), inner.max()] if inner.size else [])]
-                counted = usable & (self._read_labels(block) != 0)
-                labelled |= {end for end in (low, high) if np.any((pixels == end) & counted)}
-        ranked = np.unique(extremes)
-        if len(ranked) < 4:
-            return []
-        span = float(ranked[-2]) - float(ranked[1])
-        gaps = (
-            (ranked[end], float(ranked[end]) - float(ranked[to])) for end, to in ((0, 1), (-1, -2))
-        )
-        return [end for end, gap in gaps if abs(gap) > _NO_DATA_GAP * span and end not in labelled]
+        blocks = ((*self._read_pixels(at), self._read_labels(at) != 0) for at in self._blocks)
+        return no_data_values(blocks)
 
-    def _widened(self, window: _Window, margin: int) -> _Window:
+    def _widened(self, window: Window, margin: int) -> Window:
         rows, columns = (
             slice(part.start - margin, part.stop + margin)
             if self._wraps and part != slice(0, length)
@@ -186,7 +159,7 @@ class Zoning:
         )
         return rows, columns
 
-    def _piece(self, block: _Window) -> Piece | None:
+    def _piece(self, block: Window) -> Piece | None:
         if self._labels is not None:
             counted = self._read_labels(block) != 0
             rows, columns = (np.flatnonzero(counted.any(axis=axis)) for axis in (1, 0))
@@ -198,69 +171,69 @@ class Zoning:
         window, wide = (self._widened(block, n * self._reach) for n in (1, 2))
         pixels, masked = self._read_pixels(wide)
         labels = None if self._labels is None else self._read_labels(wide)
-        missing = masked if labels is None else masked | self._missing(pixels, masked, labels)
+        missing = masked if labels is None else self._missing(pixels, masked, labels)
         if np.all(missing):
             return None
         inner = _within(window, wide)
         pixels = (filled(pixels, ~missing) if np.any(missing) else pixels)[:, *inner]
 
-        starts, edges = [], []
-        for part, outer, length, cells in zip(block, window, self.shape, self._grid, strict=True):
-            first, last = part.start * cells // length, (part.stop - 1) * cells // length
-            starts.append(np.arange(first, last + 1))
-            cuts = cell_edges(length, cells)[first : last + 2]
-            edges.append(cuts.clip(part.start, part.stop) - outer.start)
-        owners = (starts[0][:, None] * self._grid[1] + starts[1]).ravel()
-        piece = Piece(pixels, owners, None, (edges[0], edges[1]))
+        piece = self._celled(pixels, block, window)
         if labels is None and masked is False:
             return piece
-        counted = np.ones(missing.shape, bool) if labels is None else labels != 0
-        return self._zoned(piece, (counted & ~np.asarray(masked))[inner], labels, inner)
+        core = _within(block, wide)
+        labels = np.ones(missing.shape, bool) if labels is None else labels
+        return self._zoned(piece, (labels if masked is False else labels * ~masked)[core])
+
+    def _celled(self, pixels: Array, block: Window, window: Window) -> Piece:
+        """The piece whose zones are the cells' parts of `block`. Its `pixels` fill `window`."""
+        places, edges = [], []
+        for part, outer, length, cells in zip(block, window, self.shape, self._grid, strict=True):
+            first, last = part.start * cells // length, (part.stop - 1) * cells // length
+            places.append(np.arange(first, last + 1))
+            cuts = cell_edges(length, cells)[first : last + 2]
+            edges.append(cuts.clip(part.start, part.stop) - outer.start)
+        owners, areas = (
+            places[0][:, None] * self._grid[1] + places[1],
+            np.outer(*map(np.diff, edges)),
+        )
+        return Piece(pixels, owners.ravel(), None, (edges[0], edges[1]), areas.ravel())
 
     def _missing(self, pixels: Array, masked: Any, labels: Array) -> Any:
-        """Where there is no data, apart from masked pixels."""
-        unlabelled, usable = labels == 0, _is_usable(pixels)
-        if not np.all(unlabelled | masked | usable):
+        """Where there is no data."""
+        unlabelled, usable = labels == 0, is_usable(pixels)
+        if not usable.all() and not np.all(unlabelled | masked | usable):
             raise ImageError(
                 "pixels that are to be described are NaN or infinite;"
                 " to leave them out, pass np.ma.masked_invalid(image)"
             )
         if self._is_mask or not unlabelled.any():
-            return unlabelled
-        missing = unlabelled & ~usable
+            return unlabelled if masked is False else unlabelled | masked
+        missing = np.zeros_like(unlabelled) if usable.all() else unlabelled & ~usable
         for value in self._no_data:
             missing |= (pixels == value).any(axis=0)
-        return missing
+        return missing if masked is False else missing | masked
 
-    def _zoned(self, piece: Piece, counted: Array, labels: Any, inner: _Window) -> Piece:
-        """With a map of its zones."""
-        zones = piece.zone_map()
-        counted &= zones >= 0
-        if labels is None or self._is_mask:
-            return piece._replace(zones=np.where(counted, zones, np.int32(-1)))
-        values, lengths = _runs(labels[inner])
-        present, regions = np.unique(values, return_inverse=True)
-        zones += np.repeat(regions.astype(np.int32) * len(piece.owners), lengths).reshape(
-            zones.shape
-        )
-        zones[~counted] = -1
-        # Label 0 gets zones too, which stay empty.
-        rows = self.ids.searchsorted(present).clip(max=len(self.ids) - 1)
-        return piece._replace(
-            owners=(rows[:, None] * self.cells + piece.owners).ravel(), zones=zones
-        )
-
-
-def _is_usable(pixels: Array) -> Any:
-    """Where all bands are finite. The largest float32 is a usual mark for no data."""
-    return (np.abs(pixels) < LARGEST_VALUE).all(axis=0) if pixels.dtype.kind == "f" else np.True_
+    def _zoned(self, piece: Piece, labels: Array) -> Piece:
+        """With a map of its zones, from the `labels` between its edges."""
+        values, lengths = _runs(labels)
+        present, cells = _distinct(values[values != 0]), len(piece.owners)
+        firsts = np.where(values != 0, present.searchsorted(values) * cells, -1).astype(np.int32)
+        zones, (rows, columns) = new_zone_map(piece.pixels.shape[1:]), piece.edges
+        core = zones[rows[0] : rows[-1], columns[0] : columns[-1]]
+        core[:] = np.repeat(firsts, lengths).reshape(labels.shape)
+        if cells > 1:
+            np.add(zones, piece.zone_map(), out=zones, where=zones >= 0)
+            firsts, lengths = _runs(zones)
+        owners = (self.ids.searchsorted(present)[:, None] * self.cells + piece.owners).ravel()
+        areas = np.bincount(firsts + 1, lengths, len(owners) + 1)[1:]
+        return piece._replace(owners=owners, zones=zones, areas=areas)
 
 
 def _span(places: Array) -> slice:
     return slice(int(places[0]), int(places[-1]) + 1)
 
 
-def _within(inner: _Window, outer: _Window) -> _Window:
+def _within(inner: Window, outer: Window) -> Window:
     rows, columns = (
         slice(part.start - whole.start, part.stop - whole.start)
         for part, whole in zip(inner, outer, strict=True)
