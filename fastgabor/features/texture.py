@@ -108,7 +108,7 @@ class _Moments:
 
     @property
     def reach(self) -> int:
-        return max(max(one.shape) for one in self.bank.filters) // 2
+        return _reach(self.bank)
 
     @property
     def wraps(self) -> bool:
@@ -213,6 +213,11 @@ class _Moments:
             add_moments(at, down, across, out)
 
         scan(stack, self.bank, request, add, out, self.n_jobs, accumulates=True)
+
+
+@remembered
+def _reach(bank: GaborBank) -> int:
+    return max(max(one.shape) for one in bank.filters) // 2
 
 
 @remembered

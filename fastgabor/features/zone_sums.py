@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.core import cgutils
 
 from .._runtime import simd
 from .._runtime.arrays import Array
-from .._runtime.jit import helper, kernel
-from .._runtime.pointers import aligned_floats, record, whole_vectors
+from .._runtime.jit import helper, intrinsic, kernel
+from .._runtime.pointers import aligned_floats, pointer, record, start_of, whole_vectors
 from .._runtime.simd import LANES
 from ..filtering.polar import magnitude
 from ..filtering.records import SCAN
@@ -23,6 +23,29 @@ def new_zone_map(shape: tuple[int, ...]) -> Array:
     return np.full(shape[0] * shape[1] + LANES, -1, np.int32)[:-LANES].reshape(shape)
 
 
+@kernel
+def paint_runs(values: Array, lengths: Array, out: Array) -> None:
+    """`np.repeat`, into rows that need not be adjacent."""
+    y = x = 0
+    for run in range(len(values)):
+        left = lengths[run]
+        while left:
+            some = min(left, out.shape[1] - x)
+            row, value = pointer(start_of(out) + y * out.strides[0], np.int32), values[run]
+            for at in range(0, some, LANES):
+                simd.store_first(row, x + at, simd.convert(value, np.int32), some - at)
+            left -= some
+            y, x = (y, x + some) if x + some < out.shape[1] else (y + 1, 0)
+
+
+@intrinsic
+def _lowest_bit(typing: Any, bits: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], cgutils.true_bit)
+
+    return bits(bits), emit
+
+
 @helper
 def _find_runs(scan: Any, zones: Array, ends: Array, runs: Array, firsts: Array) -> None:
     """List the runs of one zone in each column of the tile, by strips of LANES columns.
@@ -30,21 +53,24 @@ def _find_runs(scan: Any, zones: Array, ends: Array, runs: Array, firsts: Array)
     Strip s has the `runs[firsts[s] : firsts[s + 1]]`. Each is its zone, its last pixel's place
     among what the strip keeps, and its length. A bit of `ends[s, y]` is set where one ends.
     """
-    count, tops, width = 0, np.empty(LANES, np.intp), zones.shape[1]
+    tops, width = np.empty(LANES, np.intp), zones.shape[1]
+    count, cells, listed = 0, pointer(start_of(zones), np.int32), pointer(start_of(runs), np.uint32)
     for x in range(0, scan.width, LANES):
         firsts[x // LANES], tops[:] = count, 0
         inside, at = (1 << min(LANES, scan.width - x)) - 1, scan.top * width + scan.left + x
+        strip = ends[x // LANES]
         for y in range(scan.height):
             lanes = inside
             if y + 1 < scan.height:
-                differ = simd.load(zones, at) != simd.load(zones, at + width)
+                simd.prefetch(cells, at + LANES)
+                differ = simd.load(cells, at) != simd.load(cells, at + width)
                 lanes &= simd.total(simd.where(differ, 1 << simd.lane_numbers(), 0))
-            ends[x // LANES, y] = lanes
+            strip[np.uint64(y)] = lanes
             while lanes:
-                lane = trailing_zeros(lanes)
-                zone = zones[scan.top + y, scan.left + x + lane]
-                runs[count, 0], runs[count, 1] = zone, _KEPT * y + lane
-                runs[count, 2], tops[lane] = y + 1 - tops[lane], y + 1
+                lane = np.uint64(_lowest_bit(lanes))
+                zone = cells[at + np.int64(lane)]
+                listed[3 * count], listed[3 * count + 1] = zone, _KEPT * y + np.int64(lane)
+                listed[3 * count + 2], tops[lane] = y + 1 - tops[lane], y + 1
                 count += zone >= 0
                 lanes &= lanes - 1
             at += width

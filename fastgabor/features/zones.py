@@ -13,11 +13,11 @@ import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError
-from ..images.large import Window, read_part, read_window
+from ..images.large import Window, read_window
 from ..images.pixels import as_numbers
 from ..patterns.histograms import cell_edges
 from .no_data import filled, is_usable, no_data_values
-from .zone_sums import new_zone_map
+from .zone_sums import new_zone_map, paint_runs
 
 # A block has about this many pixels in all its bands, and is at least this many reaches wide.
 _BLOCK_VALUES, _BLOCK_REACHES = 2**22, 8
@@ -108,7 +108,7 @@ class Zoning:
         cuts = (pairwise(cell_edges(n, -(-n // side)).tolist()) for n in self.shape)
         self._blocks = [(slice(*rows), slice(*columns)) for rows, columns in product(*cuts)]
         if len(self._blocks) == 1 and labels is not None:  # They are read several times.
-            self._labels = np.asanyarray(read_part(labels, self._blocks[0]), order="C")
+            self._labels = np.ascontiguousarray(self._read_labels(self._blocks[0]))
         self._kept: list[Piece] | None = None
 
     @cached_property
@@ -219,8 +219,7 @@ class Zoning:
         present, cells = _distinct(values[values != 0]), len(piece.owners)
         firsts = np.where(values != 0, present.searchsorted(values) * cells, -1).astype(np.int32)
         zones, (rows, columns) = new_zone_map(piece.pixels.shape[1:]), piece.edges
-        core = zones[rows[0] : rows[-1], columns[0] : columns[-1]]
-        core[:] = np.repeat(firsts, lengths).reshape(labels.shape)
+        paint_runs(firsts, lengths, zones[rows[0] : rows[-1], columns[0] : columns[-1]])
         if cells > 1:
             np.add(zones, piece.zone_map(), out=zones, where=zones >= 0)
             firsts, lengths = _runs(zones)
