@@ -38,6 +38,7 @@ def train(
     method: o.Method = "patterns",
     eyes: o.Eyes = None,
     detect: o.Detect = False,
+    detector: o.Detector = None,
     size: o.Size = None,
     illumination: o.Illumination = None,
     patterns: o.Patterns = None,
@@ -64,10 +65,11 @@ def train(
 
     check_writable(check_output(output, force=force))
     settings = o.Settings.among(locals())
-    model = settings.recognizer(method, detect, jobs)
+    detector = o.detector(detect, detector)
+    model = settings.recognizer(method, detector, jobs)
     limits = {"threshold": threshold, "false_match_rate": rate}
     model.set_params(**{name: value for name, value in limits.items() if value is not None})
-    dataset = o.dataset(folder, eyes, detect, skip_bad, jobs, label_pattern, learnt=True)
+    dataset = o.dataset(folder, eyes, detector, skip_bad, jobs, label_pattern, learnt=True)
     model.fit(dataset.items, dataset.labels)
     with editing(output):
         model.save(check_output(output, force=force))
@@ -81,6 +83,7 @@ def enroll(
     images: o.Images,
     eyes: o.Eyes = None,
     detect: o.Detect = False,
+    detector: o.Detector = None,
     jobs: o.Jobs = None,
 ) -> None:
     """Add images of one person to a model, which is created if need be."""
@@ -97,9 +100,9 @@ def enroll(
     items = o.images(images, eyes)
     with editing(model):
         if model.exists():
-            recognizer = o.model(model, jobs, detect, "enrol")
+            recognizer = o.model(model, jobs, detect, detector, "enrol")
         else:
-            recognizer = o.Settings().recognizer("patterns", detect, jobs)
+            recognizer = o.Settings().recognizer("patterns", o.detector(detect, detector), jobs)
         before, label = (
             recognizer.fitted_state() if model.exists() else None,
             _label(recognizer, name),
@@ -134,6 +137,7 @@ def calibrate(
     strangers: Annotated[list[str], Argument(help="Images of people who are not enrolled.")],
     eyes: o.Eyes = None,
     detect: o.Detect = False,
+    detector: o.Detector = None,
     skip_bad: o.SkipBad = False,
     jobs: o.Jobs = None,
 ) -> None:
@@ -145,7 +149,7 @@ def calibrate(
     with editing(model):
         recognizer = o.model(model, jobs)
         stored = recognizer.detector
-        recognizer.detector = "opencv" if detect else stored
+        recognizer.detector = o.detector(detect, detector, stored)
         faces = [face for batch in o.each_face(recognizer, items, skip_bad) for *_, face in batch]
         recognizer.calibrate(faces).set_params(detector=stored).save(model)
     printing.result(f"{model}: calibrated on {len(faces):,} faces; {_contents(recognizer)}")

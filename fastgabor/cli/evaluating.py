@@ -86,8 +86,8 @@ def demo(
         images, labels = generate_faces()
         dataset = Dataset("generated", list(images), labels)
     else:
-        dataset = o.dataset(folder, None, False, False, jobs, label_pattern)
-    recognizer = o.Settings().recognizer("patterns", False, jobs)
+        dataset = o.dataset(folder, None, None, False, jobs, label_pattern)
+    recognizer = o.Settings().recognizer("patterns", None, jobs)
     if _has_own_splits(dataset):
         splits, protocol = prescribed_splits(dataset), _own_protocol(dataset)
     else:
@@ -121,6 +121,7 @@ def evaluate(
     method: o.Method = "patterns",
     eyes: o.Eyes = None,
     detect: o.Detect = False,
+    detector: o.Detector = None,
     size: o.Size = None,
     illumination: o.Illumination = None,
     patterns: o.Patterns = None,
@@ -162,10 +163,11 @@ def evaluate(
     if report:
         from ..evaluation.report import write_report
     settings = o.Settings.among(locals())
-    recognizer = settings.recognizer(method, False, jobs)
+    recognizer = settings.recognizer(method, None, jobs)
+    detector = o.detector(detect, detector)
     sides = [(gallery, True), (probes, False), (folder, True)] if gallery else [(folder, None)]
     sets = [
-        o.dataset(path, eyes, detect, skip_bad, jobs, label_pattern, train_list, learnt)
+        o.dataset(path, eyes, detector, skip_bad, jobs, label_pattern, train_list, learnt)
         for path, learnt in sides
         if path
     ]
@@ -219,6 +221,7 @@ def reproduce(
     label_pattern: o.LabelPattern = None,
     eyes: o.Eyes = None,
     detect: o.Detect = False,
+    detector: o.Detector = None,
     skip_bad: o.SkipBad = False,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
@@ -229,7 +232,9 @@ def reproduce(
 
     makers = {"patterns": tables.patterns_table, "dcv": tables.dcv_table}
     make = makers[check_choice("the paper", paper, makers)]
-    dataset = o.dataset(folder, eyes, detect, skip_bad, jobs, label_pattern, train_list)
+    dataset = o.dataset(
+        folder, eyes, o.detector(detect, detector), skip_bad, jobs, label_pattern, train_list
+    )
     if dataset.layout != "feret":  # The papers divide every other set at random.
         dataset = _pooled(dataset)
     table, rows = make(dataset, train_per_person, splits, seed, n_jobs=jobs), []

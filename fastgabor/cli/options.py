@@ -5,13 +5,13 @@ Commands import the library only when they run, so that --help is instant.
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
-from .._runtime.errors import InputError
+from .._runtime.errors import ImageError, InputError
 from . import printing
 
 # Photographs are searched this many at a time.
@@ -27,6 +27,10 @@ Eyes = Annotated[
     Path | None, Option(metavar="FILE", help="Align by the eyes in this file: name x y x y.")
 ]
 Detect = Annotated[bool, Option("--detect", help="Find faces and align them.")]
+Detector = Annotated[
+    str | None,
+    Option(metavar="opencv|yunet", help="The same, with this detector. yunet is the better."),
+]
 LabelPattern = Annotated[
     str | None,
     Option(metavar="REGEX", help='Take each label from the file\'s name, as with "^(\\d+)_".'),
@@ -76,6 +80,16 @@ Source = Annotated[
     str | None,
     Option(metavar="gabor|averaged|pixels", help="What the wavelet reduces. [default: gabor]"),
 ]
+
+
+def detector(detect: bool, name: str | None, remembered: str | None = None) -> str | None:
+    """The detector that --detect and --detector stand for, with a model that remembers one."""
+    from .._runtime.checks import check_choice
+    from ..faces.detection import DETECTORS
+
+    if name is not None:
+        return check_choice("--detector", name, DETECTORS)
+    return remembered or ("opencv" if detect else None)
 
 
 def pair(name: str, text: str) -> tuple[int, int]:
@@ -137,13 +151,13 @@ class Settings:
 
         return LocalGaborPatterns(**self.take("patterns", "neighbors", "grid", "engine"))
 
-    def recognizer(self, method: str, detect: bool, jobs: int | None) -> Any:
+    def recognizer(self, method: str, detector: str | None, jobs: int | None) -> Any:
         from .._runtime.checks import check_choice
         from ..recognition.dcv import GaborDCVRecognizer
         from ..recognition.local import LocalGaborRecognizer
 
         common = {
-            "detector": "opencv" if detect else None,
+            "detector": detector,
             "n_jobs": jobs,
             **self.take("size", "illumination", "framing", "mirror"),
         }
@@ -172,32 +186,49 @@ def images(inputs: list[str], eyes: Path | None) -> Sequence[Any]:
 
 
 def model(
-    path: Path, jobs: int | None = None, detect: bool = False, needs_gallery: str = ""
+    path: Path,
+    jobs: int | None = None,
+    detect: bool = False,
+    name: str | None = None,
+    needs_gallery: str = "",
 ) -> Any:
-    """Open a model file. `needs_gallery` is what a dcv model could not do."""
+    """Open a model file. `name` is a detector's; `needs_gallery` is what a dcv model cannot do."""
     from ..recognition.loading import load
 
     found = load(path)
     if needs_gallery and not hasattr(found, "enroll"):
         raise InputError(f"{path}: a dcv model cannot {needs_gallery}; use --method patterns")
-    return found.set_params(n_jobs=jobs, detector="opencv" if detect else found.detector)
+    return found.set_params(n_jobs=jobs, detector=detector(detect, name, found.detector))
+
+
+class Seen(NamedTuple):
+    """One face of an image."""
+
+    path: str
+    #: A `Face` without its pixels. Its eyes are None if they are not known.
+    face: Any
+    described: Any
 
 
 def each_face(
-    recognizer: Any, items: Sequence[Any], skip_bad: bool
-) -> Iterator[list[tuple[str, Any, Any]]]:
-    """In batches, the path, the eyes if known, and the description of every face in the images."""
+    recognizer: Any, items: Sequence[Any], skip_bad: bool, min_size: float | None = None
+) -> Iterator[list[Seen]]:
+    """Every face in the images, in batches."""
     from ..batch.preparing import attempt_each
     from ..faces.alignment import Face
-    from ..faces.detection import some_faces
+    from ..faces.detection import find_faces
     from ..images.collection import name_of
 
-    def describe(item: Any) -> list[tuple[str, Any, Any]]:
-        detector = recognizer.detector
-        faces = [item] if detector is None or isinstance(item, Face) else some_faces(item, detector)
+    def describe(item: Any) -> list[Seen]:
+        faces, path = [item], name_of(item, 0)
+        if recognizer.detector is not None and not isinstance(item, Face):
+            options = {"min_size": min_size, "n_jobs": recognizer.n_jobs}
+            if not (faces := find_faces(item, recognizer.detector, **options)):
+                raise ImageError("no face found")
+        places = (face if isinstance(face, Face) else Face(path, None) for face in faces)
         return [
-            (name_of(item, 0), getattr(face, "eyes", None), recognizer.describe([face]))
-            for face in faces
+            Seen(path, replace(place, image=path), recognizer.describe([face]))
+            for place, face in zip(places, faces, strict=True)
         ]
 
     for at in range(0, len(items), _BATCH):
@@ -211,25 +242,25 @@ def each_face(
 def dataset(
     folder: Path,
     eyes: Path | None,
-    detect: bool,
+    detector: str | None,
     skip_bad: bool,
     jobs: int | None,
     label_pattern: str | None,
     train_list: Path | None = None,
     learnt: bool | None = None,
 ) -> Any:
-    """Read a folder of people. With --detect, the eyes are found here, once.
+    """Read a folder of people. With a detector, the eyes are found here, once.
 
     Of a set with splits, `learnt` keeps only those to learn from, or only those to test on.
     """
     from ..evaluation.datasets import read_dataset
 
-    if eyes and detect:
+    if eyes and detector:
         raise InputError("give --eyes or --detect, not both")
     found = read_dataset(
         folder,
         eyes=eyes,
-        own_eyes=not detect,
+        own_eyes=not detector,
         train_list=train_list,
         label_pattern=label_pattern,
         skip_unmatched=skip_bad,
@@ -248,8 +279,8 @@ def dataset(
         if left := whole - len(found.labels):
             purpose = "testing" if learnt else "training"
             printing.message(f"{folder}: left out the {left:,} images that are meant for {purpose}")
-    if skip_bad or detect:
-        found, skipped = found.checked("opencv" if detect else None, skip_bad, jobs)
+    if skip_bad or detector:
+        found, skipped = found.checked(detector, skip_bad, jobs)
         printing.list_skipped(skipped)
     if not len(found.labels):
         raise InputError(f"{folder}: none of the images could be used")

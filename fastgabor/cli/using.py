@@ -1,10 +1,12 @@
 """The commands that use a model file."""
 
 import math
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from .._runtime.errors import InputError
 from . import options as o
 from . import printing
 
@@ -14,11 +16,29 @@ def _threshold(answer: Any) -> float | None:
     return answer.threshold if math.isfinite(answer.threshold) else None
 
 
+def _as_json(path: str, face: Any, match: Any) -> dict[str, Any]:
+    return {
+        "path": path,
+        "label": match.label,
+        "score": match.score,
+        "threshold": _threshold(match),
+        "candidates": [{"label": label, "score": score} for label, score in match.candidates],
+        **{name: getattr(face, name) for name in ("eyes", "box", "confidence")},
+    }
+
+
 def identify(
     model: o.Model,
     images: o.Images,
     eyes: o.Eyes = None,
     detect: o.Detect = False,
+    detector: o.Detector = None,
+    min_size: Annotated[
+        float | None, Option(metavar="PIXELS", help="Leave out smaller faces, which is quicker.")
+    ] = None,
+    annotate: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Draw the boxes and names on copies there.")
+    ] = None,
     top: Annotated[int, Option(help="How many candidates --json lists.")] = 5,
     threshold: o.Threshold = None,
     rate: o.Rate = None,
@@ -26,36 +46,39 @@ def identify(
         bool, Option("--show-threshold", help="Add the score that each face needed.")
     ] = False,
     skip_bad: o.SkipBad = False,
+    force: o.Force = False,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
 ) -> None:
     """Name each face, or call it unknown."""
-    recognizer, items, found = o.model(model, jobs, detect), o.images(images, eyes), []
-    if (eyes or detect) and not recognizer.aligned_:
+    from .annotating import draw, plan_copies
+
+    recognizer, items, found = o.model(model, jobs, detect, detector), o.images(images, eyes), []
+    if min_size is not None and not recognizer.detector:
+        raise InputError("--min-size needs --detect or --detector")
+    if (eyes or recognizer.detector) and not recognizer.aligned_:
         printing.message(f"{model}: its faces were not aligned, so aligned ones may not match them")
-    for faces in o.each_face(recognizer, items, skip_bad):
-        described = [face for *_, face in faces]
+    copies = annotate and plan_copies(items, annotate, force)
+    for faces in o.each_face(recognizer, items, skip_bad, min_size):
+        described = [seen.described for seen in faces]
         matches = recognizer.identify(
             described, top=top, threshold=threshold, false_match_rate=rate
         )
-        for (path, place, _), match in zip(faces, matches, strict=True):
+        for (path, face, _), match in zip(faces, matches, strict=True):
             if as_json:
-                candidates = [{"label": label, "score": score} for label, score in match.candidates]
-                answer = {
-                    "label": match.label,
-                    "score": match.score,
-                    "threshold": _threshold(match),
-                }
-                found.append({"path": path, **answer, "candidates": candidates, "eyes": place})
+                found.append(_as_json(path, face, match))
                 continue
             columns = [
                 path,
                 "(unknown)" if match.label is None else match.label,
                 f"{match.score:.3f}",
             ]
-            if recognizer.detector and place:
-                columns.append("eyes at " + " and ".join(f"({x:.0f}, {y:.0f})" for x, y in place))
+            if recognizer.detector and face.eyes:
+                points = (f"({x:.0f}, {y:.0f})" for x, y in face.eyes)
+                columns.append("eyes at " + " and ".join(points))
             printing.result(*columns, *[f"threshold {match.threshold:.3f}"] * show_threshold)
+        if copies:
+            draw(faces, [match.label for match in matches], copies, jobs)
     if as_json:
         printing.result_json(found)
 
@@ -66,12 +89,13 @@ def verify(
     b: Annotated[str, Argument(help="Another.")],
     eyes: o.Eyes = None,
     detect: o.Detect = False,
+    detector: o.Detector = None,
     threshold: o.Threshold = None,
     rate: o.Rate = None,
     as_json: o.Json = False,
 ) -> None:
     """Say whether two images show the same person."""
-    recognizer = o.model(model, None, detect, "verify")
+    recognizer = o.model(model, None, detect, detector, "verify")
     verdict = recognizer.verify(
         *o.with_eyes([a, b], eyes), threshold=threshold, false_match_rate=rate
     )

@@ -30,9 +30,23 @@ class Face(Marked):
     image : array, Pillow image or path
     eyes : ((x, y), (x, y))
         The eye centres in pixels, the one on the image's left first.
+    box : (x, y, width, height), optional
+        In whole pixels, within the image. The built-in detectors give it; recognisers ignore it.
+    confidence : float, optional
+        From 0 to 1, likewise. Those of different detectors are not comparable.
+
+    Examples
+    --------
+    >>> import fastgabor as fg
+    >>> from skimage import data
+    >>> face = fg.Face(data.astronaut(), ((203, 101), (247, 103)))
+    >>> fg.LocalGaborRecognizer().fit([face], ["Eileen"]).aligned_
+    True
     """
 
     eyes: Any
+    box: tuple[int, int, int, int] | None = None
+    confidence: float | None = None
     misuse = "a Face is for recognisers; for an extractor, use align_face first"
 
 

@@ -117,7 +117,7 @@ def prepare(
 
     def work(index: int) -> None:
         with blaming(items[index], first + index):
-            framed, framings[index] = preparation.frame(items[index])
+            framed, framings[index] = preparation.frame(items[index], n_jobs)
         pixels[index], plausible[index] = preparation.correct(framed), _has_structure(framed)
         if standard:
             standard_pixels[index] = gamma(resize(framed, FACE_SIZE))

@@ -1,151 +1,145 @@
-"""Finds faces in photographs, with OpenCV's Haar cascades or the user's own detector."""
+"""Finds the faces in a photograph, and picks its subject."""
 
 import math
-import threading
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Generator
+from contextlib import closing
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from .._runtime.arrays import Array
-from .._runtime.errors import ImageError, InputError, needs_extra
-from ..images.collection import Item, load_gray
+from .._runtime.checks import check_number
+from .._runtime.errors import ImageError, InputError
+from ..images.collection import Item, load_colour, load_gray
 from ..images.pixels import pixel_range
-from ..images.resizing import resize
+from ..images.reading import AS_VIEWED, Reading
+from . import cascades, yunet
 from .alignment import Face
+from .searching import Sighting, opencv_threads
 
 #: Takes a grey float32 image. Gives one face's ((x, y), (x, y)), a list of those, or None.
 Detector: TypeAlias = Callable[[Array], Any]
 
-# Larger photographs are searched at this size.
-_SEARCH_PIXELS = 1280 * 960
-# Eyes are looked for in a face box of this side, near where they usually are in it.
-_BOX = 160
-_USUAL_EYES = np.array([[0.315, 0.39], [0.685, 0.39]]) * _BOX
-_EYE_CASCADES = ("eye", "lefteye_2splits", "righteye_2splits")
-# A face needs this many agreeing windows; and this many more where no eye shows.
-_VOTES, _VOTES_WITHOUT_EYES = 3, 12
+DETECTORS = {"opencv": cascades, "yunet": yunet}
+#: Faces of this many pixels are found, unless the caller gives another size.
+MIN_SIZE = 40
+# A photograph's subject is a face that is this many times as large as any other, along a side.
+_SUBJECT = 1.5
 
 
-def as_detector(detector: Any) -> Detector:
-    """The callable that a `detector` parameter stands for."""
-    if callable(detector):
-        return detector  # type: ignore[no-any-return]
-    if not (isinstance(detector, str) and detector == "opencv"):
-        raise InputError(f"detector must be None, 'opencv' or a callable, not {detector!r}")
-    return opencv_eyes
+def check_detector(detector: Any) -> None:
+    if not (callable(detector) or (isinstance(detector, str) and detector in DETECTORS)):
+        raise InputError(f"detector must be 'opencv', 'yunet' or a callable, not {detector!r}")
 
 
-def find_faces(image: Item, detector: Detector | str = "opencv") -> list[Face]:
-    """Every face in an image, from left to right, ready for a recogniser.
+def find_faces(
+    image: Item,
+    detector: Detector | str = "opencv",
+    *,
+    min_size: float | None = None,
+    n_jobs: int | None = None,
+) -> list[Face]:
+    """Find every face in an image, ready for a recogniser.
 
     Parameters
     ----------
-    image : array, Pillow image or path
-    detector : "opencv" or a callable
-        "opencv" needs the `detect` extra. A callable gets a grey float32 array, and returns
-        ((x, y), (x, y)) for one face, a list of those, or None.
+    image : array (H, W) or (H, W, 3 or 4), or whatever `read_image` takes
+        Colour is RGB.
+    detector : "opencv", "yunet" or a callable
+        Both names need the `detect` extra. "opencv" is Haar cascades, for upright faces. "yunet"
+        is quicker and finds more, and downloads a file of 230 KB on first use. A callable gets a
+        grey float32 array, and returns ((x, y), (x, y)) for one face, a list of those, or None.
+    min_size : float, optional
+        Leave out faces whose boxes are shorter than this many pixels. A search takes time in
+        proportion to the image's area over the square of this. By default every face of 40 pixels
+        is looked for, and smaller ones are given if they are seen. It does not apply to a callable.
+    n_jobs : int, optional
+        Threads; by default every usable core.
+
+    Returns
+    -------
+    list of Face
+        From left to right, each with `eyes`, `box` and `confidence`.
+
+    References
+    ----------
+    W. Wu, H. Peng and S. Yu, "YuNet: A Tiny Millisecond-level Face Detector", Machine
+    Intelligence Research 20, 2023.
+
+    Examples
+    --------
+    >>> import fastgabor as fg
+    >>> from skimage import data
+    >>> (face,) = fg.find_faces(data.astronaut())
+    >>> x, y, width, height = face.box
+    >>> all(x < eye[0] < x + width for eye in face.eyes)
+    True
     """
-    gray = load_gray(image).astype(np.float32, copy=False)
-    pixel_range(gray)
-    found = as_detector(detector)(gray)
-    try:
-        eyes = np.asarray([] if found is None else found, np.float64).reshape(-1, 2, 2)
-    except (TypeError, ValueError):
-        raise InputError(f"a detector must return eyes ((x, y), (x, y)), not {found!r}") from None
-    return [Face(gray, pair) for pair in sorted(eyes.tolist())]
+    least = MIN_SIZE if min_size is None else check_number("min_size", min_size, 10, math.inf)
+    *_, (_, faces) = _search(image, detector, least, AS_VIEWED, n_jobs)
+    if min_size is not None:
+        faces = [face for face in faces if face.box is None or max(face.box[2:]) >= least]
+    return sorted(faces, key=lambda face: face.eyes)
 
 
-def some_faces(image: Item, detector: Detector | str) -> list[Face]:
-    """The faces in an image that must show at least one."""
-    faces = find_faces(image, detector)
+def only_face(
+    image: Item, detector: Detector | str, reading: Reading = AS_VIEWED, n_jobs: int | None = 1
+) -> Face:
+    """The only face in an image, or the one that is much the largest."""
+    faces: list[Face] = []
+    with closing(_search(image, detector, MIN_SIZE, reading, n_jobs)) as search:
+        for size, faces in search:
+            if faces and _size(max(faces, key=_size)) >= _SUBJECT * size:
+                break  # The faces that remain to be found are too small to be rivals.
     if not faces:
         raise ImageError("no face found")
-    return faces
+    subject = max(faces, key=_size)
+    rivals = [face for face in faces if _SUBJECT * _size(face) > _size(subject)]
+    if len(rivals) > 1:
+        raise ImageError(
+            f"{len(rivals)} faces of about one size found where one is needed; crop the picture"
+        )
+    return subject
 
 
-def only_face(image: Item, detector: Detector | str) -> Face:
-    """The face in an image that must show exactly one."""
-    faces = some_faces(image, detector)
-    if len(faces) > 1:
-        raise ImageError(f"{len(faces)} faces found where one is needed; crop the picture")
-    return faces[0]
+def _size(face: Face) -> float:
+    return math.dist(*face.eyes) if face.box is None else math.sqrt(face.box[2] * face.box[3])
 
 
-class _Cascades(threading.local):
-    """A cascade keeps state while it searches, so each thread loads its own."""
-
-    def __init__(self) -> None:
-        self._loaded: dict[str, Any] = {}
-
-    def search(
-        self, name: str, image: Array, smallest: int, largest: int = 0
-    ) -> tuple[Array, Array]:
-        """Boxes (x, y, width, height), and the number of windows that voted for each."""
-        if name not in self._loaded:
-            with needs_extra("detect", "Finding faces"):
-                from cv2 import CascadeClassifier, data
-
-                path = Path(data.haarcascades, f"haarcascade_{name}.xml")
-                if not path.exists():
-                    raise ImportError("this OpenCV has no cascade files")
-            self._loaded[name] = CascadeClassifier(str(path))
-        limits = {"minSize": (smallest, smallest), "maxSize": (largest, largest)}
-        boxes, votes = self._loaded[name].detectMultiScale2(image, 1.1, _VOTES - 1, **limits)
-        return np.reshape(boxes, (-1, 4)), np.ravel(votes)
+def _search(
+    image: Item, detector: Detector | str, least: float, reading: Reading, n_jobs: int | None
+) -> Generator[tuple[float, list[Face]], None, None]:
+    """After each sweep, yield the size that has been searched down to, and all faces so far."""
+    check_detector(detector)
+    if callable(detector):
+        gray = _checked(load_gray(image, reading))
+        yield 0, [Face(gray, eyes) for eyes in _as_eyes(detector(gray))]
+        return
+    module, faces = DETECTORS[detector], list[Face]()
+    gray, shown = load_colour(image, reading) if module.COLOUR else [load_gray(image, reading)] * 2
+    gray = _checked(gray)
+    with opencv_threads(n_jobs):
+        for size, sightings in module.search(shown, least):
+            faces += [_as_face(gray, one) for one in sightings]
+            yield size, faces
 
 
-_cascades = _Cascades()
+def _checked(gray: Array) -> Array:
+    pixel_range(gray)
+    return gray.astype(np.float32, copy=False)
 
 
-def _as_bytes(image: Array) -> Array:
-    low, high = pixel_range(image)
-    return ((image - low) * (255 / (high - low) if high > low else 0)).round().astype(np.uint8)
+def _as_eyes(found: Any) -> Any:
+    try:
+        return np.asarray([] if found is None else found, np.float64).reshape(-1, 2, 2).tolist()
+    except (TypeError, ValueError):
+        raise InputError(f"a detector must return eyes ((x, y), (x, y)), not {found!r}") from None
 
 
-def opencv_eyes(image: Array) -> list[Array]:
-    """The eyes of each upright, frontal face."""
-    zoom = min(1.0, math.sqrt(_SEARCH_PIXELS / image.size))
-    small = resize(image, (math.ceil(len(image) * zoom), math.ceil(image.shape[1] * zoom)))
-    # The cascade wants some room around a face, which a tight portrait lacks.
-    margin = min(small.shape) // 8
-    padded = np.pad(_as_bytes(small), margin, "edge")
-    boxes, votes = _cascades.search("frontalface_alt2", padded, max(24, min(small.shape) // 25))
-    faces: list[Array] = []
-    taken: list[Array] = []
-    for index in np.lexsort((*boxes.T, -votes)):
-        x, y, side, _ = box = boxes[index]
-        if any(_overlap(box, other) for other in taken):
-            continue
-        eyes, seen = _eyes_in(_as_bytes(resize(padded[y : y + side, x : x + side], (_BOX, _BOX))))
-        if votes[index] >= (_VOTES_WITHOUT_EYES, 2 * _VOTES, _VOTES)[seen]:
-            points = (eyes * side / _BOX + (x, y) - margin) / zoom - 0.5
-            faces.append(points.clip(0, np.array(image.shape[::-1]) - 1))
-            taken.append(box)
-    return faces
-
-
-def _overlap(one: Array, other: Array) -> bool:
-    """Whether the centre of the smaller box lies within the larger."""
-    apart = np.abs(one[:2] + one[2:] / 2 - other[:2] - other[2:] / 2)
-    return bool(apart.max() < max(one[2], other[2]) / 2)
-
-
-def _eyes_in(face: Array) -> tuple[Array, int]:
-    """The eyes in a face box, and how many were seen. An unseen one is put where it usually is."""
-    top = _BOX // 8
-    found = []
-    for name in _EYE_CASCADES:
-        boxes, votes = _cascades.search(name, face[top : _BOX * 5 // 8], _BOX // 8, _BOX // 3)
-        # The two-split cascades frame the brow too, so the eye lies below their middle.
-        centres = boxes[:, :2] + boxes[:, 2:] * (0.5, 0.5 if name == "eye" else 0.6) + (0, top)
-        found.append(np.column_stack([centres, votes]))
-    candidates = np.concatenate(found)
-    eyes, seen = _USUAL_EYES.copy(), 0
-    for eye in eyes:
-        near = candidates[np.hypot(*(candidates[:, :2] - eye).T) < 0.13 * _BOX]
-        if len(near):
-            eye[:] = np.average(near[:, :2], axis=0, weights=near[:, 2])
-            seen += 1
-    return eyes, seen
+def _as_face(gray: Array, one: Sighting) -> Face:
+    """With its points brought within the image."""
+    size = np.array(gray.shape[::-1])
+    corners = np.array([one.box[:2], one.box[:2] + one.box[2:]]).clip(0, size)
+    (left, top), (right, bottom) = corners.round().astype(int).tolist()
+    box = left, top, right - left, bottom - top
+    return Face(gray, one.eyes.clip(0, size - 1).tolist(), box, float(one.confidence))

@@ -11,7 +11,7 @@ from ..images.pixels import check_finite
 from ..images.reading import AS_VIEWED, Reading
 from ..images.resizing import MARGIN, resize
 from .alignment import FACE_SIZE, FRAMINGS, MAX_SIDE, Face, align, eyes_in
-from .detection import Detector, as_detector, only_face
+from .detection import Detector, check_detector, only_face
 from .illumination import ILLUMINATIONS
 
 #: How an image without eyes was framed: it already had the size, or was stretched to it.
@@ -39,7 +39,7 @@ class Preparation:
     size : (height, width) or None
         None keeps each image's own size.
     illumination : "gamma", "tan-triggs" or None
-    detector : None, "opencv" or a callable
+    detector : None, "opencv", "yunet" or a callable
         Finds the eyes in images that come without them.
     aligned_only : bool
         Refuse to stretch an image, as it would not be comparable with aligned ones. One that
@@ -62,15 +62,15 @@ class Preparation:
         check_choice("illumination", self.illumination, ILLUMINATIONS)
         check_choice("framing", self.framing, FRAMINGS)
         if self.detector is not None:
-            as_detector(self.detector)
+            check_detector(self.detector)
 
     def __call__(self, item: Item) -> Array:
         return self.correct(self.frame(item).pixels)
 
-    def frame(self, item: Item) -> Framed:
+    def frame(self, item: Item, n_jobs: int | None = 1) -> Framed:
         """Decode, then align where the eyes are given or can be found, and stretch otherwise."""
         if self.detector is not None and not isinstance(item, Face):
-            item = only_face(load_gray(item, self.reading), self.detector)
+            item = only_face(item, self.detector, self.reading, n_jobs)
         if isinstance(item, Face):
             if self.size is None:
                 raise InputError("aligning by the eyes needs a size to align to")

@@ -24,6 +24,7 @@ from .reading import (
     decode,
     is_source,
     read_array,
+    read_colour,
     read_gray,
     read_reduced,
 )
@@ -116,6 +117,17 @@ def load_gray(item: Item, reading: Reading = AS_VIEWED) -> Array:
         )
     check_size(*image.shape)
     return image
+
+
+def load_colour(item: Item, reading: Reading = AS_VIEWED) -> tuple[Array, Array]:
+    """The same, and the item in RGB if it has that and in grey otherwise."""
+    item = _fetched(item)
+    if not isinstance(item, np.ndarray) and is_source(item):
+        return read_colour(item, reading)
+    gray, image = load_gray(item), np.asarray(item)
+    channels = image.shape[2:]
+    opaque = channels == (3,) or (channels == (4,) and not np.ptp(image[..., 3].astype(float)))
+    return gray, image[..., :3] if opaque else gray
 
 
 def load_reduced(

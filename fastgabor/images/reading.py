@@ -206,6 +206,21 @@ def read_gray(source: Any, reading: Reading = AS_VIEWED) -> Array:
     return np.require(gray, None if reading.raw else np.float32, ["C", "W"])
 
 
+def read_colour(source: Any, reading: Reading = AS_VIEWED) -> tuple[Array, Array]:
+    """What `read_gray` gives, and the image in RGB if it has that and in grey otherwise."""
+    source, gray = _resolved(source), None
+    if not is_encoded(source):
+        decoded = _decode_resolved(source, reading)
+    else:
+        with _opening(source) as (reader, file):
+            if isinstance(reader, Jpeg) and reader.mode != "L":
+                gray = _reduced_jpeg(Jpeg(reader.data), lambda shape: 1).pixels
+            decoded = _decoded(reader, file, None, reading)
+    gray = _gray(decoded, reading) if gray is None else gray
+    rgb = None if reading.raw else as_samples(decoded).rgb()
+    return gray, gray if rgb is None else rgb
+
+
 def read_reduced(
     source: Any, spare: Callable[[tuple[int, int]], float], reading: Reading = AS_VIEWED
 ) -> Reduced:

@@ -60,6 +60,11 @@ class Samples:
             return (gray + white * (1 - self.opacity)).astype(np.float32)
         return on_white(gray, self.opacity, white)
 
+    def rgb(self) -> Array | None:
+        """(H, W, 3) on any scale, if the page is in colour and opaque."""
+        shades = self._colours()
+        return shades if shades.shape[2] == 3 and self.opacity is None else None
+
     def bands(self, raw: bool) -> Array:
         """(bands, H, W): every sample, on the scale of `gray` unless `raw`. A palette gives RGB."""
         values = self.values if raw or self.palette is None else self._colours()

@@ -16,6 +16,7 @@ from .._runtime.files import PathLike
 from .._runtime.threads import free_threads, lock_of, parallel_map
 from ..faces.alignment import FRAMINGS
 from ..faces.described import Described, as_collection, check_framings, prepare
+from ..faces.detection import DETECTORS
 from ..faces.preparation import Preparation
 from ..images.collection import Images
 from ..storage import container
@@ -354,7 +355,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
     @classmethod
     def _from_stored(cls, fields: dict[str, Any], arrays: dict[str, Array]) -> Self:
         parameters, aligned = as_parameters(fields["parameters"]), bool(fields["aligned"])
-        check_choice("detector", parameters["detector"], (None, "opencv"))
+        check_choice("detector", parameters["detector"], (None, *DETECTORS))
         model = cls._restored(parameters, fields, arrays)
         state, calibrations = model._state, (fields["searches"], fields["pairs"])
         if "standard" in arrays:

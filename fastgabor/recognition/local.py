@@ -70,7 +70,7 @@ class LocalGaborRecognizer(Recognizer):
         matcher in use, whose scale it is on.
     false_match_rate : float
         What the automatic threshold aims at: per search for `identify`, per pair for `verify`.
-    detector : None, "opencv" or a callable
+    detector : None, "opencv", "yunet" or a callable
         Finds the eyes in raw photographs; see `find_faces`.
     n_jobs : int, optional
         Threads; by default every usable core.

@@ -1,0 +1,107 @@
+"""How a face is rolled, and exactly where its eyes are. YuNet tells neither well enough.
+
+Points are complex numbers x + iy, so that one product both turns and scales them.
+"""
+
+import math
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._runtime.arrays import Array
+from .searching import opencv
+
+# The rolls that are tried, and the side of the image that they are tried on.
+_ROLLS, _SIDE = np.radians(np.arange(-50, 51, 5)), 40
+# Eyes are looked for in a strip in which they are this many pixels apart.
+_GAP = 32
+# These are shares of that distance, and were chosen on IMM and Scrapshots: the deviation of an
+# iris and of its surroundings; how far (x, y) the rough guess may be off; and how far the eye's
+# centre lies below its darkest spot, which the lashes pull up.
+_IRIS, _SURROUNDINGS, _DOUBT, _DROP = 0.042, 0.13, (0.08, 0.13), 0.028
+
+
+class Patch(NamedTuple):
+    """Pixels, and where they lie in the photograph."""
+
+    pixels: Array
+    #: The place of the first pixel, and the way from there to the next in its row.
+    origin: complex = 0
+    step: complex = 1
+
+    def outside(self, points: Any) -> Any:
+        """Points of the patch, as points of the photograph."""
+        return self.origin + self.step * points
+
+    def scaled(self, zoom: float) -> "Patch":
+        """The whole patch, with its sides multiplied by `zoom`."""
+        cv2, zoom = opencv(), max(zoom, 1 / min(self.pixels.shape[:2]))
+        how = cv2.INTER_AREA if zoom < 0.7 else cv2.INTER_LINEAR
+        pixels = cv2.resize(self.pixels, None, fx=zoom, fy=zoom, interpolation=how)
+        return Patch(pixels, self.outside((0.5 / zoom - 0.5) * (1 + 1j)), self.step / zoom)
+
+    def cut(self, centre: complex, step: complex, shape: tuple[int, int]) -> "Patch":
+        """A part of the patch, about a point of the photograph. Beyond it, its edge is repeated."""
+        cv2, source, zoom = opencv(), self, abs(self.step / step)
+        if zoom < 0.7:  # Interpolation would skip pixels, so average them first.
+            middle, radius = (centre - self.origin) / self.step, math.hypot(*shape) / zoom / 2
+            top, left = (
+                int(np.clip(at - radius, 0, side - 1))
+                for at, side in zip((middle.imag, middle.real), self.pixels.shape, strict=False)
+            )
+            part = self.pixels[top:, left:][: int(2 * radius) + 2, : int(2 * radius) + 2]
+            source = Patch(part, self.outside(complex(left, top)), self.step).scaled(zoom)
+        origin = centre - step * complex(shape[1] - 1, shape[0] - 1) / 2
+        turn, start = step / source.step, (origin - source.origin) / source.step
+        matrix = np.array([[turn.real, -turn.imag, start.real], [turn.imag, turn.real, start.imag]])
+        flags, border = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR, cv2.BORDER_REPLICATE
+        pixels = cv2.warpAffine(source.pixels, matrix, shape[::-1], None, flags, border)
+        return Patch(pixels, origin, step)
+
+    def logarithm(self) -> Array:
+        """That of the grey, in which a shadow only adds a constant."""
+        cv2 = opencv()
+        return np.log(cv2.cvtColor(self.pixels, cv2.COLOR_BGR2GRAY) + np.float32(10))
+
+
+@cache
+def _turned_grids() -> tuple[Array, Array]:
+    """float32 (rolls * side, side, 2): the pixels of a square at each roll. And a soft disc."""
+    line, middle = np.arange(_SIDE) - (_SIDE - 1) / 2, (_SIDE - 1) / 2 * (1 + 1j)
+    square = line + 1j * line[:, None]
+    grids = (middle + np.exp(1j * _ROLLS)[:, None, None] * square).astype(np.complex64)
+    disc = np.exp(-((abs(square) / (0.4 * _SIDE)) ** 4)).astype(np.float32)
+    return grids.view(np.float32).reshape(-1, _SIDE, 2), disc
+
+
+def symmetry_roll(around: Patch, centre: complex, size: float) -> float:
+    """The roll, in radians, at which the face's level edges best match their mirror images."""
+    cv2, (grids, disc) = opencv(), _turned_grids()
+    face = around.cut(centre, size / _SIDE, (_SIDE, _SIDE)).logarithm()
+    face = cv2.GaussianBlur(face, (0, 0), 0.7)
+    turned = cv2.remap(face, grids, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+    edges = np.gradient(turned.reshape(-1, _SIDE, _SIDE), axis=1) * disc
+    # Mirroring about any column pairs up the columns on one anti-diagonal of these products.
+    products = (edges.swapaxes(1, 2) @ edges)[:, ::-1]
+    matches = [np.trace(products, at, 1, 2) for at in range(-_SIDE // 6, _SIDE // 6 + 1)]
+    energy = np.square(edges).sum(axis=(1, 2))
+    return float(_ROLLS[np.argmax(np.max(matches, axis=0) / (energy + 1e-12))])
+
+
+def darkest_spots(around: Patch, eyes: Array) -> Array:
+    """The eyes (2, 2), each moved from a rough guess to the dark spot nearest it."""
+    cv2, (left, right) = opencv(), eyes.view(complex).ravel()
+    strip = around.cut((left + right) / 2, (right - left) / _GAP, (_GAP, 2 * _GAP))
+    shades = strip.logarithm()
+    iris, surroundings = (
+        cv2.GaussianBlur(shades, (0, 0), s * _GAP) for s in (_IRIS, _SURROUNDINGS)
+    )
+    points = np.arange(2 * _GAP) + 1j * np.arange(_GAP)[:, None]
+    guesses = (np.array([left, right]) - strip.origin) / strip.step
+    away = (points - guesses[:, None, None]) / _GAP
+    near = np.exp(-((away.real / _DOUBT[0]) ** 2 + (away.imag / _DOUBT[1]) ** 2) / 2)
+    # A high power makes the mean a maximum, but one that moves smoothly and between pixels.
+    weights = (np.maximum(surroundings - iris, 1e-4) * near) ** 8
+    spots = (weights * points).sum(axis=(1, 2)) / weights.sum(axis=(1, 2))
+    return strip.outside(spots + 1j * _DROP * _GAP).view(float).reshape(2, 2)

@@ -1,0 +1,161 @@
+"""Finds faces with the YuNet network, through OpenCV.
+
+The network proposes boxes at a few sizes of the photograph. Each is then turned level and shown
+to it again, at one size, which decides whether it is a face and roughly where the eyes are.
+"""
+
+import cmath
+import math
+import threading
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from .._runtime.arrays import Array
+from .._runtime.threads import process_lock
+from .eyes import Patch, darkest_spots, symmetry_roll
+from .model_file import yunet_file
+from .searching import Sighting, Sweep, is_seen, opencv
+
+#: Whether `search` wants the image in colour.
+COLOUR = True
+
+# A sweep shrinks the photograph until the smallest face that it looks for is this many pixels.
+_SMALLEST = 30
+# Each sweep looks for faces this many times as small as the last.
+_STEP = 4
+# Large images are searched in tiles, to bound memory. The overlap holds a sweep's largest face.
+_TILE, _OVERLAP = 1024, 192
+# A photograph that shows no face is tried at these rolls too, at this many pixels a side.
+_TURNS, _TURNED = np.radians([-30, 30]), 256
+# The confidence of a box that is worth a second look, and that of a face.
+_PROPOSED, _CONFIRMED = 0.25, 0.7
+# A second look is this many pixels square. A face's box has about `_FACE` a side in it.
+_LOOK, _FACE = 96, 78
+# The network takes every face for nearly level, so each of two rolls this far apart needs a look.
+_SAME_ROLL = math.radians(5)
+
+
+class _Network(threading.local):
+    """A network keeps state while it runs, so each thread loads its own."""
+
+    _loaded: Any = None
+
+    def __call__(self, image: Array) -> Array:
+        """Rows of a box (4), five landmarks (10) and a confidence, the most confident first."""
+        if self._loaded is None:
+            self._loaded = _load()
+        self._loaded.setInputSize(image.shape[1::-1])
+        found = self._loaded.detect(image)[1]
+        return np.empty((0, 15)) if found is None else found.astype(np.float64)
+
+
+def _load() -> Any:
+    cv2, weights = opencv(), np.frombuffer(yunet_file(), np.uint8)
+    with process_lock:  # OpenCV 5 logs a warning about its own default settings.
+        level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
+        try:
+            return cv2.FaceDetectorYN.create("onnx", weights, weights[:0], (32, 32), _PROPOSED)
+        finally:
+            cv2.utils.logging.setLogLevel(level)
+
+
+_network = _Network()
+
+
+def search(image: Array, least: float) -> Iterator[Sweep]:
+    """Look for faces of `least` pixels or more in a grey or RGB image."""
+    cv2 = opencv()
+    image = np.ascontiguousarray(image, np.uint8 if image.dtype == np.uint8 else np.float32)
+    image = cv2.normalize(image, None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+    photograph = Patch(
+        cv2.cvtColor(image, cv2.COLOR_GRAY2BGR if image.ndim == 2 else cv2.COLOR_RGB2BGR)
+    )
+    levels = [(least, photograph.scaled(_SMALLEST / least))]
+    while levels[-1][0] * _STEP <= min(image.shape[:2]):
+        size, level = levels[-1]
+        levels.append((size * _STEP, level.scaled(1 / _STEP)))
+
+    seen: list[Sighting] = []
+    for size, level in reversed(levels):
+        yield Sweep(size, _sweep(photograph, level, seen))
+    if not seen:  # The network overlooks faint faces that are rolled far.
+        height, width = image.shape[:2]
+        centre, step = complex(width, height) / 2, max(height, width, 4 * least) / _TURNED
+        for roll in _TURNS:
+            level = photograph.cut(centre, cmath.rect(step, roll), (_TURNED, _TURNED))
+            yield Sweep(least, _sweep(photograph, level, seen))
+
+
+def _sweep(photograph: Patch, level: Patch, seen: list[Sighting]) -> list[Sighting]:
+    """Add to `seen` the faces that show in one copy of the photograph, and return them."""
+    before = len(seen)
+    for box, roll in _proposals(level):
+        face = None if is_seen(box, seen) else _confirmed(photograph, box, roll)
+        if face and not is_seen(face.box, seen):
+            seen.append(face)
+    return seen[before:]
+
+
+def _proposals(level: Patch) -> Iterator[tuple[Array, float]]:
+    """Boxes in the photograph's pixels, and their rolls, the most confident first."""
+    starts = (
+        range(0, max(1, side - _OVERLAP), _TILE - _OVERLAP) for side in level.pixels.shape[:2]
+    )
+    tiles = []
+    for top, left in product(*starts):
+        tiles.append(_network(level.pixels[top : top + _TILE, left : left + _TILE]))
+        tiles[-1][:, :2] += left, top
+    rows = np.concatenate(tiles)
+    for row in rows[np.argsort(-rows[:, 14], kind="stable")]:
+        left, right = row[4:8].view(complex)
+        yield _box(level, row), cmath.phase((right - left) * level.step)
+
+
+def _box(patch: Patch, row: Array) -> Array:
+    """The network's box in a patch, as an upright one in the photograph."""
+    centre, size = patch.outside(complex(*row[:2] + row[2:4] / 2)), row[2:4] * abs(patch.step)
+    return np.append((centre.real, centre.imag) - size / 2, size)
+
+
+def _confirmed(photograph: Patch, box: Array, roll: float) -> Sighting | None:
+    """The face in a proposed box, if it is one."""
+    centre, step = complex(*box[:2] + box[2:] / 2), math.sqrt(box[2] * box[3]) / _FACE
+    if not step * _FACE >= 4:
+        return None
+    around = photograph.cut(centre, step, (_LOOK * 3 // 2,) * 2)  # With room to turn in.
+
+    def look(roll: float) -> Sighting | None:
+        face = _look(around.cut(centre, cmath.rect(step, roll), (_LOOK, _LOOK)))
+        if face is None or face.confidence < _CONFIRMED:
+            return None
+        return face._replace(eyes=darkest_spots(around, face.eyes))
+
+    axis = symmetry_roll(around, centre, step * _FACE)
+    rolls = [axis] if abs(axis - roll) < _SAME_ROLL else [axis, roll]
+    looks = [(face, one) for one in rolls if (face := look(one))]
+    if not looks:
+        return None
+    face, roll = max(looks, key=lambda pair: pair[0].confidence)
+    for _ in range(3):  # Until the eyes lie level in the look that they came from.
+        before, roll = roll, cmath.phase(complex(*face.eyes[1] - face.eyes[0]))
+        if abs(roll - before) < _SAME_ROLL:
+            break
+        face = look(roll) or face
+    return face
+
+
+def _look(patch: Patch) -> Sighting | None:
+    """The mean of what the network sees in a patch and in its mirror image, whose errors differ."""
+    plain, mirrored = (_network(np.ascontiguousarray(patch.pixels[:, ::by])) for by in (1, -1))
+    if not (len(plain) and len(mirrored)):
+        return None
+    x, y, width, height, x0, y0, x1, y1 = mirrored[0, :8]
+    last = _LOOK - 1
+    row = (plain[0, :8] + (last - x - width, y, width, height, last - x1, y1, last - x0, y0)) / 2
+    if not (row[2] > _FACE / 2 and row[6] - row[4] > _FACE / 8):  # Another face, or a profile.
+        return None
+    eyes = patch.outside(row[4:].view(complex)).view(float).reshape(2, 2)
+    return Sighting(eyes, _box(patch, row), (plain[0, 14] + mirrored[0, 14]) / 2)
