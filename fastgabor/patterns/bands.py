@@ -1,4 +1,4 @@
-"""Feeds the public pattern functions: a stack in padded, cache-sized pieces, in parallel."""
+"""Feeds the pattern kernels: a stack in padded, cache-sized pieces, in parallel."""
 
 import math
 from collections.abc import Callable
@@ -18,6 +18,37 @@ _SPARE = 64
 _PARALLEL_PIXELS = 2**19
 
 
+def cut_bands(shape: tuple[int, ...], margin: int) -> list[tuple[slice, slice]]:
+    """The maps and the rows of pieces that cover a stack (maps, H, W)."""
+    count, height, width = shape
+    stride = _stride(width, margin)
+    band = min(height, max(8, 4 * margin, _PIECE_PIXELS // stride))
+    group = max(1, _PIECE_PIXELS // ((band + 2 * margin) * stride))
+    return [
+        (slice(first, min(first + group, count)), slice(top, min(top + band, height)))
+        for first in range(0, count, group)
+        for top in range(0, height, band)
+    ]
+
+
+def _stride(width: int, margin: int) -> int:
+    # An odd number of vectors keeps the rows from competing for the same places in the cache.
+    return round_up(width + 2 * margin, LANES) + LANES | LANES
+
+
+def padded_band(stack: Array, maps: slice, rows: slice, margin: int, dtype: Any) -> Array:
+    """`stack[maps, rows]` at (margin, margin), among its neighbours or zeros beyond the stack.
+
+    Its rows may be read in whole vectors.
+    """
+    above, width = min(margin, rows.start), stack.shape[2]
+    pixels = stack[maps, rows.start - above : rows.stop + margin]
+    shape = len(pixels), rows.stop - rows.start + 2 * margin, _stride(width, margin)
+    padded = np.zeros(math.prod(shape) + _SPARE, dtype)[:-_SPARE].reshape(shape)
+    padded[:, margin - above :][:, : pixels.shape[1], margin : margin + width] = pixels
+    return padded
+
+
 def for_each_band(
     stack: Array,
     margin: int,
@@ -25,27 +56,13 @@ def for_each_band(
     work: Callable[[Array, slice, slice], None],
     n_jobs: int | None,
 ) -> None:
-    """Call `work(padded, maps, rows)` on pieces that cover `stack` (maps, H, W).
-
-    `padded` holds `stack[maps, rows]` at (margin, margin), among its neighbours in the stack
-    or zeros beyond it. Its rows may be read in whole vectors.
-    """
-    count, height, width = stack.shape
-    stride = round_up(width + 2 * margin, LANES) + LANES
-    band = min(height, max(8, 4 * margin, _PIECE_PIXELS // stride))
-    group = max(1, _PIECE_PIXELS // ((band + 2 * margin) * stride))
-    bands = -(-height // band)
+    """Call `work(padded, maps, rows)` with each `padded_band` of `stack` (maps, H, W)."""
+    bands = cut_bands(stack.shape, margin)
 
     def piece(index: int) -> None:
-        first, top = index // bands * group, index % bands * band
-        maps, rows = slice(first, min(first + group, count)), slice(top, min(top + band, height))
-        above = min(margin, top)
-        pixels = stack[maps, top - above : rows.stop + margin]
-        if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+        maps, rows = bands[index]
+        if stack.dtype.kind == "f" and not np.isfinite(stack[maps, rows]).all():
             raise InputError("the input contains NaN or infinity")
-        shape = len(pixels), rows.stop - top + 2 * margin, stride
-        padded = np.zeros(math.prod(shape) + _SPARE, dtype)[:-_SPARE].reshape(shape)
-        padded[:, margin - above :][:, : pixels.shape[1], margin : margin + width] = pixels
-        work(padded, maps, rows)
+        work(padded_band(stack, maps, rows, margin, dtype), maps, rows)
 
-    parallel_for(-(-count // group) * bands, piece, n_jobs if stack.size > _PARALLEL_PIXELS else 1)
+    parallel_for(len(bands), piece, n_jobs if stack.size > _PARALLEL_PIXELS else 1)
