@@ -8,6 +8,7 @@ from .evaluation.synthetic import generate_faces as generate_faces
 from .faces.alignment import Face as Face
 from .faces.alignment import align_face as align_face
 from .faces.detection import find_faces as find_faces
+from .features.binary_patterns import LocalBinaryPatterns as LocalBinaryPatterns
 from .features.local_patterns import LocalGaborPatterns as LocalGaborPatterns
 from .features.texture import GaborTexture as GaborTexture
 from .features.wavelet import GaborWaveletFeatures as GaborWaveletFeatures

@@ -140,11 +140,16 @@ class PatternCoder:
         """Counts (..., features) or (..., *shape) as float32 of the same size, under `norm`."""
         out = np.empty(counts.shape, np.float32) if out is None else out
         cells = np.ascontiguousarray(counts).reshape(-1, self.shape[3] * self.shape[4])
-        if self.norm is None:
-            out.reshape(cells.shape)[...] = cells
-        else:
-            _normalize(cells, self.shape[4], self.norm == "sqrt", out.reshape(cells.shape))
+        normalize_cells(cells, self.shape[4], self.norm, out.reshape(cells.shape))
         return out
+
+
+def normalize_cells(cells: Array, n_bins: int, norm: str | None, out: Array) -> None:
+    """Write the counts (cells, histograms * n_bins) under `norm`."""
+    if norm is None:
+        out[...] = cells
+    else:
+        _normalize(cells, n_bins, norm == "sqrt", out)
 
 
 @kernel

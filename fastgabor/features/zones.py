@@ -40,6 +40,8 @@ class Piece(NamedTuple):
     edges: tuple[Array, Array]
     #: How many pixels each zone has here.
     areas: Array
+    #: The image's row and column at which `pixels` start.
+    origin: tuple[int, int]
 
     def zone_map(self) -> Array:
         """`zones`, also where that is None."""
@@ -196,7 +198,8 @@ class Zoning:
             places[0][:, None] * self._grid[1] + places[1],
             np.outer(*map(np.diff, edges)),
         )
-        return Piece(pixels, owners.ravel(), None, (edges[0], edges[1]), areas.ravel())
+        origin = window[0].start, window[1].start
+        return Piece(pixels, owners.ravel(), None, (edges[0], edges[1]), areas.ravel(), origin)
 
     def _missing(self, pixels: Array, masked: Any, labels: Array) -> Any:
         """Where there is no data."""

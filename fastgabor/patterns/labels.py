@@ -6,6 +6,7 @@ import numpy as np
 
 from .._runtime import simd
 from .._runtime.arrays import Array
+from .._runtime.cache import remembered
 from .._runtime.jit import inlined
 from .sampling import walker
 
@@ -16,6 +17,22 @@ DEFAULT, ROR, UNIFORM, NRI_UNIFORM = range(len(METHODS))
 def label_count(points: int, kind: int) -> int:
     """All labels are less than this."""
     return {UNIFORM: points + 2, NRI_UNIFORM: points * (points - 1) + 3}.get(kind, 1 << points)
+
+
+@remembered
+def possible_labels(points: int, kind: int) -> Array:
+    """The labels that a histogram has bins for, in rising order."""
+    labels = np.arange(label_count(points, kind))
+    for turn in range(1, points if kind == ROR else 0):
+        turned = (labels >> turn | labels << points - turn) & (1 << points) - 1
+        labels = labels[labels <= turned]
+    return labels
+
+
+@remembered
+def label_ranks(points: int, kind: int) -> Array:
+    """Each label's place among the `possible_labels`."""
+    return possible_labels(points, kind).searchsorted(np.arange(label_count(points, kind)))
 
 
 @inlined

@@ -81,7 +81,15 @@ def _between(first: Any, second: Any, fraction: Any) -> Any:
     return simd.where(first == second, first, (1 - fraction) * first + fraction * second)
 
 
-def walker(visit: Callable[..., None]) -> Callable[..., None]:
+@inlined
+def quick_between(first: Any, second: Any, fraction: Any) -> Any:
+    """An interpolation whose last bit may differ from scikit-image's: for sums, not for codes."""
+    return simd.multiply_add(second - first, fraction, first)
+
+
+def walker(
+    visit: Callable[..., None], between: Callable[..., Any] = _between
+) -> Callable[..., None]:
     """Compile `walk(sampler, image, top, x, height, state)` for the strip at the band's (top, x).
 
     For each point and each row it calls `visit(values, centres, bit, at, state)`, where `bit` is
@@ -108,12 +116,12 @@ def walker(visit: Callable[..., None]) -> Callable[..., None]:
             across, done = columns + column - simd.floor(columns + column), above + height + 1
             for y in range(first, done):
                 at = beside + y * stride
-                values = _between(simd.load(padded, at), simd.load(padded, at + 1), across)
+                values = between(simd.load(padded, at), simd.load(padded, at + 1), across)
                 simd.store(line, (margin + y) * LANES, values)
             upper = simd.load(line, (margin + above) * LANES)
             for y in range(height):
                 lower = simd.load(line, (margin + above + y + 1) * LANES)
-                values = _between(upper, lower, downs[point, np.uint64(top + y)])
+                values = between(upper, lower, downs[point, np.uint64(top + y)])
                 visit(values, simd.load(padded, start + y * stride), bit, y * LANES, state)
                 upper = lower
 
