@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -138,7 +139,7 @@ class _Scale:
     def border(self) -> int:
         return math.ceil(self.radius)
 
-    @property
+    @cached_property
     def bins(self) -> int:
         labels = len(possible_labels(self.points, self.kind))
         return 2 * labels**2 if self.completed else labels

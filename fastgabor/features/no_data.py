@@ -16,7 +16,8 @@ _GAP = 0.25
 
 def is_usable(pixels: Array) -> Any:
     """Where all of (bands, H, W) are finite. The largest float32 is a usual mark for no data."""
-    return (np.abs(pixels) < LARGEST_VALUE).all(axis=0) if pixels.dtype.kind == "f" else np.True_
+    largest = np.float32(LARGEST_VALUE)  # A Python float would overflow beside float16 pixels.
+    return (np.abs(pixels) < largest).all(axis=0) if pixels.dtype.kind == "f" else np.True_
 
 
 def no_data_values(blocks: Iterable[tuple[Array, Any, Array]]) -> list[Any]:

@@ -1,15 +1,17 @@
 """Runs the kernels of `circle_counts.py` over images, band by band and in parallel."""
 
 from collections.abc import Callable
+from functools import reduce
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._runtime.arrays import Array
+from .._runtime.cache import remembered
 from .._runtime.errors import ImageError
 from .._runtime.simd import LANES
-from .._runtime.threads import parallel_for
+from .._runtime.threads import free_threads, parallel_for
 from ..patterns.bands import cut_bands, padded_band
 from ..patterns.circle_counts import Band
 from .no_data import is_usable
@@ -17,8 +19,8 @@ from .zones import Piece
 
 # With fewer pixels, a second thread costs more than it saves.
 _PARALLEL_PIXELS = 2**16
-# Threads that share an image each add to a copy of its totals. The copies together have no more
-# values than this, nor than the image has pixels.
+# Threads that share an image each add to a copy of its totals. The copies together have at most
+# this many values.
 _COPIED_VALUES = 2**24
 
 
@@ -31,8 +33,9 @@ class Patch(NamedTuple):
     origin: tuple[int, int]
     #: For each zone of the patch, which it is of the whole image's.
     owners: Array
-    #: For some rows, each pixel's index into `owners`, or -1.
-    zones: Callable[[slice], Array]
+    #: As in a `Band`. Zone z is that of `owners[z - 1]`.
+    zones: Array
+    zone_rows: Array
 
 
 class Total(NamedTuple):
@@ -48,25 +51,40 @@ class Total(NamedTuple):
 
 def whole_images(stack: Array, grid: tuple[int, int]) -> Patch:
     """The patch whose zones are the cells of each of (images, H, W)."""
-    sides = zip(stack.shape[1:], grid, strict=True)
-    down, across = ((np.arange(side) * cells // side).astype(np.int32) for side, cells in sides)
-    owners = np.arange(grid[0] * grid[1])
-    return Patch(stack, (0, 0), owners, lambda rows: down[rows, None] * grid[1] + across)
+    return Patch(stack, (0, 0), np.arange(grid[0] * grid[1]), *_cells(stack.shape[1:], grid))
+
+
+@remembered
+def _cells(shape: tuple[int, ...], grid: tuple[int, int]) -> tuple[Array, Array]:
+    """A patch's `zones` and `zone_rows`, where the rows of a cell share their zones."""
+    down, across = (np.arange(n) * cells // n for n, cells in zip(shape, grid, strict=True))
+    cell_rows, zone_rows = np.unique(down, return_inverse=True)
+    return _from_one(cell_rows[:, None] * grid[1] + across), zone_rows
+
+
+def _from_one(zones: Array) -> Array:
+    """Zones that are numbered from 0, as a `Band` takes them."""
+    out = np.zeros((len(zones), zones.shape[1] + LANES), np.int32)
+    np.add(zones, 1, out=out[:, :-LANES])
+    return out
 
 
 def zoned_piece(piece: Piece) -> Patch:
     """The patch of one of a `Zoning`'s pieces."""
-    return Patch(piece.pixels, piece.origin, piece.owners, piece.zone_map().__getitem__)
+    zones = _from_one(piece.zone_map())
+    return Patch(piece.pixels, piece.origin, piece.owners, zones, np.arange(len(zones)))
 
 
 def zone_totals(patch: Patch, totals: list[Total], n_jobs: int | None) -> list[Array]:
-    """Each total as (images, zones, values). The order of adding does not depend on `n_jobs`."""
+    """Each total as (images, zones, values). Not even their last bits depend on `n_jobs`."""
     (images, height, width), zones = patch.pixels.shape, len(patch.owners) + 1
     margin = max(total.border for total in totals) + 2
     bands = cut_bands(patch.pixels.shape, margin)
     values = images * zones * sum(total.values for total in totals)
-    room = min(patch.pixels.size, _COPIED_VALUES) // max(1, values)
-    copies = max(1, min(room, len({rows.start for _, rows in bands})))
+    threads = free_threads(n_jobs if patch.pixels.size > _PARALLEL_PIXELS else 1)
+    # Floats must be added in a fixed order: they get as many copies as cost little beside pixels.
+    wanted = threads if totals[0].dtype == np.uint32 else patch.pixels.size // (4 * values)
+    copies = max(1, min(wanted, _COPIED_VALUES // values, len({rows.start for _, rows in bands})))
     sums = [np.zeros((copies, images, zones, total.values), total.dtype) for total in totals]
     shares = groupby(bands, lambda band: (band[1].start * copies // height, band[0]))
     jobs = [(copy, list(some)) for (copy, _), some in shares]
@@ -74,19 +92,18 @@ def zone_totals(patch: Patch, totals: list[Total], n_jobs: int | None) -> list[A
     def work(index: int) -> None:
         copy, some = jobs[index]
         for maps, rows in some:
-            padded = padded_band(patch.pixels, maps, rows, margin, np.float64)
-            if patch.pixels.dtype.kind == "f" and not is_usable(padded.ravel()):
+            if not is_usable(patch.pixels[maps, rows].ravel()):
                 raise ImageError(
                     "the image has NaN, infinite or huge values;"
                     " to leave them out, pass it as a masked array"
                 )
-            numbers = np.zeros((rows.stop - rows.start, width + LANES), np.int32)
-            np.add(patch.zones(rows), 1, out=numbers[:, :width])
+            padded = padded_band(patch.pixels, maps, rows, margin, np.float64)
             origin = patch.origin[0] + rows.start, patch.origin[1]
             for total, out in zip(totals, sums, strict=True):
                 top, bottom = max(rows.start, total.border), min(rows.stop, height - total.border)
                 box = top - rows.start, bottom - rows.start, total.border, width - total.border
-                total.add(Band(padded, margin, numbers, origin, box), maps, out[copy, maps])
+                band = Band(padded, margin, patch.zones, patch.zone_rows[rows], origin, box)
+                total.add(band, maps, out[copy, maps])
 
-    parallel_for(len(jobs), work, n_jobs if patch.pixels.size > _PARALLEL_PIXELS else 1)
-    return [one[:, :, 1:].sum(axis=0, dtype=one.dtype) for one in sums]
+    parallel_for(len(jobs), work, threads)
+    return [reduce(np.add, one[:, :, 1:]) for one in sums]

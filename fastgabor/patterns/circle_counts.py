@@ -21,8 +21,9 @@ class Band(NamedTuple):
     #: float64, from `padded_band`.
     padded: Array
     margin: int
-    #: int32 (rows, stride), with no margin, and 0 to the right of the images.
+    #: Row y has the zones `zones[zone_rows[y]]`: int32, with no margin, and LANES to spare.
     zones: Array
+    zone_rows: Array
     #: The whole image's row and column at which the band starts.
     origin: tuple[int, int]
     #: The pixels to count: top, bottom, left and right in the band.
@@ -35,7 +36,8 @@ def _copy_zones(band: Band, top: int, x: int, zones: Array) -> int:
     rows, inside = min(STRIP_ROWS, band.box[1] - top), simd.lane_numbers() < band.box[3] - x
     counted = simd.convert(0, np.int32)
     for y in range(rows):
-        row = simd.where(inside, simd.load(band.zones, (top + y) * band.zones.shape[1] + x), 0)
+        at = band.zone_rows[np.uint64(top + y)] * band.zones.shape[1] + x
+        row = simd.where(inside, simd.load(band.zones, at), 0)
         simd.store(zones, y * LANES, row)
         counted |= row
     return rows if _any(counted != 0) else 0
