@@ -3,6 +3,8 @@
 The folder has a subfolder for each material. A linear SVM learns from the standardised features
 of 40 images of each, and is tested on the rest, in 20 random splits. The script fails if Gabor
 and LBP features together score under 98%.
+
+The last row leaves completed LBP as it is: standardising magnifies its many near-empty bins.
 """
 
 import sys
@@ -20,10 +22,9 @@ from fastgabor.images.folders import find_images
 TRAINING, SPLITS, MARK = 40, 20, 98
 
 
-def accuracies(features, labels):
+def accuracies(features, labels, model):
     """Of each split, in per cent."""
     splits = StratifiedShuffleSplit(SPLITS, train_size=TRAINING * len(set(labels)), random_state=0)
-    model = make_pipeline(StandardScaler(), SVC(kernel="linear"))
     return 100 * cross_val_score(model, features, labels, cv=splits)
 
 
@@ -32,18 +33,20 @@ if __name__ == "__main__":
     images, labels = list(map(fg.read_image, paths)), [Path(path).parent.name for path in paths]
     gabor = fg.GaborTexture(fg.GaborBank.for_textures(), log=True).transform(images)
     patterns = fg.LocalBinaryPatterns().transform(images)
+    completed = fg.LocalBinaryPatterns(completed=True).transform(images)
     table = {
         "GaborTexture()": fg.GaborTexture().transform(images),
         "GaborTexture(log=True)": fg.GaborTexture(log=True).transform(images),
         "GaborTexture(GaborBank.for_textures(), log=True)": gabor,
         "LocalBinaryPatterns()": patterns,
         "Those two joined": np.hstack([gabor, patterns]),
-        "LocalBinaryPatterns(completed=True)": fg.LocalBinaryPatterns(completed=True).transform(
-            images
-        ),
+        "LocalBinaryPatterns(completed=True)": completed,
     }
     print(f"{len(images)} images of {len(set(labels))} materials. Mean and deviation, in %.")
-    scores = {name: accuracies(features, labels) for name, features in table.items()}
+    model = make_pipeline(StandardScaler(), SVC(kernel="linear"))
+    scores = {name: accuracies(features, labels, model) for name, features in table.items()}
+    unscaled = SVC(kernel="linear", C=100)
+    scores["The same, not standardised, C = 100"] = accuracies(completed, labels, unscaled)
     for name, found in scores.items():
         print(f"| {name} | {found.mean():.1f} | {found.std():.1f} |")
     if scores["Those two joined"].mean() < MARK:
