@@ -17,11 +17,42 @@ def folder():
     return os.path.realpath(os.environ["FASTGABOR_RELEASED"])
 
 
-@contextmanager
 def descriptor(images, **options):
-    """Yield the release's histograms, and a function that returns the seconds of one more call."""
+    """Each of these jobs sets itself up, and returns the function that is timed."""
+    import fastgabor as fg
+
+    extractor = fg.LocalGaborPatterns(**options, n_jobs=1)
+    return lambda: extractor.histograms(images)
+
+
+def aligned(frame, **options):
+    import fastgabor as fg
+
+    return lambda: [fg.align_face(one.image, one.eyes) for one in fg.find_faces(frame, **options)]
+
+
+def named(frame, **options):
+    """Among 20 people."""
+    import fastgabor as fg
+
+    images, labels = fg.generate_faces(19, 3)
+    faces = [
+        *fg.find_faces(frame, **options),
+        *(fg.Face(one, ((24, 34), (55, 34))) for one in images),
+    ]
+    model = fg.LocalGaborRecognizer(n_jobs=1).fit(faces, ["Eileen", *labels])
+    return lambda: [match.label for match in model.identify(fg.find_faces(frame, **options))]
+
+
+@contextmanager
+def running(job, images, **options):
+    """Yield what a job gives in the release, and a function that times one more call."""
     path = folder()
-    environment = os.environ | {"OMP_NUM_THREADS": "1", "PYTHONPATH": path}
+    environment = os.environ | {
+        "OMP_NUM_THREADS": "1",
+        "OPENCV_FOR_THREADS_NUM": "1",
+        "PYTHONPATH": path,
+    }
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, __file__], env=environment, **pipes) as child:
 
@@ -29,9 +60,9 @@ def descriptor(images, **options):
             _send(request, child.stdin)
             return pickle.load(child.stdout)
 
-        package, counts = ask((images, options))
+        package, result = ask((job, images, options))
         assert package == os.path.join(path, "fastgabor"), f"the child imported {package}"
-        yield counts, ask
+        yield result, ask
 
 
 def _send(message, pipe):
@@ -42,13 +73,13 @@ def _send(message, pipe):
 def _serve(requests, answers):
     import fastgabor as fg
 
-    images, options = pickle.load(requests)
-    extractor = fg.LocalGaborPatterns(**options, n_jobs=1)
-    _send((os.path.dirname(fg.__file__), extractor.histograms(images)), answers)
+    job, images, options = pickle.load(requests)
+    work = globals()[job](images, **options)
+    _send((os.path.dirname(fg.__file__), work()), answers)
     while requests.peek(1):
         pickle.load(requests)
         start = time.perf_counter()
-        extractor.histograms(images)
+        work()
         _send(time.perf_counter() - start, answers)
 
 

@@ -26,7 +26,7 @@ AVX512 = native.variant is not None and native.variant.name == "avx512"
 )
 def test_descriptor(race, work, images, options, must, goal):
     extractor = fg.LocalGaborPatterns(**options, n_jobs=1)
-    with released.descriptor(images, **options) as (theirs, their_seconds):
+    with released.running("descriptor", images, **options) as (theirs, their_seconds):
         ours = extractor.histograms(images)
         assert ours.shape == theirs.shape
         moved = (np.maximum(ours, theirs) - np.minimum(ours, theirs)).sum() / 2

@@ -42,7 +42,11 @@ def test_examples_in_the_manual(page, cli, folder, people):
             assert program == "fastgabor" and cli(*arguments)
 
 
-@pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.name)
+# Those that take files are run with the detectors' tests.
+SCRIPTS = [p for p in sorted((ROOT / "examples").glob("*.py")) if "sys.argv" not in p.read_text()]
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda p: p.name)
 def test_example_scripts(script):
     ended = run_python(script.read_text())
     assert ended.returncode == 0, ended.stderr

@@ -5,7 +5,6 @@ import unicodedata
 import numpy as np
 import pytest
 from PIL import Image
-from skimage import data as pictures
 
 from fastgabor import Face, ImageError, InputError, align_face, find_faces, read_image, to_gray
 from fastgabor.faces.illumination import gamma, tan_triggs
@@ -188,21 +187,6 @@ def test_resizing_matches_pillow(variant, sharp, rng):
         expected = Image.fromarray(image.astype(np.float32)).resize(size[::-1], kind, box)
         np.testing.assert_allclose(resize(image, size, sharp, box), expected, atol=1e-3)
         assert np.all(resize(np.full(shape, 77.7), size, sharp, box) == np.float32(77.7))
-
-
-@pytest.mark.parametrize("zoom", [0.6, 1, 5])
-def test_cascades_find_the_eyes(zoom):
-    photograph = Image.fromarray(pictures.astronaut()).resize((int(512 * zoom),) * 2)
-    (face,) = find_faces(photograph)
-    np.testing.assert_allclose(np.array(face.eyes) / zoom, [[203, 101], [247, 103]], atol=4)
-
-
-def test_no_face_or_several_are_errors():
-    prepare = Preparation(detector="opencv")
-    with pytest.raises(ImageError, match="no face"):
-        prepare(pictures.brick())
-    with pytest.raises(ImageError, match="2 faces"):
-        prepare(np.hstack([pictures.astronaut()] * 2))
 
 
 def test_any_callable_can_be_the_detector(rng):
