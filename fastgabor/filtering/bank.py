@@ -67,6 +67,18 @@ class GaborBank:
     ----------
     border : str
         What `gabor_filter` assumes beyond the image unless told otherwise.
+
+    References
+    ----------
+    .. [1] S. Randive and A. Gonde, "A Novel Approach for Face Recognition Using Fusion of Local
+       Gabor Patterns", IJECE 2(3), 2012, equation 1.
+
+    Examples
+    --------
+    >>> from fastgabor import GaborBank
+    >>> bank = GaborBank(2, 4, spacing=2)
+    >>> len(bank), bank.frequencies[::4].tolist(), bank.kernels[0].shape
+    (8, [0.25, 0.125], (25, 25))
     """
 
     filters: tuple[Filter, ...]
@@ -119,12 +131,68 @@ class GaborBank:
 
     @classmethod
     def for_faces(cls, **changes: Any) -> Self:
-        """The bank of both face features: 5 x 8 filters in a window of 33, with any changes."""
+        """The bank of both face features: 5 x 8 filters in a window of 33.
+
+        Parameters
+        ----------
+        **changes
+            Any of `GaborBank`'s parameters.
+
+        Returns
+        -------
+        GaborBank
+
+        Examples
+        --------
+        >>> from fastgabor import GaborBank
+        >>> GaborBank.for_faces(n_scales=3)
+        GaborBank(3, 8, window=33)
+        """
         return cls(**{"window": 33, **changes})
 
     @classmethod
+    def for_textures(cls, **changes: Any) -> Self:
+        """A bank for textures: 5 x 6 broad filters, an octave apart, from 0.4 cycles per pixel.
+
+        It is ``GaborBank(5, 6, max_frequency=0.4, spacing=2, sigma=0.8 * pi)``.
+
+        Parameters
+        ----------
+        **changes
+            Any of `GaborBank`'s parameters.
+
+        Returns
+        -------
+        GaborBank
+
+        Examples
+        --------
+        >>> from fastgabor import GaborBank
+        >>> GaborBank.for_textures(n_scales=3).frequencies[::6].tolist()
+        [0.4, 0.2, 0.1]
+        """
+        usual = {"n_orientations": 6, "max_frequency": 0.4, "spacing": 2, "sigma": 0.8 * math.pi}
+        return cls(**{**usual, **changes})
+
+    @classmethod
     def from_kernels(cls, kernels: Iterable[Any]) -> Self:
-        """A bank of any real or complex 2-D kernels. A kernel's origin is at (h // 2, w // 2)."""
+        """A bank of any kernels.
+
+        Parameters
+        ----------
+        kernels : iterable of real or complex arrays (h, w)
+            They may differ in size. A kernel's origin is at (h // 2, w // 2).
+
+        Returns
+        -------
+        GaborBank of one filter for each kernel, whose frequencies and orientations are NaN
+
+        Examples
+        --------
+        >>> from fastgabor import GaborBank
+        >>> GaborBank.from_kernels([[[1, 0, -1]], [[1], [0], [-1]]])
+        <GaborBank of 2 filters>
+        """
         if not isinstance(kernels, Iterable):
             raise InputError(f"kernels must be a sequence of 2-D arrays, not {kernels!r}")
         return cls._of(map(Sampled.of, kernels), "symmetric")
@@ -147,7 +215,35 @@ class GaborBank:
     ) -> Self:
         """The filters of `skimage.filters.gabor`: every theta for each frequency in turn.
 
-        The arguments are scikit-image's. `mode` sets the bank's `border`, and `dtype` is ignored.
+        Parameters
+        ----------
+        frequencies, thetas : float or sequence of floats
+            In cycles per pixel, and in radians. They may also be called `frequency` and `theta`.
+        bandwidth : float
+            In octaves. It sets whichever of `sigma_x` and `sigma_y` is not given.
+        sigma_x, sigma_y : float, optional
+            The envelope's standard deviations along and across the wave, in pixels.
+        n_stds : float
+            How many standard deviations the kernels reach.
+        offset : float
+            The wave's phase at the centre, in radians.
+        mode : str
+            scikit-image's name for the border, which sets the bank's `border`.
+        cval : float
+            Must be 0 if `mode` is "constant".
+        dtype : optional
+            Ignored.
+
+        Returns
+        -------
+        GaborBank of len(frequencies) x len(thetas) filters
+
+        Examples
+        --------
+        >>> from fastgabor import GaborBank
+        >>> bank = GaborBank.from_skimage([0.1, 0.2], [0, 0.5, 1], mode="nearest")
+        >>> len(bank), bank.border
+        (6, 'edge')
         """
         options = bandwidth, sigma_x, sigma_y, n_stds, offset
         filters = conventions.skimage_filters(frequencies, thetas, *options)
@@ -167,11 +263,79 @@ class GaborBank:
     ) -> Self:
         """Filters whose real response is that of `cv2.filter2D` with `cv2.getGaborKernel`.
 
-        `ksize` is one number or, as in OpenCV, (width, height). Several wavelengths `lambd`
-        give every theta for each in turn. `ktype` is ignored.
+        Parameters
+        ----------
+        ksize : int or (width, height)
+            An even side grows by one, and a side of 0 follows from `sigma`.
+        sigma : float
+            The envelope's standard deviation along the wave, in pixels.
+        thetas : float or sequence of floats
+            In radians. It may also be called `theta`.
+        lambd : float or sequence of floats
+            Wavelengths in pixels. Several give every theta for each in turn.
+        gamma : float
+            The envelope's width along the wave over its width across it.
+        psi : float
+            The wave's phase at the centre, in radians.
+        ktype : int, optional
+            Ignored.
+
+        Returns
+        -------
+        GaborBank of len(lambd) x len(thetas) filters, with OpenCV's border, "reflect"
+
+        Examples
+        --------
+        >>> from fastgabor import GaborBank
+        >>> GaborBank.from_opencv((31, 21), 4.0, [0, 0.8], 10.0, 0.5).kernels[0].shape
+        (21, 31)
         """
         filters = conventions.opencv_filters(ksize, sigma, thetas, lambd, gamma, psi)
         return cls._of(filters, "reflect")
+
+    @classmethod
+    @_with_singulars
+    def from_ibsi(
+        cls, sigma: float, wavelength: float, gamma: float, thetas: Any, *, spacing: float = 1.0
+    ) -> Self:
+        """The Gabor filters of the Image Biomarker Standardisation Initiative (IBSI).
+
+        A kernel is exp(-(x'^2 + gamma^2 y'^2) / (2 sigma^2) + 2 pi i x' / wavelength), with
+        x' = x cos(theta) + y sin(theta) on arrays indexed (z, y, x). It is not normalised, keeps
+        its DC response, and reaches four standard deviations. `gabor_energy` gives the standard's
+        response maps.
+
+        Parameters
+        ----------
+        sigma, wavelength : float
+            In the units of `spacing`, such as millimetres.
+        gamma : float
+            The envelope's width along the wave over its width across it.
+        thetas : float or sequence of floats
+            In radians.
+        spacing : float
+            The side of a pixel or voxel, which must be the same along each axis that is filtered.
+
+        Returns
+        -------
+        GaborBank of len(thetas) filters, with the border "symmetric"
+
+        References
+        ----------
+        .. [1] A. Depeursinge et al., "Standardised convolutional filtering for radiomics",
+           arXiv:2006.05470.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from fastgabor import GaborBank
+        >>> bank = GaborBank.from_ibsi(10, 4, 0.5, np.arange(4) * np.pi / 4, spacing=2)
+        >>> len(bank), float(bank.frequencies[0]), bank.kernels[0].shape
+        (4, 0.5, (81, 81))
+        """
+        return cls._of(
+            conventions.ibsi_filters(sigma, wavelength, gamma, thetas, spacing), "symmetric"
+        )
 
     @cached_property
     def kernels(self) -> tuple[Array, ...]:
@@ -209,12 +373,42 @@ class GaborBank:
         return _sums(self)[1]
 
     def to_json(self) -> dict[str, Any]:
-        """The bank as plain data, which `from_json` restores exactly."""
+        """The bank as plain data, which `from_json` restores exactly.
+
+        Returns
+        -------
+        dict that `json.dumps` takes
+
+        Examples
+        --------
+        >>> from fastgabor import GaborBank
+        >>> fields = GaborBank(1, 2).to_json()
+        >>> fields["border"], len(fields["filters"])
+        ('symmetric', 2)
+        """
         return {"border": self.border, "filters": [one.to_json() for one in self.filters]}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        """The inverse of `to_json`."""
+        """The inverse of `to_json`.
+
+        Parameters
+        ----------
+        fields : dict
+            What `to_json` gave.
+
+        Returns
+        -------
+        GaborBank
+
+        Examples
+        --------
+        >>> import json
+        >>> from fastgabor import GaborBank
+        >>> text = json.dumps(GaborBank(1, 2).to_json())
+        >>> GaborBank.from_json(json.loads(text)) == GaborBank(1, 2)
+        True
+        """
         return cls._of(map(filter_from_json, fields["filters"]), fields["border"])
 
     def __add__(self, other: "GaborBank") -> "GaborBank":

@@ -1,4 +1,4 @@
-"""The filters of each convention: the papers', scikit-image's and OpenCV's."""
+"""The filters of each convention: the papers', scikit-image's, OpenCV's and IBSI's."""
 
 import math
 from collections.abc import Iterator
@@ -151,3 +151,21 @@ def opencv_filters(
                 shape.append(odd_window(round(reach)))
         wave = _forward(1 / _divisor("lambd", wavelength), theta)
         yield Gabor(*wave, along, across, 1.0, (shape[0], shape[1]), psi)
+
+
+def ibsi_filters(
+    sigma: float, wavelength: float, gamma: float, thetas: Any, spacing: float
+) -> Iterator[Gabor]:
+    """The kernels of the Image Biomarker Standardisation Initiative, with lengths in pixels."""
+    spacing, gamma = _positive("spacing", spacing), _positive("gamma", gamma)
+    sigma = _positive("sigma", sigma) / spacing
+    frequency = spacing / _positive("wavelength", wavelength)
+    if frequency > 0.5:
+        raise InputError(
+            f"wavelength must be at least two pixels, which is {2 * spacing:g} at a spacing of"
+            f" {spacing:g}, not {wavelength!r}"
+        )
+    # Four deviations of the envelope's longer axis, so that every angle has the same window.
+    side = odd_window(4 * sigma / min(1, gamma) - 1e-9)
+    for theta in _numbers("theta", thetas):
+        yield Gabor(frequency, theta, sigma**-2, (gamma / sigma) ** 2, 1.0, (side, side))
