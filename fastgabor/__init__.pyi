@@ -13,6 +13,7 @@ from .features.texture import GaborTexture as GaborTexture
 from .features.wavelet import GaborWaveletFeatures as GaborWaveletFeatures
 from .filtering.bank import GaborBank as GaborBank
 from .filtering.convolution import gabor_filter as gabor_filter
+from .filtering.energy import gabor_energy as gabor_energy
 from .images.collection import to_gray as to_gray
 from .images.reading import read_array as read_array
 from .images.reading import read_image as read_image

@@ -454,6 +454,11 @@ def _sums(bank: GaborBank) -> tuple[Array, bool]:
     return _frozen(norms), bool(np.all(np.array(sums) <= 2e-8 * np.array(norms)))
 
 
+def part_of(bank: GaborBank, places: Iterable[int]) -> GaborBank:
+    """A bank of some of another's filters."""
+    return bank._of((bank.filters[at] for at in places), bank.border)
+
+
 def check_bank(bank: Any, default: GaborBank) -> GaborBank:
     """`bank`, or `default` in place of None."""
     if bank is not None and not isinstance(bank, GaborBank):

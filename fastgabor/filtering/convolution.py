@@ -1,25 +1,26 @@
 """gabor_filter: the responses themselves."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from .._runtime.arrays import Array, aligned
+from .._runtime.arrays import Array
+from .._runtime.cache import remembered
 from .._runtime.checks import check_choice, check_integer
-from .._runtime.errors import InputError
 from .._runtime.jit import kernel
 from .._runtime.pointers import record
 from .._runtime.threads import for_each_run
-from ..images.collection import as_stack
+from .applying import apply
 from .bank import BORDERS, DEFAULT_BANK, GaborBank, check_bank
+from .blocks import Operation
 from .engine import METHODS, Request
 from .folding import thin_bank
 from .polar import write_row
 from .records import COMPLEX, FORMS, SCAN
-from .scanning import scan
+from .scanning import Consumer, scan
 from .stepping import advance, final_place
 
 OUTPUTS = ("complex", "magnitude", "phase", "real", "imag")
@@ -29,77 +30,130 @@ _RUN_RESPONSES = 2**24
 
 
 def gabor_filter(
-    images: ArrayLike,
+    images: Any,
     bank: GaborBank | None = None,
     *,
     output: str = "complex",
     border: str | None = None,
     method: str = "auto",
     stride: int = 1,
-    out: Array | None = None,
+    channel_axis: int | None = None,
+    out: Any = None,
     n_jobs: int | None = None,
 ) -> Array:
-    """Convolve grey images with every filter of a bank.
+    """Convolve images with every filter of a bank.
 
     Parameters
     ----------
     images : real array (H, W) or (..., H, W)
-        Read tile by tile, so an `np.memmap` may be larger than memory.
+        An `np.memmap` or a Zarr array is read part by part, so it may be larger than memory.
+        A Dask array gives a lazy Dask array, unless there is an `out`.
     bank : GaborBank, default GaborBank()
     output : "complex", "magnitude", "phase", "real" or "imag"
         Phase lies in [0, 2 pi).
     border : "symmetric", "reflect", "edge", "wrap" or "constant"
         What lies beyond the image, as in `np.pad`. The default is the bank's own.
     method : "auto", "fft", "separable" or "direct"
+        The engine. They agree to float32 precision, and "auto" takes the quickest.
     stride : int
         Give ``result[..., ::stride, ::stride]``, without computing the rest.
+    channel_axis : int, optional
+        The axis of `images` that holds bands, each of which is filtered alone.
     out : array, optional
-        Where to write the result, for example an `np.memmap`.
+        Where to write the result, part by part: for example an `np.memmap` or a Zarr array.
+        It must have the result's shape and dtype.
     n_jobs : int, optional
-        Threads; by default every usable core.
+        Threads; by default every usable core. Each task of a lazy result takes one.
 
     Returns
     -------
-    complex64 or float32 array (..., filters, H, W), with H and W over the stride, rounded up
+    complex64 or float32 array (..., filters, H, W), or (..., bands, filters, H, W)
+        H and W are those of the images over the stride, rounded up.
+
+    See Also
+    --------
+    gabor_energy : Magnitudes that are pooled and smoothed.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastgabor as fg
+    >>> stripes = np.tile([1, 0, -1, 0], (64, 16))
+    >>> sizes = fg.gabor_filter(stripes, output="magnitude")
+    >>> sizes.shape, int(sizes[:, 32, 32].argmax())
+    ((40, 64, 64), 0)
+    >>> fg.gabor_filter(np.zeros((64, 48, 3)), stride=4, channel_axis=-1).shape
+    (3, 40, 16, 12)
     """
     bank = check_bank(bank, DEFAULT_BANK)
     form = FORMS.index(check_choice("output", output, OUTPUTS))
-    check_choice("border", border, (*BORDERS, None))
-    check_choice("method", method, METHODS)
-    stride, stack = check_integer("stride", stride), as_stack(images)
-    height, width = stack.shape[-2:]
-    maps = len(bank), -(-height // stride), -(-width // stride)
-    shape, dtype = stack.shape[:-2] + maps, np.complex64 if form == COMPLEX else np.float32
-    if out is None:
-        out = aligned(shape, dtype, np.empty)
-    elif not isinstance(out, np.ndarray) or (out.shape, out.dtype) != (shape, dtype):
-        raise InputError(f"out must be a {np.dtype(dtype)} array of shape {shape}")
-    elif not out.flags.writeable or np.may_share_memory(out, stack):
-        raise InputError("out must be writable, and apart from the images")
-    border = border or bank.border
-    results = np.asarray(out)
-    if method == "auto":
-        bank, turned = thin_bank(bank, height, width, border)
-        if turned:
-            stack, results = stack.swapaxes(-1, -2), results.swapaxes(-1, -2)
-    request = Request(method, form, stride, border=border)
-    longest = _RUN_RESPONSES // max(math.prod(maps), height * width)
-
-    for some, theirs in _stacks(stack, results):
-        work = partial(_filter_run, some, bank, request, theirs, n_jobs)
-        for_each_run(len(some), longest, work, n_jobs)
-    return out
+    request = checked_request(bank, method, form, stride, border)
+    operation = Operation(
+        write=partial(write_responses, bank, request, n_jobs),
+        maps=len(bank),
+        dtype=np.dtype(np.complex64 if form == COMPLEX else np.float32),
+        stride=request.stride,
+        reach=reach_of(bank),
+        wraps=request.border == "wrap",
+    )
+    return apply(operation, images, channel_axis, out)
 
 
-def _filter_run(
-    stack: Array, bank: GaborBank, request: Request, out: Array, n_jobs: int | None, run: slice
+def checked_request(bank: GaborBank, method: Any, form: int, stride: Any, border: Any) -> Request:
+    """The request for a user's parameters."""
+    border = check_choice("border", border, (*BORDERS, None)) or bank.border
+    method = check_choice("method", method, METHODS)
+    return Request(method, form, check_integer("stride", stride), border=border)
+
+
+@remembered
+def reach_of(bank: GaborBank) -> int:
+    """How many pixels away the largest kernel looks."""
+    return max(max(one.shape) for one in bank.filters) // 2
+
+
+def write_responses(
+    bank: GaborBank,
+    request: Request,
+    n_jobs: int | None,
+    images: Array,
+    out: Array,
+    consume: Consumer | None = None,
 ) -> None:
-    wanted = out[run]
-    plain = wanted.flags.c_contiguous and wanted.flags.aligned
-    target = wanted if plain else np.empty(wanted.shape, wanted.dtype)
-    scan(stack[run], bank, request, lambda at, _: _write(at, request.form), target, n_jobs)
-    if not plain:
-        wanted[...] = target
+    """Scan images (..., H, W) into (..., maps, h, w). By default each filter has its own map."""
+    height, width = images.shape[-2:]
+    if request.method == "auto":
+        bank, turned = thin_bank(bank, height, width, request.border or bank.border)
+        if turned:
+            images, out = images.swapaxes(-1, -2), out.swapaxes(-1, -2)
+    consumer = consume or (lambda address, _: _write(address, request.form))
+
+    def write(stack: Array, target: Array) -> None:
+        scan(stack, bank, request, consumer, target, n_jobs, clear=request.pooled)
+
+    responses = max(len(bank) * math.prod(out.shape[-2:]), height * width)
+    write_in_runs(write, images, out, _RUN_RESPONSES // responses, n_jobs)
+
+
+def write_in_runs(
+    write: Callable[[Array, Array], None],
+    images: Array,
+    out: Array,
+    longest: int,
+    n_jobs: int | None,
+) -> None:
+    """Call `write` with stacks of at most `longest` images, and a C-contiguous place for each."""
+
+    def write_run(stack: Array, results: Array, run: slice) -> None:
+        wanted = results[run]
+        plain = wanted.flags.c_contiguous and wanted.flags.aligned
+        target = wanted if plain else np.empty(wanted.shape, wanted.dtype)
+        write(stack[run], target)
+        if not plain:
+            wanted[...] = target
+
+    for stack, results in _stacks(images, out):
+        for_each_run(len(stack), longest, partial(write_run, stack, results), n_jobs)
 
 
 def _stacks(images: Array, out: Array) -> Iterator[tuple[Array, Array]]:

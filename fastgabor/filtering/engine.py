@@ -26,6 +26,8 @@ class Request(NamedTuple):
     #: By default the bank's own border, and all its filters.
     border: str | None = None
     filters: tuple[int, ...] | None = None
+    #: Several filters write to one map, so one thread must take all the filters of a tile.
+    pooled: bool = False
 
 
 class Grid(NamedTuple):

@@ -67,12 +67,13 @@ class _Work(NamedTuple):
     stage: Stage
     tables: Tables
     consume: Consumer
+    pooled: bool
 
     def run(
         self, source: Array, corner: tuple[int, int], steps: range, out: Array, clear: bool = False
     ) -> None:
         """Take some steps. The first pixel of `source` lies at `corner` in the image."""
-        stage, tables, consume = self
+        stage, tables, consume, _ = self
         space = _spaces.take(stage.space)
         call = Call(
             stepper(source.dtype).address,
@@ -120,7 +121,8 @@ class _Work(NamedTuple):
         if most <= 1 and _is_readable(stack):
             self.run(stack, (0, 0), range(len(stack) * tiles * groups), out, clear)
             return
-        parts = _parts(tiles, groups, int(min(max(1, most), _MAX_PARTS)), threads)
+        most = min(max(1, most), _MAX_PARTS, tiles if self.pooled else _MAX_PARTS)
+        parts = _parts(tiles, groups, int(most), threads)
         for at, image in enumerate(stack):
             if clear:
                 out[at] = 0
@@ -163,11 +165,13 @@ def scan(
 
     def run(index: int) -> None:
         stage = stages[index]
-        work = _Work(stage, stage.offer.tables(bank, *stage.offer.arguments), consume)
+        tables = stage.offer.tables(bank, *stage.offer.arguments)
+        work = _Work(stage, tables, consume, request.pooled)
         work.cover(stack, out, accumulates, clear and index == 0, n_jobs)
 
     # A stage of one tile may be too small to share. Then each thread takes stages of its own.
-    if len(stages) > 1 and not accumulates and all(map(_is_one_piece, stages)):
+    apart = not (accumulates or request.pooled)
+    if len(stages) > 1 and apart and all(map(_is_one_piece, stages)):
         parallel_for(len(stages), run, n_jobs)
         return
     for index in range(len(stages)):

@@ -182,11 +182,12 @@ def _as_array(images: Any, name: str, kinds: str) -> Array:
 def as_stack(images: Any, name: str = "images", kinds: str = "buif") -> Array:
     """One (H, W) image or a stack (..., H, W) of them, as an array."""
     stack = _as_array(images, name, kinds)
-    check_stack(stack.shape, name)
+    check_axes(stack.shape, name)
+    check_size(*stack.shape[-2:])
     return stack
 
 
-def check_stack(shape: tuple[int, ...], name: str = "images") -> None:
+def check_axes(shape: tuple[int, ...], name: str = "images") -> None:
     """Refuse a shape that is not, or may not be, (..., H, W)."""
     if len(shape) < 2:
         raise InputError(f"{name} must have shape (H, W) or (..., H, W), not {shape}")
@@ -199,7 +200,6 @@ def check_stack(shape: tuple[int, ...], name: str = "images") -> None:
             f"{name} of shape {shape} looks like bands: give channel_axis, or move them first;"
             f" pass {name}[..., None, :, :] if they are that narrow"
         )
-    check_size(*shape[-2:])
 
 
 def to_gray(images: Any, order: str = "rgb") -> Array:

@@ -1,10 +1,12 @@
 """Arrays that lie on disk or in a cluster, and are read a part at a time."""
 
+import os
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
 
-from .._runtime.arrays import Array
+from .._runtime.arrays import Array, address_of
 
 #: Some rows and some columns.
 Window: TypeAlias = tuple[slice, slice]
@@ -34,23 +36,47 @@ def read_part(array: Any, where: tuple[Any, ...]) -> Array:
     return np.asanyarray(part.compute() if hasattr(part, "__dask_graph__") else part)
 
 
+def read_around(array: Any, where: tuple[slice, ...]) -> Array:
+    """Like `read_part`, but a slice that passes the end of its axis goes on from the other end."""
+    for axis, (part, length) in enumerate(zip(where, array.shape, strict=True)):
+        if part.start < 0 or part.stop > length:
+            turns = range(part.start // length * length, part.stop, length)
+            spans = (slice(max(part.start - at, 0), min(part.stop - at, length)) for at in turns)
+            parts = [read_around(array, (*where[:axis], one, *where[axis + 1 :])) for one in spans]
+            return np.ma.concatenate(parts, axis)  # type: ignore[no-any-return]
+    return read_part(array, where)
+
+
 def read_window(image: Any, window: Window, band_axis: int | None) -> Array:
-    """(bands, h, w) of an image whose bands are on axis 0, 2 or none.
+    """(bands, h, w) of an image whose bands are on axis 0, 2 or none, by `read_around`."""
+    if band_axis is None:
+        return read_around(image, window)[None]
+    bands = slice(0, image.shape[band_axis])
+    if band_axis == 0:
+        return read_around(image, (bands, *window))
+    return read_around(image, (*window, bands)).transpose(2, 0, 1)
 
-    A window that passes the border goes on from the other side.
-    """
-    spans, shape = [], (side for at, side in enumerate(image.shape) if at != band_axis)
-    for part, length in zip(window, shape, strict=True):
-        turns = range(part.start // length * length, part.stop, length)
-        spans.append([slice(max(part.start - at, 0), part.stop - at) for at in turns])
 
-    def read(rows: slice, columns: slice) -> Array:
-        if band_axis is None:
-            return read_part(image, (rows, columns))[None]
-        where = (rows, columns, slice(None)) if band_axis else (slice(None), rows, columns)
-        return read_part(image, where).transpose((2, 0, 1) if band_axis else (0, 1, 2))
+def may_overlap(first: Array, second: Array) -> bool:
+    """Whether two arrays may share bytes: in memory, or in a file that each maps for itself."""
+    if np.may_share_memory(first, second):
+        return True
+    (one, its), (other, theirs) = _place_in_file(first), _place_in_file(second)
+    if max(its.start, theirs.start) >= min(its.stop, theirs.stop):
+        return False
+    try:
+        return os.path.samefile(one, other)
+    except OSError:  # A map outlives its file's name.
+        return one == other
 
-    if len(spans[0]) == len(spans[1]) == 1:
-        return read(spans[0][0], spans[1][0])
-    rows = [np.ma.concatenate([read(y, x) for x in spans[1]], 2) for y in spans[0]]
-    return np.ma.concatenate(rows, 1)  # type: ignore[no-any-return]
+
+def _place_in_file(array: Array) -> tuple[str, range]:
+    """The file of an `np.memmap` or of a view of one, and the bytes that it spans. Else none."""
+    whole = array
+    while isinstance(whole.base, np.ndarray):
+        whole = whole.base
+    if not isinstance(whole, np.memmap) or whole.filename is None:
+        return "", range(0)
+    low, high = byte_bounds(array)
+    shift = whole.offset - address_of(whole)
+    return os.fspath(whole.filename), range(low + shift, high + shift)

@@ -1,0 +1,217 @@
+"""gabor_energy: magnitudes that are pooled over orientations and smoothed."""
+
+import math
+from collections import defaultdict
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._runtime.arrays import Array
+from .._runtime.cache import remembered
+from .._runtime.checks import check_choice, check_number
+from .._runtime.errors import InputError
+from .._runtime.jit import kernel
+from .._runtime.pointers import aligned_floats, floats, record, start_of
+from .applying import apply
+from .bank import DEFAULT_BANK, GaborBank, check_bank, part_of
+from .blocks import Operation
+from .convolution import checked_request, reach_of, write_in_runs, write_responses
+from .engine import Request
+from .polar import write_row
+from .records import MAGNITUDE, PARTS, SCAN
+from .smoothing import gaussian, new_maps, smooth_maps
+from .stepping import advance, final_place
+
+POOLS = (None, "mean", "max")
+MAX_SMOOTH = 10_000
+
+# Small images are smoothed in runs of this many pixels, so that their magnitudes stay in cache.
+_RUN_PIXELS = 2**17
+# The results of a volume's other planes are added in slabs of this many values.
+_SLAB_VALUES = 2**23
+
+
+def gabor_energy(
+    images: Any,
+    bank: GaborBank | None = None,
+    *,
+    smooth: float = 0.0,
+    pool: str | None = None,
+    orthogonal: bool = False,
+    stride: int = 1,
+    border: str | None = None,
+    method: str = "auto",
+    channel_axis: int | None = None,
+    out: Any = None,
+    n_jobs: int | None = None,
+) -> Array:
+    """Texture features for each pixel: the magnitudes of a bank's responses, pooled and smoothed.
+
+    Besides the result, it holds no more than the magnitudes of one frequency.
+
+    Parameters
+    ----------
+    images : real array (H, W) or (..., H, W)
+        A Zarr or Dask array is treated as by `gabor_filter`.
+    bank : GaborBank, default GaborBank()
+    smooth : float
+        The standard deviation, in pixels, of a Gaussian that smooths each map after any pooling.
+        Beyond its edge a map is mirrored, or wraps round if the border is "wrap".
+    pool : None, "mean" or "max"
+        Combine the filters of each frequency into one map, in the order of `bank.frequencies`.
+    orthogonal : bool
+        Take the last three axes as a volume (Z, H, W), and give the mean of the results in its
+        three families of planes: (H, W), (Z, W) and (Z, H).
+    stride : int
+        Give ``result[..., ::stride, ::stride]``.
+    border, method, channel_axis, out, n_jobs
+        As in `gabor_filter`.
+
+    Returns
+    -------
+    float32 array (..., maps, H, W), with a map for each filter or, if pooled, each frequency
+        H and W are those of the images over the stride, rounded up. A volume gives
+        (Z, maps, H, W), and any bands come before those axes.
+
+    References
+    ----------
+    .. [1] A. Depeursinge et al., "Standardised convolutional filtering for radiomics",
+       arXiv:2006.05470.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastgabor as fg
+    >>> stripes = np.tile(np.sin(2 * np.pi * 0.1 * np.arange(100)), (80, 1))
+    >>> bank = fg.GaborBank.for_textures()
+    >>> energy = fg.gabor_energy(stripes, bank, pool="max", smooth=3, stride=2)
+    >>> energy.shape, float(bank.frequencies[::6][energy[:, 20, 25].argmax()])
+    ((5, 40, 50), 0.1)
+    """
+    bank = check_bank(bank, DEFAULT_BANK)
+    request = checked_request(bank, method, MAGNITUDE, stride, border)
+    smooth, pool = check_number("smooth", smooth, 0, MAX_SMOOTH), check_choice("pool", pool, POOLS)
+    if not isinstance(orthogonal, bool | np.bool_):
+        raise InputError(f"orthogonal must be True or False, not {orthogonal!r}")
+    if pool and np.isnan(bank.frequencies).any():
+        raise InputError("pool needs each filter's frequency, which kernels given as arrays lack")
+    energy = _Energy(bank, request, smooth, pool, n_jobs)
+    operation = Operation(
+        write=energy.write_volumes if orthogonal else energy.write,
+        maps=len(_by_frequency(bank)) if pool else len(bank),
+        dtype=np.dtype(np.float32),
+        stride=request.stride,
+        reach=reach_of(bank) + (gaussian(smooth, 1).reach if smooth else 0),
+        wraps=request.border == "wrap",
+        dimensions=3 if orthogonal else 2,
+        scratch=4 * energy.most_held if smooth else 0,
+    )
+    return apply(operation, images, channel_axis, out)
+
+
+class _Frequency(NamedTuple):
+    """The filters of a bank that have one frequency: their positions, and a bank of them."""
+
+    places: Array
+    bank: GaborBank
+
+
+@remembered
+def _by_frequency(bank: GaborBank) -> list[_Frequency]:
+    """In the order of their first filters. A kernel without a frequency stands alone."""
+    alike = defaultdict(list)
+    for at, frequency in enumerate(bank.frequencies.tolist()):
+        alike[at if math.isnan(frequency) else f"{frequency:.9g}"].append(at)
+    return [_Frequency(np.array(some), part_of(bank, some)) for some in alike.values()]
+
+
+class _Energy(NamedTuple):
+    """The checked parameters of one call."""
+
+    bank: GaborBank
+    request: Request
+    smooth: float
+    pool: str | None
+    n_jobs: int | None
+
+    @property
+    def most_held(self) -> int:
+        """The most maps that wait to be smoothed."""
+        return 1 if self.pool else max(len(one.places) for one in _by_frequency(self.bank))
+
+    def write(self, images: Array, out: Array) -> None:
+        """The results (..., maps, h, w) of images (..., H, W)."""
+        if self.smooth:
+            longest = _RUN_PIXELS // math.prod(images.shape[-2:])
+            write_in_runs(self._write_smoothed, images, out, longest, self.n_jobs)
+        else:
+            self._write_magnitudes(self.bank, self.request, images, out)
+
+    def write_volumes(self, volumes: Array, out: Array) -> None:
+        """The results (..., Z, maps, h, w) of volumes (..., Z, H, W)."""
+        self.write(volumes, out)
+        stride, unstrided = self.request.stride, self._replace(request=self._unstrided)
+        for at in np.ndindex(volumes.shape[:-3]):
+            for axis in -2, -1:
+                planes = np.moveaxis(volumes[at], axis, 0)[::stride]
+                sums = np.moveaxis(out[at], (axis, 1), (0, 1))
+                shape = sums.shape[1], *planes.shape[1:]
+                count = max(1, _SLAB_VALUES // math.prod(shape))
+                for first in range(0, len(planes), count):
+                    slab = np.ascontiguousarray(planes[first : first + count])
+                    results = np.empty((len(slab), *shape), np.float32)
+                    unstrided.write(slab, results)
+                    sums[first : first + count] += results[..., ::stride]
+        out /= 3
+
+    @property
+    def _unstrided(self) -> Request:
+        return self.request._replace(stride=1)
+
+    def _write_smoothed(self, stack: Array, out: Array) -> None:
+        # A stride as long as the image already leaves one result.
+        passes = gaussian(self.smooth, min(self.request.stride, max(stack.shape[1:])))
+        space, wraps = new_maps(self.most_held * stack.size), self.request.border == "wrap"
+        for number, (places, bank) in enumerate(_by_frequency(self.bank)):
+            places = np.array([number]) if self.pool else places
+            maps = space[: len(places) * stack.size].reshape(len(stack), -1, *stack.shape[1:])
+            self._write_magnitudes(bank, self._unstrided, stack, maps)
+            smooth_maps(maps, passes, wraps, out, places, self.n_jobs)
+
+    def _write_magnitudes(
+        self, bank: GaborBank, request: Request, images: Array, out: Array
+    ) -> None:
+        consume = None
+        if self.pool:
+            request = request._replace(form=PARTS, pooled=True)
+            consume = partial(_consume, *_shares(bank), self.pool == "max")
+        write_responses(bank, request, self.n_jobs, images, out, consume)
+
+
+@remembered
+def _shares(bank: GaborBank) -> tuple[Array, Array]:
+    """Each filter's pooled map, and its weight in that map's mean."""
+    maps, weights = np.empty(len(bank), np.int64), np.empty(len(bank), np.float32)
+    for number, (places, _) in enumerate(_by_frequency(bank)):
+        maps[places], weights[places] = number, 1 / len(places)
+    return maps, weights
+
+
+def _consume(maps: Array, weights: Array, greatest: bool, address: int, out: Array) -> None:
+    _pool(address, maps, weights, greatest)
+
+
+@kernel
+def _pool(address: int, maps: Array, weights: Array, greatest: bool) -> None:
+    """Take each filter's magnitudes into the mean or the maximum in its map, which starts at 0."""
+    scan = record(address, SCAN)
+    line = aligned_floats(scan.tile_columns)
+    while advance(address):
+        corner, width = final_place(scan, maps[scan.filter], MAGNITUDE), scan.width
+        scale, weight = scan.scales[scan.slot], weights[scan.filter]
+        for y in range(scan.height):
+            row, out = scan.values + 4 * y * scan.place_step, floats(corner + 4 * y * scan.columns)
+            write_row(MAGNITUDE, row, scan.part_step, width, scale, start_of(line), 0)
+            for x in range(width):
+                out[x] = max(out[x], line[x]) if greatest else out[x] + weight * line[x]
