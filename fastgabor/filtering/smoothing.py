@@ -7,16 +7,16 @@ Gaussian is applied whole in the first pass, and then the kept rows are the resu
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._runtime import simd
 from .._runtime.arrays import Array, aligned
 from .._runtime.cache import remembered
-from .._runtime.jit import helper, kernel
+from .._runtime.jit import helper, inlined, kernel
 from .._runtime.pointers import aligned_floats, floats, keep, start_of, whole_vectors
-from .._runtime.simd import LANES
+from .._runtime.simd import LANES, NATIVE_LANES
 from .._runtime.threads import free_threads, parallel_for
 from .bank import BORDERS
 from .tiles import folded
@@ -27,6 +27,8 @@ _DEVIATIONS = 4
 _DEVIATIONS_PER_STEP = 1.5
 # The least work that is worth a thread, in pixels.
 _PART_PIXELS = 2**17
+# The row pass takes a strip of this many results at a time.
+_STRIP, _TWO_VECTORS = 8 * NATIVE_LANES, 2 * NATIVE_LANES
 
 
 class Gaussian(NamedTuple):
@@ -114,6 +116,41 @@ def _mix(sources: Array, taps: Array, width: int, to: int) -> None:
         x += LANES
 
 
+@inlined
+def _add_three(row: Any, vector: int, taps: tuple[Any, Any, Any], total: Any) -> Any:
+    """`total`, plus three vectors that follow one another in a row, each times its tap."""
+    at = vector * NATIVE_LANES
+    total = simd.multiply_add(simd.load_native(row, at), taps[0], total)
+    total = simd.multiply_add(simd.load_native(row, at + NATIVE_LANES), taps[1], total)
+    return simd.multiply_add(simd.load_native(row, at + 2 * NATIVE_LANES), taps[2], total)
+
+
+@helper
+def _slide(source: int, taps: Array, width: int, to: int) -> None:
+    """Filter a row, in whole strips: result x is the sum of taps[k] * source[x + k].
+
+    Loads that straddle cache lines are slow, so taps that lie a vector apart share theirs.
+    """
+    out, count = floats(to), len(taps)
+    for x in range(0, width, _STRIP):
+        a = b = c = d = e = f = g = h = simd.like(simd.load_native(out, x), 0)
+        at = 0
+        while at < count:
+            row, second, third = floats(source + 4 * (x + at)), at + NATIVE_LANES, at + _TWO_VECTORS
+            three = (
+                taps[at],
+                taps[second] if second < count else np.float32(0),
+                taps[third] if third < count else np.float32(0),
+            )
+            a, b = _add_three(row, 0, three, a), _add_three(row, 1, three, b)
+            c, d = _add_three(row, 2, three, c), _add_three(row, 3, three, d)
+            e, f = _add_three(row, 4, three, e), _add_three(row, 5, three, f)
+            g, h = _add_three(row, 6, three, g), _add_three(row, 7, three, h)
+            at += 1 if (at + 1) % NATIVE_LANES else 1 + _TWO_VECTORS
+        for vector, total in enumerate((a, b, c, d, e, f, g, h)):
+            simd.store(out, x + vector * NATIVE_LANES, total)
+
+
 @kernel
 def _smooth(
     maps: Array,
@@ -138,10 +175,9 @@ def _smooth(
     out_height, out_width = out.shape[2:]
     margin, reach, held = (len(rows) - height) // 2, len(across) // 2, between.shape[1]
     # The latest kept rows lie in a ring. `line` is a row with its margins, and `full` one without.
-    ring_step, left = whole_vectors(out_width) + LANES, whole_vectors(reach)
-    ring, full = aligned_floats(held * ring_step), aligned_floats(width)
-    line = aligned_floats(left + width + reach + LANES)
-    shifts = start_of(line) + 4 * (left - reach + np.arange(len(across)))
+    ring_step, left = whole_vectors(out_width) + _STRIP + LANES, whole_vectors(reach)
+    ring, full = aligned_floats(held * ring_step), aligned_floats(width + _STRIP)
+    line = aligned_floats(left + width + reach + _STRIP + _TWO_VECTORS)
     sources = np.empty(max(len(down), held), np.int64)
     next_kept = 0
     for index in range(first, last):
@@ -160,7 +196,8 @@ def _smooth(
                 line[left - 1 - x] = line[left + columns[margin - 1 - x]]
                 line[left + width + x] = line[left + columns[margin + width + x]]
             slot = kept % held * ring_step
-            _mix(shifts, across, width, start_of(full) if stride > 1 else start_of(ring) + 4 * slot)
+            to = start_of(full) if stride > 1 else start_of(ring) + 4 * slot
+            _slide(start_of(line) + 4 * (left - reach), across, width, to)
             for x in range(out_width * (stride > 1)):
                 ring[slot + x] = full[x * stride]
         next_kept, slot = first_kept + held, first_kept % held
