@@ -101,7 +101,9 @@ def test_out_takes_a_zarr_array(source, rng, monkeypatch):
 def test_zarr_to_zarr_takes_bounded_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 2**20)
     image = zarr.create_array({}, shape=(1200, 1200), dtype="f8", chunks=(200, 200), fill_value=1)
-    out = zarr.create_array(tmp_path / "out", shape=(2, 1200, 1200), dtype="f4", chunks=(2, 200, 200))
+    out = zarr.create_array(
+        tmp_path / "out", shape=(2, 1200, 1200), dtype="f4", chunks=(2, 200, 200)
+    )
     work = partial(gabor_energy, bank=BANK, smooth=1, pool="max", n_jobs=1)
     work(np.ones((216, 216)))
     tracemalloc.start()

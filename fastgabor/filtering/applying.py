@@ -39,6 +39,10 @@ def _checked_images(images: Any, channel_axis: Any, dimensions: int) -> tuple[An
     """An array, perhaps lazy, and the order of its axes that puts any bands before the pixels."""
     has_bands = channel_axis is not None
     if is_lazy(images):
+        if hasattr(images, "__dask_graph__"):
+            import dask.array as da
+
+            images = da.asarray(images)  # It may be wrapped, as by xarray.
         as_numbers(np.empty(0, images.dtype), "images", error=ImageError)
         if any(map(math.isnan, images.shape)):
             raise InputError("the images' shape is not known: call compute_chunk_sizes() first")

@@ -135,7 +135,7 @@ def lazy_results(operation: Operation, images: Any, order: list[int]) -> Any:
     """The results of `images.transpose(order)`, a Dask array, as another."""
     import dask.array as da
 
-    images = da.asarray(images).transpose(order)
+    images = images.transpose(order)
     cuts = _cut(operation, images.shape, images.chunksize, grow=False)
     windows = da.overlap.overlap(
         images.rechunk([tuple(b - a for a, b in pairwise(cut.edges)) for cut in cuts]),

@@ -7,16 +7,16 @@ Gaussian is applied whole in the first pass, and then the kept rows are the resu
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .._runtime import simd
 from .._runtime.arrays import Array, aligned
 from .._runtime.cache import remembered
-from .._runtime.jit import helper, inlined, kernel
+from .._runtime.jit import inlined, kernel
 from .._runtime.pointers import aligned_floats, floats, keep, start_of, whole_vectors
-from .._runtime.simd import LANES, NATIVE_LANES
+from .._runtime.simd import LANES
 from .._runtime.threads import free_threads, parallel_for
 from .bank import BORDERS
 from .tiles import folded
@@ -27,16 +27,21 @@ _DEVIATIONS = 4
 _DEVIATIONS_PER_STEP = 1.5
 # The least work that is worth a thread, in pixels.
 _PART_PIXELS = 2**17
-# The row pass takes a strip of this many results at a time.
-_STRIP, _TWO_VECTORS = 8 * NATIVE_LANES, 2 * NATIVE_LANES
+# The row pass takes this many results at a time, which hides the time that each addition takes.
+_STRIP = 4 * LANES
 
 
 class Gaussian(NamedTuple):
-    """The float32 taps of the three passes."""
+    """The float32 taps of the three passes.
 
+    A column pass makes two rows at a time, which share their reads, so it has two rows of taps.
+    """
+
+    #: (2, rows read), and where those rows lie, counted from the first of the two kept rows.
     down: Array
+    offsets: Array
     across: Array
-    #: (step, taps), by how far the first kept row lies within the last pass's reach.
+    #: (step, 2, kept rows read), by how far the first kept row lies within the last pass's reach.
     between: Array
     between_reach: int
     #: The pixels from one kept row to the next, and from one result to the next.
@@ -46,7 +51,7 @@ class Gaussian(NamedTuple):
     @property
     def reach(self) -> int:
         """How many pixels away a result looks."""
-        return max(len(self.across) // 2, len(self.down) // 2 + self.between_reach)
+        return max(len(self.across) // 2, self.between_reach - int(self.offsets[0]))
 
 
 def _taps(deviation: float) -> Array:
@@ -55,21 +60,31 @@ def _taps(deviation: float) -> Array:
     return (taps / taps.sum()).astype(np.float32)
 
 
+def _paired(taps: Array, gap: int) -> Array:
+    """The taps of two results that lie `gap` apart."""
+    return np.stack([np.pad(taps, (0, gap)), np.pad(taps, (gap, 0))])
+
+
 @remembered
 def gaussian(deviation: float, stride: int) -> Gaussian:
     """The passes that smooth a map and take every `stride`-th row and column."""
-    step, whole = int(deviation / _DEVIATIONS_PER_STEP), _taps(deviation)
-    if step <= stride:
-        return Gaussian(whole, whole, np.ones((1, 1), np.float32), 0, stride, stride)
-    half = _taps(deviation / math.sqrt(2))
-    between = np.pad(half, (0, -len(half) % step)).reshape(-1, step).T.copy()
-    between /= between.sum(axis=1, keepdims=True)
-    return Gaussian(half, whole, between, len(half) // 2, step, stride)
+    step, across = int(deviation / _DEVIATIONS_PER_STEP), _taps(deviation)
+    if step > stride:
+        first = last = _taps(deviation / math.sqrt(2))
+    else:
+        first, last, step = across, np.ones(1, np.float32), stride
+    down = _paired(first, step)
+    read = np.flatnonzero(down.any(axis=0))
+    between = np.pad(_paired(last, stride), [(0, 0), (0, -(len(last) + stride) % step)])
+    between = between.reshape(2, -1, step).transpose(2, 0, 1)[: len(last)].copy()
+    between /= between.sum(axis=2, keepdims=True)
+    offsets = read - len(first) // 2
+    return Gaussian(down[:, read].copy(), offsets, across, between, len(last) // 2, step, stride)
 
 
 def new_maps(count: int) -> Array:
-    """Space for `count` floats of maps. `smooth_maps` reads up to a vector past their end."""
-    return aligned((count + LANES,), np.float32, np.empty)[:count]
+    """Space for `count` floats of maps. `smooth_maps` reads a little past their end."""
+    return aligned((count + _STRIP,), np.float32, np.empty)[:count]
 
 
 def smooth_maps(
@@ -79,82 +94,63 @@ def smooth_maps(
 
     Beyond its edge a map is mirrored, unless it `wraps`.
     """
-    border, margin = BORDERS.index("wrap" if wraps else "symmetric"), passes.reach + passes.step
+    # Pairs of rows, and taps of zero, read up to three steps further than the Gaussian reaches.
+    border, margin = BORDERS.index("wrap" if wraps else "symmetric"), passes.reach + 3 * passes.step
     rows, columns = (folded(-margin, side + margin, side, border) for side in maps.shape[2:])
-    total = len(maps) * len(places) * out.shape[2]
+    pairs = len(maps) * len(places) * -(-out.shape[2] // 2)
     parts = max(1, min(free_threads(n_jobs), maps.size // _PART_PIXELS))
 
     def work(part: int) -> None:
-        first, last = total * part // parts, total * (part + 1) // parts
+        first, last = pairs * part // parts, pairs * (part + 1) // parts
         _smooth(maps, *passes, rows, columns, out, places, first, last)
 
     parallel_for(parts, work, n_jobs)
 
 
-@helper
-def _mix(sources: Array, taps: Array, width: int, to: int) -> None:
-    """Write the sum of the rows at the addresses `sources`, each times its tap."""
-    out, zero, x = floats(to), simd.convert(0, np.float32), 0
-    while width - x > 3 * LANES:  # Four sums at once hide the time that each addition takes.
-        a = b = c = d = zero
+@inlined
+def _column_pass(sources: Array, taps: Array, width: int, upper: int, lower: int) -> None:
+    """Write two weighted sums of the rows at the addresses `sources`."""
+    for x in range(0, width, 2 * LANES):
+        a = b = c = d = simd.convert(0, np.float32)
+        for at in range(taps.shape[1]):
+            row, above, below = floats(sources[at] + 4 * x), taps[0, at], taps[1, at]
+            left, right = simd.load(row, 0), simd.load(row, LANES)
+            a, b = simd.multiply_add(left, above, a), simd.multiply_add(right, above, b)
+            c, d = simd.multiply_add(left, below, c), simd.multiply_add(right, below, d)
+        simd.store_first(floats(upper), x, a, width - x)
+        simd.store_first(floats(upper), x + LANES, b, width - x - LANES)
+        simd.store_first(floats(lower), x, c, width - x)
+        simd.store_first(floats(lower), x + LANES, d, width - x - LANES)
+
+
+@inlined
+def _row_pass(source: int, taps: Array, width: int, to: int, coming: int, going: int) -> None:
+    """Filter a row, in whole strips: result x is the sum of taps[k] * source[x + k].
+
+    This pass works within the cache, so meanwhile it fetches a row of a map and one of a result.
+    """
+    for x in range(0, width, _STRIP):
+        a = b = c = d = simd.convert(0, np.float32)
+        for at in range(x, x + _STRIP, LANES):
+            simd.prefetch(floats(coming), at)
+            simd.prefetch_to_write(floats(going), at)
         for at in range(len(taps)):
-            row, tap = floats(sources[at] + 4 * x), taps[at]
+            row, tap = floats(source + 4 * (x + at)), taps[at]
             a = simd.multiply_add(simd.load(row, 0), tap, a)
             b = simd.multiply_add(simd.load(row, LANES), tap, b)
             c = simd.multiply_add(simd.load(row, 2 * LANES), tap, c)
             d = simd.multiply_add(simd.load(row, 3 * LANES), tap, d)
-        simd.store(out, x, a)
-        simd.store(out, x + LANES, b)
-        simd.store(out, x + 2 * LANES, c)
-        simd.store_first(out, x + 3 * LANES, d, width - x - 3 * LANES)
-        x += 4 * LANES
-    while x < width:
-        a = zero
-        for at in range(len(taps)):
-            a = simd.multiply_add(simd.load(floats(sources[at]), x), taps[at], a)
-        simd.store_first(out, x, a, width - x)
-        x += LANES
-
-
-@inlined
-def _add_three(row: Any, vector: int, taps: tuple[Any, Any, Any], total: Any) -> Any:
-    """`total`, plus three vectors that follow one another in a row, each times its tap."""
-    at = vector * NATIVE_LANES
-    total = simd.multiply_add(simd.load_native(row, at), taps[0], total)
-    total = simd.multiply_add(simd.load_native(row, at + NATIVE_LANES), taps[1], total)
-    return simd.multiply_add(simd.load_native(row, at + 2 * NATIVE_LANES), taps[2], total)
-
-
-@helper
-def _slide(source: int, taps: Array, width: int, to: int) -> None:
-    """Filter a row, in whole strips: result x is the sum of taps[k] * source[x + k].
-
-    Loads that straddle cache lines are slow, so taps that lie a vector apart share theirs.
-    """
-    out, count = floats(to), len(taps)
-    for x in range(0, width, _STRIP):
-        a = b = c = d = e = f = g = h = simd.like(simd.load_native(out, x), 0)
-        at = 0
-        while at < count:
-            row, second, third = floats(source + 4 * (x + at)), at + NATIVE_LANES, at + _TWO_VECTORS
-            three = (
-                taps[at],
-                taps[second] if second < count else np.float32(0),
-                taps[third] if third < count else np.float32(0),
-            )
-            a, b = _add_three(row, 0, three, a), _add_three(row, 1, three, b)
-            c, d = _add_three(row, 2, three, c), _add_three(row, 3, three, d)
-            e, f = _add_three(row, 4, three, e), _add_three(row, 5, three, f)
-            g, h = _add_three(row, 6, three, g), _add_three(row, 7, three, h)
-            at += 1 if (at + 1) % NATIVE_LANES else 1 + _TWO_VECTORS
-        for vector, total in enumerate((a, b, c, d, e, f, g, h)):
-            simd.store(out, x + vector * NATIVE_LANES, total)
+        simd.store(floats(to), x, a)
+        simd.store(floats(to), x + LANES, b)
+        simd.store(floats(to), x + 2 * LANES, c)
+        simd.store(floats(to), x + 3 * LANES, d)
 
 
 @kernel
 def _smooth(
     maps: Array,
     down: Array,
+    offsets: Array,
     across: Array,
     between: Array,
     between_reach: int,
@@ -167,46 +163,51 @@ def _smooth(
     first: int,
     last: int,
 ) -> None:
-    """Write the rows first..last-1 of the results, counted through all the maps.
+    """Write the pairs of rows first..last-1 of the results, counted through all the maps.
 
     `rows` and `columns` give the pixel for each position in a map and in a margin around it.
     """
     _, count, height, width = maps.shape
     out_height, out_width = out.shape[2:]
-    margin, reach, held = (len(rows) - height) // 2, len(across) // 2, between.shape[1]
-    # The latest kept rows lie in a ring. `line` is a row with its margins, and `full` one without.
-    ring_step, left = whole_vectors(out_width) + _STRIP + LANES, whole_vectors(reach)
-    ring, full = aligned_floats(held * ring_step), aligned_floats(width + _STRIP)
-    line = aligned_floats(left + width + reach + _STRIP + _TWO_VECTORS)
-    sources = np.empty(max(len(down), held), np.int64)
-    next_kept = 0
+    margin, reach, needed = (len(rows) - height) // 2, len(across) // 2, between.shape[2]
+    # `lines` has two rows with their margins. The latest kept rows lie in `ring`.
+    left, slots = whole_vectors(reach), needed + 1
+    line_step = whole_vectors(width) + 2 * left + _STRIP
+    ring_step = whole_vectors(out_width) + _STRIP + LANES
+    lines, ring = aligned_floats(2 * line_step), aligned_floats(slots * ring_step)
+    spare, sources = aligned_floats(width + _STRIP), np.empty(max(len(offsets), needed), np.int64)
+    kept = 0
     for index in range(first, last):
-        number, y = divmod(index, out_height)
+        number, pair = divmod(index, (out_height + 1) // 2)
         image, place = divmod(number, count)
-        top = y * stride - between_reach
+        row = (image * out.shape[1] + places[place]) * out_height + 2 * pair
+        upper, top = start_of(out) + 4 * row * out_width, 2 * pair * stride - between_reach
         first_kept = -(-top // step)
-        if y == 0 or index == first:
-            next_kept = first_kept
-        for kept in range(next_kept, first_kept + held):
-            for at in range(len(down)):
-                row = rows[margin + kept * step - len(down) // 2 + at]
-                sources[at] = start_of(maps) + 4 * (number * height + row) * width
-            _mix(sources, down, width, start_of(line) + 4 * left)
-            for x in range(reach):
-                line[left - 1 - x] = line[left + columns[margin - 1 - x]]
-                line[left + width + x] = line[left + columns[margin + width + x]]
-            slot = kept % held * ring_step
-            to = start_of(full) if stride > 1 else start_of(ring) + 4 * slot
-            _slide(start_of(line) + 4 * (left - reach), across, width, to)
-            for x in range(out_width * (stride > 1)):
-                ring[slot + x] = full[x * stride]
-        next_kept, slot = first_kept + held, first_kept % held
-        for at in range(held):
+        if pair == 0 or index == first:
+            kept = first_kept
+        while kept < first_kept + needed:
+            for at in range(len(offsets)):
+                row = number * height + rows[margin + kept * step + offsets[at]]
+                sources[at] = start_of(maps) + 4 * row * width
+            line = start_of(lines) + 4 * left
+            _column_pass(sources, down, width, line, line + 4 * line_step)
+            for which in range(2):
+                pixels, slot = floats(line), kept % slots * ring_step
+                for x in range(reach):
+                    pixels[-1 - x] = pixels[columns[margin - 1 - x]]
+                    pixels[width + x] = pixels[columns[margin + width + x]]
+                to = start_of(spare) if stride > 1 else start_of(ring) + 4 * slot
+                coming = sources[len(offsets) - 1] + 4 * width * (1 + which)
+                _row_pass(line - 4 * reach, across, width, to, coming, upper + 4 * which * width)
+                for x in range(out_width * (stride > 1)):
+                    ring[slot + x] = spare[x * stride]
+                kept, line = kept + 1, line + 4 * line_step
+        slot = first_kept % slots
+        for at in range(needed):
             sources[at] = start_of(ring) + 4 * slot * ring_step
-            slot = slot + 1 if slot + 1 < held else 0
-        row = (image * out.shape[1] + places[place]) * out_height + y
-        taps = between[first_kept * step - top]
-        _mix(sources, taps, out_width, start_of(out) + 4 * row * out_width)
-    keep(line)
+            slot = slot + 1 if slot + 1 < slots else 0
+        lower = upper + 4 * out_width if 2 * pair + 1 < out_height else start_of(spare)
+        _column_pass(sources, between[first_kept * step - top], out_width, upper, lower)
+    keep(lines)
     keep(ring)
-    keep(full)
+    keep(spare)
