@@ -12,7 +12,7 @@ from .._runtime.cache import remembered
 from .._runtime.checks import check_choice, check_number
 from .._runtime.errors import InputError
 from .._runtime.jit import kernel
-from .._runtime.pointers import aligned_floats, floats, record, start_of
+from .._runtime.pointers import aligned_floats, floats, pointer, record, start_of
 from .applying import apply
 from .bank import DEFAULT_BANK, GaborBank, check_bank, part_of
 from .blocks import Operation
@@ -211,7 +211,12 @@ def _pool(address: int, maps: Array, weights: Array, greatest: bool) -> None:
         corner, width = final_place(scan, maps[scan.filter], MAGNITUDE), scan.width
         scale, weight = scan.scales[scan.slot], weights[scan.filter]
         for y in range(scan.height):
-            row, out = scan.values + 4 * y * scan.place_step, floats(corner + 4 * y * scan.columns)
+            row, to = scan.values + 4 * y * scan.place_step, corner + 4 * y * scan.columns
             write_row(MAGNITUDE, row, scan.part_step, width, scale, start_of(line), 0)
-            for x in range(width):
-                out[x] = max(out[x], line[x]) if greatest else out[x] + weight * line[x]
+            if greatest:  # Floats that are not negative sort as their bits do, which is quicker.
+                old, new = pointer(to, np.int32), pointer(start_of(line), np.int32)
+                for x in range(width):
+                    old[x] = max(old[x], new[x])
+            else:
+                for x in range(width):
+                    floats(to)[x] += weight * line[x]

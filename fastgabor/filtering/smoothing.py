@@ -7,7 +7,7 @@ Gaussian is applied whole in the first pass, and then the kept rows are the resu
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -124,6 +124,17 @@ def _column_pass(sources: Array, taps: Array, width: int, upper: int, lower: int
 
 
 @inlined
+def _add_strip(row: Any, at: int, tap: Any, sums: Any) -> Any:
+    """Four vectors of `sums`, plus a strip of a row times its tap."""
+    return (
+        simd.multiply_add(simd.load(row, at), tap, sums[0]),
+        simd.multiply_add(simd.load(row, at + LANES), tap, sums[1]),
+        simd.multiply_add(simd.load(row, at + 2 * LANES), tap, sums[2]),
+        simd.multiply_add(simd.load(row, at + 3 * LANES), tap, sums[3]),
+    )
+
+
+@inlined
 def _row_pass(source: int, taps: Array, width: int, to: int, coming: int, going: int) -> None:
     """Filter a row, in whole strips: result x is the sum of taps[k] * source[x + k].
 
@@ -134,12 +145,14 @@ def _row_pass(source: int, taps: Array, width: int, to: int, coming: int, going:
         for at in range(x, x + _STRIP, LANES):
             simd.prefetch(floats(coming), at)
             simd.prefetch_to_write(floats(going), at)
-        for at in range(len(taps)):
-            row, tap = floats(source + 4 * (x + at)), taps[at]
-            a = simd.multiply_add(simd.load(row, 0), tap, a)
-            b = simd.multiply_add(simd.load(row, LANES), tap, b)
-            c = simd.multiply_add(simd.load(row, 2 * LANES), tap, c)
-            d = simd.multiply_add(simd.load(row, 3 * LANES), tap, d)
+        for start in range(0, len(taps), 2 * LANES):
+            for at in range(start, min(start + LANES, len(taps))):
+                row, tap = floats(source + 4 * (x + at)), taps[at]
+                if at + LANES < len(taps):  # The tap a vector further on shares these slow loads.
+                    a, b, c, d = _add_strip(row, LANES, taps[at + LANES], (a, b, c, d))
+                    a, b, c, d = _add_strip(row, 0, tap, (a, b, c, d))
+                else:
+                    a, b, c, d = _add_strip(row, 0, tap, (a, b, c, d))
         simd.store(floats(to), x, a)
         simd.store(floats(to), x + LANES, b)
         simd.store(floats(to), x + 2 * LANES, c)
