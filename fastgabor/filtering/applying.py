@@ -37,8 +37,11 @@ def apply(operation: Operation, images: Any, channel_axis: Any, out: Any) -> Any
 
 def _checked_images(images: Any, channel_axis: Any, dimensions: int) -> tuple[Any, list[int]]:
     """An array, perhaps lazy, and the order of its axes that puts any bands before the pixels."""
-    has_bands = channel_axis is not None
-    if is_lazy(images):
+    has_bands, lazy = channel_axis is not None, is_lazy(images)
+    if not (lazy or has_bands or dimensions > 2):
+        images = as_stack(images)
+        return images, list(range(images.ndim))
+    if lazy:
         if hasattr(images, "__dask_graph__"):
             import dask.array as da
 
@@ -50,10 +53,8 @@ def _checked_images(images: Any, channel_axis: Any, dimensions: int) -> tuple[An
             check_axes(images.shape)
     elif has_bands and (bands := _bands_of_files(images)) is not None:
         images, channel_axis = bands, -3
-    elif has_bands or dimensions > 2:
-        images = as_numbers(images, "images", error=ImageError)
     else:
-        images = as_stack(images)
+        images = as_numbers(images, "images", error=ImageError)
 
     order = list(range(len(images.shape)))
     if len(order) < dimensions + has_bands:
@@ -65,7 +66,7 @@ def _checked_images(images: Any, channel_axis: Any, dimensions: int) -> tuple[An
         order.insert(-dimensions, axis)
     if not all(images.shape[axis] for axis in order[-dimensions:]):
         raise ImageError(f"images of shape {images.shape} have no pixels")
-    if not is_lazy(images):
+    if not lazy:
         check_size(*(images.shape[axis] for axis in order[-2:]))
     return images, order
 

@@ -353,6 +353,11 @@ class GaborBank:
         return _frozen([one.orientation for one in self.filters])
 
     @cached_property
+    def reach(self) -> int:
+        """How many pixels away the largest kernel looks."""
+        return max(max(one.shape) for one in self.filters) // 2
+
+    @cached_property
     def cache_key(self) -> bytes:
         """Stands for the filters in caches, which would otherwise keep the bank alive."""
         return hashlib.sha256(pickle.dumps(self.filters)).digest()

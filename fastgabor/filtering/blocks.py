@@ -41,7 +41,7 @@ class Operation(NamedTuple):
     scratch: int = 0
 
     def result_shape(self, shape: Sequence[int]) -> tuple[int, ...]:
-        return *shape[:-2], self.maps, *(-(-side // self.stride) for side in shape[-2:])
+        return *shape[:-2], self.maps, -(-shape[-2] // self.stride), -(-shape[-1] // self.stride)
 
 
 class _Cuts(NamedTuple):

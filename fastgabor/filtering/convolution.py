@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from .._runtime.arrays import Array
-from .._runtime.cache import remembered
 from .._runtime.checks import check_choice, check_integer
 from .._runtime.jit import kernel
 from .._runtime.pointers import record
@@ -93,7 +92,7 @@ def gabor_filter(
         maps=len(bank),
         dtype=np.dtype(np.complex64 if form == COMPLEX else np.float32),
         stride=request.stride,
-        reach=reach_of(bank),
+        reach=bank.reach,
         wraps=request.border == "wrap",
     )
     return apply(operation, images, channel_axis, out)
@@ -104,12 +103,6 @@ def checked_request(bank: GaborBank, method: Any, form: int, stride: Any, border
     border = check_choice("border", border, (*BORDERS, None)) or bank.border
     method = check_choice("method", method, METHODS)
     return Request(method, form, check_integer("stride", stride), border=border)
-
-
-@remembered
-def reach_of(bank: GaborBank) -> int:
-    """How many pixels away the largest kernel looks."""
-    return max(max(one.shape) for one in bank.filters) // 2
 
 
 def write_responses(

@@ -16,7 +16,7 @@ from .._runtime.pointers import aligned_floats, floats, pointer, record, start_o
 from .applying import apply
 from .bank import DEFAULT_BANK, GaborBank, check_bank, part_of
 from .blocks import Operation
-from .convolution import checked_request, reach_of, write_in_runs, write_responses
+from .convolution import checked_request, write_in_runs, write_responses
 from .engine import Request
 from .polar import write_row
 from .records import MAGNITUDE, PARTS, SCAN
@@ -102,7 +102,7 @@ def gabor_energy(
         maps=len(_by_frequency(bank)) if pool else len(bank),
         dtype=np.dtype(np.float32),
         stride=request.stride,
-        reach=reach_of(bank) + (gaussian(smooth, 1).reach if smooth else 0),
+        reach=bank.reach + (gaussian(smooth, 1).reach if smooth else 0),
         wraps=request.border == "wrap",
         dimensions=3 if orthogonal else 2,
         scratch=4 * energy.most_held if smooth else 0,
