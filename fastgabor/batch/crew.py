@@ -18,7 +18,7 @@ from typing import Any
 from .._runtime.arrays import Array
 from .._runtime.threads import serially, thread_count
 from ..images.collection import Item
-from .preparing import Skipped, Stack, find_bad, prepared_stacks
+from .preparing import Skipped, Stack, find_bad
 from .stores import Store
 from .stream import Extraction, join_rows
 from .worker import Worker
@@ -117,7 +117,7 @@ class Crew:
 
     def _extract(self, items: Sequence[Item], skip_bad: bool) -> tuple[Stack, Skipped]:
         arguments = items, self._job.preparation, skip_bad
-        with self._ask(prepared_stacks, *arguments) as stream, serially():
+        with self._ask(self._job.prepared, *arguments) as stream, serially():
             return self._job.run_prepared(stream, items, skip_bad)
 
     def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:

@@ -1,8 +1,9 @@
 """Computes a job's remaining batches, and has them written to its store."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import count, islice, tee
 from typing import Any, TypeAlias
 
@@ -14,10 +15,13 @@ from ..images.entries import absolute
 from .cluster import Runner
 from .crew import Crew
 from .journal import Progress
+from .regions import Segmented
 from .stores import Store
 from .stream import Extraction, check_length
 
 _Shared: TypeAlias = tuple[Extraction | Crew, Store]
+#: Gives the items at some indices, as the runner needs them.
+_Locator: TypeAlias = Callable[[list[int]], list[Item]]
 
 
 def fill(
@@ -31,10 +35,14 @@ def fill(
     """Advance `progress` to the end, pausing after each batch. A `remote` runner is a cluster."""
     if not progress.rows:
         store.create(len(items))
-    if store.chunked:
-        yield from _fill_chunks(run, store, items, progress, skip_bad, remote)
-    else:
-        yield from _fill_file(run, store, items, progress, skip_bad)
+
+    def located(batch: list[int]) -> list[Item]:
+        return [_absolute(items[at]) if remote else items[at] for at in batch]
+
+    filler = _fill_chunks if store.chunked else _fill_file
+    yield from filler(run, store, len(items), located, progress, skip_bad)
+    if not progress.rows and len(progress.skipped) < len(items):
+        raise InputError("the label images hold no regions: all their pixels are 0")
     if not progress.rows:
         raise InputError(
             f"none of the images could be used ({next(iter(progress.skipped.values()))})"
@@ -48,11 +56,11 @@ def _batches(total: int, progress: Progress, size: int) -> tuple[Iterator[list[i
 
 
 def _fill_file(
-    run: Runner, store: Store, items: Sequence[Item], progress: Progress, skip_bad: bool
+    run: Runner, store: Store, total: int, located: _Locator, progress: Progress, skip_bad: bool
 ) -> Iterator[None]:
     """Each batch is written while the next is computed, and counts once it has been."""
-    ahead, behind = _batches(len(items), progress, store.batch)
-    results = run(_compute, (([items[at] for at in batch], skip_bad) for batch in ahead))
+    ahead, behind = _batches(total, progress, store.batch)
+    results = run(_compute, ((located(batch), skip_bad) for batch in ahead))
     start, pending = progress.rows, deque[Any]()
 
     def settle(leave: int) -> Iterator[None]:
@@ -64,38 +72,32 @@ def _fill_file(
 
     with ThreadPoolExecutor(1) as writer:
         for (rows, skipped), batch in zip(results, behind, strict=True):
-            pending.append((writer.submit(store.write, start, rows), batch, skipped))
+            pending.append((writer.submit(store.write, start, rows), batch, skipped, len(rows)))
             start += len(rows)
             yield from settle(1)
         yield from settle(0)
 
 
 def _fill_chunks(
-    run: Runner,
-    store: Store,
-    items: Sequence[Item],
-    progress: Progress,
-    skip_bad: bool,
-    remote: bool,
+    run: Runner, store: Store, total: int, located: _Locator, progress: Progress, skip_bad: bool
 ) -> Iterator[None]:
     """Whoever computes a chunk writes it. Its place must be known, so bad images go first."""
-
-    def located(batch: list[int]) -> list[Item]:
-        return [_absolute(items[at]) if remote else items[at] for at in batch]
-
     if skip_bad:
-        ahead, behind = _batches(len(items), progress, store.batch)
+        ahead, behind = _batches(total, progress, store.batch)
         for skipped, batch in zip(run(_find_bad, zip(map(located, ahead))), behind, strict=True):
             progress.skip(batch, skipped)
-    ahead, behind = _batches(len(items), progress, store.batch)
+    ahead, behind = _batches(total, progress, store.batch)
     tasks = zip(map(located, ahead), count(progress.rows, store.batch))
     for _, batch in zip(run(_write_chunk, tasks), behind, strict=True):
-        progress.advance(batch, {})
+        progress.advance(batch, {}, len(batch))
         yield
 
 
 def _absolute(item: Item) -> Item:
     """A cluster's workers have working folders of their own."""
+    if isinstance(item, Segmented):
+        labels = None if item.labels is None else absolute(item.labels)
+        return replace(item, image=absolute(item.image), labels=labels)
     return Face(absolute(item.image), item.eyes) if isinstance(item, Face) else absolute(item)
 
 

@@ -7,17 +7,23 @@ from ..faces.alignment import Face
 from ..images.collection import Item, name_of
 from ..images.entries import fetched, stamp_of
 from ..images.reading import is_source, stored_shape
-from .preparing import attempt_each
+from .preparing import attempt_each, unmarked
+from .regions import Segmented
 
 
 def stamps(items: Sequence[Item], labels: Sequence[str], n_jobs: int | None) -> bytes:
-    """Text that changes with any input's name, label, size, modification time or eyes."""
+    """Text that changes with any input's name, label, size, modification time or marks."""
     lines = []
     for item, label in zip(items, labels, strict=True):
-        source, eyes = (item.image, item.eyes) if isinstance(item, Face) else (item, False)
         path = os.path.abspath(name_of(item, 0))
-        lines.append(ascii((path, label, stamp_of(source), eyes)))
+        lines.append(ascii((path, label, stamp_of(unmarked(item)), _marks(item))))
     return "".join(lines).encode()
+
+
+def _marks(item: Item) -> object:
+    if isinstance(item, Segmented) and item.labels is not None:
+        return os.path.abspath(name_of(item.labels, 0)), stamp_of(item.labels)
+    return item.eyes if isinstance(item, Face) else False
 
 
 def stored_sizes(items: Sequence[Item], n_jobs: int | None) -> set[tuple[int, int]]:
@@ -26,5 +32,5 @@ def stored_sizes(items: Sequence[Item], n_jobs: int | None) -> set[tuple[int, in
 
 
 def _stored_size(item: Item) -> tuple[int, int]:
-    source = fetched(item.image if isinstance(item, Face) else item)
+    source = fetched(unmarked(item))
     return stored_shape(source) if is_source(source) else source.shape[:2]

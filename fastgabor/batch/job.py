@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import closing, nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
 from .._runtime.files import check_folder, check_output, locked
+from .._runtime.threads import thread_count
 from ..images.collection import Item, name_of
 from ..patterns.histograms import count_dtype
 from .cluster import open_runner
@@ -19,11 +21,16 @@ from .crew import Crew
 from .filling import fill
 from .inputs import stamps, stored_sizes
 from .journal import Journal
+from .preparing import BandPreparation
 from .record import describe_job, read_same_job, write_index, write_json
 from .stores import STORES, Store, remove
 from .stream import Extraction
+from .table import TableStore, table_record
+from .textures import RegionExtraction
 
 _BATCH_BYTES, _BATCH_ROWS = 16 << 20, 256
+# An image may have any number of regions, so a batch of those is bounded by its pixels.
+_BATCH_PIXELS = 1 << 22
 # Room for each row's line in the CSV, beyond its path.
 _INDEX_BYTES = 64
 
@@ -41,37 +48,35 @@ def extract_to_store(
     n_jobs: int | None = None,
     report: Callable[[int], object] = lambda done: None,
 ) -> dict[str, Any]:
-    """Write `target`, its .csv index and its .json record, and return the record.
+    """Write `target`, with its index and its record, and return the record.
 
     An unfinished job with the same inputs and parameters is continued. `resume` also accepts
     one that has finished, and `force` alone starts again whatever is there.
     """
-    if target.suffix not in STORES or (scheduler and target.suffix != ".zarr"):
-        raise InputError(f"{target}: the output must end in .zarr{'' if scheduler else ' or .npy'}")
+    if isinstance(job, RegionExtraction) and target.suffix != ".parquet":
+        raise InputError(f"{target}: --regions needs a table; end the output in .parquet")
+    endings = [".zarr", ".parquet"] if scheduler else [".zarr", ".npy", ".parquet"]
+    if target.suffix not in endings:
+        raise InputError(f"{target}: the output must end in {' or '.join(endings)}")
     if not items:
         raise InputError("there are no images to extract from")
     check_folder(target)
+    if isinstance(job.preparation, BandPreparation):
+        job = replace(job, preparation=job.preparation.counted(items, skip_bad))
     journal, crew = Journal(target), Crew(job, 1 if scheduler else n_jobs)
     with locked(target, wait=False), closing(crew):
         if not target.exists() and not journal.path.exists():
             crew.start(len(items))  # All remain, so workers can start up while the kernels load.
-        row = _blank_row(job, crew, items, skip_bad, n_jobs)
+        features = _blank_features(job, crew, items, skip_bad, n_jobs)
         record = describe_job(job, crew.survey(stamps, items, labels))
         _check_sibling(target, record)
-        store = STORES[target.suffix](
-            target, row, min(_BATCH_ROWS, max(1, _BATCH_BYTES // row.nbytes))
-        )
+        batch = min(_BATCH_ROWS, max(1, _BATCH_BYTES // features.nbytes))
+        if isinstance(job, RegionExtraction):
+            threads = 1 if scheduler else thread_count(n_jobs)
+            batch = min(batch, threads * _images_that_fit(crew, items, threads))
+        store = _new_store(job, target, features, batch)
         if resume and target.exists() and not journal.path.exists():
-            finished = read_same_job(target.with_suffix(".json"), record)
-            if (
-                store.is_whole(target, finished.get("rows", 0))
-                and target.with_suffix(".csv").exists()
-            ):
-                return finished
-            raise InputError(
-                f"{target}: it or its index is incomplete;"
-                " pass --force without --resume to start again"
-            )
+            return _finished(target, store, record)
         progress = journal.open(record, store, afresh=force and not resume)
         progress.may_replace |= force
         _check_outputs(target, progress.may_replace)
@@ -86,13 +91,43 @@ def extract_to_store(
             for _ in fill(run, store, items, progress, skip_bad, remote=bool(scheduler)):
                 journal.checkpoint()
                 report(progress.done)
-        return _publish(target, store, journal, items, labels)
+        return _publish(target, store, journal, items, labels, features)
+
+
+def _images_that_fit(crew: Crew, items: Sequence[Item], threads: int) -> int:
+    """How many of the largest image each thread gets in a batch."""
+    areas = (h * w for sizes in crew.survey(stored_sizes, items) for h, w in sizes)
+    return max(1, _BATCH_PIXELS // max(1, threads * max(areas, default=1)))
+
+
+def _new_store(job: Extraction, target: Path, features: Array, batch: int) -> Store:
+    if target.suffix in STORES:
+        return STORES[target.suffix](target, features, batch)
+    names = job.feature_names() or [f"feature{at}" for at in range(len(features))]
+    return TableStore(target, job.row_of(features), batch, names)
+
+
+def companions(target: Path) -> list[Path]:
+    """The index and the record that stand beside an array. A table holds its own."""
+    return [target.with_suffix(end) for end in (".csv", ".json") if target.suffix in STORES]
+
+
+def _finished(target: Path, store: Store, record: dict[str, Any]) -> dict[str, Any]:
+    """The record of the output that is there, which must be whole and this job's."""
+    if isinstance(store, TableStore):
+        return read_same_job(target, record, table_record)
+    finished = read_same_job(target.with_suffix(".json"), record)
+    if store.is_whole(target, finished.get("rows", 0)) and target.with_suffix(".csv").exists():
+        return finished
+    raise InputError(
+        f"{target}: it or its index is incomplete; pass --force without --resume to start again"
+    )
 
 
 def _check_sibling(target: Path, record: dict[str, Any]) -> None:
     """NAME.npy and NAME.zarr share one index, which must not be taken from the other."""
     for other in (target.with_suffix(suffix) for suffix in STORES if suffix != target.suffix):
-        if other.exists() and target.with_suffix(".json").exists():
+        if target.suffix in STORES and other.exists() and target.with_suffix(".json").exists():
             try:
                 read_same_job(target.with_suffix(".json"), record)
             except InputError:
@@ -105,12 +140,13 @@ def _check_outputs(target: Path, force: bool) -> None:
     # A folder is replaced only if it is a Zarr array, so that a slip deletes nothing else.
     marker = target / "zarr.json"
     check_output(marker if target.suffix == ".zarr" and marker.is_file() else target, force=force)
-    for suffix in ".csv", ".json":
-        check_output(target.with_suffix(suffix), force=force)
+    for path in companions(target):
+        check_output(path, force=force)
 
 
 def _check_free_space(store: Store, items: Sequence[Item]) -> None:
-    needed = sum(store.row.nbytes + _INDEX_BYTES + len(name_of(item, 0)) for item in items)
+    size = store.copies * store.row.nbytes
+    needed = sum(size + _INDEX_BYTES + len(name_of(item, 0)) for item in items)
     free = shutil.disk_usage(store.path.parent).free
     if needed > free:
         raise InputError(
@@ -119,10 +155,12 @@ def _check_free_space(store: Store, items: Sequence[Item]) -> None:
         )
 
 
-def _blank_row(
+def _blank_features(
     job: Extraction, crew: Crew, items: Sequence[Item], skip_bad: bool, n_jobs: int | None
 ) -> Array:
-    """A row of the store. At native sizes, that takes the images' headers."""
+    """Features of the rows' length and type. At native sizes, that may take the headers."""
+    if names := job.feature_names():
+        return np.zeros(len(names), np.float32)
     if job.preparation.size is not None:
         return job.blank_row(job.preparation.size)
     for item in items:
@@ -140,7 +178,12 @@ def _blank_row(
 
 
 def _publish(
-    target: Path, store: Store, journal: Journal, items: Sequence[Item], labels: Sequence[str]
+    target: Path,
+    store: Store,
+    journal: Journal,
+    items: Sequence[Item],
+    labels: Sequence[str],
+    features: Array,
 ) -> dict[str, Any]:
     progress = journal.progress
     _check_outputs(target, progress.may_replace)  # Hours may have passed.
@@ -149,16 +192,20 @@ def _publish(
     skipped = [progress.skipped[key] for key in sorted(progress.skipped, key=int)]
     record = journal.record | {
         "rows": progress.rows,
-        "columns": len(store.row),
-        "dtype": store.row.dtype.name,
+        "columns": len(features),
+        "dtype": features.dtype.name,
         "skipped": skipped,
     }
-    store.finish(progress.rows, record)
-    # The store goes first and comes last, so that it never stands beside another job's index.
-    remove(target)
-    kept = (at for at in range(len(items)) if str(at) not in progress.skipped)
-    write_index(target.with_suffix(".csv"), ((name_of(items[at], at), labels[at]) for at in kept))
-    write_json(target.with_suffix(".json"), record)
-    store.result.replace(target)
+    kept = np.delete(np.arange(len(items)), list(map(int, progress.skipped)))
+    if isinstance(store, TableStore):
+        store.publish(target, record, items, labels, kept)
+    else:
+        store.finish(progress.rows, record)
+        # The store goes first and comes last, so that it never stands beside another job's index.
+        remove(target)
+        entries = ((name_of(items[at], at), labels[at]) for at in kept)
+        write_index(target.with_suffix(".csv"), entries)
+        write_json(target.with_suffix(".json"), record)
+        store.result.replace(target)
     journal.discard()
     return record

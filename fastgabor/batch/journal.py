@@ -30,10 +30,10 @@ class Progress:
         """Note the errors, which are keyed by their place in `batch`."""
         self.skipped |= {str(batch[at]): str(error) for at, error in errors.items()}
 
-    def advance(self, batch: list[int], errors: dict[int, ImageError]) -> None:
-        """Count a batch of inputs as written."""
+    def advance(self, batch: list[int], errors: dict[int, ImageError], rows: int) -> None:
+        """Count a batch of inputs, and the rows that it gave, as written."""
         self.skip(batch, errors)
-        self.done, self.rows = batch[-1] + 1, self.rows + len(batch) - len(errors)
+        self.done, self.rows = batch[-1] + 1, self.rows + rows
 
 
 class Journal:

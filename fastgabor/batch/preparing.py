@@ -5,16 +5,17 @@ Worker processes import this, so it must bring in neither Numba nor scikit-learn
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._runtime.arrays import Array
-from .._runtime.errors import ImageError
+from .._runtime.errors import ImageError, InputError
 from .._runtime.threads import for_each_image
 from ..faces.alignment import Face
-from ..faces.preparation import Preparation
-from ..images.collection import Item, blaming, load_gray
+from ..faces.preparation import Framed, Preparation
+from ..images.collection import Item, Marked, blaming, load_bands, load_gray
 
 #: The errors of the items that were left out, by index.
 Skipped: TypeAlias = dict[int, ImageError]
@@ -26,16 +27,54 @@ _HELD_BYTES = 8 << 20
 class Stack(NamedTuple):
     """The images, or the rows, of some items."""
 
-    #: Where the items are among all, in rising order.
+    #: Where the items are among all, in rising order. One with several rows is there as often.
     indices: list[int]
     values: Array
+
+
+@dataclass(frozen=True)
+class BandPreparation(Preparation):
+    """Prepares each band of an image apart, and gives (bands, H, W)."""
+
+    #: How many every image must have. None until `counted`.
+    bands: int | None = None
+
+    def counted(self, items: Sequence[Item], skip_bad: bool) -> "BandPreparation":
+        """With the bands of the first image that can be read."""
+        for item in items:
+            found, _ = attempt_each(self.load, [unmarked(item)], skip_bad, 1)
+            if found:
+                return replace(self, bands=len(found[0]))
+        raise InputError("none of the images could be read")
+
+    def load(self, item: Item) -> Array:
+        """The bands as they are."""
+        image = load_bands(item, -1, self.reading)
+        if self.bands not in (None, len(image)):
+            raise ImageError(f"its bands number {len(image)}, but the first image's {self.bands}")
+        return image
+
+    def frame(self, item: Item) -> Framed:
+        pixels, framings = zip(*map(super().frame, self.load(item)), strict=True)
+        return Framed(np.stack(pixels), framings[0])
+
+    def correct(self, framed: Array) -> Array:
+        return np.stack(list(map(super().correct, framed)))
+
+
+def unmarked(item: Item) -> Item:
+    """An item without its eyes or its label image."""
+    return item.image if isinstance(item, Marked) else item
 
 
 def prepare(preparation: Preparation, item: Item) -> Array:
     """The pixels that an extractor gets. Where nothing is asked for, an array keeps its dtype."""
     steps = preparation.size, preparation.illumination, preparation.detector
-    untouched = steps == (None, None, None) and not isinstance(item, Face)
-    return load_gray(item, preparation.reading) if untouched else preparation(item)
+    if steps != (None, None, None) or isinstance(item, Face):
+        return preparation(item)
+    if isinstance(preparation, BandPreparation):
+        return preparation.load(item)
+    return load_gray(item, preparation.reading)
 
 
 def attempt(

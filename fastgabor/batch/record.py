@@ -5,7 +5,7 @@ import hashlib
 import io
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from .._runtime.files import atomic_write
 from ..filtering.bank import GaborBank
 from ..matching.bfld import BfldMatcher
 from .stream import Extraction
+from .textures import Joined, RegionExtraction
 
 # A spreadsheet would take a cell that starts with one of these for a formula.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -29,17 +30,16 @@ def describe_job(job: Extraction, stamps: Iterable[bytes]) -> dict[str, Any]:
             digest.update(part.tobytes())
         parameters = {"features": "embedding", "projection_sha256": digest.hexdigest()}
     else:
-        parameters = {
-            "features": type(job.extractor).__name__,
-            **job.extractor.get_params(),
-            "counts": job.counts,
-        }
-        del parameters["n_jobs"]
+        parameters = _settings(job.extractor) | {"counts": job.counts}
     parameters |= {
         name: getattr(job.preparation, name) for name in ("size", "illumination", "detector")
     }
-    if job.preparation.reading.raw:
-        parameters["raw"] = True
+    asked = {
+        "raw": job.preparation.reading.raw,
+        "bands": job.bands,
+        "regions": isinstance(job, RegionExtraction),
+    }
+    parameters |= {name: value for name, value in asked.items() if value}
     inputs = hashlib.sha256()
     for stamp in stamps:
         inputs.update(stamp)
@@ -51,10 +51,21 @@ def describe_job(job: Extraction, stamps: Iterable[bytes]) -> dict[str, Any]:
     return json.loads(json.dumps(record, default=GaborBank.to_json))
 
 
-def read_same_job(path: Path, record: dict[str, Any]) -> dict[str, Any]:
-    """What `write_json` stored about a job, which must be the one that `record` describes."""
+def _settings(extractor: Any) -> dict[str, Any]:
+    if isinstance(extractor, Joined):
+        return {"features": list(map(_settings, extractor.parts))}
+    settings = {"features": type(extractor).__name__, **extractor.get_params()}
+    # The first two change no row. Records from before there was a `log` must still match.
+    unsaid = "n_jobs", "channel_axis", *(() if settings.get("log") else ("log",))
+    return {name: value for name, value in settings.items() if name not in unsaid}
+
+
+def read_same_job(
+    path: Path, record: dict[str, Any], read: Callable[[Path], bytes] = Path.read_bytes
+) -> dict[str, Any]:
+    """The JSON that a file holds about a job, which must be the one that `record` describes."""
     try:
-        stored = {**json.loads(path.read_bytes())}
+        stored = {**json.loads(read(path))}
     except (ValueError, TypeError):
         raise InputError(f"{path}: not the record of a job; pass --force to start again") from None
     names = {

@@ -1,4 +1,4 @@
-"""The two kinds of feature store, while they are being filled."""
+"""The two kinds of array store, while they are being filled."""
 
 import io
 import os
@@ -17,6 +17,8 @@ class Store:
 
     #: Whether rows must arrive in whole chunks at known places, so that none can be left out.
     chunked: bool
+    #: How many times over the rows are on the disk, at most.
+    copies = 1
 
     def __init__(self, target: Path, row: Array, batch: int) -> None:
         self.path = target.absolute().with_name(f"{target.name}.partial")

@@ -26,7 +26,7 @@ from ..images.shards import is_shard, list_shard
 from ..matching.bfld import BfldMatcher
 from ..recognition.base import Recognizer
 from ..recognition.local import LocalGaborRecognizer
-from .preparing import Skipped, Stack, attempt, find_bad, prepare, take_stacks
+from .preparing import Skipped, Stack, attempt, find_bad, prepare, prepared_stacks, take_stacks
 
 # Up to this many images wait to share a call of the extractor, each of up to this many bytes.
 # A larger image is enough work for a call of its own.
@@ -41,6 +41,9 @@ class Extraction:
     #: A transformer of images, or the projection that makes embeddings.
     extractor: Any
     counts: bool = False
+
+    #: What a worker process runs to make the stream for `run_prepared`.
+    prepared = staticmethod(prepared_stacks)
 
     @classmethod
     def of(
@@ -64,18 +67,33 @@ class Extraction:
         return cls(preparation, extractor, counts)
 
     @property
+    def bands(self) -> int | None:
+        """How many bands of each image are described apart, if any are."""
+        return getattr(self.preparation, "bands", None)
+
+    def feature_names(self) -> list[str] | None:
+        """The columns' names, for an extractor that has them."""
+        named = hasattr(self.extractor, "feature_names")
+        return self.extractor.feature_names(self.bands) if named else None
+
+    def row_of(self, features: Array) -> Array:
+        """A row like those that `run` gives, if its features are like these."""
+        return features
+
+    @property
     def _is_ours(self) -> bool:
         """Another transformer may have no threads, or let one image change another's row."""
         return isinstance(self.extractor, Extractor | BfldMatcher)
 
     def _describe(self, images: Array, n_jobs: int | None) -> Array:
-        """The rows of a stack (n, H, W), short of any projection."""
+        """The rows of a stack (n, H, W) or (n, bands, H, W), short of any projection."""
+        count, images = len(images), images.reshape(-1, *images.shape[-2:])
         given = images if self._is_ours and not could_be_bands(images.shape) else list(images)
         if isinstance(self.extractor, BfldMatcher):
             rows = replace(self.extractor.layout.coder, n_jobs=n_jobs).histograms(given)
         else:
             rows = (self.extractor.histograms if self.counts else self.extractor.transform)(given)
-        return np.asarray(rows).reshape(len(images), -1)
+        return np.asarray(rows).reshape(count, -1)
 
     def _finish(self, rows: Array, n_jobs: int | None) -> Array:
         return (
@@ -84,7 +102,8 @@ class Extraction:
 
     def blank_row(self, shape: tuple[int, int]) -> Array:
         """A row of the length and type that images of `shape` give."""
-        return self._finish(self._describe(np.zeros((1, *shape), np.uint8), 1), 1)[0]
+        blank = np.zeros((1, self.bands or 1, *shape), np.uint8)
+        return self._finish(self._describe(blank, 1), 1)[0]
 
     def find_bad(self, items: Sequence[Item], n_jobs: int | None) -> Skipped:
         """The errors of the items that cannot be prepared."""
@@ -179,7 +198,9 @@ def join_rows(parts: Iterable[Stack], items: Sequence[Item]) -> Stack:
     indices = np.sort(np.concatenate([part.indices for part in parts]))
     rows = np.empty((len(indices), length), np.result_type(*{part.values.dtype for part in parts}))
     for part in parts:
-        rows[indices.searchsorted(part.indices)] = part.values
+        # An item's rows all lie in one part, and keep their order.
+        own = np.array(part.indices)
+        rows[indices.searchsorted(own) + np.arange(len(own)) - own.searchsorted(own)] = part.values
     return Stack(indices.tolist(), rows)
 
 

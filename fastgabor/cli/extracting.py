@@ -13,7 +13,9 @@ from . import printing
 
 
 def extract(
-    output: Annotated[Path, Option("--output", "-o", help="A .npy file or a .zarr store.")],
+    output: Annotated[
+        Path, Option("--output", "-o", help="A .npy file, a .zarr store or a .parquet table.")
+    ],
     inputs: Annotated[
         list[str] | None, Argument(help="Images, folders, and .zip, .tar or .npy shards.")
     ] = None,
@@ -21,15 +23,20 @@ def extract(
         Path | None, Option(metavar="LIST", help="A text file of inputs, one a line.")
     ] = None,
     features: Annotated[
-        str | None, Option(metavar="patterns|wavelet|texture", help="[default: patterns]")
+        str | None,
+        Option(
+            metavar="KIND",
+            help="patterns, wavelet, texture, lbp or texture,lbp. [default: patterns]",
+        ),
     ] = None,
     model: Annotated[Path | None, Option(help="Give this model's compact BFLD embeddings.")] = None,
     size: Annotated[
         str | None,
-        Option(metavar="HxW|native", help="[default: 88x80; wavelet 112x92; texture native]"),
+        Option(metavar="HxW|native", help="[default: 88x80; wavelet 112x92; texture, lbp native]"),
     ] = None,
     illumination: Annotated[
-        str | None, Option(metavar="gamma|tan-triggs|none", help="[default: gamma; texture none]")
+        str | None,
+        Option(metavar="gamma|tan-triggs|none", help="[default: gamma; texture, lbp none]"),
     ] = None,
     label_pattern: o.LabelPattern = None,
     pages: Annotated[
@@ -38,6 +45,13 @@ def extract(
     raw: Annotated[
         bool, Option("--raw", help="Keep stored values, and do not scale them to 0..255.")
     ] = False,
+    bands: Annotated[
+        bool, Option("--bands", help="Describe each band or colour of a file apart.")
+    ] = False,
+    regions: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Label images, named as the images: a row for each region."),
+    ] = None,
     eyes: o.Eyes = None,
     detect: o.Detect = False,
     patterns: o.Patterns = None,
@@ -45,6 +59,13 @@ def extract(
     grid: o.Grid = None,
     stride: Annotated[
         int | None, Option(help="For texture; 1 is exact. [default: suits each filter]")
+    ] = None,
+    bank: Annotated[
+        str | None, Option(metavar="faces|textures", help="For texture. [default: faces]")
+    ] = None,
+    log: Annotated[bool | None, Option("--log", help="For texture: give logarithms.")] = None,
+    completed: Annotated[
+        bool | None, Option("--completed", help="For lbp: add magnitudes and centres.")
     ] = None,
     wavelet: o.Wavelet = None,
     source: o.Source = None,
@@ -58,11 +79,12 @@ def extract(
     jobs: o.Jobs = None,
     as_json: o.Json = False,
 ) -> None:
-    """Write one row of features for each image, with a .csv index and a .json record."""
+    """Write one row of features for each image or region, with an index and a record."""
     from .._runtime.checks import check_choice
     from .._runtime.files import check_apart
-    from ..batch.job import extract_to_store
-    from ..batch.stores import STORES
+    from ..batch.job import companions, extract_to_store
+    from ..batch.preparing import BandPreparation
+    from ..batch.regions import with_regions
     from ..faces.preparation import Preparation
     from ..images.entries import Entry
     from ..images.listing import list_inputs
@@ -71,19 +93,17 @@ def extract(
 
     if not inputs and not files_from:
         raise InputError("name some images or folders, or a list of them with --files-from")
-    check_apart(
-        output,
-        *(output.with_suffix(end) for end in (".csv", ".json") if output.suffix in STORES),
-        eyes,
-        files_from,
-        model,
-    )
+    check_apart(output, *companions(output), eyes, files_from, model)
     settings = o.Settings.among(locals())
     if pages is not None:
         check_choice("--pages", pages, ("first", "all"))
-    reading = Reading(raw, one_page=pages is None)
-    preparation = Preparation(detector="opencv" if detect else None, reading=reading)
-    job = _extraction(features, model, settings, preparation, jobs)
+    of_faces = bool(model or eyes or detect)
+    if of_faces and (bands or regions):
+        raise InputError("--bands and --regions do not go with --model, --eyes or --detect")
+    reading = Reading(raw, one_page=pages is None, one_band=not of_faces)
+    kind = BandPreparation if bands else Preparation
+    preparation = kind(detector="opencv" if detect else None, reading=reading)
+    job = _extraction(features, model, settings, preparation, regions is not None, jobs)
     names = [*(inputs or ()), *(read_list(files_from) if files_from else ())]
     sources, labels = list_inputs(names, label_pattern, pages == "all", skip_bad)
     for file in {found.file for found in sources if isinstance(found, Entry)}:
@@ -91,6 +111,8 @@ def extract(
     start, flags = time.perf_counter(), {"skip_bad": skip_bad, "resume": resume, "force": force}
     with printing.progress("Extracting", len(sources)) as report:
         items = _with_eyes(sources, eyes)
+        if regions:
+            items = with_regions(sources, names, regions, pages == "all", skip_bad)
         record = extract_to_store(
             job, items, labels, output, scheduler=scheduler, n_jobs=jobs, report=report, **flags
         )
@@ -117,11 +139,12 @@ def _extraction(
     model: Path | None,
     settings: o.Settings,
     preparation: Any,
+    by_region: bool,
     jobs: int | None,
 ) -> Any:
     from .._runtime.checks import check_choice
     from ..batch.stream import Extraction
-    from ..features.texture import GaborTexture
+    from ..batch.textures import RegionExtraction
     from ..features.wavelet import WAVELET_FACE_SIZE, GaborWaveletFeatures
     from ..recognition.loading import load
 
@@ -130,22 +153,48 @@ def _extraction(
             raise InputError("give --features or --model, not both")
         settings.check_used("--model, which brings its own settings")
         return Extraction.of(load(model), preparation, False, jobs)
-    features = check_choice(
-        "--features", features or "patterns", ("patterns", "wavelet", "texture")
-    )
+    kinds = "patterns", "wavelet", "texture", "lbp", "texture,lbp", "lbp,texture"
+    features = check_choice("--features", (features or "patterns").replace(" ", ""), kinds)
+    if by_region and features in ("patterns", "wavelet"):
+        raise InputError("--regions needs --features texture, lbp or texture,lbp")
     if features == "patterns":
         extractor = settings.descriptor()
     elif features == "wavelet":
         extractor = GaborWaveletFeatures(**settings.take("wavelet", "source", "engine"))
         preparation = replace(preparation, size=WAVELET_FACE_SIZE)
     else:
-        extractor = GaborTexture(**settings.take("grid", "stride", "engine"))
+        extractor = _textures(features.split(","), settings, by_region, jobs)
         preparation = replace(preparation, size=None, illumination=None)
     if settings.size == "native":
         preparation, settings.size = replace(preparation, size=None), None
     preparation = replace(preparation, **settings.take("size", "illumination"))
     settings.check_used(f"--features {features}")
-    return Extraction.of(extractor, preparation, features == "patterns", jobs)
+    if by_region and preparation.size:
+        raise InputError("--size does not apply to --regions, whose labels fit the native size")
+    job = RegionExtraction if by_region else Extraction
+    return job.of(extractor, preparation, features == "patterns", jobs)
+
+
+def _textures(kinds: list[str], settings: o.Settings, by_region: bool, jobs: int | None) -> Any:
+    """The extractor for texture, lbp or both."""
+    import fastgabor as fg
+
+    from .._runtime.checks import check_choice
+    from ..batch.textures import Joined
+
+    # Whole images' bands are described as so many images, but regions are found once for all.
+    shared = {**settings.take("grid"), "channel_axis": 0 if by_region else None, "n_jobs": jobs}
+
+    def part(kind: str) -> Any:
+        if kind == "lbp":
+            return fg.LocalBinaryPatterns(**settings.take("completed"), **shared)
+        name = settings.take("bank").get("bank", "faces")
+        banks = {"faces": None, "textures": fg.GaborBank.for_textures()}
+        bank = banks[check_choice("--bank", name, banks)]
+        return fg.GaborTexture(bank, **settings.take("stride", "log", "engine"), **shared)
+
+    parts = list(map(part, kinds))
+    return Joined(parts) if parts[1:] else parts[0]
 
 
 def show(

@@ -105,6 +105,9 @@ class Settings:
     wavelet: str | None = None
     source: str | None = None
     stride: int | None = None
+    bank: str | None = None
+    log: bool | None = None
+    completed: bool | None = None
 
     @classmethod
     def among(cls, arguments: dict[str, Any]) -> "Settings":
