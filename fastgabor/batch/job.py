@@ -203,7 +203,7 @@ def _publish(
         store.finish(progress.rows, record)
         # The store goes first and comes last, so that it never stands beside another job's index.
         remove(target)
-        entries = ((name_of(items[at], at), labels[at]) for at in kept)
+        entries = ((name_of(items[at], at), labels[at]) for at in map(int, kept))
         write_index(target.with_suffix(".csv"), entries)
         write_json(target.with_suffix(".json"), record)
         store.result.replace(target)
