@@ -249,7 +249,7 @@ def test_threads_workers_and_a_cluster_write_the_same_tables(cli, scenes, monkey
     os.remove("labels/b/7.tif")
     monkeypatch.setattr(job, "_BATCH_ROWS", 5)
     monkeypatch.setattr(crew, "MIN_FILES", 10)
-    quiet = {"dashboard_address": None, "host": "127.0.0.1", "protocol": "tcp"}
+    quiet = {"dashboard_address": "127.0.0.1:0", "host": "127.0.0.1", "protocol": "tcp"}
     with Client(n_workers=1, threads_per_worker=2, processes=False, **quiet) as client:
         ways = ("-j", 1), ("-j", 2), ("--scheduler", client.scheduler.address)
         for command, rows in (REGIONS, 17), (("extract", "images", *BOTH, "--bands"), 12):
@@ -275,7 +275,7 @@ def test_a_batch_of_regions_is_bounded_by_its_pixels(cli, scenes, monkeypatch):
 
 def test_an_interrupted_job_goes_on_unless_a_label_image_changed(cli, scenes, monkeypatch):
     def interrupt(journal):
-        raise KeyboardInterrupt
+        raise OSError("the disk is full")
 
     monkeypatch.setattr(job, "_BATCH_ROWS", 5)
     with monkeypatch.context() as patch:

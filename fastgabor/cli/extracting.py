@@ -177,21 +177,22 @@ def _extraction(
 
 def _textures(kinds: list[str], settings: o.Settings, by_region: bool, jobs: int | None) -> Any:
     """The extractor for texture, lbp or both."""
-    import fastgabor as fg
-
     from .._runtime.checks import check_choice
     from ..batch.textures import Joined
+    from ..features.binary_patterns import LocalBinaryPatterns
+    from ..features.texture import GaborTexture
+    from ..filtering.bank import GaborBank
 
     # Whole images' bands are described as so many images, but regions are found once for all.
     shared = {**settings.take("grid"), "channel_axis": 0 if by_region else None, "n_jobs": jobs}
 
     def part(kind: str) -> Any:
         if kind == "lbp":
-            return fg.LocalBinaryPatterns(**settings.take("completed"), **shared)
+            return LocalBinaryPatterns(**settings.take("completed"), **shared)
         name = settings.take("bank").get("bank", "faces")
-        banks = {"faces": None, "textures": fg.GaborBank.for_textures()}
+        banks = {"faces": None, "textures": GaborBank.for_textures()}
         bank = banks[check_choice("--bank", name, banks)]
-        return fg.GaborTexture(bank, **settings.take("stride", "log", "engine"), **shared)
+        return GaborTexture(bank, **settings.take("stride", "log", "engine"), **shared)
 
     parts = list(map(part, kinds))
     return Joined(parts) if parts[1:] else parts[0]
