@@ -12,12 +12,11 @@ from .._runtime.arrays import Array
 from .._runtime.errors import ImageError, InputError
 from ..faces.preparation import Preparation
 from ..images.collection import Item, Marked, load_labels, name_of
-from ..images.folders import as_label
+from ..images.folders import as_label, strip_suffix
 from ..images.listing import list_inputs
+from ..images.shards import strip_shard_suffix
 from .preparing import Skipped, attempt, prepare
 
-# The ending of a file, also where a page or a shard's member follows it in a name.
-_ENDING = re.compile(r"\.[a-z][a-z0-9]*(\.bz2|\.gz)?$", re.IGNORECASE)
 _JPEG = re.compile(r"\.(jfif|jpe?g|jpe)$", re.IGNORECASE)
 
 
@@ -52,11 +51,11 @@ def with_regions(
         raise InputError(f"{folder}: the label images need a folder apart from the images")
     known, start = defaultdict(list), os.path.join(folder, "")
     for labels in list_inputs([start], None, all_pages, skip_bad)[0]:
-        known[_key(labels, name_of(labels, 0).removeprefix(start))].append(labels)
+        known[_key(name_of(labels, 0).removeprefix(start))].append(labels)
 
     keys, users = [], defaultdict(set)
     for source in sources:
-        choices = [_key(source, end) for end in _ends(name_of(source, 0), starts)]
+        choices = list(map(_key, _ends(name_of(source, 0), starts)))
         keys.append(next((key for key in choices if key in known), choices[-1]))
         users[keys[-1]].add(os.path.abspath(name_of(source, 0)))
 
@@ -76,12 +75,10 @@ def _ends(name: str, starts: set[str]) -> list[str]:
     return below[:1] or [name[cut:] for cut in (0, *cuts)]
 
 
-def _key(source: Item, end: str) -> str:
-    """The end of a source's name, without the endings of its file and of any shard or stack."""
-    inside = len(name_of(source, 0)) - len(getattr(source, "file", name_of(source, 0)))
-    cut = max(0, len(end) - inside)
-    parts = _ENDING.sub("", end[:cut]), _ENDING.sub("", end[cut:])
-    return as_label("".join(parts).replace(os.sep, "/"))
+def _key(end: str) -> str:
+    """A path without its image's ending, or that of any shard or stack that the image lies in."""
+    parts = as_label(end).replace(os.sep, "/").split("/")
+    return "/".join(strip_suffix(strip_shard_suffix(part)) for part in parts)
 
 
 def _problem(wanted: str, found: list[str], users: set[str]) -> str:

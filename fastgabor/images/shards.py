@@ -25,6 +25,11 @@ def is_shard(item: object) -> bool:
     return isinstance(item, str | os.PathLike) and bool(_SUFFIXES.search(os.fsdecode(item)))
 
 
+def strip_shard_suffix(name: str) -> str:
+    """A file name without its shard's ending."""
+    return _SUFFIXES.sub("", name)
+
+
 def list_shard(path: PathLike, skip_bad: bool) -> Iterable[ShardEntry]:
     """The images in a shard. With `skip_bad`, one that cannot be listed is a single bad image."""
     shard = Shard.at(os.fspath(path))
@@ -83,5 +88,5 @@ def _is_input(path: str) -> bool:
 def _label(entry: ShardEntry) -> str:
     """The first folder inside the shard or, without one, the name that it would unpack to."""
     folder, inside, _ = entry.inner.partition("/")
-    name = folder if inside else _SUFFIXES.sub("", os.path.basename(entry.shard.name))
+    name = folder if inside else strip_shard_suffix(os.path.basename(entry.shard.name))
     return sys.intern(as_label(name))
