@@ -99,13 +99,29 @@ def test_other_features_fit_a_table_if_they_are_few(cli, scenes):
     np.testing.assert_array_equal(features(frame), np.load("p.npy"), strict=True)
 
 
-def test_each_region_is_a_row(cli, scenes, monkeypatch):
+def test_rows_keep_their_paths_and_regions_across_batches_and_groups(cli, scenes, monkeypatch):
     monkeypatch.setattr(job, "_BATCH_ROWS", 5)
-    monkeypatch.setattr(table, "_GROUP_BYTES", 1500)
+    monkeypatch.setattr(table, "_GROUP_BYTES", 0)
+    monkeypatch.setattr(table, "_LEAST_GROUP_ROWS", 5)
+    monkeypatch.setattr(table, "_BLOCK_ROWS", 2)
     cli(*REGIONS, "-o", "r.parquet")
     frame = check_regions("r.parquet", scenes)
     assert list(frame.label) == [Path(path).parent.name for path in frame.path]
     assert pq.read_metadata("r.parquet").num_row_groups > 3
+
+    cli(
+        "extract",
+        "images/a/1.png",
+        "missing.png",
+        *scenes,
+        "-o",
+        "t.parquet",
+        *TEXTURE,
+        "--skip-bad",
+    )
+    frame = pd.read_parquet("t.parquet")
+    assert list(frame.path) == ["images/a/1.png", *scenes]
+    np.testing.assert_array_equal(features(frame), fg.GaborTexture().transform(list(frame.path)))
 
 
 def test_label_files_give_their_stored_values(cli, rng):

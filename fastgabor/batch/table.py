@@ -13,9 +13,12 @@ from .._runtime.files import atomic_write, remove_drafts
 from ..images.collection import Item, name_of
 from .stores import NpyStore
 
-# Parquet describes every column of every group of rows, and readers load all of that.
+# Parquet keeps about a kilobyte for each column of each group of rows until the file is closed,
+# so a group needs many rows, however wide they are. One group must fit in memory.
 MAX_COLUMNS = 20_000
-_GROUP_BYTES = 32 << 20
+_GROUP_BYTES, _LEAST_GROUP_ROWS = 16 << 20, 4096
+# So many rows are turned into columns at a time, which keeps them in cache.
+_BLOCK_ROWS = 256
 _RECORD_KEY = b"fastgabor"
 
 
@@ -52,48 +55,48 @@ class TableStore(NpyStore):
         kept: Array,
     ) -> None:
         """Write the table in place of `target`. `kept` are the items that were not skipped."""
-        arrow, step = _arrow(), max(1, _GROUP_BYTES // self.row.nbytes)
+        arrow, step = _arrow(), max(_LEAST_GROUP_ROWS, _GROUP_BYTES // self.row.nbytes)
 
-        def group(start: int) -> Any:
-            rows = self._read(start, min(step, record["rows"] - start))
-            numbers, index = kept[start : start + len(rows)], {}
-            if rows.dtype.names:
-                numbers, index["region"] = rows["number"][:, 0], rows["region"][:, 0]
-                rows = rows["features"][:, 0]
+        def group(start: int, stop: int) -> Any:
+            columns, index = self._read(start, stop)
+            numbers = index.pop("number", kept[start:stop])
             present, places = np.unique(numbers, return_inverse=True)
             texts = {
                 "path": [_text(name_of(items[at], at)) for at in present.tolist()],
                 "label": [_text(labels[at]) for at in present.tolist()],
             }
             index = {name: arrow.array(texts[name]).take(places) for name in texts} | index
-            return arrow.table(index | dict(zip(self.names, _columns(rows), strict=True)))
+            return arrow.table(index | dict(zip(self.names, columns, strict=True)))
 
         remove_drafts(target)
-        table = group(0)
-        index = table.column_names[: -len(self.names)]
-        options = {"use_dictionary": index, "write_statistics": index}
+        schema = group(0, 1).schema
+        indexed = schema.names[: -len(self.names)]
+        options = {"use_dictionary": indexed, "write_statistics": indexed}
         with (
             atomic_write(target) as file,
-            arrow.parquet.ParquetWriter(file, table.schema, **options) as writer,
+            arrow.parquet.ParquetWriter(file, schema, **options) as writer,
         ):
             for start in range(0, record["rows"], step):
-                writer.write_table(group(start) if start else table)
-                table = None  # Only one group is held at a time.
+                writer.write_table(group(start, min(start + step, record["rows"])))
             writer.add_key_value_metadata({_RECORD_KEY: json.dumps(record)})
 
-    def _read(self, start: int, count: int) -> Array:
-        flat = np.fromfile(
-            self.path, self.row.dtype, count * len(self.row), offset=self._place(start)
-        )
-        return flat.reshape(count, len(self.row))
-
-
-def _columns(rows: Array) -> Array:
-    """The transpose, copied in blocks that stay in cache."""
-    columns = np.empty(rows.shape[::-1], rows.dtype)
-    for at in range(0, len(rows), 256):
-        columns[:, at : at + 256] = rows[at : at + 256].T
-    return columns
+    def _read(self, start: int, stop: int) -> tuple[Array, dict[str, Array]]:
+        """Some rows' features as (columns, rows), and the other fields of their records."""
+        kind, count = self.row.dtype, stop - start
+        index = {
+            name: np.empty(count, kind[name]) for name in kind.names or () if name != "features"
+        }
+        columns = np.empty((len(self.names), count), kind["features"].base if index else kind)
+        with self.path.open("rb") as file:
+            file.seek(self._place(start))
+            for at in range(0, count, _BLOCK_ROWS):
+                length = min(_BLOCK_ROWS, count - at)
+                block = np.frombuffer(file.read(length * self.row.nbytes), kind)
+                features = block["features"] if index else block
+                columns[:, at : at + length] = features.reshape(length, len(columns)).T
+                for name, values in index.items():
+                    values[at : at + length] = block[name]
+        return columns, index
 
 
 def _text(name: str) -> str:
