@@ -8,6 +8,7 @@ from typing import Any
 
 from .._runtime.errors import InputError
 from .collection import name_of
+from .folders import as_label
 from .labelling import LabelPattern, label_tree
 from .pages import each_page
 from .shards import find_inputs
@@ -38,7 +39,11 @@ def _labels(
         return list(map(pattern.label, paths))
     labels = [label for _, label in found]
     # Features need no labels, so a tree that names nobody is no error. Nor is a shard a person.
-    if any(path.count("/") > 1 for path in paths) and paths[0].split("/")[0] == labels[0]:
+    if any(path.count("/") > 1 for path in paths) and all(
+        as_label(path.split("/")[0]) == label
+        for path, label in zip(paths, labels, strict=True)
+        if "/" in path
+    ):
         with suppress(InputError):
             deeper = label_tree(paths).labels
             return [new or old for new, old in zip(deeper, labels, strict=True)]
