@@ -54,6 +54,7 @@ def extract(
     ] = None,
     eyes: o.Eyes = None,
     detect: o.Detect = False,
+    detector: o.Detector = None,
     patterns: o.Patterns = None,
     neighbors: o.Neighbors = None,
     grid: o.Grid = None,
@@ -97,12 +98,13 @@ def extract(
     settings = o.Settings.among(locals())
     if pages is not None:
         check_choice("--pages", pages, ("first", "all"))
-    of_faces = bool(model or eyes or detect)
+    detector = o.detector(detect, detector)
+    of_faces = bool(model or eyes or detector)
     if of_faces and (bands or regions):
         raise InputError("--bands and --regions do not go with --model, --eyes or --detect")
     reading = Reading(raw, one_page=pages is None, one_band=not of_faces)
     kind = BandPreparation if bands else Preparation
-    preparation = kind(detector="opencv" if detect else None, reading=reading)
+    preparation = kind(detector=detector, reading=reading)
     job = _extraction(features, model, settings, preparation, regions is not None, jobs)
     names = [*(inputs or ()), *(read_list(files_from) if files_from else ())]
     sources, labels = list_inputs(names, label_pattern, pages == "all", skip_bad)
@@ -205,6 +207,7 @@ def show(
     illumination: o.Illumination = None,
     eyes: o.Eyes = None,
     detect: o.Detect = False,
+    detector: o.Detector = None,
     force: o.Force = False,
 ) -> None:
     """Draw the bank, an image's responses and its pattern maps."""
@@ -218,7 +221,7 @@ def show(
     check_apart(output, image, eyes)
     check_output(output, force=force)
     settings = o.Settings(size, illumination).take("size", "illumination")
-    preparation = Preparation(detector="opencv" if detect else None, **settings)
+    preparation = Preparation(detector=o.detector(detect, detector), **settings)
     check_pair("--size", preparation.size, 512)
     with blaming(image, 0):
         framed = preparation.frame(o.with_eyes([image], eyes)[0]).pixels
