@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := pyproject.toml setup.py $(wildcard csrc/*)
 
-.PHONY: demo test lint bench bench-quick sanitize install-check clean
+.PHONY: demo test test-oldest lint bench bench-quick sanitize install-check clean
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -22,6 +22,19 @@ demo: $(VENV)/.runtime
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest -q
+
+# The tests, with the oldest versions that pyproject.toml allows for fastgabor and its users' extras.
+# uv works out which those are. The tools for testing are the newest that fit beside them.
+OLDEST := $(VENV)/oldest
+test-oldest:
+	$(PYTHON) -m venv --clear $(OLDEST)
+	$(OLDEST)/bin/python -m pip install --quiet uv
+	$(OLDEST)/bin/uv pip compile pyproject.toml --quiet --python $(OLDEST)/bin/python \
+		$(addprefix --extra=,dask detect heic parquet plot) --resolution lowest-direct --no-deps \
+		--output-file $(OLDEST)/versions.txt
+	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST)/bin/python \
+		--constraint $(OLDEST)/versions.txt --editable ".[dev]"
+	NUMBA_CACHE_DIR=$(abspath $(OLDEST))/kernels $(OLDEST)/bin/python -m pytest -q
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
