@@ -1,0 +1,334 @@
+"""A job never ends in success with wrong rows."""
+
+import csv
+import json
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+import threading
+from contextlib import nullcontext
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+import zarr
+from distributed import Client, LocalCluster
+
+from fastgabor import GaborTexture
+from fastgabor.batch import cluster as cluster_module
+from fastgabor.batch import job
+from fastgabor.batch.journal import Journal
+from fastgabor.batch.stores import NpyStore, ZarrStore
+from fastgabor.batch.stream import Extraction
+
+from helpers import ROOT, save
+
+TEXTURE = "--features", "texture"
+EVERY_STORE = pytest.mark.parametrize("output", ["f.npy", "f.zarr", "f.parquet"])
+ON_A_CLUSTER = pytest.mark.parametrize("output", ["f.zarr", "f.parquet"])
+ARRAYS = pytest.mark.parametrize("suffix", [".npy", ".zarr"])
+
+
+@pytest.fixture(autouse=True)
+def images(cli, rng, monkeypatch):
+    """Two folders of six files, all of one size and time. Each folder is three batches."""
+    monkeypatch.setattr(job, "_BATCH_ROWS", 2)
+    for name in "ab":
+        for number in range(6):
+            path = save(f"{name}/{number}.pgm", rng.integers(0, 256, (16, 16), np.uint8))
+            os.utime(path, (0, 0))
+
+
+def stored(output):
+    """The paths in a store's index, and its rows."""
+    output = Path(output)
+    if output.suffix == ".parquet":
+        table = pq.read_table(output)
+        return table["path"].to_pylist(), np.column_stack(table.columns[2:])
+    with output.with_suffix(".csv").open(newline="", encoding="utf-8") as file:
+        paths = [row["path"] for row in csv.DictReader(file)]
+    is_zarr = output.suffix == ".zarr"
+    return paths, zarr.open_array(output, mode="r")[:] if is_zarr else np.load(output)
+
+
+def check(output, folder):
+    paths, rows = stored(output)
+    assert paths == [f"{folder}/{number}.pgm" for number in range(6)]
+    np.testing.assert_array_equal(rows, GaborTexture().transform(paths))
+
+
+def interrupted(cli, *command):
+    """Stop a job once its first batch is written."""
+
+    def interrupt(journal):
+        raise OSError("the disk is full")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Journal, "checkpoint", interrupt)
+        assert "disk is full" in cli.error(*command)
+
+
+@pytest.fixture
+def cluster():
+    """A scheduler and a worker of two threads, in this process and on loopback."""
+    local = {"processes": False, "protocol": "tcp", "host": "127.0.0.1"}
+    with LocalCluster(
+        n_workers=1, threads_per_worker=2, dashboard_address="127.0.0.1:0", **local
+    ) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def outsider(tmp_path_factory):
+    """A cluster whose one worker is a process that cannot import this fastgabor."""
+    local = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    code = "import sys; sys.modules['fastgabor'] = None\n"
+    code += "from distributed.cli.dask_worker import main; main()"
+    options = "--no-nanny --no-dashboard --host 127.0.0.1 --dashboard-address 127.0.0.1:0".split()
+    with LocalCluster(n_workers=0, processes=False, **local) as cluster, Client(cluster) as client:
+        command = [sys.executable, "-c", code, cluster.scheduler_address, *options]
+        process = subprocess.Popen(command, cwd="/", stderr=subprocess.DEVNULL)
+        try:
+            client.wait_for_workers(1, timeout=90)
+            yield client
+        finally:
+            process.kill()
+            process.wait()
+
+
+@ON_A_CLUSTER
+def test_a_worker_without_the_package_is_named_and_survives(cli, outsider, output):
+    (worker,) = outsider.nthreads()
+    command = "extract", "a", "-o", output, *TEXTURE, "--scheduler", outsider.scheduler.address
+    error = cli.error(*command)
+    assert worker in error and "cannot import" in error
+    assert list(outsider.nthreads()) == [worker] and sorted(os.listdir()) == ["a", "b"]
+
+
+def test_a_worker_with_other_code_of_the_same_version_is_refused(cli, outsider, tmp_path):
+    shutil.copytree(
+        ROOT / "fastgabor", "other/fastgabor", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    with open("other/fastgabor/images/pixels.py", "a") as file:
+        file.write("# Changed.\n")
+    other = str(tmp_path / "other")
+    install = f"import sys; del sys.modules['fastgabor']; sys.path.insert(0, {other!r})"
+    remove = (
+        "import sys; sys.modules |= dict.fromkeys(m for m in sys.modules if 'fastgabor' in m)"
+    )
+    outsider.run(exec, install, {})
+    command = "extract", "a", "-o", "f.zarr", *TEXTURE, "--scheduler", outsider.scheduler.address
+    error = cli.error(*command)
+    outsider.run(exec, remove, {})
+    assert "has fastgabor" in error and not os.path.exists("f.zarr")
+
+
+@ON_A_CLUSTER
+def test_another_version_that_joins_later_gives_no_row(cli, cluster, output, monkeypatch):
+    command = "extract", "a", "-o", output, *TEXTURE, "--scheduler", cluster.scheduler_address
+    answers = iter([cluster_module.code_version()] * 2)
+    with monkeypatch.context() as patch:
+        patch.setattr("fastgabor._runtime.sources.code_version", lambda: next(answers, "0.1.0"))
+        assert "has fastgabor 0.1.0" in cli.error(*command)
+    assert not os.path.exists(output)
+    cli(*command)
+    check(output, "a")
+
+
+def test_a_cluster_that_loses_all_its_workers_is_not_awaited_for_ever(cli, cluster, monkeypatch):
+    def lose_them(store, count):
+        cluster.scale(0)
+        cluster.sync(cluster._correct_state)
+        create(store, count)
+
+    create = ZarrStore.create
+    monkeypatch.setattr(ZarrStore, "create", lose_them)
+    monkeypatch.setattr(cluster_module, "_POLL_SECONDS", 0.05, raising=False)
+    monkeypatch.setattr(cluster_module, "_WORKER_SECONDS", 0.2)
+    command = "extract", "a", "-o", "f.zarr", *TEXTURE, "--scheduler", cluster.scheduler_address
+    with pytest.warns(match="has no workers"):
+        assert "could not finish" in cli.error(*command)
+
+
+def test_a_worker_that_sees_other_files_skips_none(cli, cluster, monkeypatch):
+    def elsewhere(source):
+        on_worker = threading.current_thread() is not threading.main_thread()
+        return (-1, -1) if on_worker else stamp_of(source)
+
+    stamp_of = cluster_module.stamp_of
+    monkeypatch.setattr(cluster_module, "stamp_of", elsewhere)
+    command = "extract", "a", "-o", "f.parquet", *TEXTURE, "--skip-bad"
+    assert "same files" in cli.error(*command, "--scheduler", cluster.scheduler_address)
+
+
+@ON_A_CLUSTER
+def test_a_stopped_jobs_tasks_cannot_reach_the_next_output(cli, cluster, output, monkeypatch):
+    go_on, run, checkpoint = threading.Event(), Extraction.run, Journal.checkpoint
+    (worker,) = cluster.workers.values()
+
+    def slow(self, items, *rest):
+        if str(items[0]).endswith("a/2.pgm"):
+            assert go_on.wait(60)
+        return run(self, items, *rest)
+
+    def let_them_finish(journal):
+        if journal.progress.done == 6:
+            go_on.set()
+            worker.executor.shutdown()
+        checkpoint(journal)
+
+    monkeypatch.setattr(Extraction, "run", slow)
+    options = "-o", output, *TEXTURE
+    interrupted(cli, "extract", "a", *options, "--scheduler", cluster.scheduler_address)
+    monkeypatch.setattr(Journal, "checkpoint", let_them_finish)
+    cli("extract", "b", *options, "--force")
+    check(output, "b")
+    assert not os.path.exists(f"{output}.partial")
+
+
+def test_an_earlier_runs_writers_cannot_reach_a_resumed_store(cli, monkeypatch):
+    earlier, finish = [], ZarrStore.finish
+    command = "extract", "a", "-o", "f.zarr", *TEXTURE
+    with monkeypatch.context() as patch:
+        patch.setattr(ZarrStore, "sync", lambda store, *_: earlier.append(pickle.dumps(store)))
+        interrupted(cli, *command)
+
+    def finish_late(store, *arguments):
+        with pytest.raises(ValueError, match="share this file system"):
+            pickle.loads(earlier[0]).write(2, np.ones((2, 80)))
+        finish(store, *arguments)
+
+    monkeypatch.setattr(ZarrStore, "finish", finish_late)
+    cli(*command)
+    check("f.zarr", "a")
+
+
+@ARRAYS
+@pytest.mark.parametrize("linked", ["store index record", "store", "index record"])
+def test_force_replaces_links_and_spares_what_they_lead_to(cli, suffix, linked):
+    os.mkdir("old")
+    cli("extract", "a", "-o", f"old/f{suffix}", *TEXTURE)
+    for name in map({"store": f"f{suffix}", "index": "f.csv", "record": "f.json"}.get, linked.split()):
+        os.symlink(f"old/{name}", name)
+    record = Path("old/f.json").read_text()
+    cli("extract", "b", "-o", f"f{suffix}", *TEXTURE, "--force")
+    check(f"f{suffix}", "b")
+    check(f"old/f{suffix}", "a")
+    assert Path("old/f.json").read_text() == record
+
+
+def test_a_table_is_replaced_whole_through_a_link(cli):
+    cli("extract", "a", "-o", "old.parquet", *TEXTURE)
+    os.symlink("old.parquet", "f.parquet")
+    cli("extract", "b", "-o", "f.parquet", *TEXTURE, "--force")
+    check("old.parquet", "b")
+
+
+@pytest.mark.parametrize(("first", "second"), [("f.npy", "f.zarr"), ("f.zarr", "f.npy")])
+def test_two_arrays_never_share_an_index(cli, first, second, monkeypatch):
+    def meanwhile(journal):
+        patch.undo()
+        assert "another process" in cli.error("extract", "b", "-o", second, *TEXTURE, "--force")
+
+    interrupted(cli, "extract", "b", "-o", second, *TEXTURE, "--force")
+    with monkeypatch.context() as patch:
+        patch.setattr(Journal, "checkpoint", meanwhile)
+        cli("extract", "a", "-o", first, *TEXTURE, "--force")
+    assert first in cli.error("extract", "b", "-o", second, *TEXTURE, "--resume")
+    os.remove("f.json")
+    assert first in cli.error("extract", "b", "-o", second, *TEXTURE, "--force")
+    cli("extract", "b", "-o", "f.parquet", *TEXTURE)
+    check(first, "a")
+
+
+def test_a_kill_while_an_old_zarr_store_is_deleted_leaves_no_holes(cli, monkeypatch):
+    def killed(path, *_, **__):
+        next(Path(path).rglob("c/0/0")).unlink()
+        raise OSError("killed")
+
+    cli("extract", "a", "-o", "f.zarr", *TEXTURE)
+    monkeypatch.setattr(shutil, "rmtree", killed)
+    cli.error("extract", "b", "-o", "f.zarr", *TEXTURE, "--force")
+    check("f.zarr", "b")
+
+
+@EVERY_STORE
+def test_a_looping_link_is_one_bad_image(cli, output):
+    for name in "a/loop.png", "a/loop", "loop.zip", "loop.npy":
+        os.symlink(os.path.basename(name), name)
+    os.symlink(".", "a/here")
+    assert "a/loop.png" in cli.error("extract", "a", "-o", output, *TEXTURE)
+    record = cli.json("extract", "a", "loop.zip", "loop.npy", "-o", output, *TEXTURE, "--skip-bad")
+    assert len(record["skipped"]) == 3
+    check(output, "a")
+
+
+@EVERY_STORE
+def test_the_index_and_the_record_are_utf8_for_any_name(cli, output):
+    folder = os.fsdecode(b"caf\xe9")
+    os.rename("a", folder)
+    Path(folder, "bad.png").touch()
+    record = cli.json("extract", folder, "-o", output, *TEXTURE, "--skip-bad")
+    assert stored(output)[0] == [f"caf\\xe9/{number}.pgm" for number in range(6)]
+    assert record["skipped"][0].startswith("caf\\xe9/bad.png")
+
+
+@EVERY_STORE
+def test_inputs_swapped_for_others_of_their_size_and_time_are_read_again(cli, output):
+    os.utime("b/0.pgm", (0, 0))  # However coarse the clock, it has moved since a/0.pgm was made.
+    command = "extract", "a", "-o", output, *TEXTURE, "--resume"
+    interrupted(cli, *command)
+    os.rename("a", "gone")
+    os.rename("b", "a")
+    with pytest.warns(match="starts again"):
+        cli(*command)
+    check(output, "a")
+
+
+@EVERY_STORE
+def test_a_job_goes_on_only_with_the_same_code(cli, output, monkeypatch):
+    def noting(self, items, *rest):
+        seen.extend(items)
+        return run(self, items, *rest)
+
+    command, seen, run = ("extract", "a", "-o", output, *TEXTURE), [], Extraction.run
+    for version, remaining in (job.code_version(), 4), ("edited", 6):
+        interrupted(cli, *command, "--force")
+        seen.clear()
+        with monkeypatch.context() as patch:
+            patch.setattr(Extraction, "run", noting)
+            patch.setattr(job, "code_version", lambda version=version: version)
+            with pytest.warns(match="starts again") if remaining == 6 else nullcontext():
+                cli(*command)
+        assert len(seen) == remaining
+        check(output, "a")
+
+
+def test_counts_of_an_image_that_grew_do_not_wrap_around(cli, monkeypatch):
+    def grow(store, count):
+        save("a/5.pgm", np.zeros((300, 300), np.uint8))
+        create(store, count)
+
+    create = NpyStore.create
+    monkeypatch.setattr(NpyStore, "create", grow)
+    assert "a/4.pgm" in cli.error("extract", "a", "-o", "f.npy", "--size", "native")
+
+
+@ARRAYS
+def test_resume_does_not_take_another_array_for_the_finished_one(cli, suffix):
+    cli("extract", "a", "-o", f"f{suffix}", *TEXTURE)
+    cli("extract", "a", "b", "-o", f"other{suffix}", *TEXTURE)
+    os.rename(f"f{suffix}", "gone")
+    os.rename(f"other{suffix}", f"f{suffix}")
+    assert "incomplete" in cli.error("extract", "a", "-o", f"f{suffix}", *TEXTURE, "--resume")
+
+
+def test_a_checkpoint_counts_only_chunks_that_have_reached_the_disk(cli, monkeypatch):
+    synced = set()
+    monkeypatch.setattr(os, "fsync", lambda file: synced.add(os.fstat(file).st_ino))
+    interrupted(cli, "extract", "a", "-o", "f.zarr", *TEXTURE)
+    assert json.loads(Path("f.zarr.progress").read_text())["progress"]["rows"] == 2
+    assert next(Path("f.zarr.partial").glob("*/c/0/0")).stat().st_ino in synced
