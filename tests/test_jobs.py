@@ -116,9 +116,7 @@ def test_a_worker_with_other_code_of_the_same_version_is_refused(cli, outsider, 
         file.write("# Changed.\n")
     other = str(tmp_path / "other")
     install = f"import sys; del sys.modules['fastgabor']; sys.path.insert(0, {other!r})"
-    remove = (
-        "import sys; sys.modules |= dict.fromkeys(m for m in sys.modules if 'fastgabor' in m)"
-    )
+    remove = "import sys; sys.modules |= dict.fromkeys(m for m in sys.modules if 'fastgabor' in m)"
     outsider.run(exec, install, {})
     command = "extract", "a", "-o", "f.zarr", *TEXTURE, "--scheduler", outsider.scheduler.address
     error = cli.error(*command)
@@ -211,7 +209,9 @@ def test_an_earlier_runs_writers_cannot_reach_a_resumed_store(cli, monkeypatch):
 def test_force_replaces_links_and_spares_what_they_lead_to(cli, suffix, linked):
     os.mkdir("old")
     cli("extract", "a", "-o", f"old/f{suffix}", *TEXTURE)
-    for name in map({"store": f"f{suffix}", "index": "f.csv", "record": "f.json"}.get, linked.split()):
+    for name in map(
+        {"store": f"f{suffix}", "index": "f.csv", "record": "f.json"}.get, linked.split()
+    ):
         os.symlink(f"old/{name}", name)
     record = Path("old/f.json").read_text()
     cli("extract", "b", "-o", f"f{suffix}", *TEXTURE, "--force")

@@ -5,6 +5,8 @@ import errno
 import glob
 import os
 import secrets
+import sys
+import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -14,6 +16,9 @@ from typing import BinaryIO, TypeAlias
 from .errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+# How file systems say that they have no `flock`: Lustre, NFS without its lock service, and others.
+_NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP)
 
 
 def check_folder(path: Path) -> None:
@@ -44,7 +49,7 @@ def check_output(path: PathLike, *, force: bool) -> Path:
 
 
 def check_writable(path: PathLike) -> None:
-    """Refuse to replace a read-only file, which renaming would do, as would anything by root."""
+    """Refuse a read-only file. The system would let a rename replace it, and let root write it."""
     target = Path(os.path.realpath(path))
     target.parent.stat()
     if target.exists() and not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
@@ -60,7 +65,7 @@ def _keep_owner(target: Path, file: BinaryIO) -> None:
                 os.fchown(file.fileno(), old.st_uid, -1)
             except PermissionError:
                 raise PermissionError(errno.EPERM, "the file belongs to another user") from None
-        with suppress(PermissionError):  # The group has no rights to lose.
+        with suppress(PermissionError):  # Its group cannot read a private file anyway.
             os.fchown(file.fileno(), -1, old.st_gid)
 
 
@@ -70,27 +75,67 @@ def _hidden_name(target: Path) -> str:
 
 
 @contextmanager
-def locked(path: PathLike, *, wait: bool = True) -> Iterator[None]:
-    """Hold a lock on `path` against other processes. It ends when its process does."""
+def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
+    """Hold a lock on the name `path` against other processes. A link is not followed.
+
+    The lock ends when its process does. Without `wait`, it is an error if another has it.
+    """
+    name = path.with_name(f"{_hidden_name(path)}.lock")
+    with ExitStack() as held:
+        try:
+            held.enter_context(_system_lock(path, name, wait))
+        except OSError as error:
+            if error.errno not in _NO_FLOCK:
+                raise
+            _unlink_quietly(name)
+            held.enter_context(_marker_lock(path, name.with_suffix(".holder"), wait))
+        yield
+
+
+@contextmanager
+def _system_lock(path: Path, name: Path, wait: bool) -> Iterator[None]:
+    """Have the system lock the file `name`."""
     from filelock import FileLock, Timeout  # Slow to import, and few commands need it.
 
-    target = Path(os.path.realpath(path))
-    name = target.with_name(f"{_hidden_name(target)}.lock")
+    # Its own fallback knows only one of the ways in which `flock` can be missing.
+    lock = FileLock(name, timeout=-1 if wait else 0, fallback_to_soft=False)
     while True:
         # Each holder deletes the lock file, so a waiter must check that the file it has locked is
         # still the one of that name. Holding it open keeps its identity from being reused.
         with name.open("ab") as pinned, ExitStack() as held:
             try:
-                held.enter_context(FileLock(name, timeout=-1 if wait else 0))
+                held.enter_context(lock)
                 current = os.path.samestat(os.fstat(pinned.fileno()), name.stat())
             except Timeout:
-                raise InputError(f"{os.fspath(path)}: another process is writing it") from None
+                raise InputError(f"{path}: another process is writing it") from None
             except FileNotFoundError:
                 continue
             if current:
                 held.callback(_unlink_quietly, name)
                 yield
                 return
+
+
+@contextmanager
+def _marker_lock(path: Path, name: Path, wait: bool) -> Iterator[None]:
+    """Create the file `name`, which says who holds the lock.
+
+    A dead holder's file is taken over, but only the holder's own machine can tell that it is dead.
+    """
+    from filelock import SoftFileLock, Timeout
+
+    lock = SoftFileLock(name)
+    try:
+        # Taking over from a dead holder needs a second attempt.
+        holding = lock.acquire(timeout=0.2)
+    except Timeout:
+        problem = f"{path}: another process is writing it; if none is, delete {name}"
+        if not wait:
+            raise InputError(problem) from None
+        warnings.warn(problem, stacklevel=1)
+        holding = lock.acquire()
+    with holding:
+        yield
 
 
 def _unlink_quietly(path: Path) -> None:
@@ -129,6 +174,11 @@ def atomic_write(path: PathLike, *, private: bool = False) -> Iterator[BinaryIO]
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def valid_text(text: str) -> str:
+    r"""Text that UTF-8 can hold. A file's name may have other bytes, which become `\xff`."""
+    return text.encode(errors=sys.getfilesystemencodeerrors()).decode(errors="backslashreplace")
 
 
 def split_line(line: str, delimiter: str) -> list[str]:

@@ -1,49 +1,69 @@
 """How Numba compiles for us: kernels, their helpers, and single instructions."""
 
-import hashlib
+import pickle
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
-from pathlib import Path
-from pickle import UnpicklingError
 from typing import Any
 
 import numba
 import numba.extending
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.ccallback import CFunc
+from numba.core.serialize import dumps
+
+from .sources import source_digest
+
+#: These subpackages hold no kernel, and `make lint` ensures that the others import nothing from
+#: them. An edit to any other file compiles every kernel again.
+ABOVE_KERNELS = ("batch", "cli", "evaluation", "recognition", "storage")
 
 _NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
-@cache
-def _source_digest() -> str:
-    """A digest of every file that holds or feeds a kernel."""
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-    compiled = (text for text in sources if b"jit import" in text or b"pointers import" in text)
-    return hashlib.sha256(b"".join(compiled)).hexdigest()[:8]
+class _CheckedFiles(IndexDataCacheFile):
+    """One kernel's cache: an index, and a numbered file of machine code for each signature.
 
+    Numba trusts the index. But two processes can give one number to different signatures, and
+    one that is killed can leave old code under a new index. So here each file also says what it
+    was compiled for, and has a checksum.
+    """
 
-def _renamed(function: Callable[..., Any]) -> Callable[..., Any]:
-    # Numba names its cache files after the function and notices edits to that file alone.
-    # The digest makes it notice edits to callees too, as after an upgrade.
-    function.__qualname__ = f"{function.__name__}_{_source_digest()}"
-    return function
+    def _label(self, key: Any) -> tuple[Any, ...]:
+        return key, self._source_stamp, numba.__version__
+
+    def save(self, key: Any, data: Any) -> None:
+        content = dumps((self._label(key), data))
+        super().save(key, (zlib.crc32(content), content))
+
+    def load(self, key: Any) -> Any:
+        checksum, content = super().load(key) or (None, b"")
+        if checksum != zlib.crc32(content):
+            return None
+        label, data = pickle.loads(content)
+        return data if label == self._label(key) else None
 
 
 class _Cache(FunctionCache):
     """Numba's cache on disk, whose faults cost a compilation and not an answer."""
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # Numba notices edits to the kernel's own file alone, yet it compiles in the helpers and
+        # constants of other files.
+        stamp = self._impl.locator.get_source_stamp(), source_digest(ABOVE_KERNELS)
+        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base, stamp)
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
             return super().load_overload(sig, target_context)
-        except Exception:  # Unpickling a cut file can raise almost anything.
+        except Exception:  # Unpickling a damaged file can raise almost anything.
             with suppress(OSError):
-                self.flush()
+                self.flush()  # It empties the index.
             return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError, EOFError, UnpicklingError):
+        with suppress(Exception):  # The disk may be full, and saving unpickles the index too.
             super().save_overload(sig, data)
 
 
@@ -55,17 +75,18 @@ def _cached(compiled: Any, function: Callable[..., Any]) -> Any:
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function` on first use, free of the GIL and cached on disk where possible."""
-    compiled: Any = numba.njit(nogil=True, error_model="numpy")(_renamed(function))
+    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
     return _cached(compiled, function)
 
 
 def callback(function: Callable[..., None]) -> Any:
-    """Compile `function` of addresses now, as a C function. Kernels call it by its `.address`.
+    """Compile `function` now, as a C function whose arguments are all addresses.
 
-    They then need not be compiled again for each function that they may be given.
+    A kernel calls it through its `.address`, which is just a number. So that kernel is compiled
+    once, and not again for each function that it may be given.
     """
     signature = numba.void(*[numba.int64] * function.__code__.co_argcount)
-    compiled = CFunc(_renamed(function), (signature.args, numba.void), {}, {"error_model": "numpy"})
+    compiled = CFunc(function, (signature.args, numba.void), {}, {"error_model": "numpy"})
     _cached(compiled, function).compile()
     return compiled
 

@@ -25,7 +25,8 @@ MAX_THREADS = 1024
 
 
 class _Context(threading.local):
-    # Set while this thread works for a parallel loop; the event says that the loop gave up.
+    # None, unless this thread is working for a parallel loop. The event is set if that loop is
+    # interrupted, so that the loops nested in it stop too.
     abandoned: threading.Event | None = None
 
 
@@ -36,7 +37,8 @@ class _Abandoned(BaseException):
 class ForkSafeLock:
     """A re-entrant, process-wide lock that is never held across a fork.
 
-    A fork takes the newest lock first, so a lock's holder may take older ones only.
+    Before a fork, Python acquires all of these, the last made first. To rule out a deadlock,
+    code that holds one may acquire only those that were made before it.
     """
 
     def __init__(self) -> None:
@@ -68,7 +70,7 @@ class _Shared:
         self.locks: WeakKeyDictionary[object, Any] = WeakKeyDictionary()
 
 
-#: For brief set-up work.
+#: Guards small tables that all threads share. Hold it only briefly.
 process_lock = ForkSafeLock()
 
 _context = _Context()
@@ -83,6 +85,19 @@ def lock_of(owner: object) -> Any:
         return _shared.locks.setdefault(owner, threading.RLock())
 
 
+def _allowed_cores() -> int:
+    """The cores that this process may run on, which can change while it runs."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _usable_cores(allowed: int) -> int:
+    """As many of the `allowed` cores as a container's CPU quota keeps busy."""
+    import joblib  # Slow to import. Worker processes, which name their thread count, never do.
+
+    return min(allowed, joblib.cpu_count())
+
+
 def thread_count(n_jobs: int | None = None) -> int:
     """The threads that `n_jobs` stands for.
 
@@ -93,8 +108,7 @@ def thread_count(n_jobs: int | None = None) -> int:
         raise InputError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}")
     if n_jobs is not None and n_jobs > 0:
         return min(int(n_jobs), MAX_THREADS)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    cores = cores or 1
+    cores = _usable_cores(_allowed_cores())
     if n_jobs is not None:
         return max(1, cores + 1 + int(n_jobs))
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
@@ -199,14 +213,24 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _blas_limit(n_jobs: int | None) -> int | None:
+    if n_jobs is not None:
+        return thread_count(n_jobs)
+    usable = thread_count(-1)  # BLAS itself counts the allowed cores, and knows of no quota.
+    if usable < _allowed_cores() and any(one["num_threads"] > usable for one in _blas().info()):
+        return usable
+    return None
+
+
 @contextmanager
 def blas_threads(n_jobs: int | None) -> Iterator[bool]:
     """Hold BLAS to `n_jobs` threads in the block, and yield whether that took effect.
 
-    `None` leaves BLAS to its own default. The setting is process-wide and only one thread may
-    own it, so a block that overlaps another thread's changes nothing.
+    `None` leaves BLAS as it is, unless it has more threads than a CPU quota allows. The setting
+    is process-wide and only one thread may own it, so a block that overlaps another thread's
+    changes nothing.
     """
-    limit, owner = None if n_jobs is None else thread_count(n_jobs), _shared.blas_owner
+    limit, owner = _blas_limit(n_jobs), _shared.blas_owner
     if limit is None or not owner.acquire(blocking=False):
         yield False
         return

@@ -7,10 +7,12 @@ from dataclasses import replace
 from itertools import count, islice, tee
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError, InputError
 from ..faces.alignment import Face
-from ..images.collection import Item
+from ..images.collection import Item, name_of
 from ..images.entries import absolute
 from .cluster import Runner
 from .crew import Crew
@@ -19,8 +21,9 @@ from .regions import Segmented
 from .stores import Store
 from .stream import Extraction, check_length
 
+#: What every batch needs: something that makes rows, and the store.
 _Shared: TypeAlias = tuple[Extraction | Crew, Store]
-#: Gives the items at some indices, as the runner needs them.
+#: Gives the items at some indices, with absolute paths if they are for a cluster.
 _Locator: TypeAlias = Callable[[list[int]], list[Item]]
 
 
@@ -58,12 +61,13 @@ def _batches(total: int, progress: Progress, size: int) -> tuple[Iterator[list[i
 def _fill_file(
     run: Runner, store: Store, total: int, located: _Locator, progress: Progress, skip_bad: bool
 ) -> Iterator[None]:
-    """Each batch is written while the next is computed, and counts once it has been."""
-    ahead, behind = _batches(total, progress, store.batch)
-    results = run(_compute, ((located(batch), skip_bad) for batch in ahead))
+    """This process writes each batch while the next is computed. Only written rows count."""
+    to_send, sent = _batches(total, progress, store.batch)
+    results = run(_compute, ((located(batch), skip_bad) for batch in to_send))
     start, pending = progress.rows, deque[Any]()
 
     def settle(leave: int) -> Iterator[None]:
+        """Wait for the oldest writes, and count them, until only `leave` are under way."""
         while len(pending) > leave:
             written, *finished = pending.popleft()
             written.result()
@@ -71,7 +75,7 @@ def _fill_file(
             yield
 
     with ThreadPoolExecutor(1) as writer:
-        for (rows, skipped), batch in zip(results, behind, strict=True):
+        for (rows, skipped), batch in zip(results, sent, strict=True):
             pending.append((writer.submit(store.write, start, rows), batch, skipped, len(rows)))
             start += len(rows)
             yield from settle(1)
@@ -81,14 +85,14 @@ def _fill_file(
 def _fill_chunks(
     run: Runner, store: Store, total: int, located: _Locator, progress: Progress, skip_bad: bool
 ) -> Iterator[None]:
-    """Whoever computes a chunk writes it. Its place must be known, so bad images go first."""
+    """Whoever computes a chunk writes it, and must know where. So bad images are found first."""
     if skip_bad:
-        ahead, behind = _batches(total, progress, store.batch)
-        for skipped, batch in zip(run(_find_bad, zip(map(located, ahead))), behind, strict=True):
+        to_send, sent = _batches(total, progress, store.batch)
+        for skipped, batch in zip(run(_find_bad, zip(map(located, to_send))), sent, strict=True):
             progress.skip(batch, skipped)
-    ahead, behind = _batches(total, progress, store.batch)
-    tasks = zip(map(located, ahead), count(progress.rows, store.batch))
-    for _, batch in zip(run(_write_chunk, tasks), behind, strict=True):
+    to_send, sent = _batches(total, progress, store.batch)
+    tasks = zip(map(located, to_send), count(progress.rows, store.batch))
+    for _, batch in zip(run(_write_chunk, tasks), sent, strict=True):
         progress.advance(batch, {}, len(batch))
         yield
 
@@ -113,6 +117,11 @@ def _compute(
     if len(rows):
         first = next(item for at, item in enumerate(items) if at not in skipped)
         check_length(rows[0], len(store.row), first)
+        if not np.can_cast(rows.dtype, store.row.dtype):  # Large counts would wrap around.
+            raise InputError(
+                f"an image at or after {name_of(first, 0)} has grown since the job began;"
+                " pass --force to start again"
+            )
     return rows, skipped
 
 

@@ -1,5 +1,6 @@
 """A long extraction, from files to a feature store, that survives being killed."""
 
+import os
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import closing, nullcontext
@@ -12,18 +13,19 @@ import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
-from .._runtime.files import check_folder, check_output, locked
+from .._runtime.files import check_folder, check_output, locked, remove_drafts, valid_text
+from .._runtime.sources import code_version
 from .._runtime.threads import thread_count
 from ..images.collection import Item, name_of
 from ..patterns.histograms import count_dtype
 from .cluster import open_runner
 from .crew import Crew
 from .filling import fill
-from .inputs import stamps, stored_sizes
+from .inputs import change_times, stamps, stored_sizes
 from .journal import Journal
 from .preparing import BandPreparation
-from .record import describe_job, read_same_job, write_index, write_json
-from .stores import STORES, Store, remove
+from .record import describe_job, digest_of, read_same_job, write_index, write_json
+from .stores import STORES, ZARR_METADATA, Store
 from .stream import Extraction
 from .table import TableStore, table_record
 from .textures import RegionExtraction
@@ -64,12 +66,12 @@ def extract_to_store(
     if isinstance(job.preparation, BandPreparation):
         job = replace(job, preparation=job.preparation.counted(items, skip_bad))
     journal, crew = Journal(target), Crew(job, 1 if scheduler else n_jobs)
-    with locked(target, wait=False), closing(crew):
+    with locked(_name_to_lock(target), wait=False), closing(crew):
         if not target.exists() and not journal.path.exists():
-            crew.start(len(items))  # All remain, so workers can start up while the kernels load.
+            # A new job will need its workers, and they can start while the kernels load.
+            crew.start(len(items))
         features = _blank_features(job, crew, items, skip_bad, n_jobs)
         record = describe_job(job, crew.survey(stamps, items, labels))
-        _check_sibling(target, record)
         batch = min(_BATCH_ROWS, max(1, _BATCH_BYTES // features.nbytes))
         if isinstance(job, RegionExtraction):
             threads = 1 if scheduler else thread_count(n_jobs)
@@ -77,7 +79,8 @@ def extract_to_store(
         store = _new_store(job, target, features, batch)
         if resume and target.exists() and not journal.path.exists():
             return _finished(target, store, record)
-        progress = journal.open(record, store, afresh=force and not resume)
+        origin = f"{code_version()} {digest_of(crew.survey(change_times, items))} {features.dtype}"
+        progress = journal.open(record, origin, store, afresh=force and not resume)
         progress.may_replace |= force
         _check_outputs(target, progress.may_replace)
         _check_free_space(store, items[progress.done :])
@@ -86,12 +89,17 @@ def extract_to_store(
             if crew.start(len(items) - progress.done)
             else open_runner((job, store), scheduler, n_jobs)
         )
-        # The crew stops first, since a journal may delete the store that it writes to.
+        # On the way out the crew must stop writing first, since the journal may delete the store.
         with runner as run, journal, closing(crew):
             for _ in fill(run, store, items, progress, skip_bad, remote=bool(scheduler)):
                 journal.checkpoint()
                 report(progress.done)
         return _publish(target, store, journal, items, labels, features)
+
+
+def _name_to_lock(target: Path) -> Path:
+    """What two jobs must not write at once. NAME.npy and NAME.zarr have the same index."""
+    return target.with_suffix(".csv") if target.suffix in STORES else Path(os.path.realpath(target))
 
 
 def _images_that_fit(crew: Crew, items: Sequence[Item], threads: int) -> int:
@@ -117,28 +125,23 @@ def _finished(target: Path, store: Store, record: dict[str, Any]) -> dict[str, A
     if isinstance(store, TableStore):
         return read_same_job(target, record, table_record)
     finished = read_same_job(target.with_suffix(".json"), record)
-    if store.is_whole(target, finished.get("rows", 0)) and target.with_suffix(".csv").exists():
+    indexed = "rows" in finished and target.with_suffix(".csv").exists()
+    if indexed and store.is_finished(target, finished):
         return finished
     raise InputError(
         f"{target}: it or its index is incomplete; pass --force without --resume to start again"
     )
 
 
-def _check_sibling(target: Path, record: dict[str, Any]) -> None:
-    """NAME.npy and NAME.zarr share one index, which must not be taken from the other."""
-    for other in (target.with_suffix(suffix) for suffix in STORES if suffix != target.suffix):
-        if target.suffix in STORES and other.exists() and target.with_suffix(".json").exists():
-            try:
-                read_same_job(target.with_suffix(".json"), record)
-            except InputError:
-                raise InputError(
-                    f"{target}: its index would replace that of {other}; choose another name"
-                ) from None
-
-
 def _check_outputs(target: Path, force: bool) -> None:
-    # A folder is replaced only if it is a Zarr array, so that a slip deletes nothing else.
-    marker = target / "zarr.json"
+    for other in map(target.with_suffix, STORES if target.suffix in STORES else ()):
+        if other != target and other.exists():
+            raise InputError(
+                f"{target}: its index would replace that of {other}; choose another name"
+            )
+    # A folder is replaced only if it is Zarr's, so that a slip deletes nothing else. Zarr's own
+    # test, opening it, would also rule out a damaged store, which --force must be able to replace.
+    marker = target / ZARR_METADATA
     check_output(marker if target.suffix == ".zarr" and marker.is_file() else target, force=force)
     for path in companions(target):
         check_output(path, force=force)
@@ -158,7 +161,10 @@ def _check_free_space(store: Store, items: Sequence[Item]) -> None:
 def _blank_features(
     job: Extraction, crew: Crew, items: Sequence[Item], skip_bad: bool, n_jobs: int | None
 ) -> Array:
-    """Features of the rows' length and type. At native sizes, that may take the headers."""
+    """A blank row of the length and dtype that the job's features will have.
+
+    At native sizes the first good image gives the length, and the largest the counts' dtype.
+    """
     if names := job.feature_names():
         return np.zeros(len(names), np.float32)
     if job.preparation.size is not None:
@@ -185,11 +191,12 @@ def _publish(
     labels: Sequence[str],
     features: Array,
 ) -> dict[str, Any]:
+    """Put the finished output in place of any old one, and return its record."""
     progress = journal.progress
-    _check_outputs(target, progress.may_replace)  # Hours may have passed.
-    progress.may_replace = True
+    _check_outputs(target, progress.may_replace)  # Again, since hours may have passed.
+    progress.may_replace = True  # If killed from here on, the next run meets our own files.
     journal.save()
-    skipped = [progress.skipped[key] for key in sorted(progress.skipped, key=int)]
+    skipped = [valid_text(progress.skipped[key]) for key in sorted(progress.skipped, key=int)]
     record = journal.record | {
         "rows": progress.rows,
         "columns": len(features),
@@ -201,8 +208,13 @@ def _publish(
         store.publish(target, record, items, labels, kept)
     else:
         store.finish(progress.rows, record)
-        # The store goes first and comes last, so that it never stands beside another job's index.
-        remove(target)
+        # The old store goes first and the new one comes last, so that neither ever stands beside
+        # the other's index. Links are replaced and not followed, for the same reason: the files
+        # that they lead to belong to the old store.
+        store.clear(target)
+        for path in companions(target):
+            path.unlink(missing_ok=True)
+            remove_drafts(path)
         entries = ((name_of(items[at], at), labels[at]) for at in map(int, kept))
         write_index(target.with_suffix(".csv"), entries)
         write_json(target.with_suffix(".json"), record)

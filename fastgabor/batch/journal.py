@@ -1,6 +1,7 @@
 """The checkpoints of an unfinished job."""
 
 import time
+import warnings
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -23,7 +24,7 @@ class Progress:
     rows: int = 0
     #: The message for each skipped input, by its index as text.
     skipped: dict[str, str] = field(default_factory=dict)
-    #: Whether it was started with --force, or the outputs that exist are its own.
+    #: Whether existing outputs may be replaced: --force was given, or this job wrote them.
     may_replace: bool = False
 
     def skip(self, batch: list[int], errors: dict[int, ImageError]) -> None:
@@ -45,17 +46,28 @@ class Journal:
     def __init__(self, target: Path) -> None:
         self.path = target.with_name(f"{target.name}.progress")
 
-    def open(self, record: dict[str, Any], store: Store, afresh: bool) -> Progress:
-        """Where to go on from."""
-        self.record, self._store, self.progress = record, store, Progress()
+    def open(self, record: dict[str, Any], origin: str, store: Store, afresh: bool) -> Progress:
+        """Where to go on from.
+
+        A journal with another `record` is another job's, and an error. `origin` is text that
+        changes whenever this job's rows may have, so with another one they are computed again.
+        """
+        self.record, self._origin, self._store, self.progress = record, origin, store, Progress()
         if self.path.exists() and not afresh:
             stored = read_same_job(self.path, record)
+            store.take_over()
             try:
                 saved = Progress(**stored["progress"])
-                whole = store.is_whole(store.result, saved.rows)
+                usable = stored.get("origin") == origin and store.has_rows(saved.rows)
             except (KeyError, TypeError):
                 raise InputError(f"{self.path}: damaged; pass --force to start again") from None
-            self.progress = saved if whole else Progress(may_replace=saved.may_replace)
+            if saved.rows and not usable:
+                warnings.warn(
+                    f"{self.path}: the job starts again, since its rows are incomplete, its inputs"
+                    " were replaced or touched, or fastgabor's code has changed",
+                    stacklevel=1,
+                )
+            self.progress = saved if usable else Progress(may_replace=saved.may_replace)
         return self.progress
 
     def __enter__(self) -> None:
@@ -63,6 +75,7 @@ class Journal:
             self.discard()
         write_json(self.path, self._fields())
         self._writer, self._due = ThreadPoolExecutor(1), 0.0
+        # The checkpoint that is being written. To begin with, one that does nothing.
         self._pending: Future[None] = self._writer.submit(lambda: None)
 
     def __exit__(self, failure: object, *details: object) -> None:
@@ -76,10 +89,10 @@ class Journal:
                 self.save()
 
     def _fields(self) -> dict[str, Any]:
-        return self.record | {"progress": asdict(self.progress)}
+        return self.record | {"origin": self._origin, "progress": asdict(self.progress)}
 
     def _write(self, fields: dict[str, Any]) -> None:
-        self._store.sync()
+        self._store.sync(fields["progress"]["rows"])
         write_json(self.path, fields)
 
     def save(self) -> None:

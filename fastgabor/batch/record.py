@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from .._runtime.errors import InputError
-from .._runtime.files import atomic_write
+from .._runtime.files import atomic_write, valid_text
 from ..filtering.bank import GaborBank
 from ..matching.bfld import BfldMatcher
 from .stream import Extraction
@@ -25,39 +25,44 @@ def describe_job(job: Extraction, stamps: Iterable[bytes]) -> dict[str, Any]:
     """Plain data that is equal for two jobs only if they give the same rows."""
     parameters: dict[str, Any]
     if isinstance(job.extractor, BfldMatcher):
-        digest = hashlib.sha256(repr((job.extractor.layout, job.preparation.framing)).encode())
-        for part in job.extractor.mean, job.extractor.scales, *job.extractor.components:
-            digest.update(part.tobytes())
-        parameters = {"features": "embedding", "projection_sha256": digest.hexdigest()}
+        matcher = job.extractor
+        layout = repr((matcher.layout, job.preparation.framing)).encode()
+        arrays = (part.tobytes() for part in (matcher.mean, matcher.scales, *matcher.components))
+        parameters = {"features": "embedding", "projection_sha256": digest_of([layout, *arrays])}
     else:
         parameters = _settings(job.extractor) | {"counts": job.counts}
     parameters |= {
         name: getattr(job.preparation, name) for name in ("size", "illumination", "detector")
     }
-    asked = {
+    options = {
         "raw": job.preparation.reading.raw,
         "bands": job.bands,
         "regions": isinstance(job, RegionExtraction),
     }
-    parameters |= {name: value for name, value in asked.items() if value}
-    inputs = hashlib.sha256()
-    for stamp in stamps:
-        inputs.update(stamp)
+    parameters |= {name: value for name, value in options.items() if value}
     record = {
         "fastgabor": version("fastgabor"),
         "parameters": parameters,
-        "inputs_sha256": inputs.hexdigest(),
+        "inputs_sha256": digest_of(stamps),
     }
     return json.loads(json.dumps(record, default=GaborBank.to_json))
+
+
+def digest_of(parts: Iterable[bytes]) -> str:
+    """The SHA-256 of the parts, one after another."""
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part)
+    return digest.hexdigest()
 
 
 def _settings(extractor: Any) -> dict[str, Any]:
     if isinstance(extractor, Joined):
         return {"features": list(map(_settings, extractor.parts))}
     settings = {"features": type(extractor).__name__, **extractor.get_params()}
-    # The first two change no row. Records from before there was a `log` must still match.
-    unsaid = "n_jobs", "channel_axis", *(() if settings.get("log") else ("log",))
-    return {name: value for name, value in settings.items() if name not in unsaid}
+    # `n_jobs` and `channel_axis` change no row. `log` is, like the options above, named only if on.
+    left_out = "n_jobs", "channel_axis", *(() if settings.get("log") else ("log",))
+    return {name: value for name, value in settings.items() if name not in left_out}
 
 
 def read_same_job(
@@ -83,6 +88,7 @@ def read_same_job(
 
 
 def write_json(path: Path, fields: dict[str, Any]) -> None:
+    """Write a record or a checkpoint, whole or not at all."""
     with atomic_write(path) as file:
         file.write(json.dumps(fields, indent=1).encode() + b"\n")
 
@@ -90,12 +96,11 @@ def write_json(path: Path, fields: dict[str, Any]) -> None:
 def write_index(path: Path, entries: Iterable[tuple[str, str]]) -> None:
     """The CSV of row, path and label. Text that looks like a formula is kept as text."""
     with atomic_write(path) as file:
-        text = io.TextIOWrapper(file, "utf-8", "surrogateescape", newline="")
+        text = io.TextIOWrapper(file, "utf-8", newline="")
         writer = csv.writer(text)
         writer.writerow(["row", "path", "label"])
         for row, (name, label) in enumerate(entries):
             name = f".{os.sep}{name}" if name.startswith(_FORMULA_STARTS) else name
-            writer.writerow(
-                [row, name, f"'{label}" if label.startswith(_FORMULA_STARTS) else label]
-            )
+            label = f"'{label}" if label.startswith(_FORMULA_STARTS) else label
+            writer.writerow([row, valid_text(name), valid_text(label)])
         text.detach()

@@ -1,8 +1,12 @@
 """The two kinds of array store, while they are being filled."""
 
 import io
+import math
 import os
+import secrets
 import shutil
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,38 +15,57 @@ import numpy as np
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError, needs_extra
 
+#: The file that makes a folder a Zarr array or group.
+ZARR_METADATA = "zarr.json"
+_REPLACED = "replaced"
+_NOT_SHARED = "parts of it are missing; do all workers share this file system?"
+
 
 class Store:
     """An unfinished output beside its target. It holds no open file, so it pickles for workers."""
 
     #: Whether rows must arrive in whole chunks at known places, so that none can be left out.
     chunked: bool
-    #: How many times over the rows are on the disk, at most.
+    #: How many copies of the rows may be on the disk at once.
     copies = 1
 
     def __init__(self, target: Path, row: Array, batch: int) -> None:
         self.path = target.absolute().with_name(f"{target.name}.partial")
         #: What is renamed to the target in the end.
         self.result = self.path
+        #: A blank row of the right length and dtype, and how many images make a batch.
         self.row, self.batch = row, batch
 
     def create(self, count: int) -> None:
         """Start afresh, for at most `count` rows."""
         raise NotImplementedError
 
+    def take_over(self) -> None:
+        """Prepare to go on with what an earlier run wrote."""
+
     def write(self, start: int, rows: Array) -> None:
+        """Put `rows` in place, from row `start` on."""
         raise NotImplementedError
 
-    def is_whole(self, place: Path, count: int) -> bool:
-        """Whether the first `count` rows are there, in `result` or in a finished store."""
+    def has_rows(self, count: int) -> bool:
+        """Whether the first `count` rows have been written."""
         raise NotImplementedError
 
-    def sync(self) -> None:
-        """Have what was written reach the disk."""
+    def is_finished(self, target: Path, record: dict[str, Any]) -> bool:
+        """Whether `target` is whole, and the store that a finished job's `record` describes."""
+        raise NotImplementedError
+
+    def sync(self, count: int) -> None:
+        """Have the first `count` rows reach the disk, so that they survive a power cut."""
+        raise NotImplementedError
 
     def finish(self, count: int, record: dict[str, Any]) -> None:
         """Make it a whole store of `count` rows."""
         raise NotImplementedError
+
+    def clear(self, target: Path) -> None:
+        """Take away whatever is at `target`, in one step."""
+        target.unlink(missing_ok=True)
 
 
 class NpyStore(Store):
@@ -61,6 +84,7 @@ class NpyStore(Store):
         return header.getvalue()
 
     def _place(self, row: int) -> int:
+        """Where a row starts in the file."""
         return len(self._header(0)) + row * self.row.nbytes
 
     def create(self, count: int) -> None:
@@ -71,10 +95,16 @@ class NpyStore(Store):
             file.seek(self._place(start))
             file.write(np.ascontiguousarray(rows, self.row.dtype).data)
 
-    def is_whole(self, place: Path, count: int) -> bool:
-        return place.is_file() and place.stat().st_size >= self._place(count)
+    def has_rows(self, count: int) -> bool:
+        return self.path.is_file() and self.path.stat().st_size >= self._place(count)
 
-    def sync(self) -> None:
+    def is_finished(self, target: Path, record: dict[str, Any]) -> bool:
+        header = self._header(record["rows"])
+        with target.open("rb") as file:
+            same = file.read(len(header)) == header
+        return same and target.stat().st_size == self._place(record["rows"])
+
+    def sync(self, count: int) -> None:
         with self.path.open("r+b") as file:
             os.fsync(file.fileno())
 
@@ -82,20 +112,23 @@ class NpyStore(Store):
         with self.path.open("r+b") as file:
             file.truncate(self._place(count))
             file.write(self._header(count))
-        self.sync()
+        self.sync(count)
 
 
 class ZarrStore(Store):
     """One uncompressed chunk for each batch, which whoever computed it writes.
 
-    The array lies in a subfolder until it is whole, so Zarr cannot open the partial store.
+    The array lies in a subfolder until it is whole, so Zarr cannot open the partial store. Each
+    run gives that folder a new name. A cluster's workers go on with their tasks for a while after
+    a run is killed, and they know only the old name.
     """
 
     chunked = True
 
     def __init__(self, target: Path, row: Array, batch: int) -> None:
         super().__init__(target, row, batch)
-        self.result = self.path / "unfinished"
+        self.result = self.path / secrets.token_hex(8)
+        self._synced_chunks = 0
         self._zarr()
 
     @staticmethod
@@ -111,38 +144,74 @@ class ZarrStore(Store):
             self.result, shape=shape, chunks=chunks, dtype=self.row.dtype, compressors=None
         )
 
+    def take_over(self) -> None:
+        # An old worker may have made its folder again, but that one holds no array.
+        for metadata in list(self.path.glob(f"*/{ZARR_METADATA}")):
+            if metadata.parent.name != _REPLACED:
+                metadata.parent.rename(self.result)
+
     def _open(self) -> Any:
-        return (
-            self._zarr()
-            .open_array(self.result, mode="r+")
-            .with_config({"write_empty_chunks": True})
-        )
+        if not self.result.is_dir():  # Zarr would create it.
+            raise InputError(f"{self.path}: {_NOT_SHARED}")
+        # Zarr would leave out a chunk of zeros, which could not be told from a lost one.
+        array = self._zarr().open_array(self.result, mode="r+")
+        return array.with_config({"write_empty_chunks": True})
 
     def write(self, start: int, rows: Array) -> None:
         self._open()[start : start + len(rows)] = rows
 
-    def is_whole(self, place: Path, count: int) -> bool:
-        chunks = (place / "c" / str(chunk) / "0" for chunk in range(-(-count // self.batch)))
-        size = self.batch * self.row.nbytes
-        return place.is_dir() and all(c.is_file() and c.stat().st_size == size for c in chunks)
+    def _chunk_files(self, place: Path, count: int, first: int = 0) -> Iterator[Path]:
+        """The files of the first `count` rows, from chunk `first` on.
+
+        Zarr's API reads a missing chunk as zeros, finds a cut one only by reading it, and never
+        flushes to the disk. So we must look at the files. Their names are in Zarr's specification.
+        """
+        return (place / "c" / str(at) / "0" for at in range(first, math.ceil(count / self.batch)))
+
+    def _has_chunks(self, place: Path, count: int) -> bool:
+        size, files = self.batch * self.row.nbytes, self._chunk_files(place, count)
+        return place.is_dir() and all(f.is_file() and f.stat().st_size == size for f in files)
+
+    def has_rows(self, count: int) -> bool:
+        return self._has_chunks(self.result, count)
+
+    def is_finished(self, target: Path, record: dict[str, Any]) -> bool:
+        try:
+            attributes = self._zarr().open_array(target, mode="r").attrs.asdict()
+        except (OSError, ValueError):
+            return False
+        return record.items() <= attributes.items() and self._has_chunks(target, record["rows"])
+
+    def sync(self, count: int) -> None:
+        for path in self._chunk_files(self.result, count, self._synced_chunks):
+            # Another machine's file may not show here yet. `finish` checks that all have come.
+            with suppress(FileNotFoundError), path.open("r+b") as file:
+                os.fsync(file.fileno())
+            self._synced_chunks += 1
 
     def finish(self, count: int, record: dict[str, Any]) -> None:
-        if not self.is_whole(self.result, count):
-            raise InputError(
-                f"{self.path}: chunks are missing; do all workers share this file system?"
-            )
-        for stray in self.result.glob("c/*/*.partial"):  # From workers that died while writing.
+        if not self.has_rows(count):
+            raise InputError(f"{self.path}: {_NOT_SHARED}")
+        # A writer that dies leaves Zarr's temporary file, which Zarr has no call to delete.
+        for stray in self.result.rglob("*.partial"):
             stray.unlink(missing_ok=True)
         array = self._open()
         array.resize((count, len(self.row)))
         array.update_attributes(record)
+
+    def clear(self, target: Path) -> None:
+        # A half-deleted store would open, with zeros for its lost chunks. So it is moved into the
+        # partial folder, and deleted with that.
+        remove(self.path / _REPLACED)
+        with suppress(FileNotFoundError):
+            target.rename(self.path / _REPLACED)
 
 
 STORES: dict[str, type[Store]] = {".npy": NpyStore, ".zarr": ZarrStore}
 
 
 def remove(path: Path) -> None:
-    """Delete a store, if it exists."""
+    """Delete a file or a folder, if it exists. A link is not followed."""
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError, needs_extra
-from .._runtime.files import atomic_write, remove_drafts
+from .._runtime.files import atomic_write, remove_drafts, valid_text
 from ..images.collection import Item, name_of
 from .stores import NpyStore
 
@@ -59,17 +59,19 @@ class TableStore(NpyStore):
 
         def group(start: int, stop: int) -> Any:
             columns, index = self._read(start, stop)
+            # A region's row says which item it came from. Otherwise each kept item has one row.
             numbers = index.pop("number", kept[start:stop])
             present, places = np.unique(numbers, return_inverse=True)
             texts = {
-                "path": [_text(name_of(items[at], at)) for at in present.tolist()],
-                "label": [_text(labels[at]) for at in present.tolist()],
+                "path": [valid_text(name_of(items[at], at)) for at in present.tolist()],
+                "label": [valid_text(labels[at]) for at in present.tolist()],
             }
             index = {name: arrow.array(texts[name]).take(places) for name in texts} | index
             return arrow.table(index | dict(zip(self.names, columns, strict=True)))
 
         remove_drafts(target)
         schema = group(0, 1).schema
+        # Dictionaries and statistics help to search the index columns, and only slow the features.
         indexed = schema.names[: -len(self.names)]
         options = {"use_dictionary": indexed, "write_statistics": indexed}
         with (
@@ -99,13 +101,8 @@ class TableStore(NpyStore):
         return columns, index
 
 
-def _text(name: str) -> str:
-    """Parquet's text is UTF-8, which a file's name need not be."""
-    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
-
-
 def table_record(path: Path) -> bytes:
-    """The JSON that a finished table holds about its job, or nothing if the file is no such one."""
+    """The JSON that a finished table holds about its job. It is empty for any other file."""
     arrow = _arrow()
     try:
         with path.open("rb") as file:

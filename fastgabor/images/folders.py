@@ -63,6 +63,11 @@ def is_image(path: str) -> bool:
     return is_picture(path) if promised is None else promised
 
 
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    """A link that loops or cannot be followed is taken for a file. Reading that says why."""
+    return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
+
+
 def walk_images(
     folder: PathLike, wanted: Callable[[str], bool] = is_image, _above: tuple[str, ...] = ()
 ) -> Iterator[str]:
@@ -72,7 +77,7 @@ def walk_images(
         return
     with os.scandir(folder) as entries:
         visible = (e for e in entries if is_visible(e.name))
-        found = {e.name: e.is_dir() for e in visible if e.is_dir() or wanted(e.path)}
+        found = {e.name: _is_folder(e) for e in visible if _is_folder(e) or wanted(e.path)}
     for name in sorted(found, key=natural_key):
         path = os.path.join(folder, name)
         if found[name]:

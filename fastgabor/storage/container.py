@@ -132,7 +132,7 @@ def editing(path: PathLike) -> Iterator[None]:
         yield
         return
     check_writable(path)
-    with locked(path):
+    with locked(Path(real)):
         _editing.paths.add(real)
         try:
             remove_drafts(path)

@@ -1,0 +1,26 @@
+"""Tells one state of fastgabor's code from another. A checkout's version number does not."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+@cache
+def source_digest(without: tuple[str, ...] = ()) -> str:
+    """A digest of the package's Python files, apart from those in some subpackages."""
+    digest = hashlib.sha256()
+    for part in sorted(_PACKAGE.iterdir()):
+        if part.name not in without:
+            for path in [part] if part.suffix == ".py" else sorted(part.rglob("[!.]*.py")):
+                digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+@cache
+def code_version() -> str:
+    """The version number with the digest, such as 0.4.0+3fa85f645717."""
+    from importlib.metadata import version  # Slow to import, and only jobs need it.
+
+    return f"{version('fastgabor')}+{source_digest()}"
