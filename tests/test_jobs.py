@@ -87,7 +87,14 @@ def outsider(tmp_path_factory):
     local = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     code = "import sys; sys.modules['fastgabor'] = None\n"
     code += "from distributed.cli.dask_worker import main; main()"
-    options = "--no-nanny --no-dashboard --host 127.0.0.1 --dashboard-address 127.0.0.1:0".split()
+    options = [
+        "--no-nanny",
+        "--no-dashboard",
+        "--host",
+        "127.0.0.1",
+        "--dashboard-address",
+        "127.0.0.1:0",
+    ]
     with LocalCluster(n_workers=0, processes=False, **local) as cluster, Client(cluster) as client:
         command = [sys.executable, "-c", code, cluster.scheduler_address, *options]
         process = subprocess.Popen(command, cwd="/", stderr=subprocess.DEVNULL)
@@ -164,11 +171,15 @@ def test_a_worker_that_sees_other_files_skips_none(cli, cluster, monkeypatch):
 
 @ON_A_CLUSTER
 def test_a_stopped_jobs_tasks_cannot_reach_the_next_output(cli, cluster, output, monkeypatch):
-    go_on, run, checkpoint = threading.Event(), Extraction.run, Journal.checkpoint
+    begun, go_on = threading.Event(), threading.Event()
+    run, checkpoint = Extraction.run, Journal.checkpoint
     (worker,) = cluster.workers.values()
 
     def slow(self, items, *rest):
-        if str(items[0]).endswith("a/2.pgm"):
+        if items[0].endswith("a/0.pgm") and os.path.isabs(items[0]):
+            assert begun.wait(60)
+        if items[0].endswith("a/4.pgm"):
+            begun.set()
             assert go_on.wait(60)
         return run(self, items, *rest)
 
@@ -261,7 +272,8 @@ def test_a_looping_link_is_one_bad_image(cli, output):
         os.symlink(os.path.basename(name), name)
     os.symlink(".", "a/here")
     assert "a/loop.png" in cli.error("extract", "a", "-o", output, *TEXTURE)
-    record = cli.json("extract", "a", "loop.zip", "loop.npy", "-o", output, *TEXTURE, "--skip-bad")
+    inputs = "a", "loop.zip", "loop.npy"
+    record = cli.json("extract", *inputs, "-o", output, *TEXTURE, "--skip-bad", "--force")
     assert len(record["skipped"]) == 3
     check(output, "a")
 
@@ -278,9 +290,9 @@ def test_the_index_and_the_record_are_utf8_for_any_name(cli, output):
 
 @EVERY_STORE
 def test_inputs_swapped_for_others_of_their_size_and_time_are_read_again(cli, output):
-    os.utime("b/0.pgm", (0, 0))  # However coarse the clock, it has moved since a/0.pgm was made.
     command = "extract", "a", "-o", output, *TEXTURE, "--resume"
     interrupted(cli, *command)
+    os.utime("b/0.pgm", (0, 0))  # All twelve files may have been made within one tick of the clock.
     os.rename("a", "gone")
     os.rename("b", "a")
     with pytest.warns(match="starts again"):

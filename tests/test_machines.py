@@ -1,0 +1,193 @@
+"""Real machines: damaged caches, CPU quotas, and file systems without flock."""
+
+import errno
+import fcntl
+import io
+import os
+import re
+import subprocess
+import sys
+import time
+import tomllib
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import joblib
+import numba
+import pytest
+
+from fastgabor._runtime import jit, sources, threads
+from fastgabor._runtime.files import locked
+
+from helpers import ROOT, run_python
+
+STEP = 1
+
+
+def plus(value):
+    return value + STEP
+
+
+@pytest.fixture
+def kernels(tmp_path, monkeypatch):
+    """An empty cache. Each `jit.kernel(plus)` then stands for a new process."""
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "kernels"))
+    return tmp_path / "kernels"
+
+
+def compiles(value, expected):
+    """Whether a new process must compile to give the right answer."""
+    kernel = jit.kernel(plus)
+    assert kernel(value) == expected
+    return not kernel.stats.cache_hits
+
+
+def zeros_inside(content):
+    start = content.index(b"\x7fELF") + 64 if b"\x7fELF" in content else len(content) // 4
+    return content[:start] + bytes(64) + content[start + 64 :]
+
+
+@pytest.mark.parametrize("ending", ["nbi", "nbc"])
+def test_a_damaged_cache_is_compiled_again_and_mended(kernels, ending):
+    assert compiles(1, 2)
+    (file,) = kernels.rglob(f"*.{ending}")
+    for damage in lambda _: b"", lambda content: content[:-20], zeros_inside:
+        file.write_bytes(damage(file.read_bytes()))
+        assert compiles(1, 2) and not compiles(1, 2)
+
+
+def test_a_damaged_cache_that_cannot_be_written_costs_only_time(kernels, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "no space left")
+
+    assert compiles(1, 2)
+    next(kernels.rglob("*.nbi")).write_bytes(b"cnothing\nthere\n.")
+    monkeypatch.setattr(jit._CheckedFiles, "_open_for_write", full)
+    assert compiles(1, 2) and compiles(1, 2)
+
+
+def test_two_writers_cannot_give_one_signature_the_code_of_another(kernels):
+    assert compiles(0.5, 1.5)
+    (index,) = kernels.rglob("*.nbi")
+    first = index.read_bytes()
+    index.unlink()  # The second writer looked before the first had written,
+    assert compiles(1, 2)
+    index.write_bytes(first)  # and the first one's index was the last to land.
+    assert compiles(0.5, 1.5) and not compiles(0.5, 1.5)
+
+
+def test_an_edit_to_a_file_without_kernels_is_noticed(kernels, tmp_path, monkeypatch):
+    constants = tmp_path / "package" / "filtering" / "constants.py"
+    constants.parent.mkdir(parents=True)
+    monkeypatch.setattr(sources, "_PACKAGE", tmp_path / "package")
+    monkeypatch.setattr(jit, "source_digest", sources.source_digest.__wrapped__)
+    constants.write_text("STEP = 1")
+    assert compiles(1, 2) and not compiles(1, 2)
+    (code,) = kernels.rglob("*.nbc")
+    old = code.read_bytes()
+    constants.write_text("STEP = 5")
+    monkeypatch.setitem(globals(), "STEP", 5)
+    assert compiles(1, 6)
+    code.write_bytes(old)  # As if the writer was killed between the index and the code.
+    assert compiles(1, 6) and len(list(kernels.rglob("*.nb?"))) == 2
+
+
+def test_the_files_that_the_cache_ignores_hold_no_kernel_and_feed_none():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    layers = settings["tool"]["importlinter"]["contracts"][0]["layers"]
+    assert set(jit.ABOVE_KERNELS) == set(layers[: len(jit.ABOVE_KERNELS)])
+    for name in jit.ABOVE_KERNELS:
+        for path in (ROOT / "fastgabor" / name).rglob("*.py"):
+            assert not re.search(
+                r"import.*\b(jit|numba)\b|\b(jit|numba)\b.*import", path.read_text()
+            )
+
+
+@pytest.fixture
+def quota(monkeypatch):
+    """A machine of 64 cores. Call it with a number of cores to put a quota on that."""
+
+    def limit(cores):
+        files["/sys/fs/cgroup/cpu.max"] = f"{int(cores * 100_000)} 100000"
+
+    files, exists, context = (
+        {},
+        os.path.exists,
+        sys.modules[joblib.externals.loky.cpu_count.__module__],
+    )
+    monkeypatch.setattr(os, "cpu_count", lambda: 64)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr(os.path, "exists", lambda path: path in files or exists(path))
+    monkeypatch.setattr(context, "open", lambda path: io.StringIO(files[path]), raising=False)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    threads._usable_cores.cache_clear()
+    yield limit
+    threads._usable_cores.cache_clear()
+
+
+def test_threads_follow_a_quota_that_is_read_once_and_an_affinity_that_changes(quota, monkeypatch):
+    quota(2.5)
+    assert [threads.thread_count(n) for n in (None, -1, -2, 8)] == [3, 3, 2, 8]
+    quota(9)
+    assert threads.thread_count() == 3
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(2))
+    assert threads.thread_count() == 2
+
+
+@pytest.mark.parametrize(("own", "expected"), [(4, 2), (1, 1)])
+def test_blas_is_lowered_to_a_quota_and_never_raised(quota, own, expected):
+    quota(2)
+    blas = threads._blas()
+    with blas.limit(limits=own), threads.blas_threads(None):
+        assert {library["num_threads"] for library in blas.info()} == {expected}
+
+
+def test_a_named_thread_count_imports_no_joblib():
+    code = (
+        "import sys; from fastgabor._runtime.threads import *; thread_count(1); print(*sys.modules)"
+    )
+    assert "joblib" not in run_python(code).stdout.split()
+
+
+@pytest.fixture(params=[errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def no_flock(request, monkeypatch):
+    def refuse(*_):
+        raise OSError(request.param, os.strerror(request.param))
+
+    monkeypatch.setattr(fcntl, "flock", refuse)
+
+
+def test_locks_exclude_without_flock(no_flock, tmp_path):
+    def count(_):
+        with locked(path):
+            number = int(path.read_text())
+            time.sleep(0.002)
+            path.write_text(str(number + 1))
+
+    path = tmp_path / "count"
+    path.write_text("0")
+    with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(3) as pool:
+        list(pool.map(count, range(9)))
+    assert path.read_text() == "9" and os.listdir(tmp_path) == ["count"]
+
+
+@pytest.mark.parametrize("no_flock", [errno.ENOLCK], indirect=True)
+def test_without_flock_a_killed_holders_lock_is_taken_over(no_flock, cli, folder):
+    code = """if True:
+        import errno, fcntl, pathlib
+        from fastgabor._runtime.files import locked
+        def refuse(*_):
+            raise OSError(errno.ENOLCK, "no locks available")
+        fcntl.flock = refuse
+        with locked(pathlib.Path("f.csv")):
+            print(flush=True)
+            input()"""
+    command = "extract", folder / "person1", "-o", "f.npy", "--features", "texture"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", code], **pipes) as holder:
+        holder.stdout.readline()
+        (marker,) = os.listdir()
+        assert f"delete {marker}" in cli.error(*command)
+        holder.kill()
+    cli(*command)
+    assert sorted(os.listdir()) == ["f.csv", "f.json", "f.npy"]
