@@ -80,6 +80,7 @@ def test_an_edit_to_a_file_without_kernels_is_noticed(kernels, tmp_path, monkeyp
     constants = tmp_path / "package" / "filtering" / "constants.py"
     constants.parent.mkdir(parents=True)
     monkeypatch.setattr(sources, "_PACKAGE", tmp_path / "package")
+    monkeypatch.setattr(sources, "_digest_of", sources._digest_of.__wrapped__)
     monkeypatch.setattr(jit, "source_digest", sources.source_digest.__wrapped__)
     constants.write_text("STEP = 1")
     assert compiles(1, 2) and not compiles(1, 2)

@@ -30,7 +30,7 @@ def workers(monkeypatch):
 
     monkeypatch.setattr(crew, "Worker", Noted)
     monkeypatch.setattr(crew, "MIN_FILES", 10)
-    monkeypatch.setattr(crew, "_SURVEY_RUN", 20)
+    monkeypatch.setattr(crew, "_SURVEY_SHARE", 20)
     monkeypatch.setattr(job, "_BATCH_ROWS", 7)
     yield started
     assert all(process.returncode is not None for process in started)

@@ -86,7 +86,8 @@ def keep(typing: Any, array: Any) -> Any:
 def stepped(typing: Any, address: Any, step: Any) -> Any:
     """address + step, in a way that LLVM cannot see through.
 
-    Given a loop that reads many places, it would keep a pointer for each and run out of registers.
+    In a loop that reads many places, LLVM would otherwise keep a pointer for each of them, and run
+    out of registers.
     """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:

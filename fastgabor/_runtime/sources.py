@@ -8,14 +8,17 @@ _PACKAGE = Path(__file__).parents[1]
 
 
 @cache
+def _digest_of(part: Path) -> bytes:
+    """Of a module or a subpackage. It is read once, as a running process outlives an upgrade."""
+    paths = [part] if part.suffix == ".py" else sorted(part.rglob("[!.]*.py"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, paths))).digest() if paths else b""
+
+
+@cache
 def source_digest(without: tuple[str, ...] = ()) -> str:
     """A digest of the package's Python files, apart from those in some subpackages."""
-    digest = hashlib.sha256()
-    for part in sorted(_PACKAGE.iterdir()):
-        if part.name not in without:
-            for path in [part] if part.suffix == ".py" else sorted(part.rglob("[!.]*.py")):
-                digest.update(path.read_bytes())
-    return digest.hexdigest()[:12]
+    parts = (part for part in sorted(_PACKAGE.glob("[!.]*")) if part.name not in without)
+    return hashlib.sha256(b"".join(map(_digest_of, parts))).hexdigest()[:12]
 
 
 @cache

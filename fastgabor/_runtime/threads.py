@@ -1,4 +1,4 @@
-"""The one thread pool.
+"""The thread pool that all of fastgabor shares.
 
 Kernels are serial and release the GIL, and this pool runs them side by side. Numba's own
 `parallel=True` is no option: its OpenMP layer kills forked children, and its fallback layer

@@ -1,7 +1,8 @@
 """Sends objects between a process and its own worker, over a pair of sockets.
 
-Arrays travel beside the pickle, and the kernel copies each into place in one call that frees
-the GIL. `multiprocessing` would read them in pieces and copy them several times, holding it.
+An array's bytes are sent after the pickle and not inside it, so the system can copy them into place
+in one call that frees the GIL. `multiprocessing` would read them in pieces and copy them several
+times, all while holding the GIL.
 """
 
 import pickle

@@ -1,8 +1,8 @@
 """Fills one machine, with a thread and a worker process for each core.
 
-Decoding a small file is mostly Python, so threads alone would queue for the GIL. Here a thread
-has a worker prepare a run of files, then filters the run by itself. Runs do not wait for one
-another, so there is no moment at which all the cores must meet.
+Decoding a small file is mostly Python, so threads alone would queue for the GIL. Here a batch is
+cut into *shares*. A thread has a worker process decode one share, then filters the images itself.
+Shares do not wait for one another, so no core stands idle at the end of a batch.
 """
 
 import math
@@ -23,13 +23,13 @@ from .stores import Store
 from .stream import Extraction, join_rows
 from .worker import Worker
 
-#: Fewer files than this do not repay the workers' start.
+#: For fewer files than this, starting the workers takes longer than they save.
 MIN_FILES = 2000
-# A run is a whole batch if it can be, which saves copying the rows together. But each worker
-# gets several, so that all end at about the same time.
-_LONGEST_RUN, _RUNS_EACH = 256, 4
-# For work that decodes nothing.
-_SURVEY_RUN = 1024
+# A share is a whole batch if it can be, which saves copying the rows together. But each worker
+# gets at least a few shares of a job, so that all end at about the same time.
+_LONGEST_SHARE, _SHARES_EACH = 256, 4
+# The length of a share in a survey, which looks at every file but decodes none.
+_SURVEY_SHARE = 1024
 
 
 class Crew:
@@ -40,16 +40,17 @@ class Crew:
         self._size = min(thread_count(n_jobs), max(2, thread_count(-1)))
         self.workers: list[Worker] = []
         self._idle: SimpleQueue[Worker] = SimpleQueue()
-        self._run_length = 1
-        # A batch waits for its runs, so the two cannot share a pool.
-        self._runs, self._batches = (ThreadPoolExecutor(self._size + more) for more in (0, 1))
+        self._share_length = 1
+        # A batch's thread waits for its shares, so in one pool batches could take every thread.
+        self._shares = ThreadPoolExecutor(self._size)
+        self._batches = ThreadPoolExecutor(self._size + 1)
 
     def start(self, files: int) -> bool:
         """Start the workers if that pays for so many files, and say whether there are any."""
-        # A detector's search frees the GIL, and takes far longer than the decoding.
+        # With a detector, threads are enough: its search frees the GIL and takes most of the time.
         pays = self._size > 1 and files >= MIN_FILES and self._job.preparation.detector is None
         if pays and os.name == "posix" and not self.workers:
-            self._run_length = min(_LONGEST_RUN, max(1, files // (_RUNS_EACH * self._size)))
+            self._share_length = min(_LONGEST_SHARE, max(1, files // (_SHARES_EACH * self._size)))
             try:
                 for _ in range(self._size):
                     self.workers.append(Worker())
@@ -62,7 +63,7 @@ class Crew:
         """Drop the work in hand. Nothing runs, or writes, afterwards."""
         for worker in self.workers:
             worker.process.kill()
-        for pool in self._runs, self._batches:
+        for pool in self._shares, self._batches:
             pool.shutdown(cancel_futures=True)
         self._dismiss()
 
@@ -72,19 +73,22 @@ class Crew:
             self.workers.pop().close()
 
     def survey(self, function: Callable[..., Any], *columns: Sequence[Any]) -> Iterator[Any]:
-        """`function(*parts, n_jobs)` for each stretch of the columns, on the workers if any."""
-        starts = range(0, len(columns[0]), _SURVEY_RUN)
-        tasks = ([column[at : at + _SURVEY_RUN] for column in columns] for at in starts)
+        """Cut lists of one length into shares, and yield `function(*shares, n_jobs)` for each.
+
+        The workers make the calls, if there are any.
+        """
+        starts = range(0, len(columns[0]), _SURVEY_SHARE)
+        tasks = ([column[at : at + _SURVEY_SHARE] for column in columns] for at in starts)
         if not self.workers:
             return (function(*task, self._n_jobs) for task in tasks)
-        calls = (self._runs.submit(self._call, function, *task, 1) for task in tasks)
+        calls = (self._shares.submit(self._call, function, *task, 1) for task in tasks)
         return _in_order(calls, 2 * self._size)
 
     def run_batches(
         self, store: Store, function: Callable[..., Any], tasks: Iterable[tuple[Any, ...]]
     ) -> Iterator[Any]:
-        """Given the store, a `Runner`. It keeps just enough batches going to occupy everyone."""
-        window = 1 + math.ceil(self._size / math.ceil(store.batch / self._run_length))
+        """With `store` bound, a `Runner`. It keeps just enough batches going to use all workers."""
+        window = 1 + math.ceil(self._size / math.ceil(store.batch / self._share_length))
         calls = (self._batches.submit(function, (self, store), *task, 1) for task in tasks)
         return _in_order(calls, window)
 
@@ -101,19 +105,19 @@ class Crew:
 
     def find_bad(self, items: Sequence[Item], n_jobs: int | None) -> Skipped:
         """See `Extraction.find_bad`."""
-        runs = self._share(partial(self._call, find_bad), items, self._job.preparation, 1)
-        return {start + at: error for start, errors in runs for at, error in errors.items()}
+        shares = self._share(partial(self._call, find_bad), items, self._job.preparation, 1)
+        return {start + at: error for start, errors in shares for at, error in errors.items()}
 
     def _share(
         self, work: Callable[..., Any], items: Sequence[Item], *arguments: Any
     ) -> list[tuple[int, Any]]:
-        """Split a batch into even runs, and give each one's start and `work(run, *arguments)`."""
-        length = math.ceil(len(items) / math.ceil(len(items) / self._run_length))
-        runs = {
-            start: self._runs.submit(work, items[start : start + length], *arguments)
+        """Cut a batch into even shares, and give each one's start and `work(share, *arguments)`."""
+        length = math.ceil(len(items) / math.ceil(len(items) / self._share_length))
+        shares = {
+            start: self._shares.submit(work, items[start : start + length], *arguments)
             for start in range(0, len(items), length)
         }
-        return [(start, run.result()) for start, run in runs.items()]
+        return [(start, share.result()) for start, share in shares.items()]
 
     def _extract(self, items: Sequence[Item], skip_bad: bool) -> tuple[Stack, Skipped]:
         arguments = items, self._job.preparation, skip_bad
@@ -133,13 +137,14 @@ class Crew:
         try:
             yield stream
         finally:
-            with suppress(Exception):  # What an error left unread must not reach the next run.
+            # Replies that an error left unread must not reach the worker's next user.
+            with suppress(Exception):
                 deque(stream, maxlen=0)
             self._idle.put(worker)
 
 
 def _in_order(calls: Iterable[Future[Any]], window: int) -> Iterator[Any]:
-    """The results of calls that start as they are drawn, with `window` more under way."""
+    """The calls' results. Taking a call from `calls` starts it, and `window` are started early."""
     pending: deque[Future[Any]] = deque()
     for call in calls:
         pending.append(call)

@@ -30,6 +30,7 @@ from .stream import Extraction
 from .table import TableStore, table_record
 from .textures import RegionExtraction
 
+# The most that a batch may have.
 _BATCH_BYTES, _BATCH_ROWS = 16 << 20, 256
 # An image may have any number of regions, so a batch of those is bounded by its pixels.
 _BATCH_PIXELS = 1 << 22

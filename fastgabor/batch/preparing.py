@@ -20,14 +20,14 @@ from ..images.collection import Item, Marked, blaming, load_bands, load_gray
 #: The errors of the items that were left out, by index.
 Skipped: TypeAlias = dict[int, ImageError]
 
-# A stream of stacks holds back no more than this, and one image.
+# `prepared_stacks` hands its images over once they take this many bytes.
 _HELD_BYTES = 8 << 20
 
 
 class Stack(NamedTuple):
     """The images, or the rows, of some items."""
 
-    #: Where the items are among all, in rising order. One with several rows is there as often.
+    #: For each image or row, its item's index, in rising order. An item may have several rows.
     indices: list[int]
     values: Array
 
@@ -40,7 +40,7 @@ class BandPreparation(Preparation):
     bands: int | None = None
 
     def counted(self, items: Sequence[Item], skip_bad: bool) -> "BandPreparation":
-        """With the bands of the first image that can be read."""
+        """A copy that expects as many bands as the first readable image has."""
         for item in items:
             found, _ = attempt_each(self.load, [unmarked(item)], skip_bad, 1)
             if found:
@@ -87,7 +87,8 @@ def attempt(
     except ImageError as error:
         if skipped is None:
             raise
-        skipped[index] = ImageError(error.cause, error.source)  # Without the frames' pixels.
+        # A copy, because the error's traceback would keep the image's pixels in memory.
+        skipped[index] = ImageError(error.cause, error.source)
 
 
 def attempt_each(

@@ -33,7 +33,7 @@ class Segmented(Marked):
 
 
 class Pair(NamedTuple):
-    """The pixels and the labels of the item at some place in a run."""
+    """The pixels and the labels of the item at index `at` of a batch or share."""
 
     at: int
     pixels: Array
@@ -53,6 +53,7 @@ def with_regions(
     for labels in list_inputs([start], None, all_pages, skip_bad)[0]:
         known[_key(name_of(labels, 0).removeprefix(start))].append(labels)
 
+    # For each label image, `users` holds the images that ask for it.
     keys, users = [], defaultdict(set)
     for source in sources:
         choices = list(map(_key, _ends(name_of(source, 0), starts)))
@@ -69,7 +70,11 @@ def with_regions(
 
 
 def _ends(name: str, starts: set[str]) -> list[str]:
-    """The path below the input folder or, for a file named by itself, all its path's ends."""
+    """The paths that an image's label image may have, below the folder of label images.
+
+    That is its path below the input folder. A file that was named by itself has no such folder,
+    so a/b/c.png gives a/b/c.png, b/c.png and c.png.
+    """
     cuts = [at + 1 for at, letter in enumerate(name) if letter in ("/", os.sep)]
     below = [name[cut:] for cut in cuts if name[:cut] in starts]
     return below[:1] or [name[cut:] for cut in (0, *cuts)]

@@ -49,7 +49,7 @@ class Extraction:
     def of(
         cls, extractor: Any, preparation: Preparation, counts: bool, n_jobs: int | None
     ) -> "Extraction":
-        """A recogniser brings its own size and illumination."""
+        """The extraction for a transformer, or for a recogniser, whose own preparation is used."""
         if isinstance(extractor, LocalGaborRecognizer):
             state = extractor.fitted_state()
             detector = preparation.detector or extractor.detector
@@ -77,17 +77,21 @@ class Extraction:
         return self.extractor.feature_names(self.bands) if named else None
 
     def row_of(self, features: Array) -> Array:
-        """A row like those that `run` gives, if its features are like these."""
+        """A blank row as `run` gives them, from blank features. Some rows hold more than those."""
         return features
 
     @property
     def _is_ours(self) -> bool:
-        """Another transformer may have no threads, or let one image change another's row."""
+        """Whether the extractor is fastgabor's, and so can be given many images in one call.
+
+        A user's own transformer may use no threads, or let one image change another's row.
+        """
         return isinstance(self.extractor, Extractor | BfldMatcher)
 
     def _describe(self, images: Array, n_jobs: int | None) -> Array:
-        """The rows of a stack (n, H, W) or (n, bands, H, W), short of any projection."""
+        """The rows of a stack (n, H, W) or (n, bands, H, W), before `_finish` projects them."""
         count, images = len(images), images.reshape(-1, *images.shape[-2:])
+        # A stack of narrow images could be taken for one image with bands, but a list cannot.
         given = images if self._is_ours and not could_be_bands(images.shape) else list(images)
         if isinstance(self.extractor, BfldMatcher):
             rows = replace(self.extractor.layout.coder, n_jobs=n_jobs).histograms(given)
@@ -156,7 +160,7 @@ class Extraction:
         skipped: Skipped | None,
         n_jobs: int | None,
     ) -> list[Stack]:
-        """Many sizes share the threads among them; one size has them to itself."""
+        """The stacks' rows. Threads take whole stacks if those are many and short, else images."""
         parts: list[Stack] = []
 
         def work(at: int) -> None:
@@ -198,7 +202,8 @@ def join_rows(parts: Iterable[Stack], items: Sequence[Item]) -> Stack:
     indices = np.sort(np.concatenate([part.indices for part in parts]))
     rows = np.empty((len(indices), length), np.result_type(*{part.values.dtype for part in parts}))
     for part in parts:
-        # An item's rows all lie in one part, and keep their order.
+        # An item's rows all lie in one part. Each goes to the place of the item's first row, plus
+        # its own distance from that row.
         own = np.array(part.indices)
         rows[indices.searchsorted(own) + np.arange(len(own)) - own.searchsorted(own)] = part.values
     return Stack(indices.tolist(), rows)
@@ -226,27 +231,59 @@ def extract_batches(
     skip_bad: bool | Callable[[ImageError], object] = False,
     n_jobs: int | None = None,
 ) -> Iterator[tuple[list[Any], Array]]:
-    """Stream (paths, features) in order, decoding in parallel. Memory stays that of one batch.
+    """Stream the features of many images in order, decoding them in parallel.
+
+    Memory stays that of one batch, however many images there are.
 
     Parameters
     ----------
-    paths : iterable of paths, or of `Face`s with paths
+    paths : iterable of paths, images or `Face`
         It is read as the stream advances, so it may be a generator. A .zip, .tar or .npy file
-        stands for the images in it, which come back as names such as ``"shard.zip/ann/1.jpg"``.
-        The list of one archive's members is held at a time.
-    extractor : one of the three extractors, or a `LocalGaborRecognizer` with BFLD
-        The features are those of `transform`, or of `embed`.
-    size, illumination, detector
-        How to prepare the images for an extractor; by default not at all. `fastgabor extract`
-        uses ``size=(88, 80), illumination="gamma", counts=True``.
-    counts : bool
+        stands for the images in it. The list of one archive's members is held at a time.
+    extractor : transformer or LocalGaborRecognizer
+        The features are those of its `transform`. A recogniser must be fitted and use BFLD. It
+        gives the features of `embed`, and brings its own size and illumination.
+    batch_size : int, default=128
+        How many images are read for each batch.
+    size : (height, width), optional
+        Stretch or align each image to this size. By default it keeps its own.
+    illumination : {"gamma", "tan-triggs"}, optional
+        How to correct the lighting. By default it is left as it is.
+    detector : {"opencv", "yunet"} or callable, optional
+        Finds the eyes, by which each face is then aligned. It needs a size.
+    counts : bool, default=False
         Give `LocalGaborPatterns.histograms`, flattened, which is a quarter the size.
-    pages : "first" or "all"
-        Of a TIFF that has several. Each comes back as a name such as ``"stack.tif/0"``.
-    raw : bool
+        ``fastgabor extract`` uses ``size=(88, 80), illumination="gamma", counts=True``.
+    pages : {"first", "all"}, default="first"
+        Which pages to take of a TIFF that has several.
+    raw : bool, default=False
         Keep the values that the files store, in place of scaling them to 0..255.
-    skip_bad : bool or callable
-        Leave out images that cannot be used, with a warning or a call for each error.
+    skip_bad : bool or callable, default=False
+        Leave out images that cannot be used, with a warning for each. A callable is given each
+        `ImageError` instead.
+    n_jobs : int, optional
+        The number of threads. By default, one for each usable core.
+
+    Returns
+    -------
+    iterator of (list of length n, ndarray of shape (n, features))
+        For each batch, the items of `paths` that were used, and one row for each. n is at most
+        `batch_size`, and never 0. An image in a shard comes back as a name such as
+        ``"shard.zip/ann/1.jpg"``, and a page as one such as ``"stack.tif/0"``.
+
+    Raises
+    ------
+    ImageError
+        When the stream reaches an image that cannot be used, unless `skip_bad` is set.
+
+    Examples
+    --------
+    >>> import fastgabor as fg
+    >>> images, _ = fg.generate_faces(2, 3)
+    >>> for used, rows in fg.extract_batches(images, fg.GaborTexture(), batch_size=4):
+    ...     print(len(used), rows.shape)
+    4 (4, 80)
+    2 (2, 80)
     """
     batch_size = check_integer("batch_size", batch_size)
     preparation = Preparation(size, illumination, detector, reading=Reading(raw))

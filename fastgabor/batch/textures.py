@@ -21,7 +21,7 @@ class Joined(Extractor):
 
     def __init__(self, parts: Sequence[TextureExtractor], n_jobs: int | None = None) -> None:
         self.parts = parts
-        #: As every extractor has it. The parts run on their own `n_jobs`.
+        #: Unused, but every extractor must have it. The parts run on their own `n_jobs`.
         self.n_jobs = n_jobs
 
     def checked(self) -> list[Any]:
@@ -43,7 +43,7 @@ class Joined(Extractor):
 
 
 def _by_band(tables: Sequence[Array], bands: int) -> Array:
-    """Join tables that each have the bands outermost into one that has."""
+    """Join tables side by side: all their columns for the first band, then for the second..."""
     return np.hstack(
         [part for band in zip(*(np.hsplit(t, bands) for t in tables), strict=True) for part in band]
     )

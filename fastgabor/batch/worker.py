@@ -1,6 +1,6 @@
 """A process that reads images for its parent: the program, and the parent's handle on it.
 
-It is a plain subprocess, which imports this module and not its parent's main one.
+It is a plain subprocess: `multiprocessing` would import the user's main script again, or fork.
 """
 
 import os
@@ -32,7 +32,7 @@ class Worker:
     """One process, for one thread at a time."""
 
     def __init__(self) -> None:
-        # It must import what we did, and has no use for a pool of BLAS threads.
+        # It must find the same packages as this process, and has no use for a pool of BLAS threads.
         settings = {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
         self._channel, theirs = socket.socketpair()
         self._channel.setblocking(True)

@@ -185,7 +185,8 @@ def _textures(kinds: list[str], settings: o.Settings, by_region: bool, jobs: int
     from ..features.texture import GaborTexture
     from ..filtering.bank import GaborBank
 
-    # Whole images' bands are described as so many images, but regions are found once for all.
+    # A job passes each band as an image of its own. With --regions it passes the bands together,
+    # so that the regions are found only once.
     shared = {**settings.take("grid"), "channel_axis": 0 if by_region else None, "n_jobs": jobs}
 
     def part(kind: str) -> Any:

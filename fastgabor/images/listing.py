@@ -32,19 +32,23 @@ def list_inputs(
 def _labels(
     given: str, found: Sequence[tuple[Any, str]], pattern: LabelPattern | None
 ) -> list[str]:
-    """By the pattern, or by the folders below any splits and wrappers, or else as found."""
+    """The labels of the images found in one input.
+
+    A pattern decides if there is one. Otherwise each keeps the label that it was found with, unless
+    that names a folder such as train/, or one that only wraps the rest: then a deeper one is used.
+    """
     start = len(os.path.join(given, ""))
     paths = [(name_of(item, 0)[start:] or given).replace(os.sep, "/") for item, _ in found]
     if pattern:
         return list(map(pattern.label, paths))
     labels = [label for _, label in found]
-    # Features need no labels, so a tree that names nobody is no error. Nor is a shard a person.
+    # Look deeper only if the labels are the top folders' names, and not those of shards.
     if any(path.count("/") > 1 for path in paths) and all(
         as_label(path.split("/")[0]) == label
         for path, label in zip(paths, labels, strict=True)
         if "/" in path
     ):
-        with suppress(InputError):
+        with suppress(InputError):  # Features need no labels, so an unclear tree is no error.
             deeper = label_tree(paths).labels
             return [new or old for new, old in zip(deeper, labels, strict=True)]
     return labels
