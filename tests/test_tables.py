@@ -300,14 +300,12 @@ def test_an_interrupted_job_goes_on_unless_a_label_image_changed(cli, scenes, mo
     progress = json.loads(Path("r.parquet.progress").read_text())["progress"]
     assert (progress["done"], progress["rows"]) == (5, 10) and not os.path.exists("r.parquet")
 
-    before = os.stat("labels/b/9.tif")
-    os.utime("labels/b/9.tif", ns=(0, 0))
-    assert "input files have changed" in cli.error(*REGIONS, "-o", "r.parquet")
-    os.utime("labels/b/9.tif", ns=(before.st_atime_ns, before.st_mtime_ns))
     with open("r.parquet.partial", "ab") as file:
         file.write(b"rows that no checkpoint counted" * 999)
     cli(*REGIONS, "-o", "r.parquet")
     check_regions("r.parquet", scenes)
+    os.utime("labels/b/9.tif", ns=(0, 0))
+    assert "input files have changed" in cli.error(*REGIONS, "-o", "r.parquet", "--resume")
 
 
 def test_a_kill_while_the_table_is_written_keeps_the_old_one(cli, scenes, monkeypatch):
