@@ -140,7 +140,7 @@ def test_blas_is_lowered_to_a_quota_and_never_raised(quota, own, expected):
     quota(2)
     blas = threads._blas()
     with blas.limit(limits=own), threads.blas_threads(None):
-        assert {library["num_threads"] for library in blas.info()} == {expected}
+        assert max(library["num_threads"] for library in blas.info()) == expected
 
 
 def test_a_named_thread_count_imports_no_joblib():

@@ -103,10 +103,12 @@ class TextureExtractor(Extractor):
             with blaming(items[at], at):
                 chosen = load_mask(masks[at]) if each else masks
                 rows[at] = _describe(measure, items[at], axis, chosen, True)[1][0]
-                if len(rows[at]) != len(next(row for row in rows if row is not None)):
-                    raise ImageError("the images differ in their number of bands")
 
         for_each_image(len(items), work, self.n_jobs)
+        for at, row in enumerate(rows):
+            if len(row) != len(rows[0]):
+                with blaming(items[at], at):
+                    raise ImageError("the images differ in their number of bands")
         bands = 1 if axis is None or not hasattr(images, "shape") else images.shape[axis + 1]
         return np.array(rows, np.float32) if rows else np.empty((0, bands * width), np.float32)
 

@@ -81,6 +81,8 @@ def _opening(source: Any) -> Iterator[tuple[Any, Any]]:
                 with open_tiff(file) as tiff:
                     yield tiff, file
             else:
+                if head.startswith(b"\xff\xd8"):  # Pillow before 13 fails to open some cut JPEGs.
+                    kind = "JPEG"
                 picture = open_picture(file, head)
                 kind = picture.format or kind
                 yield picture, file
