@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := pyproject.toml setup.py $(wildcard csrc/*)
 
-.PHONY: demo test lint bench bench-quick sanitize install-check clean
+.PHONY: demo docs test lint bench bench-quick sanitize install-check clean
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -28,6 +28,11 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The site, in build/docs. It starts afresh, since running the examples is their test.
+docs: $(VENV)/.dev
+	rm -rf build/docs docs/gallery docs/reference
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs
 
 # Both fail if a row misses its mark. BENCH adds options, such as --sweep-seed=1 or -k texture.
 bench: $(VENV)/.dev

@@ -1,4 +1,4 @@
-"""The manual's examples run, and its links and names are real."""
+"""The manual's examples run, and its links and names are real. `make docs` runs examples/."""
 
 import re
 import shlex
@@ -10,7 +10,7 @@ from skimage import data as pictures
 
 import fastgabor
 
-from helpers import ROOT, run_python, save
+from helpers import ROOT, save
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCKS = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -40,17 +40,6 @@ def test_examples_in_the_manual(page, cli, folder, people):
         for line in code.splitlines():
             program, *arguments = shlex.split(line, comments=True)
             assert program == "fastgabor" and cli(*arguments)
-
-
-# Those that take files are run with the detectors' tests.
-SCRIPTS = [p for p in sorted((ROOT / "examples").glob("*.py")) if "sys.argv" not in p.read_text()]
-
-
-@pytest.mark.parametrize("script", SCRIPTS, ids=lambda p: p.name)
-def test_example_scripts(script):
-    ended = run_python(script.read_text())
-    assert ended.returncode == 0, ended.stderr
-    assert int(re.search(r"(\d+)%", ended.stdout)[1]) >= 95
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -25,9 +25,10 @@ FRAMINGS = {"paper": ((20, 24), (59, 24)), "wide": ((23.5, 32), (55.5, 32))}
 class Face(Marked):
     """An image and where its eyes are. Recognisers align such a face, and stretch a plain image.
 
-    Attributes
+    Parameters
     ----------
-    image : array, Pillow image or path
+    image : array (H, W) or (H, W, channels), or whatever `read_image` takes
+        The whole photograph.
     eyes : ((x, y), (x, y))
         The eye centres in pixels, the one on the image's left first.
     box : (x, y, width, height), optional
@@ -73,7 +74,8 @@ def align_face(image: Item, eyes: Any, size: tuple[int, int] = FACE_SIZE) -> Arr
 
     Parameters
     ----------
-    image : array, Pillow image or path
+    image : array (H, W) or (H, W, channels), or whatever `read_image` takes
+        The whole photograph.
     eyes : ((x, y), (x, y))
         The eye centres in pixels, the one on the image's left first.
     size : (height, width)
@@ -81,7 +83,24 @@ def align_face(image: Item, eyes: Any, size: tuple[int, int] = FACE_SIZE) -> Arr
 
     Returns
     -------
-    float32 array of `size`. Beyond the image, its edge is repeated.
+    float32 array (height, width)
+        In grey. Beyond the image, its edge is repeated.
+
+    Raises
+    ------
+    ImageError
+        If the eyes lie outside the image, coincide or are in the wrong order.
+
+    See Also
+    --------
+    find_faces : Finds the eyes.
+
+    Examples
+    --------
+    >>> import fastgabor as fg
+    >>> from skimage import data
+    >>> fg.align_face(data.astronaut(), eyes=((203, 101), (247, 103))).shape
+    (88, 80)
     """
     return align(image, eyes, size, "paper")
 

@@ -227,7 +227,15 @@ def to_gray(images: Any, order: str = "rgb") -> Array:
 
     Returns
     -------
-    float32 array (..., H, W), on the scale of the input.
+    float32 array (..., H, W)
+        On the scale of the input.
+
+    Examples
+    --------
+    >>> import fastgabor as fg
+    >>> pixel = [[[200, 0, 0]]]
+    >>> fg.to_gray(pixel), fg.to_gray(pixel, "bgr")
+    (array([[59.8]], dtype=float32), array([[22.8]], dtype=float32))
     """
     check_choice("order", order, ("rgb", "bgr", "rgba", "bgra"))
     if isinstance(images, Image.Image) and order[0] == "b" and images.mode in ("RGB", "RGBA"):

@@ -281,6 +281,22 @@ def read_image(source: Any) -> Array:
     float32 array (H, W)
         Integers of up to 16 bits are scaled to 0..255 without rounding. Wider integers and floats
         keep their values. Transparency lies on white.
+
+    Raises
+    ------
+    ImageError
+        If the file is missing, damaged, too large, or in a format that is not read.
+
+    See Also
+    --------
+    read_array : The stored values, with every page and band.
+
+    Examples
+    --------
+    >>> import fastgabor as fg
+    >>> file = b"P5 2 1 65535 " + bytes([0, 0, 255, 255])  # A 16-bit PGM: black, then white.
+    >>> fg.read_image(file)
+    array([[  0., 255.]], dtype=float32)
     """
     return read_gray(source)
 
@@ -295,8 +311,25 @@ def read_array(source: Any) -> Array:
 
     Returns
     -------
-    array (H, W) or (H, W, bands), with a first axis of pages if there are several
-        Nothing is scaled or inverted, and an image with a palette gives its indices.
+    array (H, W) or (H, W, bands)
+        With a first axis of pages if there are several. Nothing is scaled or inverted, and an
+        image with a palette gives its indices.
+
+    Raises
+    ------
+    ImageError
+        If the file is missing, damaged, too large, or in a format that is not read.
+
+    See Also
+    --------
+    read_image : Grey pixels, as a viewer shows them.
+
+    Examples
+    --------
+    >>> import fastgabor as fg
+    >>> file = b"P5 2 1 65535 " + bytes([0, 0, 255, 255])  # A 16-bit PGM: black, then white.
+    >>> fg.read_array(file)
+    array([[    0, 65535]], dtype=uint16)
     """
     resolved = _resolved(source)
     if isinstance(source, Image.Image) or not is_encoded(resolved):

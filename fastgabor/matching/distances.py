@@ -29,13 +29,28 @@ def histogram_intersection(a: ArrayLike, b: ArrayLike, *, n_jobs: int | None = N
     Parameters
     ----------
     a : array (n, d)
+        One histogram in each row, with no negative bins.
     b : array (m, d)
-        Further axes are flattened, so the result of `histograms` works as it is. Bytes are
-        the fastest type by far.
+        Likewise. Further axes of both are flattened, so the result of
+        `LocalGaborPatterns.histograms` works as it is. Bytes are the fastest type by far.
+    n_jobs : int, optional
+        Threads; by default every usable core.
 
     Returns
     -------
-    array (n, m): int64, exact, if both are integers; else float64
+    array (n, m)
+        int64 and exact if both hold integers, and otherwise float64.
+
+    References
+    ----------
+    .. [1] S. Randive and A. Gonde, "A Novel Approach for Face Recognition Using Fusion of Local
+       Gabor Patterns", IJECE 2(3), 2012.
+
+    Examples
+    --------
+    >>> import fastgabor as fg
+    >>> fg.histogram_intersection([[3, 1, 0]], [[3, 1, 0], [0, 1, 3]])
+    array([[4, 1]])
     """
     left, right = as_numbers(a, "a"), as_numbers(b, "b")
     if left.ndim < 2 or left.shape[1:] != right.shape[1:]:

@@ -30,6 +30,7 @@ def local_binary_pattern(
     Parameters
     ----------
     image : real array (H, W) or (..., H, W)
+        One grey image, or a stack.
     P : int
         The number of points, up to 64.
     R : float
@@ -37,10 +38,31 @@ def local_binary_pattern(
     method : str
         "default" has 2^P codes, and "ror" takes the least over rotations. "uniform" has P + 2
         codes and "nri_uniform" P (P - 1) + 3. "var" is the points' variance, NaN where it is 0.
+    n_jobs : int, optional
+        Threads; by default every usable core.
 
     Returns
     -------
-    array of the same shape: float64 for "var", else integers with room for ``max() + 1``
+    array of the same shape
+        float64 for "var", and otherwise integers with room for ``max() + 1``.
+
+    See Also
+    --------
+    LocalBinaryPatterns : Histograms of these codes, for images or regions.
+
+    References
+    ----------
+    .. [1] T. Ojala, M. Pietikäinen and T. Mäenpää, "Multiresolution gray-scale and rotation
+       invariant texture classification with local binary patterns", IEEE TPAMI 24(7), 2002.
+
+    Examples
+    --------
+    Of the four points around the centre, two neighbouring ones are at least as bright:
+
+    >>> import fastgabor as fg
+    >>> image = [[0, 9, 0], [1, 5, 9], [0, 1, 0]]
+    >>> fg.local_binary_pattern(image, P=4, R=1, method="uniform")[1, 1]
+    np.uint8(2)
     """
     points = check_integer("P", P, 1, MAX_POINTS)
     radius = check_number("R", R, 0, MAX_RADIUS)

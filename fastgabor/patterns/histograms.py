@@ -58,14 +58,28 @@ def block_histograms(
 
     Parameters
     ----------
-    codes : integer array (H, W) or (..., H, W), from 0 to n_bins - 1
+    codes : integer array (H, W) or (..., H, W)
+        From 0 to ``n_bins - 1``.
     grid : (rows, cols)
         Pixel (y, x) counts in cell (y * rows // H, x * cols // W).
     n_bins : int
+        How many different codes there can be.
+    n_jobs : int, optional
+        Threads; by default every usable core.
 
     Returns
     -------
-    array (..., rows, cols, n_bins), of the smallest unsigned type that fits
+    array (..., rows, cols, n_bins)
+        In the smallest unsigned type that holds a cell's area, so convert the counts before you
+        add or subtract them.
+
+    Examples
+    --------
+    >>> import fastgabor as fg
+    >>> codes = [[0, 0, 1, 2], [0, 1, 2, 2]]
+    >>> fg.block_histograms(codes, grid=(1, 2), n_bins=3)
+    array([[[3, 1, 0],
+            [0, 1, 3]]], dtype=uint8)
     """
     stack = as_stack(codes, "codes", "bui")
     grid, n_bins = check_pair("grid", grid), check_integer("n_bins", n_bins)

@@ -17,13 +17,33 @@ _ROW = 4096
 
 
 def quantize_phase(responses: ArrayLike, n_ranges: int = 4, *, n_jobs: int | None = None) -> Array:
-    """The range, floor(n_ranges x phase / 2 pi), that each complex response's phase falls in.
+    """Say which of some equal ranges each response's phase falls in: the levels for `lxp`.
 
-    Four ranges go by the signs of the parts, also on the axes, where zero counts as positive.
+    Parameters
+    ----------
+    responses : complex array of any shape
+        Usually from `gabor_filter`.
+    n_ranges : int
+        From 1 to 65,536. A phase in [0, 2 pi) has the level floor(n_ranges x phase / 2 pi). Four
+        ranges go by the signs of the parts, also on the axes, where zero counts as positive.
+    n_jobs : int, optional
+        Threads; by default every usable core.
 
     Returns
     -------
-    uint8 array of the same shape, or uint16 for more than 256 ranges
+    uint8 array of the same shape
+        It is uint16 for more than 256 ranges.
+
+    References
+    ----------
+    .. [1] S. Randive and A. Gonde, "A Novel Approach for Face Recognition Using Fusion of Local
+       Gabor Patterns", IJECE 2(3), 2012.
+
+    Examples
+    --------
+    >>> import fastgabor as fg
+    >>> fg.quantize_phase([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j])
+    array([0, 1, 2, 3], dtype=uint8)
     """
     n_ranges = check_integer("n_ranges", n_ranges, 1, MAX_RANGES)
     values = as_numbers(responses, "responses", "buifc")

@@ -30,16 +30,64 @@ def lbp(maps: ArrayLike, neighbors: int = 8, *, n_jobs: int | None = None) -> Ar
         Compared exactly. Outside a map, the nearest edge value stands in.
     neighbors : 4 or 8
         Bit 0 is the east neighbour, and bits go counter-clockwise on screen.
+    n_jobs : int, optional
+        Threads; by default every usable core.
 
     Returns
     -------
-    uint8 array of the same shape
+    uint8 array (H, W) or (..., H, W)
+        Codes from 0 to ``2**neighbors - 1``.
+
+    See Also
+    --------
+    local_binary_pattern : Codes over a circle of any radius.
+
+    References
+    ----------
+    .. [1] S. Randive and A. Gonde, "A Novel Approach for Face Recognition Using Fusion of Local
+       Gabor Patterns", IJECE 2(3), 2012.
+
+    Examples
+    --------
+    Only the neighbours to the east (bit 0) and the south (bit 3) are at least the centre's 5:
+
+    >>> import fastgabor as fg
+    >>> fg.lbp([[0, 1, 0], [2, 5, 9], [0, 5, 0]], neighbors=4)[1, 1]
+    np.uint8(9)
     """
     return _square_codes(as_stack(maps, "maps"), neighbors, False, n_jobs)
 
 
 def lxp(levels: ArrayLike, neighbors: int = 8, *, n_jobs: int | None = None) -> Array:
-    """Local XOR patterns: like `lbp`, but a bit is set where the neighbour's level differs."""
+    """Local XOR patterns: a bit is set where the neighbour's level differs from the centre's.
+
+    Parameters
+    ----------
+    levels : real array (H, W) or (..., H, W)
+        Usually from `quantize_phase`. Outside a map, the nearest edge value stands in.
+    neighbors : 4 or 8
+        Bit 0 is the east neighbour, and bits go counter-clockwise on screen.
+    n_jobs : int, optional
+        Threads; by default every usable core.
+
+    Returns
+    -------
+    uint8 array (H, W) or (..., H, W)
+        Codes from 0 to ``2**neighbors - 1``.
+
+    References
+    ----------
+    .. [1] S. Randive and A. Gonde, "A Novel Approach for Face Recognition Using Fusion of Local
+       Gabor Patterns", IJECE 2(3), 2012.
+
+    Examples
+    --------
+    Only the neighbour to the north (bit 1) differs from the centre:
+
+    >>> import fastgabor as fg
+    >>> fg.lxp([[0, 3, 0], [1, 1, 1], [0, 1, 0]], neighbors=4)[1, 1]
+    np.uint8(2)
+    """
     return _square_codes(as_stack(levels, "levels"), neighbors, True, n_jobs)
 
 
