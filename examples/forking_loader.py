@@ -1,4 +1,9 @@
-"""Extract features in forked workers, as PyTorch's DataLoader does with a Dataset."""
+"""
+A forking data loader
+=====================
+
+Extract features in forked workers, as PyTorch's DataLoader does with a Dataset.
+"""
 
 import multiprocessing
 
@@ -25,5 +30,4 @@ dataset = Faces(generate_faces(4, 4)[0])
 in_parent = dataset.extractor.transform(dataset.images)  # Use before the fork is safe.
 with multiprocessing.get_context("fork").Pool(2) as pool:
     in_workers = pool.map(dataset.__getitem__, range(len(dataset)))
-accuracy = np.mean(in_parent == in_workers)
-print(f"features equal to the parent's: {accuracy:.0%}")
+assert np.array_equal(in_parent, in_workers)

@@ -1,4 +1,8 @@
-"""Sort the faces in unlabelled photographs into people.
+"""
+Grouping photographs
+====================
+
+Sort the faces in unlabelled photographs into people::
 
     python group_photographs.py holiday/*.jpg
 

@@ -1,9 +1,13 @@
-"""Name the faces in a video file, or those in front of a camera.
+"""
+Naming faces in video
+=====================
+
+Name the faces in a video file, or those in front of a camera::
 
     python name_faces_in_video.py door.fgm clip.mp4
     python name_faces_in_video.py door.fgm 0
 
-Make the model with `fastgabor train people -o door.fgm --detector yunet`.
+Make the model with ``fastgabor train people -o door.fgm --detector yunet``.
 """
 
 import sys
