@@ -4,6 +4,8 @@ import os
 import re
 from pathlib import Path
 
+from sphinx_gallery.sorting import ExplicitOrder
+
 import fastgabor
 
 DOCS = Path(__file__).resolve().parent
@@ -47,12 +49,14 @@ autodoc_member_order = "groupwise"
 numpydoc_show_class_members = False
 toc_object_entries_show_parents = "hide"
 
-RUNNABLE = [path for path in ROOT.glob("examples/*.py") if "sys.argv" not in path.read_text()]
+SCRIPTS = {path.name: path.read_text() for path in sorted(ROOT.glob("examples/*.py"))}
+RUNNABLE = [name for name, code in SCRIPTS.items() if "sys.argv" not in code]
+PICTURES = [name for name, code in SCRIPTS.items() if "matplotlib" in code]
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",
     "gallery_dirs": "gallery",
-    "filename_pattern": "|".join(re.escape(os.sep + path.name) for path in RUNNABLE),
-    "within_subsection_order": "FileNameSortKey",
+    "filename_pattern": "|".join(re.escape(os.sep + name) for name in RUNNABLE),
+    "within_subsection_order": ExplicitOrder([*PICTURES, "*"]),
     "download_all_examples": False,
     "write_computation_times": False,
 }

@@ -21,6 +21,7 @@ for axes, kernel in zip(grid.flat, bank.kernels, strict=True):
 
 # %%
 # A filter passes one patch of frequencies. Each outline is where its gain falls to a half.
+# Frequencies wrap around at 0.5, so an outline that leaves one edge comes back at the other.
 # The bank for faces has narrow filters, and the one for textures broad ones that leave few gaps.
 
 banks = {

@@ -47,7 +47,8 @@ def public_names():
     for owner in filter(inspect.isclass, list(names)):
         for name, method in inspect.getmembers(owner, inspect.isroutine):
             ours = (getattr(method, "__module__", None) or "").startswith("fastgabor")
-            if ours and not name.startswith("_") and ":meta private:" not in (method.__doc__ or ""):
+            private = name.startswith("_") or ":meta private:" in (inspect.getdoc(method) or "")
+            if ours and not private:
                 function = inspect.unwrap(getattr(method, "__func__", method))
                 names.setdefault(function, f"{owner.__name__}.{name}")
     return sorted(names.values())
@@ -70,7 +71,8 @@ def test_a_method_from_a_paper_cites_it(name):
 @pytest.mark.parametrize("name", NAMES)
 def test_the_examples_run(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    examples = doctest.DocTestParser().get_doctest(inspect.getdoc(find(name)), {}, name, None, 0)
+    docstring = inspect.getdoc(find(name)) or ""
+    examples = doctest.DocTestParser().get_doctest(docstring, {}, name, None, 0)
     runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS)
     failed, attempted = runner.run(examples)
     assert attempted and not failed

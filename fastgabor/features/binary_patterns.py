@@ -44,7 +44,7 @@ class LocalBinaryPatterns(TextureExtractor):
         order: P + 2 for "uniform", P (P - 1) + 3 for "nri_uniform", about 2^P / P for "ror" and
         2^P for "default". The last two take up to 18 points.
     completed : bool
-        Count jointly the usual code, the code of |point - centre| >= its mean, and whether the
+        Count jointly the usual code, the code of abs(point - centre) >= its mean, and whether the
         centre is at least the mean pixel. A histogram then reshapes to (codes, codes, 2), and may
         have up to 262,144 bins. The means are those of the image, mask or region, in each band.
     grid : (rows, cols)

@@ -43,8 +43,7 @@ def histogram_intersection(a: ArrayLike, b: ArrayLike, *, n_jobs: int | None = N
 
     References
     ----------
-    .. [1] S. Randive and A. Gonde, "A Novel Approach for Face Recognition Using Fusion of Local
-       Gabor Patterns", IJECE 2(3), 2012.
+    .. [1] M. J. Swain and D. H. Ballard, "Color indexing", IJCV 7(1), 1991.
 
     Examples
     --------
