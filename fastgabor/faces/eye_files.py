@@ -126,7 +126,8 @@ def _read_eyes(path: str) -> list[tuple[int, str, list[float]]]:
     return found
 
 
-def _key(name: str) -> tuple[str, ...]:
+def name_parts(name: str) -> tuple[str, ...]:
+    """A path's folders and stem, in one spelling."""
     parts = as_label(strip_suffix(name)).replace("\\", "/").split("/")
     return tuple(part for part in parts if part not in ("", "."))
 
@@ -148,7 +149,7 @@ class EyeFile:
                     f"{self._path}, line {line}: {eyes} are not an upright face's eyes;"
                     " give the one on the image's left first"
                 )
-            if self._eyes.setdefault(_key(name), eyes) != eyes:
+            if self._eyes.setdefault(name_parts(name), eyes) != eyes:
                 raise InputError(
                     f"{self._path}, line {line}: a second, different entry for {name!r}"
                 )
@@ -159,7 +160,7 @@ class EyeFile:
         faces: list[Face] = []
         for path in paths:
             full = os.path.abspath(path)
-            parts = _key(full)
+            parts = name_parts(full)
             key = next((parts[at:] for at in range(len(parts)) if parts[at:] in self._eyes), None)
             if key is None:
                 faces.append(Face(path, None))

@@ -23,8 +23,8 @@ def read_list(path: PathLike) -> Iterator[str]:
     started = False
     for _, line in read_lines(path):
         cells = [cell for mark in "\t;," if mark in line for cell in split_line(line, mark)]
-        heading = not started and any(map(_HEADING.fullmatch, [_plain(line), *cells]))
-        name = "" if heading or line[0] == "#" else _name_among(cells) or _plain(line)
+        heading = not started and any(map(_HEADING.fullmatch, [plain_name(line), *cells]))
+        name = "" if heading or line[0] == "#" else _name_among(cells) or plain_name(line)
         if name != line and os.path.lexists(line):
             name = line
         if name:
@@ -34,7 +34,7 @@ def read_list(path: PathLike) -> Iterator[str]:
         raise InputError(f"{os.fspath(path)}: lists no image")
 
 
-def _plain(text: str) -> str:
+def plain_name(text: str) -> str:
     """Without quotes, empty columns and Windows' separators."""
     text = text.strip(",;\t ")
     if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'":
@@ -50,5 +50,5 @@ def _plain(text: str) -> str:
 def _name_among(cells: list[str]) -> str | None:
     """The only cell of a row that names a file. An image counts before a label that is a folder."""
     images = [cell for cell in cells if strip_suffix(cell) != cell]
-    found = set(filter(os.path.lexists, map(_plain, images or cells)))
+    found = set(filter(os.path.lexists, map(plain_name, images or cells)))
     return found.pop() if len(found) == 1 else None
