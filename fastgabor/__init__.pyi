@@ -4,6 +4,7 @@ from ._runtime.errors import InputError as InputError
 from ._runtime.errors import MissingExtraError as MissingExtraError
 from ._runtime.errors import ModelFileError as ModelFileError
 from .batch.stream import extract_batches as extract_batches
+from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.synthetic import generate_faces as generate_faces
 from .faces.alignment import Face as Face
 from .faces.alignment import align_face as align_face

@@ -13,7 +13,7 @@ from .._runtime.errors import ImageError, InputError
 from .._runtime.files import PathLike, read_lines
 from ..batch.preparing import attempt_each
 from ..faces.alignment import Face
-from ..faces.detection import only_face
+from ..faces.detection import Detector, only_face
 from ..faces.eye_files import EyeFile
 from ..faces.preparation import Preparation
 from ..images.collection import Item, name_of
@@ -75,7 +75,7 @@ class Dataset:
         return replace(self[np.flatnonzero(np.any(masks, axis=0))], parts={}) if masks else self
 
     def checked(
-        self, detector: str | None, skip_bad: bool, n_jobs: int | None
+        self, detector: Detector | str | None, skip_bad: bool, n_jobs: int | None
     ) -> tuple["Dataset", list[ImageError]]:
         """With eyes from `detector`. With `skip_bad`, unusable images become errors apart."""
 

@@ -1,27 +1,48 @@
-"""One whole evaluation: extract once, score every split, and sum up."""
+"""Measures how well faces are named: extract once, score every split, and sum up."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._runtime.errors import InputError
 from .._runtime.files import PathLike, atomic_write
 from ..faces.described import Described
-from . import metrics
+from ..images.collection import Item
+from . import metrics, protocols
 from .datasets import Dataset
-from .protocols import Outcome, Split, score_splits
+from .loading import Loader
+from .protocols import Outcome, Split
+
+_OPEN_SET_SPLITS = 10
+
+
+class Plan(NamedTuple):
+    """How a set is to be divided. The first four are as in `evaluate`."""
+
+    leave_one_out: bool
+    train_per_person: int | None
+    splits: int
+    seed: int
+    #: Whether the set's parts are folders that the user named one by one.
+    named_parts: bool
 
 
 @dataclass(frozen=True)
-class Evaluation:
-    """Everything that an evaluation found."""
+class Identification:
+    """Everything that was found."""
 
     dataset: Dataset
     faces: Described
     outcomes: list[Outcome]
     summary: dict[str, Any]
+
+    @property
+    def roc(self) -> metrics.Roc:
+        """Over each probe's score for each enrolled person."""
+        return metrics.roc(*metrics.genuine_and_impostor(self.outcomes))
 
     def save_scores(self, path: PathLike) -> None:
         """Write the splits and score matrices as an .npz file."""
@@ -40,23 +61,54 @@ class Evaluation:
             np.savez(file, **arrays)
 
 
-def evaluate(
-    recognizer: Any,
-    dataset: Dataset,
-    splits: Sequence[Split],
-    advance: Callable[[], object] = lambda: None,
-) -> Evaluation:
-    """Evaluate an unfitted recogniser. The speed is that of decoding, preparing and extracting."""
-    recognizer.describe(dataset.items[:1])  # So that loading the kernels is not timed.
+def describe_timed(recognizer: Any, items: Sequence[Item]) -> tuple[Described, float]:
+    """The faces, and how many were decoded, prepared and described in a second."""
+    recognizer.describe(items[:1])  # So that loading the kernels is not timed.
     start = time.perf_counter()
-    faces = recognizer.describe(dataset.items)
-    extracted = time.perf_counter()
-    outcomes = score_splits(recognizer, faces, dataset.labels, splits, advance)
+    faces = recognizer.describe(items)
+    return faces, len(faces) / (time.perf_counter() - start)
+
+
+def _divided(dataset: Dataset, plan: Plan, loader: Loader) -> tuple[Dataset, list[Split], str]:
+    """The set as it is used, its splits, and the protocol in words."""
+    tested = [name for name in dataset.parts if name not in ("gallery", "train")]
+    if "gallery" in dataset.parts and tested and not plan.leave_one_out:
+        own = f"the set's own splits, testing on {', '.join(tested)}"
+        words = "a fixed gallery and probes" if plan.named_parts else own
+        return dataset, protocols.prescribed_splits(dataset), words
+    dataset = loader.pooled(dataset)
+    if plan.leave_one_out:
+        return dataset, protocols.leave_one_out(dataset.labels), "leaving one out"
+    splits = protocols.random_splits(dataset.labels, plan.train_per_person, plan.splits, plan.seed)
+    each = f"{plan.train_per_person} of each" if plan.train_per_person else "half of each person's images"
+    return dataset, splits, f"training on {each}" + f", mean of {len(splits)} random splits" * (len(splits) > 1)
+
+
+def measure(
+    recognizer: Any, dataset: Dataset, plan: Plan, loader: Loader, open_set: bool
+) -> Identification:
+    """Evaluate an unfitted recogniser and, with `open_set`, its threshold."""
+    dataset, splits, protocol = _divided(dataset, plan, loader)
+    labels = dataset.labels
+    faces, speed = describe_timed(recognizer, dataset.items)
+    start = time.perf_counter()
+    with loader.listener.progress("Evaluating", len(splits)) as advance:
+        outcomes = protocols.score_splits(recognizer, faces, labels, splits, advance)
     summary = metrics.summarize(outcomes) | {
+        "protocol": protocol,
+        "own_splits": bool(dataset.parts) and not plan.named_parts,
         "layout": dataset.layout,
         "images": len(faces),
-        "people": len(np.unique(dataset.labels)),
-        "faces_per_second": len(faces) / (extracted - start),
-        "scoring_seconds": time.perf_counter() - extracted,
+        "people": len(np.unique(labels)),
+        "faces_per_second": speed,
+        "scoring_seconds": time.perf_counter() - start,
     }
-    return Evaluation(dataset, faces, outcomes, summary)
+    if open_set:
+        try:
+            if plan.leave_one_out:
+                splits = protocols.random_splits(labels, None, plan.splits, plan.seed)
+            trials = splits[:_OPEN_SET_SPLITS]
+            summary["open_set"] = protocols.open_set(recognizer, faces, labels, trials, plan.seed)
+        except InputError as error:
+            summary["open_set"] = {"error": str(error)}
+    return Identification(dataset, faces, outcomes, summary)

@@ -1,13 +1,14 @@
 """Rank-k accuracy, the CMC and ROC curves, and the equal error rate."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.metrics import auc, roc_curve
 
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
+from .._runtime.files import PathLike, atomic_write
 from .protocols import Outcome
 
 MAX_RANK = 20
@@ -39,10 +40,42 @@ def genuine_and_impostor(outcomes: Sequence[Outcome]) -> tuple[Array, Array]:
     return scores[own], scores[~own]
 
 
-def roc(genuine: Array, impostor: Array) -> tuple[Array, Array]:
-    """The false and true accept rates, at falling thresholds."""
+class Roc(NamedTuple):
+    """The shares of impostor and of genuine scores that reach each threshold, highest first."""
+
+    false: Array
+    true: Array
+    thresholds: Array
+
+    @property
+    def area(self) -> float:
+        """The chance that a genuine score beats an impostor's."""
+        return float(auc(self.false, self.true))
+
+    @property
+    def equal_error_rate(self) -> float:
+        """Where there are as many false accepts as false rejects."""
+        return float(np.interp(1, self.false + self.true, self.false))
+
+    def true_accepts(self, false_accepts: float) -> float:
+        """The most that any threshold gives with no more than that share of false accepts."""
+        return float(self.true[self.false <= false_accepts].max())
+
+    def save(self, path: PathLike) -> None:
+        """Write it as CSV."""
+        rows = np.column_stack([self.thresholds, self.false, self.true]).tolist()
+        with atomic_write(path) as file:
+            file.write(b"threshold,false_accept_rate,true_accept_rate\n")
+            file.writelines(f"{','.join(map(repr, row))}\n".encode() for row in rows)
+
+
+def roc(genuine: Array, impostor: Array) -> Roc:
+    """The curve for two kinds of score. One of -inf passes only the last threshold, also -inf."""
     own = np.repeat([True, False], [len(genuine), len(impostor)])
-    return roc_curve(own, np.concatenate([genuine, impostor]))[:2]
+    # scikit-learn refuses infinite scores, so it gets their ranks.
+    values, places = np.unique(np.concatenate([genuine, impostor]), return_inverse=True)
+    false, true, kept = roc_curve(own, places, drop_intermediate=False)
+    return Roc(false, true, np.append(np.inf, values[kept[1:].astype(int)]))
 
 
 def search_curve(outcomes: Sequence[Outcome]) -> tuple[Array, Array]:
@@ -59,13 +92,8 @@ def search_curve(outcomes: Sequence[Outcome]) -> tuple[Array, Array]:
         own.append(np.where(scores > best_other[mine.any(axis=1)], scores, -np.inf))
     known, strangers = np.concatenate(own), np.concatenate(others)
     # A face that ranks someone else first is never named rightly, at any threshold.
-    false, true = roc(np.maximum(known, strangers.min() - 1), strangers)
+    false, true, _ = roc(np.maximum(known, strangers.min() - 1), strangers)
     return false, np.minimum(true, np.isfinite(known).mean())
-
-
-def equal_error_rate(false_accepts: Array, true_accepts: Array) -> float:
-    """Where a ROC curve has as many false accepts as false rejects."""
-    return float(np.interp(1, false_accepts + true_accepts, false_accepts))
 
 
 def summarize(outcomes: Sequence[Outcome]) -> dict[str, Any]:
@@ -75,8 +103,8 @@ def summarize(outcomes: Sequence[Outcome]) -> dict[str, Any]:
     return {
         "rank1": float(curve[0]),
         "rank5": float(curve[:5][-1]),
-        "eer": equal_error_rate(*rates),
-        "auc": float(auc(*rates)),
+        "eer": rates.equal_error_rate,
+        "auc": rates.area,
         "cmc": curve[:MAX_RANK].tolist(),
         "rank1_by_split": by_split,
         "matcher": "+".join(sorted({outcome.matcher for outcome in outcomes})),

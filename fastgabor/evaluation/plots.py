@@ -107,26 +107,24 @@ def draw_curves(outcomes: Sequence[Outcome]) -> dict[str, bytes]:
     )
     charts["cmc"] = _rendered(figure, "svg")
 
-    genuine, impostor = metrics.genuine_and_impostor(outcomes)
-    charts["roc"] = _rate_curve(
-        "Other people accepted", "Own person accepted", *metrics.roc(genuine, impostor)
-    )
-
-    figure, axes = _chart("Score", "Share of each kind")
-    edges = np.histogram_bin_edges(np.concatenate([genuine, impostor]), 50)
-    for scores, colour, label in (impostor, _OTHER, "Other people"), (genuine, _OWN, "Own person"):
-        axes.stairs(
-            np.histogram(scores, edges)[0] / len(scores),
-            edges,
-            fill=True,
-            color=colour,
-            alpha=0.7,
-            label=label,
-        )
-    axes.legend(frameon=False)
-    charts["scores"] = _rendered(figure, "svg")
-
+    charts |= draw_scores(*metrics.genuine_and_impostor(outcomes), "Own person", "Other people")
     charts["open_set"] = _rate_curve(
         "Strangers named", "Known faces named rightly", *metrics.search_curve(outcomes)
     )
     return charts
+
+
+def draw_scores(genuine: Array, impostor: Array, own: str, other: str) -> dict[str, bytes]:
+    """The ROC and the histograms, as SVG, for two kinds of score and what they are called."""
+    false, true, _ = metrics.roc(genuine, impostor)
+    figure, axes = _chart("Score", "Share of each kind")
+    both = np.concatenate([genuine, impostor])
+    edges = np.histogram_bin_edges(both[np.isfinite(both)], 50)
+    for scores, colour, label in (impostor, _OTHER, other), (genuine, _OWN, own):
+        shares = np.histogram(scores, edges)[0] / len(scores)
+        axes.stairs(shares, edges, fill=True, color=colour, alpha=0.7, label=label)
+    axes.legend(frameon=False)
+    return {
+        "roc": _rate_curve(f"{other} accepted", f"{own} accepted", false, true),
+        "scores": _rendered(figure, "svg"),
+    }

@@ -9,11 +9,11 @@ import numpy as np
 from sklearn.base import clone
 
 from .._runtime.arrays import Array
-from .._runtime.checks import check_integer
+from .._runtime.checks import check_choice, check_integer
 from .._runtime.errors import InputError
 from .._runtime.threads import parallel_map
 from ..faces.described import Described
-from ..matching.choice import supports_bfld
+from ..matching.choice import MATCHERS, supports_bfld
 from ..matching.probe import TURNS, Probe
 from ..recognition.gallery import best_per_person
 from ..recognition.local import LocalGaborRecognizer
@@ -106,20 +106,20 @@ def score_splits(
     if len(np.unique(labels)) < 2:
         raise InputError("an evaluation needs at least 2 people")
     local = isinstance(recognizer, LocalGaborRecognizer)
-    learnt = [labels[split.gallery if split.train is None else split.train] for split in splits]
-    learns = (
-        not local
-        or recognizer.matcher == "bfld"
-        or (
-            recognizer.matcher == "auto"
-            and any(supports_bfld(np.unique(some, return_counts=True)[1]) for some in learnt)
-        )
-    )
+    learnt = (labels[split.gallery if split.train is None else split.train] for split in splits)
+    learns = not local or any(_matcher_for(recognizer, some) == "bfld" for some in learnt)
     outcomes = []
     for outcome in (_learnt if learns else _unlearnt)(recognizer, faces, labels, splits):
         outcomes.append(outcome)
         advance()
     return outcomes
+
+
+def _matcher_for(recognizer: LocalGaborRecognizer, labels: Array) -> str:
+    """The matcher that images with these labels get."""
+    if recognizer.matcher != "auto":
+        return check_choice("matcher", recognizer.matcher, MATCHERS)
+    return "bfld" if supports_bfld(np.unique(labels, return_counts=True)[1]) else "intersection"
 
 
 def _by_person(
@@ -200,15 +200,29 @@ def _learnt(
 def open_set(
     recognizer: Any, faces: Described, labels: Array, splits: Sequence[Split], seed: int
 ) -> dict[str, Any]:
-    """How `identify` does at its own threshold, with 3 in 8 people left out as strangers."""
+    """How `identify` does at its own threshold, with 3 in 8 people left out as strangers.
+
+    Where a split has training images, the matcher is chosen and learnt from those alone.
+    """
     rng = np.random.default_rng(seed)
-    named, right = [], []
+    named, right, matchers = [], [], set()
+    local, learnt = isinstance(recognizer, LocalGaborRecognizer), None
     for split in splits:
         people = np.unique(labels[split.gallery])
         enrolled = rng.permutation(people)[: max(1, len(people) * 5 // 8)]
         gallery = split.gallery[np.isin(labels[split.gallery], enrolled)]
         probes = np.setdiff1d(np.union1d(split.gallery, split.probes), gallery)
-        matches = clone(recognizer).fit(faces[gallery], labels[gallery]).identify(faces[probes])
+        if local and split.train is not None:
+            if split.train is not learnt:  # Sets of probes share one training set.
+                learnt = split.train
+                # Under "auto", enrolling other people would choose and learn afresh.
+                taught = clone(recognizer).set_params(matcher=_matcher_for(recognizer, labels[learnt]))
+                taught.fit(faces[learnt], labels[learnt])
+            model = taught.clear().enroll(faces[gallery], labels[gallery])
+        else:
+            model = clone(recognizer).fit(faces[gallery], labels[gallery])
+        matchers.add(model.fitted_state().matcher.name)
+        matches = model.identify(faces[probes])
         for match, label, known in zip(
             matches, labels[probes], np.isin(labels[probes], enrolled), strict=True
         ):
@@ -218,6 +232,7 @@ def open_set(
         raise InputError("too few people and images to leave some out as strangers")
     rates = {"strangers_named": float(np.mean(named)), "known_named_rightly": float(np.mean(right))}
     return {
+        "matcher": "+".join(sorted(matchers)),
         "enrolled": len(enrolled),
         "stranger_searches": len(named),
         "known_searches": len(right),

@@ -12,8 +12,9 @@ from PIL import Image
 from .._runtime.errors import needs_extra
 from .._runtime.files import PathLike, atomic_write
 from ..faces.preparation import Preparation
-from .evaluate import Evaluation
-from .plots import draw_curves
+from .identification import Identification
+from .plots import draw_curves, draw_scores
+from .verification import Verification
 
 with needs_extra("plot", "A report"):
     import jinja2
@@ -25,7 +26,7 @@ def _data_url(kind: str, content: bytes) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def _confusions(evaluation: Evaluation, recognizer: Any) -> list[dict[str, Any]]:
+def _confusions(evaluation: Identification, recognizer: Any) -> list[dict[str, Any]]:
     """The probes that came nearest to being misnamed, or were by most, each once."""
     worst: dict[int, tuple[float, float, float, Any, Any]] = {}
     for outcome in evaluation.outcomes:
@@ -83,21 +84,23 @@ def _confusions(evaluation: Evaluation, recognizer: Any) -> list[dict[str, Any]]
 
 
 def write_report(
-    path: PathLike, evaluation: Evaluation, recognizer: Any, title: str, protocol: str
+    path: PathLike, found: Identification | Verification, recognizer: Any, title: str
 ) -> None:
-    """Write the page. It holds thumbnails of some of the faces."""
+    """Write the page. One on identification holds thumbnails of some of the faces."""
+    if isinstance(found, Verification):
+        scores, same = found.scores, found.pairs.same
+        charts = draw_scores(scores[same], scores[~same], "Same pairs", "Different pairs")
+        confusions = []
+    else:
+        charts, confusions = draw_curves(found.outcomes), _confusions(found, recognizer)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.filters["percent"] = lambda rate: f"{rate:.2%}"
     page = environment.from_string((files(__package__) / "report.html").read_text("utf-8")).render(
         title=title,
-        protocol=protocol,
         settings=" ".join(repr(recognizer).split()),
-        summary=evaluation.summary,
-        charts={
-            name: _data_url("svg+xml", svg)
-            for name, svg in draw_curves(evaluation.outcomes).items()
-        },
-        confusions=_confusions(evaluation, recognizer),
+        summary=found.summary,
+        charts={name: _data_url("svg+xml", svg) for name, svg in charts.items()},
+        confusions=confusions,
     )
     with atomic_write(path) as file:
         file.write(page.encode("utf-8", "backslashreplace"))

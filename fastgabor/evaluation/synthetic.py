@@ -15,10 +15,28 @@ def generate_faces(
 
     They exercise the code, and say nothing about accuracy on photographs.
 
+    Parameters
+    ----------
+    n_people : int
+    n_images : int
+        For each person.
+    size : (height, width)
+    seed : int
+        With one seed, asking for more people or images keeps the earlier ones as they are.
+
     Returns
     -------
-    images : uint8 array (n_people x n_images, *size), person after person
-    labels : array of "person1", "person2" and so on
+    images : uint8 array (n_people x n_images, height, width)
+        Person after person.
+    labels : array (n_people x n_images,)
+        "person1", "person2" and so on.
+
+    Examples
+    --------
+    >>> import fastgabor as fg
+    >>> images, labels = fg.generate_faces(2, 2)
+    >>> images.shape, labels.tolist()
+    ((4, 88, 80), ['person1', 'person1', 'person2', 'person2'])
     """
     check_integer("n_people", n_people)
     check_integer("n_images", n_images)
