@@ -80,7 +80,7 @@ def measure(
     for (tested, tuning, _), found in scorer.scores():
         scores[tested] = found[tested]
         thresholds[folds[tested][0]] = best_threshold(found[tuning], pairs.same[tuning])
-    if any(not one.learnable[pairs.rows[one.tuning]].all() for one in scorer.plain_rounds):
+    if any(not one.learnable[pairs.rows[one.tuning]].all() for one in scorer.rounds):
         loader.listener.message("the folds share people, so some thresholds were set on them too")
 
     roc = metrics.roc(scores[pairs.same], scores[~pairs.same])

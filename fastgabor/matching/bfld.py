@@ -1,7 +1,7 @@
 """Matching by block-based Fisher discriminants (paper 1, section 3)."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -72,6 +72,12 @@ class BfldMatcher:
             for part, scale in zip(fld.components_, scales, strict=True)
         ]
         return cls(layout, symmetric, mean, whole, np.concatenate(scales).ravel())
+
+    def strongest(self, count: int) -> Self:
+        """With only that many of each group's dimensions."""
+        ranks = np.concatenate([np.arange(len(part)) for part in self.components])
+        components = [part[:count] for part in self.components]
+        return replace(self, components=components, scales=self.scales[ranks < count])
 
     @property
     def width(self) -> int:

@@ -1,0 +1,171 @@
+"""Scores pairs of faces once for each fold, learning only from what that fold's round allows.
+
+The matchers "intersection" and "bfld" give the scores of `verify`. "auto" makes more of the other
+folds: it normalises intersection by their faces, and adds BFLD where there are names.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.preprocessing import normalize
+
+from .._runtime.arrays import Array
+from .._runtime.checks import check_choice
+from .._runtime.errors import InputError
+from .._runtime.threads import parallel_for
+from ..faces.described import Described
+from ..matching.bfld import BfldMatcher
+from ..matching.choice import MATCHERS, supports_bfld
+from ..matching.cohort import masked_mean
+from ..matching.references import References
+from .folds import Round, owners_of, partnered_rounds, rounds
+from .listener import Listener
+from .pair_files import Pairs
+
+# The cohort has one image each of this many people. A fold must be left with the second number.
+_COHORT, _LEAST_COHORT = 80, 12
+# BFLD holds 0.3 MB for each image that it learns from.
+_MOST_TO_LEARN_FROM = 4000
+# Of each block's dimensions, only the strongest serve people that BFLD never saw.
+_DIMENSIONS = 25
+# A cosine counts this many times, beside an intersection that is measured in deviations.
+_BFLD_WEIGHT = 50
+# Faces are embedded this many at a time.
+_CHUNK = 64
+
+
+class PairScorer:
+    """`places` gives each image's row among `faces`, or -1 if it has no usable face."""
+
+    def __init__(
+        self,
+        recognizer: Any,
+        pairs: Pairs,
+        folds: Array,
+        faces: Described,
+        places: Array,
+        seed: int,
+        listener: Listener,
+    ) -> None:
+        assert faces.features is not None
+        self._templates = faces.features
+        self._faces, self._listener, self._n_jobs = faces, listener, recognizer.n_jobs
+        self._places, self._owners, self._rows = places, owners_of(pairs), pairs.rows
+        self._usable = (places[pairs.rows] >= 0).all(axis=1)
+        self._wanted = check_choice("matcher", recognizer.matcher, MATCHERS)
+        # Enrolling a face is the way to validated settings. Nothing is learnt from it.
+        model = clone(recognizer).set_params(matcher="intersection")
+        self._state = model.fit(faces[0], [0]).fitted_state()
+
+        named = pairs.names is not None and self._wanted != "intersection"
+        partnered = partnered_rounds(pairs, folds) if named else []
+        self._learns = bool(partnered) and all(map(self._can_learn, partnered))
+        if self._wanted == "bfld" and not self._learns:
+            raise InputError(
+                "BFLD needs names, and for each fold other people with two or more images:"
+                " use a folder for each person or --label-pattern, or another matcher"
+            )
+        self.rounds = partnered if self._learns else rounds(pairs, folds)
+
+        order = np.random.default_rng(seed).permutation(len(places))
+        cohort = order[np.sort(np.unique(self._owners[order], return_index=True)[1])][:_COHORT]
+        cohort = cohort[places[cohort] >= 0]
+        fits = min(one.learnable[cohort].sum() for one in self.rounds) >= _LEAST_COHORT
+        fits &= self._wanted == "auto" and bool(recognizer.tolerant and recognizer.normalize)
+        self._cohort = cohort if fits else cohort[:0]
+        if self._wanted == "auto" and not fits:  # Plain intersection is on no scale to add to.
+            self._learns, self.rounds = False, rounds(pairs, folds)
+
+    @property
+    def name(self) -> str:
+        """What the scores are of."""
+        if not len(self._cohort):
+            return "bfld" if self._learns else "intersection"
+        return "bfld + " * self._learns + "normalised intersection"
+
+    def scores(self) -> Iterator[tuple[Round, Array]]:
+        """Each round, and a score for each pair that it tests or tunes by. The rest are -inf."""
+        intersections = None if self._wanted == "bfld" else self._intersections()
+        # Rounds that may learn from the same images come together, to share a projection.
+        ordered = sorted(self.rounds, key=lambda one: one.learnable.tobytes())
+        with self._listener.progress("Evaluating", len(ordered)) as advance:
+            for at, one in enumerate(ordered):
+                some = np.flatnonzero((one.tested | one.tuning) & self._usable)
+                found = np.full(len(self._rows), -np.inf)
+                found[some] = 0 if intersections is None else self._normalised(*intersections, one, some)
+                if self._learns:
+                    if not (at and np.array_equal(one.learnable, ordered[at - 1].learnable)):
+                        projection = self._projection(one)
+                    found[some] += self._cosines(projection, some) if len(some) else 0
+                yield one, found
+                advance()
+
+    def _intersections(self) -> tuple[Array, Array]:
+        """Each pair's mean over both directions, and each image's scores for the cohort."""
+        ends = self._rows[self._usable].ravel()
+        partners = self._places[self._rows[self._usable, ::-1].ravel()]
+        order = np.argsort(ends, kind="stable")
+        images, starts = np.unique(ends[order], return_index=True)
+        groups, cohort = np.split(order, starts[1:]), self._places[self._cohort]
+        directed, others = np.empty(len(ends)), np.zeros((len(self._places), len(cohort)))
+        matcher, templates = self._state.matcher.for_pairs(), self._templates
+        references = References(templates, templates[:, :0], np.arange(len(templates)))
+
+        def work(at: int) -> None:
+            probes = self._state.probes(self._faces[self._places[images[at]]])
+            rows = np.concatenate([partners[groups[at]], cohort])
+            found = matcher.score(probes, references, rows, 1)[0]
+            directed[groups[at]], others[images[at]] = np.split(found, [len(groups[at])])
+            advance()
+
+        with self._listener.progress("Comparing", len(images)) as advance:
+            parallel_for(len(images), work, self._n_jobs)
+        scores = np.zeros(len(self._rows))
+        scores[self._usable] = directed.reshape(-1, 2).mean(axis=1)
+        return scores, others
+
+    def _normalised(self, scores: Array, others: Array, one: Round, some: Array) -> Array:
+        """How many deviations some pairs score above what their two faces do with other people."""
+        if not len(self._cohort):
+            return scores[some]
+        kept = one.learnable[self._cohort] & (self._owners[:, None] != self._owners[self._cohort])
+        level = masked_mean(others, kept)
+        deviation = np.sqrt(masked_mean((others - level[:, None]) ** 2, kept)).clip(1e-3)
+        ends = self._rows[some]
+        return np.mean((scores[some, None] - level[ends]) / deviation[ends], axis=1)
+
+    def _teachers(self, one: Round) -> Array:
+        """The images to learn from. A person's only one would cost time, and add little."""
+        rows = np.flatnonzero(one.learnable & (self._places >= 0))
+        rows = rows[np.argsort(self._owners[rows], kind="stable")]
+        return rows[np.bincount(self._owners[rows])[self._owners[rows]] > 1][:_MOST_TO_LEARN_FROM]
+
+    def _can_learn(self, one: Round) -> bool:
+        sizes = np.unique(self._owners[self._teachers(one)], return_counts=True)[1]
+        return len(sizes) > 1 if self._wanted == "bfld" else supports_bfld(sizes)
+
+    def _projection(self, one: Round) -> BfldMatcher:
+        rows, layout = self._teachers(one), self._state.matcher.layout
+        owners = np.unique(self._owners[rows], return_inverse=True)[1]
+        found = BfldMatcher.fit(layout, self._templates, self._places[rows], owners, self._n_jobs)
+        return found if self._wanted == "bfld" else found.strongest(_DIMENSIONS)
+
+    def _cosines(self, projection: BfldMatcher, some: Array) -> Array:
+        """What BFLD adds to the scores of some pairs."""
+        images, ends = np.unique(self._places[self._rows[some]].ravel(), return_inverse=True)
+        layout, parts = projection.layout, []
+        for at in range(0, len(images), _CHUNK):
+            counts = self._templates[images[at : at + _CHUNK]]
+            sides = projection.embed(layout.with_mirrors(counts), self._n_jobs)
+            parts.append(sides.reshape(-1, len(counts), projection.width))
+        # (sides, images, dimensions): each face and, if it may be tried, its mirror image.
+        vectors = np.concatenate(parts, axis=1)
+        if self._wanted == "auto":  # Their sum keeps what pose and light change least.
+            vectors = normalize(vectors.sum(axis=0))[None]
+        cosines = [
+            ((vectors[:, a] @ vectors[0, b]).max() + (vectors[:, b] @ vectors[0, a]).max()) / 2
+            for a, b in ends.reshape(-1, 2)
+        ]
+        return np.array(cosines) * (_BFLD_WEIGHT if self._wanted == "auto" else 1)
