@@ -12,12 +12,13 @@ import pytest
 from PIL import Image
 from sklearn.metrics import top_k_accuracy_score
 
-from fastgabor import LocalGaborRecognizer
+from fastgabor import InputError, LocalGaborRecognizer, evaluate
 from fastgabor.evaluation import fetch, metrics, protocols, published
 from fastgabor.evaluation.datasets import FERET_LISTS, read_dataset
 from fastgabor.features.coder import PatternCoder
+from fastgabor.matching.bfld import BfldMatcher
 
-from helpers import save
+from helpers import first, save
 
 LAYOUTS = {
     "jaffe": ("{A}K.AN{i}.3{i}.tiff", "{A}K", "TIFF"),
@@ -158,6 +159,38 @@ def test_gallery_and_probes_with_strangers(cli, people):
             "evaluate", "--gallery", "gallery", "--probes", "probes", "--method", method
         )
         assert (found["rank1"], found["probes"]) == (1, 5)
+
+
+def test_open_set_learns_from_the_training_folder(cli, folder, people, monkeypatch):
+    for person, image in np.ndindex(8, 2):
+        save(f"{['gallery', 'probes'][image]}/{person}/1.png", people[0][20 + person, image])
+    taught, fit = [], BfldMatcher.fit
+    monkeypatch.setattr(BfldMatcher, "fit", lambda *given: taught.append(len(given[2])) or fit(*given))
+    found = cli.json("evaluate", folder, "--gallery", "gallery", "--probes", "probes", "--open-set")
+    assert (found["matcher"], found["open_set"]["matcher"], taught) == ("bfld", "bfld", [48, 48])
+    assert found["open_set"]["known_searches"] == found["open_set"]["enrolled"] == 5
+
+
+def test_open_set_names_its_own_matcher(cli, folder):
+    lines = cli("evaluate", folder, "--train-per-person", 2, "--splits", 1, "--open-set")
+    assert [line.split()[-1] for line in lines.splitlines() if "matcher" in line] == [
+        "bfld",
+        "intersection",  # Seven of the twelve people are too few for BFLD.
+    ]
+
+
+def test_the_function_gives_what_the_command_prints(cli, folder, people):
+    printed = cli.json("evaluate", folder, "--train-per-person", 1, "--no-mirror", "--seed", 3)
+    model = LocalGaborRecognizer(mirror=False)
+    found = evaluate(folder, model, train_per_person=1, seed=3, n_jobs=1, save_roc="roc.csv")
+    for timing in "faces_per_second", "scoring_seconds":
+        assert found.pop(timing) > 0 < printed.pop(timing)
+    assert found == printed and model.n_jobs is None and not hasattr(model, "classes_")
+    _, false, true = np.loadtxt("roc.csv", delimiter=",", skiprows=1).T
+    assert np.diff(false) @ (true[1:] + true[:-1]) / 2 == pytest.approx(found["auc"])
+    assert evaluate(first(people, 3, 2), leave_one_out=True)["probes"] == 6
+    with pytest.raises(InputError, match="images, labels"):
+        evaluate(people[0][0])
 
 
 def test_report_is_self_contained_and_labels_stay_text(cli, people):

@@ -1,6 +1,5 @@
 """The demo, evaluate, reproduce and fetch commands."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,23 +11,41 @@ from . import printing
 
 Folder = Annotated[Path | None, Argument(help="One subfolder for each person, or a known set.")]
 
-_OPEN_SET_SPLITS = 10
+
+def _evaluated(*arguments: Any, **options: Any) -> dict[str, Any]:
+    from ..evaluation.evaluate import evaluate
+
+    return evaluate(*arguments, **options, message=printing.message, progress=printing.progress)
 
 
-def _evaluated(recognizer: Any, dataset: Any, splits: list[Any]) -> Any:
-    from ..evaluation import evaluate
+def _print_summary(summary: dict[str, Any]) -> None:
+    people = f" of {summary['people']:,} people" if summary["people"] else ""
+    printing.result(f"{summary['images']:,} images{people}; {summary['protocol']}")
+    figures = _pair_rows(summary) if "pairs" in summary else _naming_rows(summary)
+    speed = f"{summary['faces_per_second']:,.0f} faces per second, from image to features"
+    printing.table([["matcher", summary["matcher"]], *figures, ["speed", speed]], 2)
 
-    with printing.progress("Evaluating", len(splits)) as advance:
-        return evaluate.evaluate(recognizer, dataset, splits, advance)
+
+def _pair_rows(summary: dict[str, Any]) -> list[list[str]]:
+    rows = [
+        ["accuracy", f"{summary['accuracy']:.2%}"],
+        ["standard error", f"{summary['standard_error']:.2%}"],
+        ["AUC", f"{summary['auc']:.4f}"],
+    ]
+    different, faceless = summary["pairs"] - summary["same_pairs"], summary["pairs_without_face"]
+    for rate, share in summary["true_accepts"].items():
+        few = f" (too few different pairs: this is at 0 of {different:,})"
+        name = f"true accepts at {100 * float(rate):g}% false"
+        rows.append([name, f"{share:.2%}" + few * (different * float(rate) < 1)])
+    return [*rows, ["pairs without a face", f"{faceless:,}" + ", counted as different" * (faceless > 0)]]
 
 
-def _print_summary(summary: dict[str, Any], protocol: str, by_split: bool = False) -> None:
-    printing.result(f"{summary['images']:,} images of {summary['people']:,} people; {protocol}")
-    rows = [["matcher", summary["matcher"]], ["rank-1 accuracy", f"{summary['rank1']:.2%}"]]
+def _naming_rows(summary: dict[str, Any]) -> list[list[str]]:
+    rows = [["rank-1 accuracy", f"{summary['rank1']:.2%}"]]
     rows += [
         [f"  on {name}", f"{rate:.2%}"]
         for name, rate in summary["rank1_by_split"].items()
-        if by_split
+        if summary["own_splits"]
     ]
     rows += [
         ["rank-5 accuracy", f"{summary['rank5']:.2%}"],
@@ -38,6 +55,7 @@ def _print_summary(summary: dict[str, Any], protocol: str, by_split: bool = Fals
     if "error" in strangers:
         rows.append(["open set", f"not measured: {strangers['error']}"])
     elif strangers:
+        rows.append(["open-set matcher", strangers["matcher"]])
         rows.append(
             [
                 "strangers named",
@@ -45,27 +63,7 @@ def _print_summary(summary: dict[str, Any], protocol: str, by_split: bool = Fals
             ]
         )
         rows.append(["known named rightly", f"{strangers['known_named_rightly']:.2%}"])
-    rows.append(
-        ["speed", f"{summary['faces_per_second']:,.0f} faces per second, from image to features"]
-    )
-    printing.table(rows, 2)
-
-
-def _has_own_splits(dataset: Any) -> bool:
-    """Whether a set says both what to enrol and what to test."""
-    return "gallery" in dataset.parts and bool(set(dataset.parts) - {"gallery", "train"})
-
-
-def _own_protocol(dataset: Any) -> str:
-    probes = [name for name in dataset.parts if name not in ("gallery", "train")]
-    return f"the set's own splits, testing on {', '.join(probes)}"
-
-
-def _pooled(dataset: Any) -> Any:
-    """The set without its parts, for a protocol that divides the images itself."""
-    if dataset.parts:
-        printing.message("the set's own splits are pooled, and its images divided afresh")
-    return replace(dataset, parts={})
+    return rows
 
 
 def demo(
@@ -75,25 +73,16 @@ def demo(
     as_json: o.Json = False,
 ) -> None:
     """Learn and recognise some faces, and print the accuracy and the speed."""
-    from ..evaluation.datasets import Dataset
-    from ..evaluation.protocols import prescribed_splits, random_splits
     from ..evaluation.synthetic import generate_faces
 
     if folder is None and label_pattern is not None:
         raise InputError("--label-pattern needs a folder")
     if folder is None:
         printing.message("The first run compiles the kernels, which takes a few seconds.")
-        images, labels = generate_faces()
-        dataset = Dataset("generated", list(images), labels)
-    else:
-        dataset = o.dataset(folder, None, False, False, jobs, label_pattern)
-    recognizer = o.Settings().recognizer("patterns", False, jobs)
-    if _has_own_splits(dataset):
-        splits, protocol = prescribed_splits(dataset), _own_protocol(dataset)
-    else:
-        splits = random_splits(_pooled(dataset).labels, None, 1, 0)
-        protocol = "training on half of each person's images"
-    summary = _evaluated(recognizer, dataset, splits).summary
+    options = {"train_per_person": None, "splits": 1, "label_pattern": label_pattern}
+    summary = _evaluated(folder or generate_faces(), n_jobs=jobs, **options)
+    if folder is None:
+        summary["layout"] = "generated"
     if as_json:
         printing.result_json(summary)
         return
@@ -101,11 +90,15 @@ def demo(
         printing.result(
             "These faces are generated, and easy. For photographs: fastgabor demo FOLDER"
         )
-    _print_summary(summary, protocol)
+    _print_summary(summary)
 
 
 def evaluate(
     folder: Folder = None,
+    pairs: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Verify these: LFW's format, or path path same|different."),
+    ] = None,
     train_per_person: Annotated[int, Option(help="Images to train on.")] = 5,
     splits: Annotated[int, Option(help="How many random splits.")] = 5,
     seed: o.Seed = 0,
@@ -121,6 +114,7 @@ def evaluate(
     method: o.Method = "patterns",
     eyes: o.Eyes = None,
     detect: o.Detect = False,
+    detector: o.Detector = None,
     size: o.Size = None,
     illumination: o.Illumination = None,
     patterns: o.Patterns = None,
@@ -142,69 +136,35 @@ def evaluate(
     save_scores: Annotated[
         Path | None, Option(metavar="FILE", help="Write the splits and scores as .npz.")
     ] = None,
+    save_roc: Annotated[Path | None, Option(metavar="FILE", help="Write the ROC as CSV.")] = None,
     skip_bad: o.SkipBad = False,
     force: o.Force = False,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
 ) -> None:
-    """Measure accuracy and speed on labelled faces."""
-    from .._runtime.files import check_apart, check_output
-    from ..evaluation import protocols
-    from ..evaluation.datasets import gallery_and_probes
-
-    if bool(gallery) != bool(probes) or not (folder or gallery):
-        raise InputError("give a folder, or both --gallery and --probes")
-    if folder and gallery and method == "dcv":
-        raise InputError("--method dcv learns from the gallery itself: leave out the first folder")
-    check_apart(report, save_scores, eyes, train_list)
-    for output in filter(None, (report, save_scores)):
-        check_output(output, force=force)
-    if report:
-        from ..evaluation.report import write_report
+    """Measure accuracy and speed on labelled faces, or on pairs."""
     settings = o.Settings.among(locals())
-    recognizer = settings.recognizer(method, False, jobs)
-    sides = [(gallery, True), (probes, False), (folder, True)] if gallery else [(folder, None)]
-    sets = [
-        o.dataset(path, eyes, detect, skip_bad, jobs, label_pattern, train_list, learnt)
-        for path, learnt in sides
-        if path
-    ]
-    dataset = gallery_and_probes(*sets) if gallery else sets[0]
-    if leave_one_out or not _has_own_splits(dataset):
-        dataset = _pooled(dataset)
-    if leave_one_out:
-        divisions, protocol = protocols.leave_one_out(dataset.labels), "leaving one out"
-    elif dataset.parts:
-        divisions = protocols.prescribed_splits(dataset)
-        protocol = "a fixed gallery and probes" if gallery else _own_protocol(dataset)
-    else:
-        divisions = protocols.random_splits(dataset.labels, train_per_person, splits, seed)
-        protocol = f"training on {train_per_person} of each, mean of {splits} random splits"
-
-    evaluation = _evaluated(recognizer, dataset, divisions)
-    if open_set or report:
-        try:
-            trials = (
-                protocols.random_splits(dataset.labels, None, splits, seed)
-                if leave_one_out
-                else divisions
-            )
-            found = protocols.open_set(
-                recognizer, evaluation.faces, dataset.labels, trials[:_OPEN_SET_SPLITS], seed
-            )
-        except InputError as error:
-            found = {"error": str(error)}
-        evaluation.summary["open_set"] = found
-    if save_scores:
-        evaluation.save_scores(save_scores)
-    if report:
-        write_report(
-            report, evaluation, recognizer, (probes or folder or Path()).resolve().name, protocol
-        )
-    if as_json:
-        printing.result_json(evaluation.summary)
-    else:
-        _print_summary(evaluation.summary, protocol, bool(dataset.parts) and not gallery)
+    summary = _evaluated(
+        folder,
+        settings.recognizer(method, o.detector(detect, detector), jobs),
+        pairs=pairs,
+        gallery=gallery,
+        probes=probes,
+        leave_one_out=leave_one_out,
+        train_per_person=train_per_person,
+        splits=splits,
+        seed=seed,
+        open_set=open_set,
+        eyes=eyes,
+        label_pattern=label_pattern,
+        train_list=train_list,
+        skip_bad=skip_bad,
+        report=report,
+        save_scores=save_scores,
+        save_roc=save_roc,
+        force=force,
+    )
+    (printing.result_json if as_json else _print_summary)(summary)
 
 
 def reproduce(
@@ -219,6 +179,7 @@ def reproduce(
     label_pattern: o.LabelPattern = None,
     eyes: o.Eyes = None,
     detect: o.Detect = False,
+    detector: o.Detector = None,
     skip_bad: o.SkipBad = False,
     jobs: o.Jobs = None,
     as_json: o.Json = False,
@@ -229,9 +190,10 @@ def reproduce(
 
     makers = {"patterns": tables.patterns_table, "dcv": tables.dcv_table}
     make = makers[check_choice("the paper", paper, makers)]
-    dataset = o.dataset(folder, eyes, detect, skip_bad, jobs, label_pattern, train_list)
+    loader = o.loader(eyes, o.detector(detect, detector), skip_bad, jobs, label_pattern, train_list)
+    dataset = loader.load(folder)
     if dataset.layout != "feret":  # The papers divide every other set at random.
-        dataset = _pooled(dataset)
+        dataset = loader.pooled(dataset)
     table, rows = make(dataset, train_per_person, splits, seed, n_jobs=jobs), []
     with printing.progress("Reproducing", table.length) as advance:
         for row in table.rows:
