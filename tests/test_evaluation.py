@@ -165,7 +165,9 @@ def test_open_set_learns_from_the_training_folder(cli, folder, people, monkeypat
     for person, image in np.ndindex(8, 2):
         save(f"{['gallery', 'probes'][image]}/{person}/1.png", people[0][20 + person, image])
     taught, fit = [], BfldMatcher.fit
-    monkeypatch.setattr(BfldMatcher, "fit", lambda *given: taught.append(len(given[2])) or fit(*given))
+    monkeypatch.setattr(
+        BfldMatcher, "fit", lambda *given: taught.append(len(given[2])) or fit(*given)
+    )
     found = cli.json("evaluate", folder, "--gallery", "gallery", "--probes", "probes", "--open-set")
     assert (found["matcher"], found["open_set"]["matcher"], taught) == ("bfld", "bfld", [48, 48])
     assert found["open_set"]["known_searches"] == found["open_set"]["enrolled"] == 5

@@ -75,7 +75,9 @@ def test_figures_match_their_definitions(lfw, tmp_path):
 @given(st.lists(st.tuples(st.sampled_from([-np.inf, 0, 1, 2, 3.5]), st.booleans())))
 def test_no_threshold_beats_the_chosen_one(some):
     scores, same = map(np.array, zip(*some, (-np.inf, True), (1.0, False), strict=True))
-    right = [np.sum((scores > at) == same) for at in (verification.best_threshold(scores, same), *scores)]
+    right = [
+        np.sum((scores > at) == same) for at in (verification.best_threshold(scores, same), *scores)
+    ]
     assert right[0] == max(right)
 
 
@@ -108,7 +110,9 @@ def test_the_automatic_score_matches_its_definition(lfw, tmp_path, monkeypatch):
 def test_each_image_is_described_once(lfw, tmp_path, monkeypatch):
     counts, rows = [], PatternCoder.rows
     monkeypatch.setattr(PatternCoder, "rows", lambda *all: counts.append(len(all[1])) or rows(*all))
-    assert run(lfw, tmp_path, descriptor=None, matcher="intersection")[0]["images"] == sum(counts) - 1
+    assert (
+        run(lfw, tmp_path, descriptor=None, matcher="intersection")[0]["images"] == sum(counts) - 1
+    )
 
 
 def test_a_pair_without_a_face_counts_as_different(lfw, tmp_path):
@@ -129,7 +133,10 @@ def test_a_pair_without_a_face_counts_as_different(lfw, tmp_path):
     with pytest.raises(InputError, match="P5_0002"):
         run(root, tmp_path, **options)
     (root / image(6, 2)).unlink()
-    assert run(root, tmp_path, skip_bad=True, **options | {"detector": None})[0]["pairs_without_face"] == 4
+    assert (
+        run(root, tmp_path, skip_bad=True, **options | {"detector": None})[0]["pairs_without_face"]
+        == 4
+    )
 
 
 @pytest.mark.parametrize("named", [True, False])
@@ -140,7 +147,10 @@ def test_made_folds_keep_people_apart(named, dense):
     pairs = Pairs([""] * 120, rows, np.equal(*people[rows].T), people if named else None)
     made = folds.make_folds(pairs, 0)
     assert made.max() + 1 == (15 if dense else 10)
-    for rounds, learns in (folds.rounds(pairs, made), False), (folds.partnered_rounds(pairs, made), True):
+    for rounds, learns in (
+        (folds.rounds(pairs, made), False),
+        (folds.partnered_rounds(pairs, made), True),
+    ):
         assert np.all(sum(one.tested for one in rounds) == 1)
         for one in rounds:
             tested, tuning = ({*people[rows[mask]].ravel()} for mask in one[:2])
@@ -154,7 +164,10 @@ def test_a_list_has_names_only_if_its_folders_agree(cli, lfw):
     pairs = read_pairs(lfw / "pairs.txt", lfw)
     for wrong, people in (0, 32), (1, None):
         same = pairs.same ^ (np.arange(64) < wrong)
-        lines = (f"{pairs.paths[a]} {pairs.paths[b]} {s}" for (a, b), s in zip(pairs.rows, same, strict=True))
+        lines = (
+            f"{pairs.paths[a]} {pairs.paths[b]} {s}"
+            for (a, b), s in zip(pairs.rows, same, strict=True)
+        )
         Path("list.txt").write_text("\n".join(lines))
         found = cli.json("evaluate", lfw, "--pairs", "list.txt", "--patterns", "lgxp", "--grid", 4)
         assert (found["people"], "bfld" in found["matcher"]) == (people, False)
@@ -204,7 +217,11 @@ def test_a_bad_pair_file_names_its_cause(cli, lfw, text, cause):
 
 @pytest.mark.parametrize(
     ("option", "cause"),
-    [("--open-set", "does not apply"), ("--method=dcv", "dcv"), ("--save-roc=list", "also an input")],
+    [
+        ("--open-set", "does not apply"),
+        ("--method=dcv", "dcv"),
+        ("--save-roc=list", "also an input"),
+    ],
 )
 def test_options_that_do_not_go_with_pairs(cli, lfw, option, cause):
     shutil.copy(lfw / "pairs.txt", "list")

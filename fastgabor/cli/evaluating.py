@@ -37,7 +37,10 @@ def _pair_rows(summary: dict[str, Any]) -> list[list[str]]:
         few = f" (too few different pairs: this is at 0 of {different:,})"
         name = f"true accepts at {100 * float(rate):g}% false"
         rows.append([name, f"{share:.2%}" + few * (different * float(rate) < 1)])
-    return [*rows, ["pairs without a face", f"{faceless:,}" + ", counted as different" * (faceless > 0)]]
+    return [
+        *rows,
+        ["pairs without a face", f"{faceless:,}" + ", counted as different" * (faceless > 0)],
+    ]
 
 
 def _naming_rows(summary: dict[str, Any]) -> list[list[str]]:

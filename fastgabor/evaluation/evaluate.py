@@ -138,7 +138,9 @@ def evaluate(
     found: verification.Verification | identification.Identification
     if pairs:
         others = {"gallery": gallery, "probes": probes, "train-list": train_list}
-        for name, value in (others | {"leave-one-out": leave_one_out, "open-set": open_set}).items():
+        for name, value in (
+            others | {"leave-one-out": leave_one_out, "open-set": open_set}
+        ).items():
             if value:
                 raise InputError(f"--{name} does not apply to --pairs")
         if folder is None and data is not None:
@@ -154,7 +156,9 @@ def evaluate(
     if save_roc:
         found.roc.save(save_roc)
     if report:
-        write_report(report, found, model, Path(pairs or probes or folder or "faces").resolve().name)
+        write_report(
+            report, found, model, Path(pairs or probes or folder or "faces").resolve().name
+        )
     return found.summary
 
 

@@ -80,8 +80,16 @@ def _divided(dataset: Dataset, plan: Plan, loader: Loader) -> tuple[Dataset, lis
     if plan.leave_one_out:
         return dataset, protocols.leave_one_out(dataset.labels), "leaving one out"
     splits = protocols.random_splits(dataset.labels, plan.train_per_person, plan.splits, plan.seed)
-    each = f"{plan.train_per_person} of each" if plan.train_per_person else "half of each person's images"
-    return dataset, splits, f"training on {each}" + f", mean of {len(splits)} random splits" * (len(splits) > 1)
+    each = (
+        f"{plan.train_per_person} of each"
+        if plan.train_per_person
+        else "half of each person's images"
+    )
+    return (
+        dataset,
+        splits,
+        f"training on {each}" + f", mean of {len(splits)} random splits" * (len(splits) > 1),
+    )
 
 
 def measure(

@@ -19,7 +19,19 @@ from ..images.folders import as_label, strip_suffix, walk_images
 from ..images.lists import plain_name
 
 _SAME = "same", "1", "1.0", "1,0", "+1", "true", "yes", "y", "match", "genuine"
-_DIFFERENT = "different", "diff", "0", "0.0", "0,0", "-1", "false", "no", "n", "mismatch", "impostor"
+_DIFFERENT = (
+    "different",
+    "diff",
+    "0",
+    "0.0",
+    "0,0",
+    "-1",
+    "false",
+    "no",
+    "n",
+    "mismatch",
+    "impostor",
+)
 _ANSWERS = dict.fromkeys(_SAME, True) | dict.fromkeys(_DIFFERENT, False)
 # Under such a title, 1 or "yes" would mean two people.
 _OPPOSITE_TITLE = re.compile(r"(is)?[ _]?(diff(erent)?|mismatch|impost[eo]r|not[ _]?same)", re.I)
@@ -219,7 +231,9 @@ def _answer_column(lines: list[_Line], others: list[list[str]], finder: _Finder)
         if cell not in _ANSWERS:
             raise finder.error(line, f"expected 'same' or 'different', or 1 or 0, not {cell!r}")
     for rival in rest:
-        if merit(rival) == merit(best) and [*map(_ANSWERS.get, rival)] != [*map(_ANSWERS.get, best)]:
+        if merit(rival) == merit(best) and [*map(_ANSWERS.get, rival)] != [
+            *map(_ANSWERS.get, best)
+        ]:
             raise finder.error(lines[0], "two columns could say same or different; keep one")
     return best
 

@@ -94,7 +94,9 @@ class PairScorer:
             for at, one in enumerate(ordered):
                 some = np.flatnonzero((one.tested | one.tuning) & self._usable)
                 found = np.full(len(self._rows), -np.inf)
-                found[some] = 0 if intersections is None else self._normalised(*intersections, one, some)
+                found[some] = (
+                    0 if intersections is None else self._normalised(*intersections, one, some)
+                )
                 if self._learns:
                     if not (at and np.array_equal(one.learnable, ordered[at - 1].learnable)):
                         projection = self._projection(one)

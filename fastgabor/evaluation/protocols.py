@@ -216,7 +216,9 @@ def open_set(
             if split.train is not learnt:  # Sets of probes share one training set.
                 learnt = split.train
                 # Under "auto", enrolling other people would choose and learn afresh.
-                taught = clone(recognizer).set_params(matcher=_matcher_for(recognizer, labels[learnt]))
+                taught = clone(recognizer).set_params(
+                    matcher=_matcher_for(recognizer, labels[learnt])
+                )
                 taught.fit(faces[learnt], labels[learnt])
             model = taught.clear().enroll(faces[gallery], labels[gallery])
         else:

@@ -60,7 +60,9 @@ def measure(
     if not isinstance(recognizer, LocalGaborRecognizer):
         raise InputError("a dcv model cannot compare two faces; use --method patterns")
     check_integer("the seed", seed, 0)
-    pairs, items = _with_names_and_eyes(read_pairs(listing, folder, loader.skip_bad), folder, loader)
+    pairs, items = _with_names_and_eyes(
+        read_pairs(listing, folder, loader.skip_bad), folder, loader
+    )
     folds = make_folds(pairs, seed) if pairs.folds is None else pairs.folds
     if not all(has_both_kinds(pairs.same[folds != fold]) for fold in range(folds.max() + 1)):
         raise InputError(f"{listing}: too few pairs of each kind to learn a threshold apart")
@@ -129,7 +131,9 @@ def _accuracy(right: Array, folds: Array) -> dict[str, Any]:
     }
 
 
-def _with_names_and_eyes(pairs: Pairs, folder: PathLike, loader: Loader) -> tuple[Pairs, list[Item]]:
+def _with_names_and_eyes(
+    pairs: Pairs, folder: PathLike, loader: Loader
+) -> tuple[Pairs, list[Item]]:
     """The pairs with the folder's labels, if the list bears them out; and the images to use."""
     items: list[Item] = list(pairs.paths)
     if pairs.names is None:
