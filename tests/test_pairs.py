@@ -15,6 +15,8 @@ from fastgabor.features.coder import PatternCoder
 
 from helpers import save
 
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
 # Small, so that BFLD is quick to learn.
 SMALL = {"descriptor": LocalGaborPatterns("lgxp", grid=(4, 4))}
 
@@ -183,7 +185,7 @@ def test_a_list_has_names_only_if_its_folders_agree(cli, lfw):
         "P0,1,2,\r\nP0,1,P1,3\r\n",
         "name,imagenum1,imagenum2,\nP0,1,2,\nP0,1,P1,3.0",
         "P0/P0_0001.png  P0/P0_0002.png\tsame\nP0/P0_0001.png P1/P1_0003.png different",
-        '\ufeffMy pairs;;\na;b;Same?\n"P0\\P0_0001.png";P0_0002.png;TRUE\n;;\nP0_0001;P1_0003;FALSE',
+        '\ufeffMine;;\na;b;Same?\n"P0\\P0_0001.png";P0_0002.png;TRUE\n;;\nP0_0001;P1_0003;FALSE',
         "# note\n1 P0_0001.png P0_0002.png\n-1 P0_0001.png P1_0003.png",
         ",a,b,fold,label\n7,P0_0001.png,P0_0002.png,1,1\n8,P0_0001.png,P1_0003.png,1,0",
     ],

@@ -75,6 +75,12 @@ def _unseen(pairs: Pairs, owners: Array, some: Array) -> Array:
     return ~np.isin(owners, owners[pairs.rows[some]])
 
 
+def shares_people(pairs: Pairs, some: list[Round]) -> bool:
+    """Whether in any round the pairs that set the threshold show a person who is tested."""
+    owners = owners_of(pairs)
+    return not all(_unseen(pairs, owners, one.tested)[pairs.rows[one.tuning]].all() for one in some)
+
+
 def rounds(pairs: Pairs, folds: Array) -> list[Round]:
     """For scores that learn nothing from labels. Every pair of other people sets the threshold.
 
@@ -84,7 +90,7 @@ def rounds(pairs: Pairs, folds: Array) -> list[Round]:
     for fold in range(folds.max() + 1):
         tested = folds == fold
         learnable = _unseen(pairs, owners, tested)
-        tuning = learnable[pairs.rows].all(axis=1)
+        tuning = learnable[pairs.rows[:, 0]] & learnable[pairs.rows[:, 1]]
         found.append(
             Round(tested, tuning if has_both_kinds(pairs.same[tuning]) else ~tested, learnable)
         )

@@ -183,19 +183,19 @@ def _lfw_pairs(above: list[_Line], lines: list[_Line], finder: _Finder) -> Pairs
 
 def _lfw_folds(above: list[_Line], count: int, finder: _Finder) -> Array | None:
     """From the line that gives the number of folds, if several, and of each kind of pair in one."""
-    if not above or not all(map(_NUMBER.fullmatch, above[-1].cells)):
-        return None
-    *_, folds, each = 1, *(int(float(cell)) for cell in above[-1].cells)
-    if 2 * folds * each != count:
-        raise finder.error(
-            above[-1], f"it promises {2 * folds * each:,} pairs, but {count:,} follow"
-        )
-    return np.arange(count) // (2 * each) if folds > 1 else None
+    for line in above:
+        numbers = " ".join(line.cells).split()
+        if len(numbers) < 3 and all(map(_NUMBER.fullmatch, numbers)):
+            *_, folds, each = 1, *(int(float(number)) for number in numbers)
+            if (promised := 2 * folds * each) != count:
+                raise finder.error(line, f"it promises {promised:,} pairs, but {count:,} follow")
+            return np.arange(count) // (2 * each) if folds > 1 else None
+    return None
 
 
 def _listed_pairs(above: list[_Line], lines: list[_Line], finder: _Finder) -> Pairs:
     for line in above:  # A title may stand here, but a damaged pair must not pass for one.
-        if len(line.cells) > 2 and _images(line.cells, finder) and _answers(line.cells):
+        if _images(line.cells, finder) and _answers(line.cells):
             raise finder.error(line, f"expected two images, not {_quoted(line)}")
     rows, others = [], []
     for line in lines:

@@ -3,7 +3,6 @@
 import math
 import os
 import time
-
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,7 +21,7 @@ from ..images.collection import Item, load_gray
 from ..recognition.local import LocalGaborRecognizer
 from . import metrics
 from .datasets import read_dataset
-from .folds import has_both_kinds, make_folds
+from .folds import has_both_kinds, make_folds, shares_people
 from .identification import describe_timed
 from .loading import Loader
 from .pair_files import Pairs, read_pairs
@@ -82,7 +81,7 @@ def measure(
     for (tested, tuning, _), found in scorer.scores():
         scores[tested] = found[tested]
         thresholds[folds[tested][0]] = best_threshold(found[tuning], pairs.same[tuning])
-    if any(not one.learnable[pairs.rows[one.tuning]].all() for one in scorer.rounds):
+    if shares_people(pairs, scorer.rounds):
         loader.listener.message("the folds share people, so some thresholds were set on them too")
 
     roc = metrics.roc(scores[pairs.same], scores[~pairs.same])
