@@ -106,7 +106,7 @@ def test_the_automatic_score_matches_its_definition(lfw, tmp_path, monkeypatch):
     z = np.mean((plain.verify(*pair, threshold=0).score - cohort.mean(1)) / cohort.std(1))
     sums = np.add(*np.split(plain.fit(others, names).embed(pair), 2, axis=1))
     cosine = sums[0] @ sums[1] / np.linalg.norm(sums, axis=1).prod()
-    assert saved["scores"][0] == pytest.approx(z + 50 * cosine, abs=0.05)
+    assert saved["scores"][0] == pytest.approx(z + 50 * 16 / 116 * cosine, abs=0.01)
 
 
 def test_each_image_is_described_once(lfw, tmp_path, monkeypatch):

@@ -25,13 +25,14 @@ from .listener import Listener
 from .pair_files import Pairs
 
 # The cohort has one image each of this many people. A fold must be left with the second number.
-_COHORT, _LEAST_COHORT = 80, 12
+_COHORT, _LEAST_COHORT = 80, 10
 # BFLD holds 0.3 MB for each image that it learns from.
 _MOST_TO_LEARN_FROM = 4000
 # Of each block's dimensions, only the strongest serve people that BFLD never saw.
 _DIMENSIONS = 25
-# A cosine counts this many times, beside an intersection that is measured in deviations.
-_BFLD_WEIGHT = 50
+# Beside an intersection that is measured in deviations, a cosine counts up to this many times; and
+# half of that if BFLD learnt from the second number of people.
+_BFLD_WEIGHT, _HALF_WEIGHT = 50, 100
 # Faces are embedded this many at a time.
 _CHUNK = 64
 
@@ -59,6 +60,11 @@ class PairScorer:
         model = clone(recognizer).set_params(matcher="intersection")
         self._state = model.fit(faces[0], [0]).fitted_state()
 
+        order = np.random.default_rng(seed).permutation(len(places))
+        cohort = order[np.sort(np.unique(self._owners[order], return_index=True)[1])][:_COHORT]
+        normalises = self._wanted == "auto" and recognizer.tolerant and recognizer.normalize
+        self._cohort = cohort[places[cohort] >= 0] if normalises else cohort[:0]
+
         named = pairs.names is not None and self._wanted != "intersection"
         partnered = partnered_rounds(pairs, folds) if named else []
         self._learns = bool(partnered) and all(map(self._can_learn, partnered))
@@ -68,15 +74,8 @@ class PairScorer:
                 " use a folder for each person or --label-pattern, or another matcher"
             )
         self.rounds = partnered if self._learns else rounds(pairs, folds)
-
-        order = np.random.default_rng(seed).permutation(len(places))
-        cohort = order[np.sort(np.unique(self._owners[order], return_index=True)[1])][:_COHORT]
-        cohort = cohort[places[cohort] >= 0]
-        fits = min(one.learnable[cohort].sum() for one in self.rounds) >= _LEAST_COHORT
-        fits &= self._wanted == "auto" and bool(recognizer.tolerant and recognizer.normalize)
-        self._cohort = cohort if fits else cohort[:0]
-        if self._wanted == "auto" and not fits:  # Plain intersection is on no scale to add to.
-            self._learns, self.rounds = False, rounds(pairs, folds)
+        if not all(map(self._can_normalise, self.rounds)):
+            self._cohort = cohort[:0]
 
     @property
     def name(self) -> str:
@@ -100,7 +99,8 @@ class PairScorer:
                 if self._learns:
                     if not (at and np.array_equal(one.learnable, ordered[at - 1].learnable)):
                         projection = self._projection(one)
-                    found[some] += self._cosines(projection, some) if len(some) else 0
+                    if len(some):
+                        found[some] += self._weight(one) * self._cosines(projection, some)
                 yield one, found
                 advance()
 
@@ -146,7 +146,18 @@ class PairScorer:
 
     def _can_learn(self, one: Round) -> bool:
         sizes = np.unique(self._owners[self._teachers(one)], return_counts=True)[1]
-        return len(sizes) > 1 if self._wanted == "bfld" else supports_bfld(sizes)
+        if self._wanted == "bfld":
+            return len(sizes) > 1
+        # Plain intersection is on no scale that a cosine could be added to.
+        return supports_bfld(sizes) and self._can_normalise(one)
+
+    def _can_normalise(self, one: Round) -> bool:
+        return bool(one.learnable[self._cohort].sum() >= _LEAST_COHORT)
+
+    def _weight(self, one: Round) -> float:
+        """What a round's cosines are multiplied by."""
+        people = len(np.unique(self._owners[self._teachers(one)]))
+        return 1 if self._wanted == "bfld" else _BFLD_WEIGHT * people / (people + _HALF_WEIGHT)
 
     def _projection(self, one: Round) -> BfldMatcher:
         rows, layout = self._teachers(one), self._state.matcher.layout
@@ -155,7 +166,7 @@ class PairScorer:
         return found if self._wanted == "bfld" else found.strongest(_DIMENSIONS)
 
     def _cosines(self, projection: BfldMatcher, some: Array) -> Array:
-        """What BFLD adds to the scores of some pairs."""
+        """The BFLD scores of some pairs."""
         images, ends = np.unique(self._places[self._rows[some]].ravel(), return_inverse=True)
         layout, parts = projection.layout, []
         for at in range(0, len(images), _CHUNK):
@@ -170,4 +181,4 @@ class PairScorer:
             ((vectors[:, a] @ vectors[0, b]).max() + (vectors[:, b] @ vectors[0, a]).max()) / 2
             for a, b in ends.reshape(-1, 2)
         ]
-        return np.array(cosines) * (_BFLD_WEIGHT if self._wanted == "auto" else 1)
+        return np.array(cosines)
