@@ -187,7 +187,7 @@ def test_a_list_has_names_only_if_its_folders_agree(cli, lfw):
         "P0/P0_0001.png  P0/P0_0002.png\tsame\nP0/P0_0001.png P1/P1_0003.png different",
         '\ufeffMine;;\na;b;Same?\n"P0\\P0_0001.png";P0_0002.png;TRUE\n;;\nP0_0001;P1_0003;FALSE',
         "# note\n1 P0_0001.png P0_0002.png\n-1 P0_0001.png P1_0003.png",
-        ",a,b,fold,label\n7,P0_0001.png,P0_0002.png,1,1\n8,P0_0001.png,P1_0003.png,1,0",
+        ",a,b,fold,label\n7,P0_0001.png,P0_0002.png,1,1\n8,P0_0001.png,P1_0003.png,1,0.0e+00",
     ],
 )
 def test_pair_files_as_people_save_them(lfw, tmp_path, text):

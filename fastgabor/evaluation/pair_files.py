@@ -18,20 +18,8 @@ from ..faces.eye_files import name_parts
 from ..images.folders import as_label, strip_suffix, walk_images
 from ..images.lists import plain_name
 
-_SAME = "same", "1", "1.0", "1,0", "+1", "true", "yes", "y", "match", "genuine"
-_DIFFERENT = (
-    "different",
-    "diff",
-    "0",
-    "0.0",
-    "0,0",
-    "-1",
-    "false",
-    "no",
-    "n",
-    "mismatch",
-    "impostor",
-)
+_SAME = "same", "1", "+1", "true", "yes", "y", "match", "genuine"
+_DIFFERENT = "different", "diff", "0", "-1", "false", "no", "n", "mismatch", "impostor"
 _ANSWERS = dict.fromkeys(_SAME, True) | dict.fromkeys(_DIFFERENT, False)
 # Under such a title, 1 or "yes" would mean two people.
 _OPPOSITE_TITLE = re.compile(r"(is)?[ _]?(diff(erent)?|mismatch|impost[eo]r|not[ _]?same)", re.I)
@@ -137,9 +125,14 @@ def _fit(cells: list[str]) -> int:
     return (len(cells) > 2) + bool(_lfw_images(cells) or (len(cells) > 2 and _answers(cells)))
 
 
+def _word(cell: str) -> str:
+    """In lower case, and with a whole number such as 1.0 or 1e+00 written plainly."""
+    return re.sub(r"(?<=\d)([.,]0+)?(e[-+]?0+)?$", "", cell.lower())
+
+
 def _answers(cells: list[str]) -> list[int]:
     """The cells that say same or different."""
-    return [at for at, cell in enumerate(cells) if cell.lower() in _ANSWERS]
+    return [at for at, cell in enumerate(cells) if _word(cell) in _ANSWERS]
 
 
 def _images(cells: list[str], finder: _Finder) -> list[int]:
@@ -147,7 +140,7 @@ def _images(cells: list[str], finder: _Finder) -> list[int]:
     found = [at for at, cell in enumerate(cells) if strip_suffix(cell) != cell]
     if len(found) > 1:
         return found
-    others = (at for at, cell in enumerate(cells) if cell.lower() not in _ANSWERS)
+    others = (at for at, cell in enumerate(cells) if _word(cell) not in _ANSWERS)
     return [at for at in others if at in found or finder.matches(cells[at])]
 
 
@@ -205,7 +198,7 @@ def _listed_pairs(above: list[_Line], lines: list[_Line], finder: _Finder) -> Pa
                 line, f"expected two images and 'same' or 'different', not {_quoted(line)}"
             )
         rows.append([finder.row(line.cells[at], line) for at in images])
-        others.append([cell.lower() for at, cell in enumerate(line.cells) if at not in images])
+        others.append([_word(cell) for at, cell in enumerate(line.cells) if at not in images])
     answers = _answer_column(lines, others, finder)
     if above and not {"same", "different"} & set(answers):
         for title in filter(_OPPOSITE_TITLE.fullmatch, above[-1].cells):
