@@ -182,8 +182,8 @@ def test_open_set_names_its_own_matcher(cli, folder):
 
 
 def test_the_function_gives_what_the_command_prints(cli, folder, people):
-    printed = cli.json("evaluate", folder, "--train-per-person", 1, "--no-mirror", "--seed", 3)
-    model = LocalGaborRecognizer(mirror=False)
+    printed = cli.json("evaluate", folder, "--train-per-person", 1, "--no-tolerant", "--seed", 3)
+    model = LocalGaborRecognizer(tolerant=False)
     found = evaluate(folder, model, train_per_person=1, seed=3, n_jobs=1, save_roc="roc.csv")
     for timing in "faces_per_second", "scoring_seconds":
         assert found.pop(timing) > 0 < printed.pop(timing)

@@ -1,4 +1,5 @@
 import shutil
+from collections import Counter
 from itertools import combinations
 from pathlib import Path
 
@@ -110,11 +111,14 @@ def test_the_automatic_score_matches_its_definition(lfw, tmp_path, monkeypatch):
 
 
 def test_each_image_is_described_once(lfw, tmp_path, monkeypatch):
-    counts, rows = [], PatternCoder.rows
-    monkeypatch.setattr(PatternCoder, "rows", lambda *all: counts.append(len(all[1])) or rows(*all))
-    assert (
-        run(lfw, tmp_path, descriptor=None, matcher="intersection")[0]["images"] == sum(counts) - 1
-    )
+    counts, rows = Counter(), PatternCoder.rows
+
+    def counted(coder, faces, n_jobs):
+        counts[coder.patterns] += len(faces)
+        return rows(coder, faces, n_jobs)
+
+    monkeypatch.setattr(PatternCoder, "rows", counted)
+    assert run(lfw, tmp_path)[0]["images"] == 96 == counts["lgxp",] - 1  # One more, to warm up.
 
 
 def test_a_pair_without_a_face_counts_as_different(lfw, tmp_path):
@@ -171,10 +175,10 @@ def test_a_list_has_names_only_if_its_folders_agree(cli, lfw):
             for (a, b), s in zip(pairs.rows, same, strict=True)
         )
         Path("list.txt").write_text("\n".join(lines))
-        found = cli.json("evaluate", lfw, "--pairs", "list.txt", "--patterns", "lgxp", "--grid", 4)
-        assert (found["people"], "bfld" in found["matcher"]) == (people, False)
+        found = cli.json("evaluate", lfw, "--pairs", "list.txt", "--no-tolerant")
+        assert (found["people"], found["folds"]) == (people, 15)
     assert "BFLD needs names" in cli.error("evaluate", "--pairs", "list.txt", "--matcher", "bfld")
-    lines = cli("evaluate", "--pairs", "list.txt", "--matcher", "intersection").splitlines()
+    lines = cli("evaluate", "--pairs", "list.txt", "--no-tolerant").splitlines()
     assert lines[2].startswith("accuracy") and "too few different pairs" in lines[5]
 
 

@@ -69,12 +69,15 @@ class Roc(NamedTuple):
             file.writelines(f"{','.join(map(repr, row))}\n".encode() for row in rows)
 
 
-def roc(genuine: Array, impostor: Array) -> Roc:
-    """The curve for two kinds of score. One of -inf passes only the last threshold, also -inf."""
+def roc(genuine: Array, impostor: Array, every_score: bool = False) -> Roc:
+    """The curve for two kinds of score. One of -inf passes only the last threshold, also -inf.
+
+    Without `every_score`, points on a straight stretch of the curve are left out.
+    """
     own = np.repeat([True, False], [len(genuine), len(impostor)])
     # scikit-learn refuses infinite scores, so it gets their ranks.
     values, places = np.unique(np.concatenate([genuine, impostor]), return_inverse=True)
-    false, true, kept = roc_curve(own, places, drop_intermediate=False)
+    false, true, kept = roc_curve(own, places, drop_intermediate=not every_score)
     return Roc(false, true, np.append(np.inf, values[kept[1:].astype(int)]))
 
 

@@ -84,7 +84,7 @@ def measure(
     if shares_people(pairs, scorer.rounds):
         loader.listener.message("the folds share people, so some thresholds were set on them too")
 
-    roc = metrics.roc(scores[pairs.same], scores[~pairs.same])
+    roc = metrics.roc(scores[pairs.same], scores[~pairs.same], every_score=True)
     source = "folds made for them" if pairs.folds is None else "folds"
     summary = _accuracy((scores > thresholds[folds]) == pairs.same, folds) | {
         "auc": roc.area,
@@ -108,7 +108,7 @@ def measure(
 
 def best_threshold(scores: Array, same: Array) -> float:
     """The value above which to call pairs same, so that most are right. It lies between scores."""
-    false, true, values = metrics.roc(scores[same], scores[~same])
+    false, true, values = metrics.roc(scores[same], scores[~same], every_score=True)
     right = np.rint(true * same.sum() - false * np.sum(~same))[values > -np.inf]
     values = np.append(values[values > -np.inf], -np.inf)
     best = np.flatnonzero(right == right.max())
