@@ -168,7 +168,7 @@ def test_made_folds_keep_people_apart(named, dense):
 
 def test_a_list_has_names_only_if_its_folders_agree(cli, lfw):
     pairs = read_pairs(lfw / "pairs.txt", lfw)
-    for wrong, people in (0, 32), (1, None):
+    for wrong, people, count in (0, 32, 15), (1, None, 10):
         same = pairs.same ^ (np.arange(64) < wrong)
         lines = (
             f"{pairs.paths[a]} {pairs.paths[b]} {s}"
@@ -176,7 +176,7 @@ def test_a_list_has_names_only_if_its_folders_agree(cli, lfw):
         )
         Path("list.txt").write_text("\n".join(lines))
         found = cli.json("evaluate", lfw, "--pairs", "list.txt", "--no-tolerant")
-        assert (found["people"], found["folds"]) == (people, 15)
+        assert (found["people"], found["folds"]) == (people, count)
     assert "BFLD needs names" in cli.error("evaluate", "--pairs", "list.txt", "--matcher", "bfld")
     lines = cli("evaluate", "--pairs", "list.txt", "--no-tolerant").splitlines()
     assert lines[2].startswith("accuracy") and "too few different pairs" in lines[5]
