@@ -75,7 +75,7 @@ def _box(face: Face, picture: Image.Image) -> Sequence[float]:
 def _mark(picture: Image.Image, box: Sequence[float], label: Any) -> None:
     (x, y, width, height), pen = box, ImageDraw.Draw(picture)
     colour, text = (_UNKNOWN, "unknown") if label is None else (_NAMED, printable(label))
-    size = max(12, round(height / 6))
+    size = round(max(12, height / 6, min(picture.size) / 70))
     pen.rectangle((x, y, x + width, y + height), outline=colour, width=size // 8)
     font = ImageFont.load_default(size)
     left = max(0, min(x, picture.width - pen.textlength(text, font)))
