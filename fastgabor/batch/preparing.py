@@ -54,7 +54,7 @@ class BandPreparation(Preparation):
             raise ImageError(f"its bands number {len(image)}, but the first image's {self.bands}")
         return image
 
-    def frame(self, item: Item) -> Framed:
+    def frame(self, item: Item, n_jobs: int | None = 1) -> Framed:
         pixels, framings = zip(*map(super().frame, self.load(item)), strict=True)
         return Framed(np.stack(pixels), framings[0])
 
