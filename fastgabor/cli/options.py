@@ -242,49 +242,24 @@ def each_face(
         yield [face for faces in found.values() for face in faces]
 
 
-def dataset(
-    folder: Path,
+def loader(
     eyes: Path | None,
     detector: str | None,
     skip_bad: bool,
     jobs: int | None,
     label_pattern: str | None,
     train_list: Path | None = None,
-    learnt: bool | None = None,
 ) -> Any:
-    """Read a folder of people. With a detector, the eyes are found here, once.
+    """What reads folders of people."""
+    from ..evaluation.listener import Listener
+    from ..evaluation.loading import Loader
 
-    Of a set with splits, `learnt` keeps only those to learn from, or only those to test on.
-    """
-    from ..evaluation.datasets import read_dataset
-
-    if eyes and detector:
-        raise InputError("give --eyes or --detect, not both")
-    found = read_dataset(
-        folder,
+    return Loader(
         eyes=eyes,
-        own_eyes=not detector,
-        train_list=train_list,
         label_pattern=label_pattern,
-        skip_unmatched=skip_bad,
+        train_list=train_list,
+        detector=detector,
+        skip_bad=skip_bad,
+        n_jobs=jobs,
+        listener=Listener(printing.message, printing.progress),
     )
-    if found.wrappers:
-        printing.message(f"{folder}: the people are read from inside {'/'.join(found.wrappers)}")
-    printing.list_skipped(
-        f"{path}: it belongs to no person in this layout" for path in found.strays
-    )
-    if learnt is not None:
-        whole, found = len(found.labels), found.side(learnt)
-        if learnt and found.parts:
-            raise InputError(
-                f"{folder}: all its splits are for testing; to learn from one, name its folder"
-            )
-        if left := whole - len(found.labels):
-            purpose = "testing" if learnt else "training"
-            printing.message(f"{folder}: left out the {left:,} images that are meant for {purpose}")
-    if skip_bad or detector:
-        found, skipped = found.checked(detector, skip_bad, jobs)
-        printing.list_skipped(skipped)
-    if not len(found.labels):
-        raise InputError(f"{folder}: none of the images could be used")
-    return found
