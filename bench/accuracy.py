@@ -82,7 +82,7 @@ def large_gallery(folder):
     model = fg.LocalGaborRecognizer().fit([some[0] for some in enrolled], range(len(enrolled)))
     truth = [at for at, some in enumerate(enrolled) if len(some) > 1]
     probes = model.describe([enrolled[at][1] for at in truth])
-    full = np.mean(model.decision_function(probes).argmax(axis=1) == truth)
+    full = np.mean(model.scores(probes).argmax(axis=1) == truth)
     named = np.mean([match.label is not None for match in model.identify(strangers)])
     figures = f"full search {full:.1%}, short list {model.score(probes, truth):.1%}"
     print(f"LFW, {len(enrolled)} people: {figures}, strangers named {named:.1%}")

@@ -78,7 +78,7 @@ def test_images_match_the_slow_twin(seed, method, completed):
     whole = np.ones(stack.shape[1:], bool)
     expected = [slow_row(image, whole, SCALES[method], **options) for image in stack]
     np.testing.assert_array_equal(extractor.transform(stack), expected)
-    assert len(set(extractor.feature_names())) == len(expected[0])
+    assert len(set(extractor.get_feature_names_out())) == len(expected[0])
 
 
 @pytest.mark.parametrize("completed", [False, True])
@@ -136,7 +136,10 @@ def test_distant_and_masked_pixels_do_not_change_a_row():
 def test_a_flat_image_reaches_its_own_means():
     extractor = fg.LocalBinaryPatterns([(8, 1.5)], completed=True, norm=None)
     rows = extractor.transform(np.linspace(-0.7, 9.1, 20)[:, None, None] * np.ones((90, 70)))
-    assert np.all(rows[:, extractor.feature_names().index("clbp_p8_r1.5_s8_m8_c1")] == 86 * 66)
+    assert np.all(
+        rows[:, extractor.get_feature_names_out().tolist().index("clbp_p8_r1.5_s8_m8_c1")]
+        == 86 * 66
+    )
 
 
 def test_each_histogram_is_normalised_alone():
@@ -153,7 +156,9 @@ def test_each_histogram_is_normalised_alone():
 def test_it_is_an_estimator():
     extractor = pickle.loads(pickle.dumps(clone(fg.LocalBinaryPatterns([(4, 1)], method="ror"))))
     assert extractor.fit_transform([]).shape == (0, 6)
-    assert extractor.feature_names() == [f"lbp_p4_r1_code{code}" for code in (0, 1, 3, 5, 7, 15)]
+    assert extractor.get_feature_names_out().tolist() == [
+        f"lbp_p4_r1_code{code}" for code in (0, 1, 3, 5, 7, 15)
+    ]
 
 
 @pytest.mark.parametrize(

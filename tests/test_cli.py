@@ -27,7 +27,7 @@ def test_train_identify_and_info(cli, folder, people, method):
         ("stranger.png", None),
     ]
     assert [match["score"] for match in found] == pytest.approx(
-        load("m.fgm").decision_function(probes).max(axis=1)
+        load("m.fgm").scores(probes).max(axis=1)
     )
     assert cli("identify", "m.fgm", "stranger.png").startswith("stranger.png\t(unknown)\t")
     info = cli.json("info", "m.fgm")

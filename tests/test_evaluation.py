@@ -143,9 +143,7 @@ def test_saved_scores_are_the_recognisers_and_features_come_once(cli, folder, ea
     saved = np.load("s.npz")
     paths, gallery = saved["paths"], saved["gallery_4"]
     model = LocalGaborRecognizer().fit(paths[gallery], saved["labels"][gallery])
-    np.testing.assert_array_equal(
-        model.decision_function(paths[saved["probes_4"]]), saved["scores_4"]
-    )
+    np.testing.assert_array_equal(model.scores(paths[saved["probes_4"]]), saved["scores_4"])
 
 
 def test_gallery_and_probes_with_strangers(cli, people):

@@ -324,7 +324,7 @@ def test_aliased_filters_survive_a_model_file(people, tmp_path):
     model.save(tmp_path / "model")
     loaded, (images, labels) = load(tmp_path / "model"), later(people, 3)
     assert loaded.descriptor.bank == bank
-    np.testing.assert_array_equal(loaded.decision_function(images), model.decision_function(images))
+    np.testing.assert_array_equal(loaded.scores(images), model.scores(images))
     np.testing.assert_array_equal(loaded.predict(images), labels)
 
 

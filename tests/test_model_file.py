@@ -42,7 +42,7 @@ def test_a_loaded_model_gives_the_same_scores(people, model, each, labels, tmp_p
         tmp_path / "m"
     )
     loaded, probes = load(tmp_path / "m"), people[0][5:15, 5]
-    np.testing.assert_array_equal(loaded.decision_function(probes), model.decision_function(probes))
+    np.testing.assert_array_equal(loaded.scores(probes), model.scores(probes))
     assert loaded.identify(probes) == model.identify(probes)
     assert [m.threshold for m in loaded.identify(probes)] == [
         m.threshold for m in model.identify(probes)
@@ -73,7 +73,7 @@ def test_version_1_files_still_open(name, tmp_path):
     """Made from generated faces, and never to be made again: later releases must read these."""
     stored = np.load(ROOT / "tests/data/version1.npz")
     model = load(ROOT / f"tests/data/version1-{name}.fgm")
-    np.testing.assert_allclose(model.decision_function(stored["probes"]), stored[name], atol=5e-3)
+    np.testing.assert_allclose(model.scores(stored["probes"]), stored[name], atol=5e-3)
     assert [match.label for match in model.identify(stored["probes"])] == stored[
         f"{name}_names"
     ].tolist()
@@ -94,7 +94,7 @@ def test_version_2_files_still_open(name, scores, thresholds):
         load(ROOT / f"tests/data/version2-{name}.fgm"),
         generate_faces(2, 3, seed=7)[0][2::3],
     )
-    np.testing.assert_allclose(model.decision_function(probes), scores, atol=5e-3)
+    np.testing.assert_allclose(model.scores(probes), scores, atol=5e-3)
     assert [match.threshold for match in model.identify(probes)] == pytest.approx(
         thresholds, abs=0.01
     )
@@ -106,7 +106,7 @@ def test_a_version_1_model_keeps_its_framing_and_scores_and_gets_the_whole_rule(
     load(ROOT / "tests/data/version1-default.fgm").save(tmp_path / "m")
     model = load(tmp_path / "m")
     expected = [[0.7717, 0.68798], [0.68643, 0.78338], [0.68853, 0.68743]]
-    np.testing.assert_allclose(model.decision_function(faces[1::2]), expected, atol=5e-4)
+    np.testing.assert_allclose(model.scores(faces[1::2]), expected, atol=5e-4)
     new = LocalGaborRecognizer(framing="paper").fit(faces[:4:2], [0, 1])
     for old, match in zip(model.identify(faces[1:4:2]), new.identify(faces[1:4:2]), strict=True):
         assert old.score - old.threshold == pytest.approx(match.score - match.threshold, abs=1e-3)

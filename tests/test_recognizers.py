@@ -37,7 +37,7 @@ BOTH = [LocalGaborRecognizer, GaborDCVRecognizer]
 def test_known_faces_are_named_and_strangers_are_not(people, engine, each, matcher):
     model = LocalGaborRecognizer(LocalGaborPatterns(method=engine)).fit(*first(people, 16, each))
     images, labels = later(people, 16)
-    scores = model.decision_function(images)
+    scores = model.scores(images)
     assert (model.matcher_, scores.shape) == (matcher, (32, 16))
     assert (
         model.predict(images).tolist()
@@ -128,7 +128,7 @@ def test_plain_intersection_weighs_the_patterns(people, size, variant):
     shares = [
         naive.intersection(counts[:, p], counts[:, p]) / (size[0] * size[1] * 40) for p in (0, 1)
     ]
-    np.testing.assert_allclose(model.decision_function(images), 0.25 * shares[0] + 0.75 * shares[1])
+    np.testing.assert_allclose(model.scores(images), 0.25 * shares[0] + 0.75 * shares[1])
 
 
 @pytest.mark.parametrize("fusion", ["score", "feature"])
@@ -178,9 +178,9 @@ def test_a_probe_that_matches_nobody_well_is_turned(people):
         for a in (0, 10, -10)
     ]
     expected = np.max([model.compare(some, images) for some in angles], axis=0)
-    np.testing.assert_allclose(model.decision_function(rolled), expected, atol=1e-4)
+    np.testing.assert_allclose(model.scores(rolled), expected, atol=1e-4)
     assert np.all(np.diag(expected - model.compare(rolled, images)) > 0.03)
-    np.testing.assert_array_equal(model.decision_function(upright), model.compare(upright, images))
+    np.testing.assert_array_equal(model.scores(upright), model.compare(upright, images))
 
 
 @pytest.mark.parametrize(("count", "each"), [(1, 2), (2, 3), (12, 1), (8, 4)])
@@ -198,8 +198,8 @@ def test_normalised_scores_match_their_twin(people, count, each):
     ]
     scores = naive.normalized(model.compare(probes, images), np.array(table), labels)
     expected = [scores[:, labels == label].max(axis=1) for label in model.classes_]
-    np.testing.assert_allclose(model.decision_function(probes).T, expected, atol=1e-5)
-    np.testing.assert_allclose(model.decision_function(images).max(axis=1), 1)
+    np.testing.assert_allclose(model.scores(probes).T, expected, atol=1e-5)
+    np.testing.assert_allclose(model.scores(images).max(axis=1), 1)
 
 
 def test_sketches_match_their_twin(people):
@@ -267,7 +267,7 @@ def test_short_list_changes_no_answer(monkeypatch):
     short = model.identify(probes)
     assert names(short) == names(full) == [*labels[1:40:2], *[None] * 10]
     assert [match.score for match in short[:20]] == [match.score for match in full[:20]]
-    assert np.isfinite(model.decision_function(probes[:1])).all()
+    assert np.isfinite(model.scores(probes[:1])).all()
 
 
 @pytest.mark.parametrize("matcher", ["bfld", "intersection"])
@@ -277,7 +277,7 @@ def test_a_short_list_has_enough_people_however_many_images_each_has(matcher, mo
     model = LocalGaborRecognizer(matcher=matcher).fit(images[1:], labels[1:])
     (match,) = model.identify(images[:1], top=8)
     assert (match.label, len(match.candidates)) == ("person1", 8)
-    assert match.score == model.decision_function(images[:1]).max()
+    assert match.score == model.scores(images[:1]).max()
 
 
 def test_enrolling_relearns_or_switches_when_the_projection_is_outgrown(people):
@@ -307,7 +307,7 @@ def test_two_uneven_classes_with_duplicates(people, make, labels):
     model = make().fit(people[0][[0, 0, 0, 1], [0, 0, 1, 0]], labels)
     copy = pickle.loads(pickle.dumps(model))
     assert copy.predict(people[0][:2, 5]).tolist() == labels[2:]
-    assert copy.decision_function(people[0][:2, 5]).shape == (2, 2)
+    assert copy.scores(people[0][:2, 5]).shape == (2, 2)
     assert [type(match.label) for match in copy.identify(people[0][:1, 0], threshold=0)] == [
         type(labels[0])
     ]
@@ -319,9 +319,9 @@ def test_size_scale_and_threads_change_nothing(people, make):
     images, labels = first(people, 10, 2)
     one, many = (make(n_jobs=n).fit(images, labels) for n in (1, 3))
     probes = people[0][:4, 5]
-    expected = one.decision_function(probes)
-    np.testing.assert_allclose(many.decision_function(probes), expected, atol=1e-5)
-    np.testing.assert_allclose(one.decision_function(probes / 255), expected, atol=2e-3)
+    expected = one.scores(probes)
+    np.testing.assert_allclose(many.scores(probes), expected, atol=1e-5)
+    np.testing.assert_allclose(one.scores(probes / 255), expected, atol=2e-3)
     assert (
         one.predict([np.kron(probe, np.ones((3, 2))) for probe in probes]).tolist()
         == labels[:8:2].tolist()

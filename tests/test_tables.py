@@ -53,7 +53,7 @@ def features(frame):
 def check_regions(name, scenes):
     frame, texture = pd.read_parquet(name), fg.GaborTexture()
     found = {path: texture.regions(*pair) for path, pair in scenes.items()}
-    assert list(frame) == ["path", "label", "region", *texture.feature_names()]
+    assert list(frame) == ["path", "label", "region", *texture.get_feature_names_out()]
     assert list(zip(frame.path, frame.region, strict=True)) == [
         (path, region) for path, (ids, _) in found.items() for region in ids
     ]
@@ -70,7 +70,11 @@ def test_a_table_is_one_file_with_named_columns_and_its_record(cli, scenes):
         fg.LocalBinaryPatterns(completed=True, grid=(1, 2)),
     )
     frame = pd.read_parquet("t.parquet")
-    assert list(frame) == ["path", "label", *(n for part in parts for n in part.feature_names())]
+    assert list(frame) == [
+        "path",
+        "label",
+        *(n for part in parts for n in part.get_feature_names_out()),
+    ]
     assert (list(frame.path), list(frame.label)) == (list(scenes), list("aaaaaabbbbbb"))
     expected = np.hstack([part.transform(list(scenes)) for part in parts])
     np.testing.assert_array_equal(features(frame), expected, strict=True)

@@ -17,6 +17,7 @@ from .._runtime.threads import for_each_image, parallel_for
 from ..faces.preparation import Preparation
 from ..features.base import Extractor
 from ..features.local_patterns import LocalGaborPatterns
+from ..features.texture_base import TextureExtractor, column_names
 from ..images.collection import Item, as_items, name_of, settled
 from ..images.entries import Entry
 from ..images.pages import each_page
@@ -62,7 +63,7 @@ class Extraction:
         if counts and not isinstance(extractor, LocalGaborPatterns):
             raise InputError("only LocalGaborPatterns gives counts")
         if isinstance(extractor, Extractor):
-            extractor = clone(extractor).fit()
+            extractor = clone(extractor).fit().set_output(transform="default")
             extractor.set_params(n_jobs=n_jobs or extractor.n_jobs)
         return cls(preparation, extractor, counts)
 
@@ -72,9 +73,11 @@ class Extraction:
         return getattr(self.preparation, "bands", None)
 
     def feature_names(self) -> list[str] | None:
-        """The columns' names, for an extractor that has them."""
-        named = hasattr(self.extractor, "feature_names")
-        return self.extractor.feature_names(self.bands) if named else None
+        """The columns' names, for a texture extractor or several joined."""
+        parts = getattr(self.extractor, "parts", [self.extractor])
+        if not isinstance(parts[0], TextureExtractor):
+            return None
+        return column_names([part.checked() for part in parts], self.bands)
 
     def row_of(self, features: Array) -> Array:
         """A row like those that `run` gives, if its features are like these."""

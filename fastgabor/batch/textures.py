@@ -36,11 +36,6 @@ class Joined(Extractor):
         ids, rows = zip(*(part.regions(image, labels) for part in self.parts), strict=True)
         return ids[0], _by_band(rows, len(image) if image.ndim == 3 else 1)
 
-    def feature_names(self, bands: int | None = None) -> list[str]:
-        """The name of each column."""
-        names = [np.array([part.feature_names(bands)]) for part in self.parts]
-        return _by_band(names, bands or 1)[0].tolist()
-
 
 def _by_band(tables: Sequence[Array], bands: int) -> Array:
     """Join tables that each have the bands outermost into one that has."""

@@ -191,7 +191,7 @@ def _learnt(
             yield _by_person(split, labels, pairs, model.matcher_, seconds)
         else:
             matcher, epochs = (model.matcher_, 0) if local else ("dcv", model.network_.n_epochs_)
-            scores = model.decision_function(faces[split.probes])
+            scores = model.scores(faces[split.probes])
             yield Outcome(
                 split, model.classes_, labels[split.probes], scores, matcher, seconds, epochs
             )

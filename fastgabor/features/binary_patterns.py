@@ -94,6 +94,10 @@ class LocalBinaryPatterns(TextureExtractor):
         self.n_jobs = n_jobs
 
     def checked(self) -> "_Histograms":
+        """The parameters, validated.
+
+        :meta private:
+        """
         kind = METHODS.index(check_choice("method", self.method, METHODS))
         scales = tuple(_Scale(*pair, kind, bool(self.completed)) for pair in _pairs(self.scales))
         for scale in scales:

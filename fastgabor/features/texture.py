@@ -49,10 +49,27 @@ class GaborTexture(TextureExtractor):
     channel_axis : 0, -1 or None
         Where each image has its bands, which are described apart. None turns colour to grey.
     method : "auto", "fft", "separable" or "direct"
+        The engine, as in `gabor_filter`.
     n_jobs : int, optional
         Threads; by default every usable core.
+
+    Attributes
+    ----------
+    n_bands_ : int
+        With `channel_axis`, those of the first image that `fit` saw. Only
+        `get_feature_names_out` needs it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastgabor as fg
+    >>> stripes = np.tile([0, 0, 9, 9], (32, 8))
+    >>> extractor = fg.GaborTexture(fg.GaborBank(2, 4))
+    >>> extractor.get_feature_names_out()[extractor.transform([stripes]).argmax()]
+    'gabor0_f0.25_a0_mean'
     """
 
+    _default_bank = DEFAULT_BANK
     # For pickles that were made without these parameters.
     stride: int | str = 1
     log = False
@@ -79,6 +96,10 @@ class GaborTexture(TextureExtractor):
         self.n_jobs = n_jobs
 
     def checked(self) -> "_Moments":
+        """The parameters, validated.
+
+        :meta private:
+        """
         bank, grid = check_bank(self.bank, DEFAULT_BANK), check_pair("grid", self.grid)
         check_count(grid[0] * grid[1] * len(bank) * 2)
         rings = _rings(bank) if self.rotation_invariant else None
@@ -90,7 +111,7 @@ class GaborTexture(TextureExtractor):
 
 @dataclass(frozen=True, eq=False)
 class _Moments:
-    """The `Measure`."""
+    """The validated parameters of `GaborTexture`, and its work: a `Measure`."""
 
     bank: GaborBank
     grid: tuple[int, int]
@@ -108,7 +129,7 @@ class _Moments:
 
     @property
     def reach(self) -> int:
-        return _reach(self.bank)
+        return self.bank.reach
 
     @property
     def wraps(self) -> bool:
@@ -216,11 +237,6 @@ class _Moments:
 
 
 @remembered
-def _reach(bank: GaborBank) -> int:
-    return max(max(one.shape) for one in bank.filters) // 2
-
-
-@remembered
 def _cell_sizes(edges: _Edges) -> tuple[Array, int]:
     """The cells' areas, and the least side."""
     heights, widths = map(np.diff, edges)
@@ -239,6 +255,7 @@ def _names(bank: GaborBank, log: bool) -> list[str]:
 
 
 def _rings(bank: GaborBank) -> Array:
+    """The filters' indices as (scales, rising orientations)."""
     angles = np.round(bank.orientations / np.pi, 9) % 1
     count = len(np.unique(angles))
     if len(bank) % count == 0:

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from functools import partial
 from itertools import product
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
+from sklearn.utils.metadata_routing import UNUSED
 
 from .._runtime.arrays import Array
 from .._runtime.checks import check_choice
 from .._runtime.errors import ImageError, InputError
+from .._runtime.keywords import images_and_labels
 from .._runtime.threads import for_each_image
 from ..images.collection import (
     USUAL_SIZE,
@@ -61,19 +63,59 @@ class Measure(Protocol):
 
 
 class TextureExtractor(Extractor):
-    """Its `checked` gives a `Measure`."""
+    """An extractor whose `checked` gives a `Measure`."""
 
     channel_axis: int | None = None
     n_jobs: int | None
 
-    def transform(self, images: Images, mask: Any = None) -> Array:
+    # Asking for the mask in `transform` is then enough for `fit_transform` too.
+    __metadata_request__fit: ClassVar = {"mask": UNUSED}
+
+    @images_and_labels
+    def fit(self, X: Images = None, y: Any = None, mask: Any = None) -> Self:
+        """Check the parameters. `transform` works without this.
+
+        With `channel_axis`, the number of bands is learnt from the first image, for
+        `get_feature_names_out`.
+
+        Parameters
+        ----------
+        X : array (n, H, W), or a sequence of images, optional
+            It may also be called `images`. An iterator is left unread.
+        y, mask : ignored
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import fastgabor as fg
+        >>> fg.GaborTexture(channel_axis=-1).fit([np.zeros((24, 20, 5))]).n_bands_
+        5
+        """
+        return super().fit(X)
+
+    def _learn_shape(self, images: Images) -> None:
+        if self.channel_axis is None:
+            return
+        items, axis = self._items(images)
+        if len(items):
+            with blaming(items[0], 0):
+                image, axis = _load(items[0], axis)
+            self.n_bands_ = 1 if axis is None else image.shape[axis]
+
+    @images_and_labels
+    def transform(self, X: Images, mask: Any = None) -> Array:
         """Describe each image.
 
         Parameters
         ----------
-        images : array (n, H, W), or a sequence of images
+        X : array (n, H, W), or a sequence of images
             With `channel_axis`, each has an axis of bands. A Zarr image is read piece by piece.
-            A masked array's masked pixels are treated as those outside `mask` are.
+            A masked array's masked pixels are treated as those outside `mask` are. It may also be
+            called `images`.
         mask : image (H, W), or one for each image
             Only its non-zero pixels count, and the others have no effect: they are replaced by
             their mirror images in the mask's edge. A cell without any such pixel gives zeros.
@@ -81,14 +123,33 @@ class TextureExtractor(Extractor):
         Returns
         -------
         float32 array (n, features), which reshapes to (n, bands, rows, cols, features of a cell)
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import fastgabor as fg
+        >>> image = np.arange(400).reshape(20, 20) % 7
+        >>> fg.GaborTexture(fg.GaborBank(1, 4)).transform([image], mask=np.tri(20)).shape
+        (1, 8)
         """
+        rows = self._rows(X, mask)
+
+        def names() -> list[str]:
+            measures = [self.checked()]
+            bands = rows.shape[1] // len(column_names(measures, None))
+            return column_names(measures, None if self.channel_axis is None else bands)
+
+        return self._as_output(rows, X, names)
+
+    def _rows(self, images: Images, mask: Any) -> Array:
+        """`transform`, always as an array."""
         measure, each = self.checked(), _is_one_for_each(mask)
-        masks = as_items(mask) if each and not hasattr(mask, "shape") else mask
+        masks = as_items(mask) if each and len(getattr(mask, "shape", ())) < 2 else mask
         if mask is not None and not each:
             masks = load_mask(mask)
         if hasattr(images, "__dask_graph__") and not each:
             self._items(images)
-            return map_lazily(partial(self.transform, mask=masks), images)
+            return map_lazily(partial(self._rows, mask=masks), images)
         items, axis = self._items(images)
         if each and len(masks) != len(items):
             raise InputError(f"there are {len(items)} images but {len(masks)} masks")
@@ -107,12 +168,34 @@ class TextureExtractor(Extractor):
                     raise ImageError("the images differ in their number of bands")
 
         for_each_image(len(items), work, self.n_jobs)
-        bands = 1 if axis is None or not hasattr(images, "shape") else images.shape[axis + 1]
+        shape = getattr(images, "shape", ())
+        bands = shape[axis + 1] if axis is not None and len(shape) == 4 else 1
         return np.array(rows, np.float32) if rows else np.empty((0, bands * width), np.float32)
 
-    def fit_transform(self, images: Images, y: Any = None, mask: Any = None) -> Array:
-        """The same as `transform`."""
-        return self.transform(images, mask)
+    @images_and_labels
+    def fit_transform(self, X: Images, y: Any = None, mask: Any = None) -> Array:  # type: ignore[override]
+        """`fit`, and then `transform`.
+
+        Parameters
+        ----------
+        X : array (n, H, W), or a sequence of images
+            It may also be called `images`.
+        y : ignored
+        mask : image (H, W), or one for each image
+            As in `transform`.
+
+        Returns
+        -------
+        float32 array (n, features)
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import fastgabor as fg
+        >>> fg.LocalBinaryPatterns().fit_transform(np.zeros((2, 20, 20)), mask=np.tri(20)).shape
+        (2, 54)
+        """
+        return super().fit_transform(X, mask=mask)
 
     def regions(self, image: Item, labels: Item) -> tuple[Array, Array]:
         """Describe every region of one image, in one pass.
@@ -130,18 +213,48 @@ class TextureExtractor(Extractor):
         -------
         ids : array (regions,), in rising order
         features : float32 array (regions, features), with the columns of `transform`
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import fastgabor as fg
+        >>> image = np.arange(400).reshape(20, 20) % 7
+        >>> labels = np.tile([3] * 10 + [8] * 10, (20, 1))
+        >>> ids, features = fg.LocalBinaryPatterns().regions(image, labels)
+        >>> ids.tolist(), features.shape
+        ([3, 8], (2, 54))
         """
         return _describe(self.checked(), image, self._band_axis(False), load_labels(labels), False)
 
-    def feature_names(self, bands: int | None = None) -> list[str]:
-        """The name of each column, for images with so many `bands` or with none."""
-        measure = self.checked()
-        cells = [f"cell{y}_{x}_" for y, x in np.ndindex(measure.grid)]
-        starts = [""] if bands is None else [f"band{band}_" for band in range(bands)]
-        return list(map("".join, product(starts, cells if cells[1:] else [""], measure.names)))
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The name of each column of `transform` and `regions`.
+
+        With `channel_axis` it needs `fit`, which counts the bands.
+
+        Parameters
+        ----------
+        input_features : ignored
+
+        Returns
+        -------
+        object array (features,) of str
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import fastgabor as fg
+        >>> extractor = fg.GaborTexture(grid=(2, 2), channel_axis=0).fit([np.zeros((3, 20, 20))])
+        >>> extractor.get_feature_names_out()[-1]
+        'band2_cell1_1_gabor39_f0.0625_a157.5_std'
+        """
+        bands = None if self.channel_axis is None else self._learnt("n_bands_")
+        return np.array(column_names([self.checked()], bands), object)
 
     def _band_axis(self, stacked: bool) -> int | None:
-        """0 or 2, in one image. For one array of all the images, 1 and 3 mean those."""
+        """The axis of bands within one image: 0, 2 or None.
+
+        Where the images are `stacked` in one array, `channel_axis` may count that array's axes.
+        """
         axes = {None: None, 0: 0, -3: 0, -1: 2, 2: 2} | ({1: 0, 3: 2} if stacked else {})
         return axes[check_choice("channel_axis", self.channel_axis, axes)]
 
@@ -159,12 +272,22 @@ class TextureExtractor(Extractor):
         return [Part(images, 0, at) for at in range(shape[0])], axis
 
 
+def column_names(measures: Sequence[Measure], bands: int | None) -> list[str]:
+    """The names of the columns where, within each of the `bands`, the measures follow in turn."""
+    names: list[str] = []
+    for measure in measures:
+        cells = [f"cell{y}_{x}_" for y, x in np.ndindex(measure.grid)]
+        names += map("".join, product(cells if len(cells) > 1 else [""], measure.names))
+    starts = [""] if bands is None else [f"band{band}_" for band in range(bands)]
+    return [start + name for start in starts for name in names]
+
+
 def _is_one_for_each(mask: Any) -> bool:
     """Whether `mask` is a collection of masks."""
     if mask is None or is_source(mask):
         return False
     if hasattr(mask, "shape"):
-        return len(mask.shape) > 2 or mask.dtype == object
+        return len(mask.shape) > 2 or mask.dtype.kind in "OSU"
     return not isinstance(mask, Sequence) or (
         len(mask) > 0 and (is_source(mask[0]) or mask[0] is None or np.ndim(mask[0]) > 1)
     )

@@ -16,6 +16,7 @@ from .._runtime.cache import remembered
 from .._runtime.checks import check_choice, check_integer
 from .._runtime.errors import InputError
 from .._runtime.jit import inlined, kernel
+from .._runtime.keywords import images_and_labels
 from .._runtime.pointers import aligned_floats, record, whole_vectors
 from .._runtime.simd import LANES
 from ..filtering.bank import FACE_BANK, GaborBank, check_bank
@@ -24,7 +25,7 @@ from ..filtering.polar import magnitude
 from ..filtering.records import SCAN
 from ..filtering.scanning import scan
 from ..filtering.stepping import advance, is_new_tile, parts_at, responses
-from ..images.collection import Images
+from ..images.collection import Images, as_items, blaming, check_collection, load_gray
 from ..images.mapping import Place, map_images
 from ..images.pixels import pixel_range
 from .base import Extractor
@@ -35,6 +36,8 @@ MAX_LEVEL = 32
 
 
 class WaveletSettings(NamedTuple):
+    """The validated parameters of `GaborWaveletFeatures`, and its work on grey images."""
+
     wavelet: str
     taps: tuple[float, ...]
     level: int
@@ -46,6 +49,12 @@ class WaveletSettings(NamedTuple):
     def feature_count(self, size: tuple[int, int]) -> int:
         rows, columns = (-(-side >> self.level) for side in size)
         return rows * columns * (len(self.bank) if self.source == "gabor" else 1)
+
+    def names(self, count: int) -> list[str]:
+        """Those of the columns, for images that give `count` features."""
+        maps = [f"gabor{at}" for at in range(len(self.bank))]
+        maps = maps if self.source == "gabor" else [self.source]
+        return [f"{name}_ll{at}" for name in maps for at in range(count // len(maps))]
 
     def describe(self, stack: Array, _: int, place: Place) -> None:
         """The `Describer` of the features."""
@@ -90,9 +99,29 @@ class GaborWaveletFeatures(Extractor):
     source : "gabor", "averaged" or "pixels"
         What is transformed: every magnitude map, their mean, or the image itself.
     method : "auto", "fft", "separable" or "direct"
+        The engine, as in `gabor_filter`.
     n_jobs : int, optional
         Threads; by default every usable core.
+
+    Attributes
+    ----------
+    image_size_ : (height, width)
+        Of the first image that `fit` saw. Only `get_feature_names_out` needs it.
+
+    References
+    ----------
+    .. [1] Thangairulappan and Jeyasingh, "Face Representation Using Combined Method of Gabor
+       Filters, Wavelet Transformation and DCV and Recognition Using RBF", 2012.
+
+    Examples
+    --------
+    >>> import fastgabor as fg
+    >>> images, _ = fg.generate_faces(2, 1, (112, 92))
+    >>> fg.GaborWaveletFeatures().transform(images).shape
+    (2, 25760)
     """
+
+    _default_bank = FACE_BANK
 
     def __init__(
         self,
@@ -112,6 +141,10 @@ class GaborWaveletFeatures(Extractor):
         self.n_jobs = n_jobs
 
     def checked(self) -> WaveletSettings:
+        """The parameters, validated.
+
+        :meta private:
+        """
         try:
             wavelet = (
                 self.wavelet
@@ -132,9 +165,60 @@ class GaborWaveletFeatures(Extractor):
             self.n_jobs,
         )
 
-    def transform(self, images: Images) -> Array:
-        """The LL bands, filter after filter, as float32 (n, features). Images must be one size."""
-        return map_images(self.checked().describe, images, self.n_jobs, WAVELET_FACE_SIZE)
+    def _learn_shape(self, images: Images) -> None:
+        shape = tuple(getattr(images, "shape", ()))
+        if len(shape) > 2:  # A lazy array need not be read.
+            check_collection(shape)
+            self.image_size_ = shape[1], shape[2]
+        elif len(items := as_items(images)):
+            with blaming(items[0], 0):
+                self.image_size_ = load_gray(items[0]).shape
+
+    @images_and_labels
+    def transform(self, X: Images) -> Array:
+        """Describe each image by its LL bands, filter after filter.
+
+        Parameters
+        ----------
+        X : array (n, H, W), or a sequence of images
+            All of one size. It may also be called `images`.
+
+        Returns
+        -------
+        float32 array (n, features)
+            It reshapes to (n, maps, ceil(H / 2^level), ceil(W / 2^level)).
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import fastgabor as fg
+        >>> fg.GaborWaveletFeatures(level=1, source="pixels").transform([np.ones((2, 4))])
+        array([[2., 2.]], dtype=float32)
+        """
+        settings = self.checked()
+        rows = map_images(settings.describe, X, self.n_jobs, WAVELET_FACE_SIZE)
+        return self._as_output(rows, X, lambda: settings.names(rows.shape[1]))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The name of each column: its map, and its place in the flattened band. It needs `fit`.
+
+        Parameters
+        ----------
+        input_features : ignored
+
+        Returns
+        -------
+        object array (features,) of str
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import fastgabor as fg
+        >>> fg.GaborWaveletFeatures().fit([np.zeros((8, 8))]).get_feature_names_out()[3:5]
+        array(['gabor0_ll3', 'gabor1_ll0'], dtype=object)
+        """
+        settings = self.checked()
+        return np.array(settings.names(settings.feature_count(self._learnt("image_size_"))), object)
 
 
 class _Lowpass(NamedTuple):
@@ -161,7 +245,11 @@ def _lowpass(taps: tuple[float, ...], level: int, length: int) -> _Lowpass:
 
 @inlined
 def _share(columns: Any, count: int, start: int, length: int) -> tuple[Array, Array, Array, Array]:
-    """The outputs, of `count`, that a tile's samples reach, and their rows of the matrix as CSR."""
+    """The part of a `_Lowpass` matrix that reads a tile's `length` samples from `start` on.
+
+    It is (outputs, starts, samples, weights): which of the `count` outputs those samples add to,
+    and then those outputs' rows in compressed sparse row form.
+    """
     starts, outputs, weights = columns
     first, last = starts[start], starts[start + length]
     sizes = np.zeros(count + 1, np.intp)

@@ -3,10 +3,10 @@
 import hashlib
 import math
 import pickle
-from collections.abc import Callable, Iterable
-from functools import cached_property, wraps
+from collections.abc import Iterable
+from functools import cached_property
 from itertools import islice
-from typing import Any, NoReturn, Self, TypeVar, cast
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from .._runtime.arrays import Array
 from .._runtime.cache import remembered
 from .._runtime.checks import check_choice
 from .._runtime.errors import InputError
+from .._runtime.keywords import aliases
 from . import conventions
 from .kernels import Filter, Sampled, filter_from_json
 
@@ -21,25 +22,14 @@ BORDERS = ("symmetric", "reflect", "edge", "wrap", "constant")
 MAX_FILTERS = 1024
 MAX_TAPS = 2**24
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+# So that another tool's call can be pasted as it is.
+_with_singulars = aliases(frequency="frequencies", theta="thetas")
 
 
 def _frozen(values: Any) -> Array:
     array = np.asarray(values)
     array.flags.writeable = False
     return array
-
-
-def _with_singulars(function: _Function) -> _Function:
-    """Also take `frequency=` and `theta=`, so that another tool's call can be pasted as it is."""
-
-    @wraps(function)
-    def call(*arguments: Any, **options: Any) -> Any:
-        plurals = {"frequency": "frequencies", "theta": "thetas"}
-        renamed = {plurals[name]: options.pop(name) for name in plurals if name in options}
-        return function(*arguments, **options, **renamed)
-
-    return cast(_Function, call)
 
 
 class GaborBank:
@@ -85,6 +75,8 @@ class GaborBank:
     border: str
     _name: str
     _hash: int
+    #: The constructor's arguments, or None for a bank that was made in another way.
+    _arguments: dict[str, Any] | None
 
     def __init__(
         self,
@@ -106,12 +98,16 @@ class GaborBank:
             "window": window,
             "dc": dc,
         }
-        self._fill(conventions.paper_filters(n_scales, n_orientations, **options), "symmetric", "")
         defaults = GaborBank.__init__.__kwdefaults__ or {}
+        filters = conventions.paper_filters(n_scales, n_orientations, **options)
         changes = "".join(f", {k}={v!r}" for k, v in options.items() if v != defaults[k])
-        self.__dict__["_name"] = f"GaborBank({n_scales}, {n_orientations}{changes})"
+        name = f"GaborBank({n_scales}, {n_orientations}{changes})"
+        arguments = {"n_scales": n_scales, "n_orientations": n_orientations, **options}
+        self._fill(filters, "symmetric", name, arguments)
 
-    def _fill(self, filters: Iterable[Filter], border: str, name: str) -> Self:
+    def _fill(
+        self, filters: Iterable[Filter], border: str, name: str, arguments: dict[str, Any] | None
+    ) -> Self:
         taken, taps = [], 0
         for one in islice(filters, MAX_FILTERS + 1):
             taken.append(one)
@@ -123,11 +119,18 @@ class GaborBank:
         check_choice("border", border, BORDERS)
         name = name or f"<GaborBank of {len(kept)} filters>"
         self.__dict__.update(filters=kept, border=border, _name=name, _hash=hash((kept, border)))
+        self.__dict__["_arguments"] = arguments
         return self
 
     @classmethod
-    def _of(cls, filters: Iterable[Filter], border: str, name: str = "") -> Self:
-        return cls.__new__(cls)._fill(filters, border, name)
+    def _of(
+        cls,
+        filters: Iterable[Filter],
+        border: str,
+        name: str = "",
+        arguments: dict[str, Any] | None = None,
+    ) -> Self:
+        return cls.__new__(cls)._fill(filters, border, name, arguments)
 
     @classmethod
     def for_faces(cls, **changes: Any) -> Self:
@@ -441,7 +444,7 @@ class GaborBank:
         return self._name
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._of, (self.filters, self.border, self._name)
+        return self._of, (self.filters, self.border, self._name, self._arguments)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -469,6 +472,31 @@ def check_bank(bank: Any, default: GaborBank) -> GaborBank:
     if bank is not None and not isinstance(bank, GaborBank):
         raise InputError(f"bank must be a GaborBank or None, not {type(bank).__name__}")
     return default if bank is None else bank
+
+
+def with_changed_bank(params: dict[str, Any], bank: Any, default: GaborBank) -> dict[str, Any]:
+    """The keywords of an estimator's `set_params`, with one new `bank` in place of all `bank__*`.
+
+    scikit-learn would change the bank in place, which a bank does not allow.
+    """
+    changes = {
+        key.removeprefix("bank__"): value
+        for key, value in params.items()
+        if key.startswith("bank__")
+    }
+    if not changes:
+        return params
+    bank = check_bank(params.get("bank", bank), default)
+    if bank._arguments is None:
+        raise InputError(
+            f"bank__{min(changes)} cannot be set: {bank!r} is only a list of filters, and has no"
+            " such parameters. Start from GaborBank(), for_faces() or for_textures(), or search"
+            " over whole banks"
+        )
+    for name in changes:
+        check_choice("a parameter of the bank", name, bank._arguments)
+    others = {key: value for key, value in params.items() if not key.startswith("bank__")}
+    return others | {"bank": GaborBank(**bank._arguments | changes)}
 
 
 DEFAULT_BANK = GaborBank()

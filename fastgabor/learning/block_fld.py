@@ -16,9 +16,13 @@ from . import subspaces
 
 # The most that the groups in progress may hold together, in bytes.
 _WORKING_MEMORY = 2**31
-# Single precision is twice as fast, and enough for float32 samples with at least this
-# regularization. A direction with less than the second's share of the variance is then rounding.
-_FLOAT32_REGULARIZATION, _FLOAT32_TOLERANCE = 0.05, 1e-5
+#: The default `regularization`.
+REGULARIZATION = 0.3
+# Single precision is twice as fast, and is enough for float32 samples with at least this much
+# regularization.
+_FLOAT32_REGULARIZATION = 0.05
+# In single precision, a direction with less than this share of the variance is rounding error.
+_FLOAT32_TOLERANCE = 1e-5
 
 
 class BlockFLD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -46,6 +50,20 @@ class BlockFLD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
     columns_ : list of arrays
         The features of each group, in the sorted order of the groups.
     components_ : list of arrays (dimensions, group's features)
+
+    References
+    ----------
+    .. [1] S. Randive and A. Gonde, "A Novel Approach for Face Recognition Using Fusion of Local
+       Gabor Patterns", IJECE 2(3), 2012, section 3.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastgabor as fg
+    >>> X, y = np.random.default_rng(0).random((6, 10)), [0, 0, 1, 1, 2, 2]
+    >>> fld = fg.BlockFLD(groups=[0] * 5 + [1] * 5).fit(X, y)
+    >>> [part.shape for part in fld.components_]
+    [(2, 5), (2, 5)]
     """
 
     def __init__(
@@ -53,7 +71,7 @@ class BlockFLD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         groups: ArrayLike | None = None,
         *,
         n_components: int = 200,
-        regularization: float = 0.3,
+        regularization: float = REGULARIZATION,
         n_jobs: int | None = None,
     ) -> None:
         self.groups = groups
@@ -62,7 +80,26 @@ class BlockFLD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn from samples (n, features) and their classes (n,)."""
+        """Learn a projection for each group.
+
+        Parameters
+        ----------
+        X : array (n, features)
+        y : array (n,)
+            Each sample's class. At least one class must have two samples.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import fastgabor as fg
+        >>> X, y = np.random.default_rng(0).random((6, 10)), [0, 0, 1, 1, 2, 2]
+        >>> fg.BlockFLD().fit(X, y).classes_
+        array([0, 1, 2])
+        """
         most = check_integer("n_components", self.n_components)
         regularization = check_number("regularization", self.regularization, 0)
         samples, y = validate_data(self, X, y, dtype=[np.float64, np.float32])
@@ -78,8 +115,8 @@ class BlockFLD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
             centred = samples.take(columns[group], axis=1) - mean[columns[group]].astype(precision)
             return _fisher(centred, members, most, regularization).astype(samples.dtype, order="C")
 
-        # Whole groups side by side beat a threaded BLAS, on matrices as small as these. Both at
-        # once would be many times slower than either.
+        # On matrices this small, a thread for each group is quicker than BLAS's own threads. Using
+        # both would be many times slower than either. A group takes about 40 bytes for each value.
         affordable = _WORKING_MEMORY // (40 * len(samples) * max(map(len, columns)))
         threads = min(thread_count(self.n_jobs), len(columns), max(1, affordable))
         with blas_threads(1 if threads > 1 else self.n_jobs) as held:
@@ -91,7 +128,26 @@ class BlockFLD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         return self
 
     def transform(self, X: ArrayLike) -> Array:
-        """The projections, group after group, as unit vectors (n, dimensions)."""
+        """Project samples.
+
+        Parameters
+        ----------
+        X : array (n, features)
+
+        Returns
+        -------
+        array (n, dimensions)
+            Unit vectors that hold the projections, group after group. float32 stays float32.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import fastgabor as fg
+        >>> X, y = np.random.default_rng(0).random((6, 10)), [0, 0, 1, 1, 2, 2]
+        >>> vectors = fg.BlockFLD().fit(X, y).transform(X)
+        >>> vectors.shape, bool(np.allclose(np.linalg.norm(vectors, axis=1), 1))
+        ((6, 2), True)
+        """
         check_is_fitted(self)
         samples = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
         with blas_threads(self.n_jobs):
@@ -129,10 +185,13 @@ def as_cosines(joined: Array, sizes: Array, weights: Array) -> Array:
 
 
 def _fisher(centred: Array, members: Array, most: int, regularization: float) -> Array:
-    """Rows v with S_b v = lambda S v and v' S v = 1, strongest first, where S = S_w + ridge.
+    """Fisher's discriminant directions (at most `most`, features), strongest first.
 
-    S_b = M' M, where M has a row for each class. So each v is a mixture of the rows of M S^-1,
-    given by an eigenvector of the small matrix M S^-1 M'.
+    `members` is the class of each of the `centred` samples. With S_b the scatter between classes,
+    and S that within them plus a ridge on its diagonal, the directions solve S_b v = lambda S v
+    with v' S v = 1. S_b = M' M, where M holds the class means, each times the root of its class's
+    size. So each v is a mixture of the rows of M S^-1, given by an eigenvector of M S^-1 M', which
+    is only (classes, classes).
     """
     tolerance = subspaces.RANK_TOLERANCE if centred.dtype == np.float64 else _FLOAT32_TOLERANCE
     sizes, total = np.bincount(members), float(np.vdot(centred, centred))
@@ -140,8 +199,9 @@ def _fisher(centred: Array, members: Array, most: int, regularization: float) ->
         return np.empty((0, centred.shape[1]))
     means = subspaces.class_means(centred, members)
     roots = np.sqrt(sizes, dtype=means.dtype)[:, None]
-    # A class's deviations sum to zero, so one fewer give the same scatter: those of all its
-    # samples but the first, from this point between the first and the mean.
+    # A class's deviations from its mean sum to zero, so one of them is redundant. Leaving out the
+    # first sample, and measuring the rest from an anchor between it and the mean, gives the same
+    # scatter from a smaller matrix, D.
     firsts = np.unique(members, return_index=True)[1]
     anchors, rest = (
         (centred[firsts] + roots * means) / (1 + roots),
@@ -150,14 +210,15 @@ def _fisher(centred: Array, members: Array, most: int, regularization: float) ->
     deviations = centred[rest]
     deviations -= anchors[members[rest]]
     means *= roots
-    # Their products are taken on the smaller side: samples, or features.
+    # Work with (samples, samples) or (features, features) products, whichever are smaller.
     if len(centred) <= centred.shape[1]:
         within, crossed, between = deviations @ deviations.T, deviations @ means.T, means @ means.T
         rank = subspaces.rank(np.block([[within, crossed], [crossed.T, between]]), tolerance)
     else:
         within, crossed = deviations.T @ deviations, None
         rank = subspaces.rank(within + means.T @ means, tolerance)
-    # The floor serves where each class is one image repeated, or regularization is 0.
+    # A least ridge keeps S invertible where each class is one sample repeated, or regularization
+    # is 0.
     ridge = max(
         regularization * float(np.trace(within)) / rank, tolerance * total / len(centred) ** 0.5
     )

@@ -31,13 +31,49 @@ class DCV(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         What `transform` subtracts, so that the mean common vector lies at zero.
     components_ : array (at most classes - 1, features)
         The principal axes of the common vectors.
+
+    References
+    ----------
+    .. [1] Thangairulappan and Jeyasingh, "Face Representation Using Combined Method of Gabor
+       Filters, Wavelet Transformation and DCV and Recognition Using RBF", 2012,
+       equations 3 to 10.
+    .. [2] H. Cevikalp, M. Neamtu, M. Wilkes and A. Barkana, "Discriminative Common Vectors for Face
+       Recognition", IEEE TPAMI 27(1), 2005.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastgabor as fg
+    >>> X, y = np.random.default_rng(0).random((6, 10)), [0, 0, 1, 1, 2, 2]
+    >>> points = fg.DCV().fit_transform(X, y)
+    >>> bool(np.allclose(points[0], points[1]))
+    True
     """
 
     def __init__(self, *, n_jobs: int | None = None) -> None:
         self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn from samples (n, features) and their classes (n,)."""
+        """Learn the common vectors and their axes.
+
+        Parameters
+        ----------
+        X : array (n, features)
+        y : array (n,)
+            Each sample's class.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import fastgabor as fg
+        >>> X, y = np.random.default_rng(0).random((6, 10)), [0, 0, 1, 1, 2, 2]
+        >>> fg.DCV().fit(X, y).components_.shape
+        (2, 10)
+        """
         samples, y = validate_data(self, X, y, dtype=[np.float64, np.float32])
         classes, members = subspaces.encode_classes(self, np.asarray(y))
         with blas_threads(self.n_jobs):
@@ -64,7 +100,25 @@ class DCV(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: ArrayLike) -> Array:
-        """The coordinates (n, components)."""
+        """Project samples onto `components_`.
+
+        Parameters
+        ----------
+        X : array (n, features)
+
+        Returns
+        -------
+        array (n, components)
+            float32 stays float32.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import fastgabor as fg
+        >>> X, y = np.random.default_rng(0).random((6, 10)), [0, 0, 1, 1, 2, 2]
+        >>> fg.DCV().fit(X, y).transform(X[:4]).shape
+        (4, 2)
+        """
         check_is_fitted(self)
         samples = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
         with blas_threads(self.n_jobs):

@@ -32,7 +32,9 @@ class RBFNetwork(ClassifierMixin, BaseEstimator):
         Least squares, or the paper's delta rule from random weights.
     normalize : bool
         First scale each sample to [-1, 1] by its own least and greatest feature (equation 11).
-    max_epochs, tol
+    max_epochs : int
+        The most passes over the samples that the delta rule makes.
+    tol : float
         The delta rule stops once the mean squared error is at most `tol` or falls no further.
     random_state : int, RandomState or None
         For the delta rule's first weights. Samples are taken in the order given.
@@ -47,6 +49,19 @@ class RBFNetwork(ClassifierMixin, BaseEstimator):
     weights_ : array (hidden units, classes)
     n_epochs_ : int
         Of the delta rule; 0 for the direct solver.
+
+    References
+    ----------
+    .. [1] Thangairulappan and Jeyasingh, "Face Representation Using Combined Method of Gabor
+       Filters, Wavelet Transformation and DCV and Recognition Using RBF", 2012,
+       equations 11 to 14.
+
+    Examples
+    --------
+    >>> import fastgabor as fg
+    >>> X, y = [[0, 0], [0, 1], [5, 5], [5, 6]], ["a", "a", "b", "b"]
+    >>> fg.RBFNetwork().fit(X, y).score(X, y)
+    1.0
     """
 
     def __init__(
@@ -69,7 +84,24 @@ class RBFNetwork(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn from samples (n, features) and their classes (n,)."""
+        """Place the hidden units, and learn the output weights.
+
+        Parameters
+        ----------
+        X : array (n, features)
+        y : array (n,)
+            Each sample's class.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import fastgabor as fg
+        >>> fg.RBFNetwork().fit([[0], [2], [7]], [0, 0, 1]).centers_.tolist()
+        [[1.0], [7.0]]
+        """
         check_choice("solver", self.solver, SOLVERS)
         check_integer("max_epochs", self.max_epochs)
         check_number("tol", self.tol, 0)
@@ -106,6 +138,7 @@ class RBFNetwork(ClassifierMixin, BaseEstimator):
         return np.exp(-cdist(samples, self.centers_, "sqeuclidean") / self.width_**2)
 
     def _delta_rule(self, hidden: Array, targets: Array) -> tuple[Array, int]:
+        """The output weights, and how many epochs they took."""
         random = check_random_state(self.random_state)
         weights = random.uniform(-0.1, 0.1, (hidden.shape[1], targets.shape[1]))
         fastest = 1 / max(np.sum(hidden**2, axis=1).max(), 1e-300)
@@ -128,19 +161,68 @@ class RBFNetwork(ClassifierMixin, BaseEstimator):
         return weights, self.max_epochs
 
     def outputs(self, X: ArrayLike) -> Array:
-        """The output layer (n, classes): near 1 for a sample's class and near 0 for the others."""
+        """The output layer: near 1 for a sample's class, and near 0 for the others.
+
+        Parameters
+        ----------
+        X : array (n, features)
+
+        Returns
+        -------
+        array (n, classes), in the order of `classes_`
+
+        Examples
+        --------
+        >>> import fastgabor as fg
+        >>> network = fg.RBFNetwork().fit([[0.0], [1.0]], ["a", "b"])
+        >>> network.outputs([[0.1]]).round(1)
+        array([[1. , 0.1]])
+        """
         check_is_fitted(self, "weights_")
         samples = validate_data(self, X, dtype=np.float64, reset=False)
         with blas_threads(self.n_jobs):
             return self._hidden(self._normalized(samples)) @ self.weights_
 
     def decision_function(self, X: ArrayLike) -> Array:
-        """`outputs`; or, as scikit-learn requires of two classes, the second less the first."""
+        """`outputs`, in the shape that scikit-learn expects.
+
+        Parameters
+        ----------
+        X : array (n, features)
+
+        Returns
+        -------
+        array (n, classes)
+            For two classes it is (n,): the second's output less the first's.
+
+        Examples
+        --------
+        >>> import fastgabor as fg
+        >>> network = fg.RBFNetwork().fit([[0.0], [1.0]], ["a", "b"])
+        >>> network.decision_function([[0.0], [1.0]]).round(1)
+        array([-1.,  1.])
+        """
         outputs = self.outputs(X)
         return outputs[:, 1] - outputs[:, 0] if len(self.classes_) == 2 else outputs
 
     def predict(self, X: ArrayLike) -> Array:
-        """The class with the greatest output."""
+        """The class with the greatest output.
+
+        Parameters
+        ----------
+        X : array (n, features)
+
+        Returns
+        -------
+        array (n,)
+
+        Examples
+        --------
+        >>> import fastgabor as fg
+        >>> network = fg.RBFNetwork().fit([[0.0], [1.0]], ["a", "b"])
+        >>> network.predict([[0.2], [0.9]]).tolist()
+        ['a', 'b']
+        """
         best = self.outputs(X).argmax(axis=1)
         return self.classes_[best]
 

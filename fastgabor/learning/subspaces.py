@@ -1,4 +1,7 @@
-"""The linear algebra that BlockFLD and DCV share, always done on the smaller side."""
+"""The linear algebra that BlockFLD and DCV share.
+
+It works on (samples, samples) or (features, features) products, whichever are smaller.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -14,7 +17,7 @@ RANK_TOLERANCE = 1e-11
 
 
 def encode_classes(estimator: object, y: Array) -> tuple[Array, Array]:
-    """The sorted classes, of which there must be two, and each sample's index among them."""
+    """The sorted classes, of which there must be two or more, and each sample's index."""
     # scikit-learn's own check would warn of many small classes, which is what faces come in.
     if y.dtype.kind == "f" and np.any(y != y.round()):
         raise InputError("Unknown label type: continuous. y must hold classes")
@@ -27,7 +30,7 @@ def encode_classes(estimator: object, y: Array) -> tuple[Array, Array]:
 
 
 def class_means(samples: Array, members: Array) -> Array:
-    """(classes, features)"""
+    """The means (classes, features), where `members` is each sample's class, from 0."""
     shares = (1 / np.bincount(members)[members]).astype(samples.dtype)
     return sparse.csr_array((shares, (members, np.arange(len(members))))) @ samples
 
@@ -39,7 +42,10 @@ def pivoted_cholesky(gram: Array) -> tuple[Array, Array]:
 
 
 def rank(gram: Array, tolerance: float) -> int:
-    """Of a symmetric matrix, which is overwritten. `tolerance` is a share of its largest entry."""
+    """The rank of a Gram matrix, which is overwritten.
+
+    What is less than the share `tolerance` of its largest entry counts as zero.
+    """
     (factorise,) = linalg.lapack.get_lapack_funcs(["pstrf"], [gram])
     return max(1, factorise(gram.T, tolerance * gram.diagonal().max(), 1, overwrite_a=True)[2])
 

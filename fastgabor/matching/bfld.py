@@ -18,17 +18,18 @@ from .references import References
 
 _CHUNK = 256
 _INT16 = 32767
-# A large gallery is narrowed down by this share of each group's dimensions, the strongest. This
-# share of it is then scored in full, and each of at least this many people has a row in that.
-_LEADING, _SHORT_LIST, _LEAST_PEOPLE = 1 / 4, 1 / 16, 8
+# A large gallery is first searched by only the strongest of each group's dimensions: this share.
+_LEADING = 1 / 4
+# The best rows of that search are scored in full: this share, or enough to span this many people.
+_SHORT_LIST, _LEAST_PEOPLE = 1 / 16, 8
 
 
 @dataclass(frozen=True, eq=False)
 class BfldMatcher:
     """Scores are the weighted mean over blocks of the cosine between projections, from -1 to 1.
 
-    One search reads every projection and every embedding, and memory sets the pace. So both are
-    held as int16, which moves a score by about 1e-5.
+    One search reads every projection and every embedding, and is limited by the speed of memory.
+    So both are held as int16, which moves a score by about 1e-5.
     """
 
     layout: Layout
@@ -46,7 +47,13 @@ class BfldMatcher:
 
     @classmethod
     def fit(
-        cls, layout: Layout, templates: Array, rows: Array, owners: Array, n_jobs: int | None
+        cls,
+        layout: Layout,
+        templates: Array,
+        rows: Array,
+        owners: Array,
+        regularization: float,
+        n_jobs: int | None,
     ) -> Self:
         """Learn the projections from some rows of flattened counts, and those rows' people."""
         # With one image each there is nothing to learn from, whatever the mirror shows.
@@ -62,7 +69,8 @@ class BfldMatcher:
             features[:, some] = _features(layout, counts, columns).reshape(sides, -1, len(columns))
 
         parallel_for(-(-len(rows) // 32), gather, n_jobs)
-        fld = BlockFLD(np.arange(len(groups)).repeat(list(map(len, groups))), n_jobs=n_jobs)
+        group_of_column = np.arange(len(groups)).repeat(list(map(len, groups)))
+        fld = BlockFLD(group_of_column, regularization=regularization, n_jobs=n_jobs)
         fld.fit(features.reshape(-1, len(columns)), np.tile(owners, sides))
         mean = np.zeros(templates.shape[1], np.float32)
         mean[columns] = fld.mean_
@@ -95,7 +103,7 @@ class BfldMatcher:
 
     @cached_property
     def _key_scale(self) -> float:
-        """No entry of an embedding exceeds the root of its group's share."""
+        """What makes embeddings fill int16. No entry exceeds the root of its group's weight."""
         weights = self._weights[self._sizes > 0]
         return _INT16 / math.sqrt(weights.max() / weights.sum())
 
@@ -106,7 +114,7 @@ class BfldMatcher:
         return np.argsort(ranks >= _LEADING, kind="stable")
 
     def as_keys(self, embeddings: Array) -> Array:
-        """Embeddings in the order of keys."""
+        """Embeddings with their dimensions reordered as keys have them."""
         return embeddings.take(self._key_order, axis=1)
 
     def as_embeddings(self, keys: Array) -> Array:
@@ -165,7 +173,7 @@ class BfldMatcher:
     def likeliest(
         self, probes: list[Probe], references: References, n_jobs: int | None
     ) -> list[Array]:
-        """Those whose strongest dimensions agree best."""
+        """For each probe, the rows whose strongest dimensions agree best with its own."""
         leading = self._encoded(probes, n_jobs)[..., : math.ceil(self.width * _LEADING)].copy()
         rough = _better_side(leading, references.keys, np.arange(len(references)), n_jobs)
         count = int(len(references) * _SHORT_LIST)
@@ -191,7 +199,10 @@ class BfldMatcher:
 
 
 def _better_side(sides: Array, keys: Array, rows: Array, n_jobs: int | None) -> Array:
-    """Dot products (probes, rows), from `sides` (probes, sides, as many dimensions as to use)."""
+    """Each probe's greater dot product with each row, of its plain and its mirrored side.
+
+    `sides` is (probes, sides, d), and only the first d dimensions of the keys are read.
+    """
     products = dot_rows(sides.reshape(-1, sides.shape[2]), keys, n_jobs, rows)
     return products.reshape(*sides.shape[:2], len(rows)).max(axis=1)
 

@@ -37,8 +37,8 @@ def choose(
         return "intersection"
     if wanted == "bfld":
         return "keep" if taught else "learn"
-    # A projection from a few dozen people serves only a fifth as many others as well as
-    # intersection does. From hundreds it serves thousands, as in the paper.
+    # A projection that was learnt from a few dozen people matches intersection only until a fifth
+    # as many new people have come. One learnt from hundreds serves thousands, as in paper 1.
     if taught and newcomers <= taught * max(0.2, (taught / 100) ** 2):
         return "keep"
     # Relearning serves the newcomers only if most have more than one image to learn from.

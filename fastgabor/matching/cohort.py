@@ -10,11 +10,11 @@ import numpy as np
 from .._runtime.arrays import Array
 from .layout import Layout
 
-# A score this far above the median may be one person's, and so counts as no more: first for a
-# probe, then for a template.
+# A score far above the median may be between two images of one person. So a probe's scores, and a
+# template's, count as at most this far above it.
 _PROBE_LIMIT, _TEMPLATE_LIMIT = 0.03, 0.04
-# For the bias and then the profile, the slope's prior, that prior's weight, and its limit.
-# bench/scoring.py tries other values of these and of the limits above.
+# The last three arguments of `_slope`, for each trait. bench/scoring.py tries other values of
+# these and of the limits above.
 _BIAS_SLOPE, _PROFILE_SLOPE = (0.6, 1e-4, 1.0), (2.0, 1e-5, 8.0)
 # How far below 1 a stranger's score lies.
 _USUAL_DISTANCE = 0.35
@@ -33,9 +33,9 @@ class Cohort:
         self._sides = layout.with_mirrors(templates[rows])
         self._traits = np.empty((len(templates), 1 + len(rows)), np.float32)
         self._known = np.zeros(len(templates), bool)
-        #: For others to keep what they find out about each person.
+        #: A cache for the decision rule: each person's `Evidence.oddness` and `typical`.
         self.notes: dict[int, tuple[float, float]] = {}
-        # A few people say little, and one says nothing.
+        # The correction is weakened for a cohort of few people, and is none for one person.
         people = len(np.unique(self.owners))
         self._strength = (people - 1) / (people + 1)
         scores, others = self._against_others(rows)
@@ -97,23 +97,23 @@ def _spread(scores: Array, owners: Array) -> float:
 
 
 def _products(a: Array, b: Array) -> Array:
-    """a @ b.T, without BLAS, whose sums depend on the batch."""
+    """a @ b.T, without BLAS, whose rounding depends on how many rows come together."""
     return np.einsum("ik,jk->ij", a, b)
 
 
 def _slope(y: Array, x: Array, prior: float, weight: float, most: float) -> Array:
-    """The ridge regression of each row of y on x, as a column."""
+    """Each row of y's slope on x, as a column: drawn to `prior` by `weight`, from 0 to `most`."""
     slope = ((x * y).sum(axis=-1) + prior * weight) / ((x * x).sum(axis=-1) + weight)
     return slope.clip(0, most)[:, None]
 
 
 def masked_mean(values: Array, kept: Array) -> Array:
-    """Of the kept values in each row, or 0 where there are none."""
+    """The mean of the kept values in each row, or 0 where there are none."""
     return np.where(kept, values, 0).sum(axis=1) / np.maximum(kept.sum(axis=1), 1)
 
 
 def masked_median(values: Array, kept: Array) -> Array:
-    """Of the kept values in each row, or 0 where there are none."""
+    """The median of the kept values in each row, or 0 where there are none."""
     ranked, count = np.sort(np.where(kept, values, np.inf)), kept.sum(axis=1)
     each = np.arange(len(values))
     return np.where(count, (ranked[each, (count - 1) // 2] + ranked[each, count // 2]) / 2, 0)

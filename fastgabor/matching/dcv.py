@@ -29,7 +29,7 @@ class DcvMatcher:
         """Learn the people, with a copy of `network`."""
         dcv = DCV(n_jobs=n_jobs).fit(features, owners)
         return cls(
-            dcv, clone(network).set_params(n_jobs=n_jobs).fit(dcv.transform(features), owners)
+            dcv, clone(network).set_params(n_jobs=n_jobs).fit(_projected(dcv, features), owners)
         )
 
     def for_pairs(self) -> Self:
@@ -45,7 +45,7 @@ class DcvMatcher:
     ) -> Array:
         """Each row gets its person's output."""
         features = np.array([probe.features for probe in probes])
-        return self.network.outputs(self.dcv.transform(features))[:, references.owners[rows]]
+        return self.network.outputs(_projected(self.dcv, features))[:, references.owners[rows]]
 
     def likeliest(
         self, probes: list[Probe], references: References, n_jobs: int | None
@@ -81,3 +81,8 @@ class DcvMatcher:
         )
         network.n_epochs_ = check_integer("epochs", take(arrays, "epochs", np.int64, 1)[0], 0)
         return cls(dcv, network)
+
+
+def _projected(dcv: DCV, features: Array) -> Array:
+    """`dcv.transform` as a plain array, whatever output the user has asked scikit-learn for."""
+    return np.asarray(dcv.transform(features), order="C")

@@ -90,8 +90,8 @@ def weighted_distances(
 ) -> Array:
     """L1 distances from every row of counts in `a` to `b[rows]`, as (planes, len(a), len(rows)).
 
-    Each segment is (start, length, weight, plane). Those of one plane should be adjacent, and
-    among them those of one weight.
+    Each segment, (start, length, weight, plane), is a run of columns whose distance is multiplied
+    by `weight` and added to that plane of the result. For speed, sort them by plane and weight.
     """
     add = (
         native.variant.distances
@@ -145,7 +145,10 @@ def _term(one: Any, other: Any, distance: bool, lane: Array) -> Any:
 def _add_terms(
     a: Array, b: Array, rows: Array, segments: Array, distance: bool, lane: Array, out: Array
 ) -> None:
-    """Add up minima or distances. The type of `lane` holds the sum of _SEGMENT of them."""
+    """Add to `out` each segment's sum of |a - b| if `distance`, or else of min(a, b).
+
+    `lane` is empty, and only gives the type to add in, which must hold _SEGMENT terms' sum.
+    """
     width = a.shape[1]
     for segment in segments:
         first, end, weight, plane = segment[0], segment[0] + segment[1], segment[2], segment[3]

@@ -11,9 +11,11 @@ from .probe import SHIFTS, Probe
 from .references import References
 from .sketches import Sketcher
 
-# Sketches pass on this share of a large gallery, of which a few are scored in full. Only each
-# person's likeliest images take part.
-_SHORT_LIST, _LEAST_SHORT_LIST, _FINALISTS, _IMAGES_EACH = 1 / 16, 96, 16, 2
+# The rows of a large gallery with the nearest sketches get a rough score: this share, or at least
+# this many.
+_SHORT_LIST, _LEAST_SHORT_LIST = 1 / 16, 96
+# The best of those are scored in full: this many, with at most this many of one person.
+_FINALISTS, _IMAGES_EACH = 16, 2
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class IntersectionMatcher:
 
     @cached_property
     def _rough(self) -> Layout:
-        """Of two patterns it reads only the one that weighs more, or the first."""
+        """For rough scores: of two patterns, it reads only the weightier or else the first."""
         return replace(self.layout, fusion="score", weight=float(self.layout.weight >= 0.5))
 
     def for_pairs(self) -> "IntersectionMatcher":
@@ -69,7 +71,7 @@ class IntersectionMatcher:
     def likeliest(
         self, probes: list[Probe], references: References, n_jobs: int | None
     ) -> list[Array]:
-        """The best of those whose sketches are nearest."""
+        """For each probe, the best of the rows whose sketches are nearest to its own."""
         return [self._finalists(probe, references, n_jobs) for probe in probes]
 
     def _finalists(self, probe: Probe, references: References, n_jobs: int | None) -> Array:
@@ -81,7 +83,7 @@ class IntersectionMatcher:
         listed, sides = self._sketcher.nearest(
             views[:, SHIFTS // 2].copy(), references.keys, count, n_jobs
         )
-        # Each of those is first tried at every other shift, on the side that its sketch prefers.
+        # A rough score tries half of the shifts, and only the side whose sketch was nearer.
         scores = np.empty(len(listed))
         shifted = aligned((1, SHIFTS // 2, views.shape[2]), views.dtype, np.empty)
         for side in np.unique(sides):

@@ -63,12 +63,12 @@ class Layout:
 
     @cached_property
     def _planes(self) -> Array:
-        """Which sum each cell adds to: its block's if tolerant, or else the only one."""
+        """The plane of each cell: the sum that it adds to. Only tolerance keeps blocks apart."""
         return self.cells * self.tolerant
 
     @cached_property
     def _count_weights(self) -> Array:
-        """(patterns, filters)"""
+        """The integer weight of a count, as (patterns, filters)."""
         frequencies = self.coder.bank.frequencies
         by_filter = np.ones(len(frequencies))
         if self.tolerant and not np.isnan(frequencies).any():
@@ -79,7 +79,7 @@ class Layout:
 
     @cached_property
     def segments(self) -> Array:
-        """The runs of counts that have one weight and one block."""
+        """The runs of counts that have one weight and one plane, for `weighted_distances`."""
         n_filters, n_bins = self.coder.shape[3:]
         runs: list[list[int]] = []
         for pattern, weights in enumerate(self._count_weights.tolist()):
@@ -111,9 +111,9 @@ class Layout:
         return shares.reshape(len(shares), *views.shape[:2], len(rows)).max(axis=2)
 
     def pooled(self, blocks: Array) -> Array:
-        """The scores for intersections (blocks, sides, ...): the better side's best blocks."""
+        """Scores from intersections (blocks, sides, ...): the better side's best blocks' mean."""
         kept = max(1, round(_KEPT_BLOCKS * len(blocks)))
-        # A running sum adds in one order, however many rows there are.
+        # Unlike `sum`, `cumsum` adds in one order, so a score is rounded alike in any batch.
         return np.sort(blocks, axis=0)[-kept:].cumsum(axis=0)[-1].max(axis=0) / kept
 
     def unshifted(self, sides: Array, templates: Array, rows: Array) -> Array:
@@ -125,8 +125,9 @@ class Layout:
 
     @cached_property
     def left_groups(self) -> dict[int, float] | None:
-        """One of each two groups that a mirror swaps, with 1, and each that it keeps, with 1/2.
+        """The groups of `columns` that, with their mirror images, cover the face; and weights.
 
+        A group in the middle is its own mirror image and so is met twice: it weighs 1/2, not 1.
         None if there is no mirror, or the blocks are not symmetric.
         """
         if self._mirror_order is None:
@@ -195,6 +196,7 @@ def _mirrored(codes: Any, neighbors: int) -> Any:
 
 
 _mirror_bins = simd.shuffler(lambda lane, _: _mirrored(lane, 4))
+# Upside down, north (bit 1) and south (bit 3) change places.
 _upturn_bins = simd.shuffler(lambda lane, _: lane & 5 | (lane & 2) << 2 | (lane & 8) >> 2)
 # How the 16 bins within each histogram move.
 _ANYWHERE, _MIRRORED, _UPTURNED = range(3)

@@ -13,9 +13,9 @@ from .layout import Layout
 # Shifts, in the pixels of an 88 x 80 face.
 _DOWN, _ACROSS = (-4, 0, 4), (-8, -4, 0, 4, 8)
 SHIFTS = len(_DOWN) * len(_ACROSS)
-#: In degrees.
+#: The angles at which a probe is also tried, in degrees.
 TURNS = (-10, 10)
-#: Turning costs twice what the rest does, so a probe that scores this as it is is not turned.
+#: Turning triples the cost, so a probe that already scores this upright is not turned.
 GOOD_SCORE = 0.75
 
 

@@ -15,7 +15,8 @@ from .._runtime.jit import inlined, kernel
 from .._runtime.simd import LANES
 from .._runtime.threads import parallel_for
 
-# One task takes this many floats of b, and as many of a as stay in the second-level cache.
+# One thread's task covers this many values of b. It takes a in panels of this many values, which
+# stay in the second-level cache.
 _TASK_FLOATS, _PANEL_FLOATS = 2**21, 2**17
 
 
@@ -51,6 +52,7 @@ def _add(sums: Any, left: Any, rights: Any) -> Any:
 def _finish(
     sums: Any, a: Array, i: int, b: Array, rows: Array, j: int, last: int, out: Array
 ) -> None:
+    """Write row i's four products: each vector's total, plus the columns past the last vector."""
     width = a.shape[1]
     for column in range(j, min(j + 4, last)):
         total = simd.total(sums[column - j])
@@ -69,6 +71,7 @@ def _starts(b: Array, rows: Array, j: int, last: int) -> tuple[int, int, int, in
 
 @kernel
 def _dots(a: Array, b: Array, rows: Array, first: int, last: int, out: Array) -> None:
+    """Write out[:, first:last]. Four rows of a meet four of b at a time, in 16 vector sums."""
     count, width = a.shape
     panel, zero = 4 * (_PANEL_FLOATS // (4 * width) + 1), simd.convert(0, np.float32)
     for top in range(0, count, panel):
@@ -81,7 +84,9 @@ def _dots(a: Array, b: Array, rows: Array, first: int, last: int, out: Array) ->
                 a2, a3 = min(i + 2, count - 1) * width, min(i + 3, count - 1) * width
                 s0 = s1 = s2 = s3 = zero, zero, zero, zero
                 for k in range(0, width - LANES + 1, LANES):
-                    if i == top:  # A vector of int16 is half a cache line.
+                    # Fetch b's next four rows early. A step reads half a cache line of each, so
+                    # two rows in turn keep pace.
+                    if i == top:
                         simd.prefetch(b, (next2 if k & LANES else next0) + k)
                         simd.prefetch(b, (next3 if k & LANES else next1) + k)
                     rights = (

@@ -18,8 +18,8 @@ _COHORT_ROWS, _LARGE_COHORT_ROWS = 40, 24
 class References:
     """One image in each row.
 
-    Where only some rows can be used, their content picks them. So neither the labels nor the
-    order of enrolment changes any result.
+    Wherever a sample of the rows is needed, it is picked by their `digests`. So neither the labels
+    nor the order of enrolment changes any result.
     """
 
     #: The counts, flattened.
@@ -72,7 +72,7 @@ class References:
         return np.arange(len(self))
 
     def in_order_of_content(self) -> Array:
-        """All the rows, with each person's together."""
+        """All the rows, with each person's together, in an order that only `digests` decide."""
         order, starts = self._by_person
         return np.lexsort((self.digests, self.digests[order[starts]][self.owners]))
 
@@ -88,7 +88,7 @@ class References:
         ]
 
     def cohort(self, layout: Layout) -> Cohort:
-        """Those rows, and how the others score against them."""
+        """The `cohort_rows`, and how the other rows score against them."""
         if (found := self._cohorts.get(layout)) is None:
             found = Cohort(layout, self.templates, self.owners, self.cohort_rows)
             self._cohorts[layout] = found

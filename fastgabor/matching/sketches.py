@@ -12,15 +12,15 @@ from .distances import weighted_distances, whole_rows
 from .layout import Layout
 
 _CHUNK = 64
-# The nearest sketches are found in steps. Each reads one more part of those still in the running,
-# and keeps this many times the number wanted.
+# The nearest sketches are found in four steps. Each reads another quarter of the sketches that are
+# still in the running, and keeps this many times as many as are wanted in the end.
 _KEPT = (6, 3, 2, 1)
 
 
 class Sketcher:
-    """A sketch is the root of each block's pooled counts, as bytes.
+    """A sketch adds up the histograms of each block's cells, and keeps their roots as bytes.
 
-    Pooling forgives shifts. The finest scale, which suffers from them most, is left out, and so
+    Adding up forgives shifts. The finest scale, which suffers from them most, is left out, and so
     is every fourth filter, since its neighbours say much the same.
     """
 
@@ -42,7 +42,7 @@ class Sketcher:
 
     @cached_property
     def _parts(self) -> list[Array]:
-        """Segments for each step, spread over the patterns and the face."""
+        """The segments that each step reads: blocks from all over the face, of each pattern."""
         length = math.prod(self._shape[2:])
         blocks = np.arange(math.prod(self._shape[:2]))
         steps = (blocks + blocks // 4 + blocks // 16) % len(_KEPT)
@@ -52,7 +52,10 @@ class Sketcher:
     def nearest(
         self, sides: Array, sketches: Array, count: int, n_jobs: int | None
     ) -> tuple[Array, Array]:
-        """The `count` rows of `sketches` about nearest to any of `sides`, and to which side."""
+        """Roughly the `count` rows of `sketches` nearest to a probe, and each one's nearer side.
+
+        `sides` holds the probe's counts, plain and mirrored.
+        """
         own, rows = self.sketch(sides, 1), np.arange(len(sketches))
         distances = np.zeros((len(sides), len(rows)), np.int64)
         for segments, times in zip(self._parts, _KEPT, strict=True):
@@ -87,6 +90,11 @@ class Sketcher:
 
 @kernel
 def _sketch(counts: Array, blocks: Array, filters: Array, scale: float, out: Array) -> None:
+    """Write round(sqrt(scale x a block's counts)) for the chosen `filters`.
+
+    `counts` is (n, patterns, rows, cols, all filters, bins), `blocks` is each cell's block, and
+    `out` is (n, patterns, blocks, filters, bins).
+    """
     n_rows, n_columns, n_filters, n_bins = counts.shape[2:]
     cells = counts.reshape(-1, n_rows, n_columns, n_filters * n_bins)
     sketches = out.reshape(-1, *out.shape[2:])

@@ -9,23 +9,22 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
-from .._runtime.arrays import Array, take
+from .._runtime.arrays import Array
 from .._runtime.checks import check_choice, check_integer, check_number, check_pair
 from .._runtime.errors import InputError
 from .._runtime.files import PathLike
+from .._runtime.keywords import images_and_labels
 from .._runtime.threads import free_threads, lock_of, parallel_map
 from ..faces.alignment import FRAMINGS
 from ..faces.described import Described, as_collection, check_framings, prepare
-from ..faces.detection import DETECTORS
 from ..faces.preparation import Preparation
 from ..images.collection import Images
-from ..storage import container
-from ..storage.format2 import as_parameters
 from . import checking, judging
 from .calibration import LEAST_STRANGERS, Calibration, Tail
-from .evidence import STANDARD_WIDTH, gives_standard_templates, standard_layout
+from .evidence import gives_standard_templates, standard_layout
 from .labels import Label, as_enrolled, as_labels
 from .results import Match
+from .saving import write_model
 from .state import Descriptor, State
 
 T = TypeVar("T")
@@ -58,19 +57,25 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         """The validated settings that decide the features."""
         raise NotImplementedError
 
-    def _to_stored(self, state: Any) -> tuple[dict[str, Any], dict[str, Array]]:
-        """The fields and arrays of a model file that are this kind's own."""
-        raise NotImplementedError
-
-    @classmethod
-    def _restored(
-        cls, parameters: dict[str, Any], fields: dict[str, Any], arrays: dict[str, Array]
-    ) -> Self:
-        """Undo `_to_stored`."""
-        raise NotImplementedError
-
     def set_params(self, **params: Any) -> Self:
-        """As in scikit-learn. Those of the inner estimator can be set also while that is None."""
+        """Set parameters, as in scikit-learn.
+
+        Parameters
+        ----------
+        **params
+            The recogniser's own, or nested ones, such as `descriptor__bank__n_scales`.
+            What is None is first replaced by its default.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import fastgabor as fg
+        >>> fg.LocalGaborRecognizer().set_params(descriptor__bank__n_scales=3).descriptor
+        LocalGaborPatterns(bank=GaborBank(3, 8, window=33))
+        """
         name, default = self._nested
         if params.get(name, getattr(self, name)) is None and any(
             key.startswith(f"{name}__") for key in params
@@ -87,7 +92,10 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         return tags
 
     def fitted_state(self) -> Any:
-        """For fastgabor's own use: the `State`."""
+        """The `State`, or an error if there is none yet.
+
+        :meta private:
+        """
         if not hasattr(self, "_state"):
             check_is_fitted(self)
         return self._state
@@ -108,11 +116,14 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         return self.fitted_state().preparation.aligned_only
 
     def _preparation(self) -> Preparation:
-        self._limits(None, None)
+        self._limits(None, None)  # A bad threshold or rate is refused before any work.
         return Preparation(check_pair("size", self.size), self.illumination, framing=self.framing)
 
     def _limits(self, threshold: float | None, rate: float | None) -> tuple[float | None, float]:
-        """The threshold, if it is not automatic, and the rate. A call's own come first."""
+        """The threshold (None if automatic) and the false-match rate, both validated.
+
+        If a call gives either, the recogniser's own threshold is ignored.
+        """
         given = self.threshold if threshold is None and rate is None else threshold
         if isinstance(given, str):
             check_choice("threshold", given, ("auto",))
@@ -132,7 +143,11 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         standard: bool = True,
         first: int = 0,
     ) -> Described:
-        """With `standard`, also as the decision rule takes them, where that differs."""
+        """Prepare the faces and, with `features`, extract those too.
+
+        With `standard`, the same is done at the default settings, if these are others: the
+        decision rule needs that. Errors number the images from `first`.
+        """
         settings = preparation.size, preparation.illumination, descriptor
         images = as_collection(images)
         if isinstance(images, Described):
@@ -158,6 +173,23 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         """Extract features once, for use in place of `images` in many calls.
 
         It needs no fit. After one, faces are framed as the model's were.
+
+        Parameters
+        ----------
+        images : array (n, H, W), or a sequence of images
+
+        Returns
+        -------
+        Described
+            It has a length, and can be indexed as an array can.
+
+        Examples
+        --------
+        >>> import fastgabor as fg
+        >>> images, labels = fg.generate_faces(2, 2)
+        >>> faces = fg.LocalGaborRecognizer().describe(images)
+        >>> fg.LocalGaborRecognizer().fit(faces[::2], labels[::2]).score(faces[1::2], labels[1::2])
+        1.0
         """
         preparation = self._preparation()
         if hasattr(self, "_state"):
@@ -188,6 +220,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
             yield from split(faces)
 
     def _scores(self, state: State, images: Images, short: bool) -> Iterator[Array]:
+        """Scores (some images, people). With `short`, people who cannot win may get -inf."""
         if not len(state.gallery):
             raise InputError("nobody is enrolled")
         yield np.empty((0, len(state.gallery.classes)))
@@ -198,18 +231,102 @@ class Recognizer(ClassifierMixin, BaseEstimator):
             False,
         )
 
-    def decision_function(self, images: Images) -> Array:
-        """Scores (n, people) in the order of `classes_`, also for two. Higher is more alike."""
+    def scores(self, images: Images) -> Array:
+        """How much each image is like each person. Higher is more alike.
+
+        Parameters
+        ----------
+        images : array (n, H, W), or a sequence of images
+
+        Returns
+        -------
+        float64 array (n, people), in the order of `classes_`
+
+        Examples
+        --------
+        >>> import fastgabor as fg
+        >>> images, labels = fg.generate_faces(2, 1)
+        >>> model = fg.LocalGaborRecognizer().fit(images, labels)
+        >>> model.scores(images).round(1)
+        array([[1. , 0.7],
+               [0.7, 1. ]])
+        """
         return np.concatenate(list(self._scores(self.fitted_state(), images, False)))
 
-    def predict(self, images: Images) -> Array:
-        """The likeliest person for each image. This always names someone; `identify` need not."""
+    @images_and_labels
+    def decision_function(self, X: Images) -> Array:
+        """`scores`, in the shape that scikit-learn expects.
+
+        Parameters
+        ----------
+        X : array (n, H, W), or a sequence of images
+            It may also be called `images`.
+
+        Returns
+        -------
+        float64 array (n, people)
+            For two people it is (n,): the second's score less the first's.
+
+        Examples
+        --------
+        >>> import fastgabor as fg
+        >>> images, labels = fg.generate_faces(2, 1)
+        >>> model = fg.LocalGaborRecognizer().fit(images, labels)
+        >>> model.decision_function(images) > 0
+        array([False,  True])
+        """
+        scores = self.scores(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    @images_and_labels
+    def predict(self, X: Images) -> Array:
+        """The likeliest person for each image. This always names someone; `identify` need not.
+
+        Parameters
+        ----------
+        X : array (n, H, W), or a sequence of images
+            It may also be called `images`.
+
+        Returns
+        -------
+        array (n,) of labels
+
+        Examples
+        --------
+        >>> import fastgabor as fg
+        >>> images, labels = fg.generate_faces(2, 1)
+        >>> model = fg.LocalGaborRecognizer().fit(images, labels)
+        >>> model.predict(images).tolist()
+        ['person1', 'person2']
+        """
         state = self.fitted_state()
-        best = [scores.argmax(axis=1) for scores in self._scores(state, images, True)]
+        best = [scores.argmax(axis=1) for scores in self._scores(state, X, True)]
         return state.gallery.classes[np.concatenate(best)]
 
+    @images_and_labels
     def score(self, X: Images, y: Any, sample_weight: Any = None) -> float:
-        """The share of the images `X` for which `predict` gives the label in `y`."""
+        """The share of the images for which `predict` gives the right label.
+
+        Parameters
+        ----------
+        X : array (n, H, W), or a sequence of images
+            It may also be called `images`.
+        y : array (n,)
+            Each image's person: all strings, or all integers. It may also be called `labels`.
+        sample_weight : array (n,), optional
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> import fastgabor as fg
+        >>> images, labels = fg.generate_faces(2, 1)
+        >>> model = fg.LocalGaborRecognizer().fit(images, labels)
+        >>> model.score(images, ["person1", "person1"])
+        0.5
+        """
         found = self.predict(X)
         truth = as_enrolled(as_labels(y, len(found)), self.classes_)
         return float(accuracy_score(truth, found, sample_weight=sample_weight))
@@ -226,11 +343,24 @@ class Recognizer(ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
+        images : array (n, H, W), or a sequence of images
         top : int
             How many candidates to list.
         threshold, false_match_rate : float, optional
             In place of the recogniser's own. The rate is the share of searches for a stranger
             that may name someone.
+
+        Returns
+        -------
+        list of n `Match`
+
+        Examples
+        --------
+        >>> import fastgabor as fg
+        >>> images, _ = fg.generate_faces(2, 2)
+        >>> model = fg.LocalGaborRecognizer().fit(images[:1], ["Ann"])
+        >>> [match.label for match in model.identify(images[1:3])]
+        ['Ann', None]
         """
         state, top = self.fitted_state(), check_integer("top", top)
         fixed, rate = self._limits(threshold, false_match_rate)
@@ -268,9 +398,21 @@ class Recognizer(ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        strangers : collection of images
+        strangers : array (n, H, W), or a sequence of images
             At least 20, and better 100 or more, of many people, photographed as the probes will
             be. Nothing of them is kept.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import fastgabor as fg
+        >>> images, labels = fg.generate_faces(21, 1)
+        >>> model = fg.LocalGaborRecognizer().fit(images[:1], labels[:1])
+        >>> model.calibrate(images[1:]).calibrated_
+        True
         """
         with lock_of(self):
             state = self.fitted_state()
@@ -286,7 +428,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
                 parts.append(some)
                 paired += [faces[row] for row in range(min(len(faces), _MOST_PAIRS - len(paired)))]
             margins = np.concatenate(parts)
-            # Copies of one image say no more than it does.
+            # Copies of one image have equal margins, and count once.
             margins = margins[np.unique(margins[:, 1], return_index=True)[1]]
             if len(margins) < LEAST_STRANGERS:
                 raise InputError(
@@ -311,7 +453,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
 
         Parameters
         ----------
-        label : optional
+        label : str or int, optional
             Examine only this person's images. Otherwise all are, or past 4,472 a sample.
 
         Returns
@@ -319,6 +461,14 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         Findings
             With `look_alikes`, `odd_photographs`, `uncropped`, `expected_acceptance` and
             `examined`. Its `messages()` say the problems in words.
+
+        Examples
+        --------
+        >>> import fastgabor as fg
+        >>> images, _ = fg.generate_faces(2, 2)
+        >>> model = fg.LocalGaborRecognizer().fit(images[:3], ["Ann", "Anne", "Bob"])
+        >>> model.check().look_alikes
+        [('Ann', 'Anne')]
         """
         state = self.fitted_state()
         person = None if label is None else state.gallery.person(label)
@@ -329,46 +479,29 @@ class Recognizer(ClassifierMixin, BaseEstimator):
 
         `fastgabor.load` reads it. A detector that is a callable is not saved. A read-only file is
         not replaced.
+
+        Parameters
+        ----------
+        path : str or path
+
+        Examples
+        --------
+        >>> import fastgabor as fg
+        >>> images, labels = fg.generate_faces(2, 1)
+        >>> model = fg.LocalGaborRecognizer().fit(images, labels)
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     model.save(f"{folder}/people.fgm")
+        ...     fg.load(f"{folder}/people.fgm").classes_.tolist()
+        ['person1', 'person2']
         """
         with lock_of(self):  # So that the threshold is the one that goes with the state.
             state, (threshold, rate) = self.fitted_state(), self._limits(None, None)
-        preparation, gallery = state.preparation, state.gallery
-        fields, arrays = self._to_stored(state)
-        fields["parameters"] |= {
-            "size": preparation.size,
-            "illumination": preparation.illumination,
-            "framing": preparation.framing
-            if preparation.aligned_only
-            else check_choice("framing", self.framing, FRAMINGS),
+        framing = state.preparation.framing if state.preparation.aligned_only else self.framing
+        parameters = {
+            "framing": check_choice("framing", framing, FRAMINGS),
             "threshold": "auto" if threshold is None else threshold,
             "false_match_rate": rate,
             "detector": None if callable(self.detector) else self.detector,
         }
-        fields |= {"labels": gallery.labels.tolist(), "aligned": preparation.aligned_only}
-        fields |= {"searches": state.searches, "pairs": state.pairs}
-        container.write(
-            path,
-            fields,
-            arrays | ({"standard": gallery.standard} if gallery.standard.shape[1] else {}),
-        )
-
-    @classmethod
-    def _from_stored(cls, fields: dict[str, Any], arrays: dict[str, Array]) -> Self:
-        parameters, aligned = as_parameters(fields["parameters"]), bool(fields["aligned"])
-        check_choice("detector", parameters["detector"], (None, *DETECTORS))
-        model = cls._restored(parameters, fields, arrays)
-        state, calibrations = model._state, (fields["searches"], fields["pairs"])
-        if "standard" in arrays:
-            standard = take(arrays, "standard", np.uint8, len(state.gallery), STANDARD_WIDTH)
-            state = replace(state, gallery=replace(state.gallery, standard=standard))
-        elif not gives_standard_templates(state.descriptor, state.preparation):
-            state, calibrations = (
-                replace(state, standard=None),
-                fields.get("trials") or calibrations,
-            )
-        searches, pairs = map(Calibration.from_json, calibrations)
-        preparation = replace(
-            state.preparation, aligned_only=aligned, framing=model.framing if aligned else "paper"
-        )
-        model._state = replace(state, preparation=preparation, searches=searches, pairs=pairs)
-        return model
+        write_model(path, state, parameters)

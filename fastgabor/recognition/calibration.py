@@ -15,12 +15,12 @@ LEAST_STRANGERS = 20
 #: Margins are compared at this false-match rate. Since they allow for the gallery's size, a
 #: calibration holds as people come and go.
 REFERENCE_RATE = 0.01
-# The share of the strangers that a tail is fitted to, and the least number.
+# A tail is fitted to this share of the strangers, those with the highest margins, or to this many.
 _TAIL_SHARE, _LEAST_IN_TAIL = 0.2, 8
 # Look-alikes lie this many times farther out than the bulk of the pairs suggests.
 _PAIR_TAIL = 1.5
-# A stranger must pass both tests. So where the first is calibrated and can be applied, the floor
-# is only a backstop, and lets this many times more through.
+# A stranger must pass both tests to be named. So where the first is calibrated and can be applied,
+# the floor is only a backstop, and is set for this many times the false-match rate.
 _BACKSTOP = 20
 
 
@@ -48,6 +48,7 @@ class Tail(NamedTuple):
         if len(margins) < LEAST_STRANGERS:
             return None
         middle, high = np.quantile(margins, [0.5, 0.8])
+        # A normal law's 80% quantile lies 0.842 deviations above its middle.
         deviation = _PAIR_TAIL * (high - middle) / 0.842
         # This line follows the normal law's quantiles, between rates of 1 in 10 and 1 in 10,000.
         return cls(float(middle + 0.6 * deviation), float(0.36 * deviation))
@@ -65,7 +66,7 @@ class Calibration(NamedTuple):
 
     @classmethod
     def from_json(cls, stored: Any) -> "Calibration":
-        """Undo what JSON makes of one."""
+        """From the nested lists that a model file holds."""
 
         def tail(location: Any, scale: Any) -> Tail:
             return Tail(

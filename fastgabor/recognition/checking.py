@@ -19,9 +19,10 @@ from .state import State
 
 # Each image that is examined is compared with all, so of a large gallery only a sample is.
 _MOST_PAIRS, _LEAST_EXAMINED = 2 * 10**7, 200
-# Every image is a search, so a finding that rests on one image needs a stricter rate than naming.
+# Each image is one more chance of a false alarm. So a finding that rests on a single image must
+# hold at this strict false-match rate.
 _RATE = 1e-3
-# Different people score more than this, or look this much like one scene, only when uncropped.
+# Only uncropped images of different people pass this usual score, or this `Evidence.scene`.
 _SHARED_LEVEL, _SHARED_SCENE = 0.69, 0.06
 _GROUP = 32
 
@@ -37,21 +38,58 @@ class OddPhotograph(NamedTuple):
 
 
 class Findings(NamedTuple):
-    """What `check` found."""
+    """What a recogniser's `check` found.
 
-    #: Pairs of names that look like one person.
+    Attributes
+    ----------
+    look_alikes : list of (label, label)
+        Pairs of names that look like one person.
+    odd_photographs : list of (label, place, resembles)
+        Images that are unlike their person's others. `place` counts all the model's images in the
+        order of enrolment, from 0. `resembles` is whom it looks like instead, or None.
+    uncropped : bool
+        Whether the images share so much background that different people look alike.
+    expected_acceptance : float or None
+        The share of enrolled images that are named when each is left out in turn, or None if
+        nobody has two. Templates cannot be shifted as a photograph is, so it is low for loose
+        crops.
+    examined : int
+        How many images were examined.
+
+    Examples
+    --------
+    >>> import fastgabor as fg
+    >>> images, labels = fg.generate_faces(2, 2)
+    >>> model = fg.LocalGaborRecognizer().fit(images, labels)
+    >>> findings = model.check()
+    >>> findings.look_alikes, findings.examined
+    ([], 4)
+    """
+
     look_alikes: list[tuple[Label, Label]]
     odd_photographs: list[OddPhotograph]
-    #: Whether the images share so much background that different people look alike.
     uncropped: bool
-    #: The share of enrolled images that are named when each is left out in turn, or None if
-    #: nobody has two. Templates cannot be shifted as a photograph is, so for loose crops it is low.
     expected_acceptance: float | None
-    #: How many images were examined.
     examined: int
 
     def messages(self, names: Sequence[str] = ()) -> list[str]:
-        """The problems in words. `names` are those of all the model's images, if known."""
+        """The problems in words.
+
+        Parameters
+        ----------
+        names : sequence of str, optional
+            What to call each of the model's images, in the order of enrolment.
+
+        Returns
+        -------
+        list of str
+
+        Examples
+        --------
+        >>> import fastgabor as fg
+        >>> fg.Findings([("Ann", "Anne")], [], False, None, 2).messages()
+        ["'Ann' and 'Anne' look like one person"]
+        """
         found = [f"{a!r} and {b!r} look like one person" for a, b in self.look_alikes]
         for label, place, resembles in self.odd_photographs:
             image = (names[place] if names else "") or f"image {place} of the model"
@@ -76,16 +114,15 @@ class _Template(Probe):
         return self._sides
 
 
-# What is found for one image and one candidate: the row that it is most like, the score and its
-# lead in deviations, whether it is named at the model's rate and at _RATE, and the pair's scene.
+# What is found when one enrolled image is searched for with one person as its candidate.
 _TRIAL = np.dtype(
     [
-        ("row", int),
+        ("row", int),  # The candidate's image that it is most like.
         ("score", float),
-        ("lead", float),
-        ("named", bool),
-        ("sure", bool),
-        ("scene", float),
+        ("lead", float),  # Over its scores for other people, in deviations.
+        ("named", bool),  # At the model's false-match rate.
+        ("sure", bool),  # Named even at _RATE.
+        ("scene", float),  # As in `Evidence`.
     ]
 )
 
@@ -99,10 +136,8 @@ def check(state: State, rate: float, person: int | None, n_jobs: int | None) -> 
     rows = references.in_order_of_content() if person is None else references.rows_of(person)
     rows = rows[: max(_LEAST_EXAMINED, _MOST_PAIRS // len(references))]
     own, rival = np.zeros((2, len(references)), _TRIAL)
-    accompanied, rivalled = (
-        rows[references.sizes[owners[rows]] > 1],
-        rows[: len(rows) * (len(labels) > 1)],
-    )
+    accompanied = rows[references.sizes[owners[rows]] > 1]  # Their person has other images.
+    rivalled = rows if len(labels) > 1 else rows[:0]  # There are other people.
     own[accompanied] = _trials(state, accompanied, owners[accompanied], rate, n_jobs)
     rival[rivalled] = _trials(
         state, rivalled, _nearest_others(layout, references, rivalled, n_jobs), rate, n_jobs

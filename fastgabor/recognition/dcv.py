@@ -7,6 +7,7 @@ import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
+from .._runtime.keywords import images_and_labels
 from .._runtime.threads import lock_of
 from ..faces.described import as_collection, for_first_faces
 from ..features.wavelet import (
@@ -14,13 +15,12 @@ from ..features.wavelet import (
     GaborWaveletFeatures,
     WaveletSettings,
 )
-from ..filtering.bank import GaborBank
+from ..filtering.bank import FACE_BANK, GaborBank, with_changed_bank
 from ..images.collection import Images
 from ..images.mapping import map_items
 from ..learning.dcv import DCV
 from ..learning.rbf import RBFNetwork
 from ..matching.dcv import DcvMatcher
-from ..storage import format2
 from .base import Recognizer
 from .evidence import standard_layout
 from .gallery import Gallery, check_gallery_size
@@ -50,11 +50,13 @@ class GaborDCVRecognizer(Recognizer):
     size : (height, width)
         Images are stretched to this, or aligned to it where their eyes are known.
     illumination : "gamma", "tan-triggs" or None
+        How the lighting is corrected.
     framing : "paper" or "wide"
         As in `LocalGaborRecognizer`.
     sqrt : bool
         Take signed square roots of the features.
     network : RBFNetwork, optional
+        A copy of it is fitted.
     mirror : bool
         Whether a mirror image counts as the same face, in telling strangers from known people.
     threshold, false_match_rate, detector, n_jobs
@@ -68,6 +70,20 @@ class GaborDCVRecognizer(Recognizer):
     dcv_ : DCV
     network_ : RBFNetwork
     aligned_, calibrated_ : bool
+        As in `LocalGaborRecognizer`.
+
+    References
+    ----------
+    .. [1] Thangairulappan and Jeyasingh, "Face Representation Using Combined Method of Gabor
+       Filters, Wavelet Transformation and DCV and Recognition Using RBF", 2012.
+
+    Examples
+    --------
+    >>> import fastgabor as fg
+    >>> images, labels = fg.generate_faces(2, 2)
+    >>> model = fg.GaborDCVRecognizer().fit(images[::2], labels[::2])
+    >>> model.predict(images[1::2]).tolist()
+    ['person1', 'person2']
     """
 
     _nested = "network", RBFNetwork
@@ -109,8 +125,33 @@ class GaborDCVRecognizer(Recognizer):
 
     @classmethod
     def from_paper(cls, wavelet: str = "haar", **changes: Any) -> Self:
-        """The paper's own settings: no DC term, illumination step or square roots, and its
-        normalisation and delta rule. The normalisation needs four people."""
+        """A recogniser with the paper's own settings.
+
+        It has no DC term, illumination step or square roots, and has the paper's normalisation and
+        delta rule. The normalisation needs four people.
+
+        Parameters
+        ----------
+        wavelet : str
+            Any discrete wavelet of PyWavelets.
+        **changes
+            Any of the recogniser's parameters.
+
+        Returns
+        -------
+        GaborDCVRecognizer
+
+        References
+        ----------
+        .. [1] Thangairulappan and Jeyasingh, "Face Representation Using Combined Method of Gabor
+           Filters, Wavelet Transformation and DCV and Recognition Using RBF", 2012.
+
+        Examples
+        --------
+        >>> import fastgabor as fg
+        >>> fg.GaborDCVRecognizer.from_paper("db4").network.solver
+        'delta'
+        """
         network = RBFNetwork(solver="delta", normalize=True, random_state=0)
         paper = {
             "bank": GaborBank.for_faces(dc=None),
@@ -119,6 +160,27 @@ class GaborDCVRecognizer(Recognizer):
             "network": network,
         }
         return cls(wavelet, **{**paper, **changes})
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, as in scikit-learn.
+
+        Parameters
+        ----------
+        **params
+            The recogniser's own, or nested ones, such as `bank__n_scales` or `network__width`.
+            What is None is first replaced by its default.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import fastgabor as fg
+        >>> fg.GaborDCVRecognizer().set_params(bank__n_scales=3).bank
+        GaborBank(3, 8, window=33)
+        """
+        return super().set_params(**with_changed_bank(params, self.bank, FACE_BANK))
 
     @property
     def dcv_(self) -> DCV:
@@ -135,14 +197,34 @@ class GaborDCVRecognizer(Recognizer):
         features = GaborWaveletFeatures(self.wavelet, self.level, n_jobs=1, **options)
         return _WaveletDescriptor(features.checked(), bool(self.sqrt))
 
-    def fit(self, images: Images, labels: Any) -> Self:
-        """Learn two or more people."""
+    @images_and_labels
+    def fit(self, X: Images, y: Any) -> Self:
+        """Learn two or more people.
+
+        Parameters
+        ----------
+        X : array (n, H, W), or a sequence of images
+            It may also be called `images`.
+        y : array (n,)
+            Each image's person: all strings, or all integers. It may also be called `labels`.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import fastgabor as fg
+        >>> images, labels = fg.generate_faces(3, 1)
+        >>> fg.GaborDCVRecognizer().fit(images, labels).dcv_.components_.shape
+        (2, 25760)
+        """
         network = RBFNetwork() if self.network is None else self.network
         if not isinstance(network, RBFNetwork):
             raise InputError(f"network must be an RBFNetwork, not {network!r}")
-        items = as_collection(images)
+        items = as_collection(X)
         check_gallery_size(len(items))
-        gallery = _gallery(as_enrolled(as_labels(labels, len(items))))
+        gallery = gallery_of(as_enrolled(as_labels(y, len(items))))
         preparation = for_first_faces(replace(self._preparation(), detector=self.detector), items)
         descriptor = self._descriptor()
         faces = self._describe(items, preparation, descriptor)
@@ -162,35 +244,9 @@ class GaborDCVRecognizer(Recognizer):
             self._state = state
         return self
 
-    def _to_stored(self, state: Any) -> tuple[dict[str, Any], dict[str, Array]]:
-        parameters = format2.of_wavelets(state.descriptor.settings) | {
-            "sqrt": state.descriptor.sqrt,
-            "network": format2.of_network(state.matcher.network),
-            "mirror": state.standard is None or state.standard.mirror,
-        }
-        return {"kind": "dcv", "parameters": parameters}, state.matcher.to_arrays()
 
-    @classmethod
-    def _restored(
-        cls, parameters: dict[str, Any], fields: dict[str, Any], arrays: dict[str, Array]
-    ) -> Self:
-        network = RBFNetwork(**parameters.pop("network"))
-        model = cls(network=network, **parameters)
-        preparation, descriptor = model._preparation(), model._descriptor()
-        gallery = _gallery(as_labels(fields["labels"], len(fields["labels"])))
-        n_features = descriptor.settings.feature_count(model.size)
-        model._state = State(
-            preparation=preparation,
-            descriptor=descriptor,
-            gallery=gallery,
-            matcher=DcvMatcher.from_arrays(arrays, len(gallery.classes), n_features, network),
-            standard=standard_layout(bool(model.mirror)),
-        )
-        return model
-
-
-def _gallery(labels: Array) -> Gallery:
-    """One with no templates or keys, as the network holds the people."""
+def gallery_of(labels: Array) -> Gallery:
+    """A gallery of labels alone: the network holds the people, so it needs no templates."""
     nothing = np.empty((len(labels), 0), np.uint8)
     gallery = Gallery(labels, nothing, nothing, nothing)
     if len(gallery.classes) < 2:

@@ -21,43 +21,46 @@ from .evidence import Evidence, Standing
 
 # Strangers' scores have the tails of Student's law with about this many degrees of freedom.
 _FREEDOM = 30
-# What a face scores for the two decoys. One that scores far less is a blur, and earns no more.
+# What a face usually scores for the two decoys. A lower score counts in its favour, but only down
+# to _DECOY_RANGE below that: a blurred image scores far lower.
 _USUAL_UPTURNED, _USUAL_CROSSED, _DECOY_RANGE = 0.636, 0.352, 0.02
 # What a face crop scores against other people: usually, and at most.
 _USUAL_LEVEL, _HIGHEST_LEVEL = 0.66, 0.68
-# As `Constants.tail`, for scores that are not normalised, where the degrees of freedom are counted.
+# In place of `Constants.tail`, for a model with no standard templates.
 _TAIL_OF_OTHER_SCORES = 1.145
 
 
 class Constants(NamedTuple):
     """All but the weights and shares are in the units of a score."""
 
-    #: A stranger's deviation among people, which each 0.1 of a higher level raises by the `growth`
-    #: share. It is worth `prior_weight` scores of the probe's own.
+    #: The usual deviation of a stranger's scores for different people.
     deviation: float = 0.0079
+    #: That rises by this share for each 0.1 by which the scores' level passes _HIGHEST_LEVEL.
     growth: float = 0.54
+    #: Pooled with the probe's own deviation, it counts as this many scores.
     prior_weight: float = 3.9
     #: Look-alikes lie this many times farther out than the deviation suggests.
     tail: float = 1.37
-    #: The weights of the two decoys.
+    #: How much each decoy's score, above the usual one, counts against the face.
     upturned: float = 0.47
     crossed: float = 0.85
-    #: The mean and deviation of a stranger's score before the worst camera, with usual decoys.
+    #: The mean and deviation of a stranger's score on the worst camera known, with usual decoys.
     floor: float = 0.686
     floor_deviation: float = 0.0139
-    #: `scene` is free up to the first, and then raises the floor by the second times as much.
+    #: Whatever `Evidence.scene` has above `scene` raises the floor by `scene_cost` times as much.
     scene: float = 0.035
     scene_cost: float = 4.0
-    #: How far a gallery can lower the floor, and the share of that for any candidate who fits in.
+    #: The most that the floor is lowered where the gallery was photographed as the candidate was.
     relief: float = 0.054
+    #: The share of the relief that any such candidate gets.
     plain_share: float = 0.45
-    #: A candidate fits in with no `oddness`, and not at all with this much.
+    #: The relief fades as the candidate's `Evidence.oddness` rises, and is gone at this much.
     odd: float = 0.025
-    #: The rest of the relief is for a candidate whose `typical` score is at most the first, and
-    #: none of it at the second.
+    #: The rest of the relief is for a candidate whose own images differ: all of it up to an
+    #: `Evidence.typical` of `hard`, and none from `easy` on.
     hard: float = 0.676
     easy: float = 0.72
-    #: There is full relief up to the first `spread`, which is one camera's, and none at the second.
+    #: The relief also fades as `Evidence.spread` rises from one camera's to that of mixed ones.
     one_camera: float = 0.012
     mixed: float = 0.016
 
@@ -66,7 +69,10 @@ CONSTANTS = Constants()
 
 
 class Odds(NamedTuple):
-    """How far out, in deviations, the luckiest stranger of all a search's chances gets."""
+    """How many deviations above the mean a stranger scores, at the false-match rate.
+
+    Every enrolled image is one more chance of a high score, so a larger gallery raises these.
+    """
 
     #: Against anyone, and against the candidate.
     anyone: Array
@@ -74,7 +80,7 @@ class Odds(NamedTuple):
 
     @classmethod
     def of_search(cls, rate: float, sizes: Array, candidates: Array) -> "Odds":
-        """A person's further images add fewer chances than further people do."""
+        """For people with `sizes` images. One person's k images count as sqrt(k) chances."""
         anyone = np.full(len(candidates), rate / np.sqrt(sizes).sum())
         # The floor is the only guard where the candidate's camera is one of several.
         candidate = rate / (sizes[candidates] * len(sizes) ** 0.25)
@@ -82,7 +88,7 @@ class Odds(NamedTuple):
 
     @classmethod
     def of_pair(cls, rate: float) -> "Odds":
-        """One chance."""
+        """For a single comparison."""
         return cls.of_search(rate, np.ones(1), np.zeros(1, int))
 
 
@@ -90,9 +96,10 @@ class Odds(NamedTuple):
 class Margins:
     """By how much each probe passes each test."""
 
-    #: In deviations. It is infinite where nobody else is enrolled.
+    #: The first test's margin, in deviations. It is infinite where nobody else is enrolled.
     standing: Array
     deviation: Array
+    #: The second test's margin, in the units of a score.
     floor: Array
     #: From 0 to 1: whether the candidate was photographed as the others were.
     fit: Array
@@ -123,12 +130,13 @@ def weigh(evidence: Evidence, odds: Odds, constants: Constants = CONSTANTS) -> M
 
     fit = np.maximum(1 - evidence.oddness / c.odd, 0)
     hardness = ((c.easy - evidence.typical) / (c.easy - c.hard)).clip(0, 1)
-    # Where the others were photographed alike, the first test knows the camera. Where the
-    # candidate's own images differ, there is no one camera to share.
+    # The floor guards against strangers who share the candidate's camera. It can be lower if the
+    # others share that too, as the first test then sees its effect; and lower still if the
+    # candidate's own images differ, as there is then no one camera to share.
     unmixed = ((c.mixed - evidence.spread) / (c.mixed - c.one_camera)).clip(0, 1)
     trust = fit * unmixed * np.maximum(standing.people - 0.5, 0) / (standing.people + 0.5)
     relief = c.relief * trust * (c.plain_share + (1 - c.plain_share) * hardness)
-    # A scene that the others share as well is the first test's to allow for.
+    # A background that the others share too raises their scores, so the first test allows for it.
     scene = np.maximum(evidence.scene - c.scene - np.maximum(standing.level - _USUAL_LEVEL, 0), 0)
     floor = c.floor + c.floor_deviation * odds.candidate - relief
     floor += c.scene_cost * scene * (1 - trust**2)

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
+from ..learning.block_fld import REGULARIZATION
 from ..matching.bfld import BfldMatcher
 from ..matching.choice import choose
 from ..matching.intersection import IntersectionMatcher
@@ -15,16 +16,18 @@ from .calibration import Calibration
 from .labels import Label
 from .state import State
 
-# More images than this add little to a projection, and 0.3 MB each while it is learnt.
+# More images than this improve a projection little, and each takes 0.3 MB while it is learnt.
 _MOST_TO_LEARN_FROM = 20_000
 
 
 @dataclass(frozen=True, kw_only=True)
 class Enrolment(State):
-    """Changes give a new one."""
+    """A `State` that can take in and lose people. Each change gives a new one."""
 
     #: The `matcher` parameter.
     wanted: str
+    #: For whenever a projection is learnt.
+    regularization: float = REGULARIZATION
     intersection: IntersectionMatcher
     #: The latest projection, even while intersection is in use.
     projection: BfldMatcher | None = None
@@ -50,7 +53,7 @@ class Enrolment(State):
         return replace(self, gallery=self.gallery.added(labels, templates, keys, standard))
 
     def without(self, gone: Array) -> Self:
-        """Without the rows of a mask, and with the same projection."""
+        """Without the rows where `gone` is true, and with the same projection."""
         gallery = self.gallery.selected(~gone)
         return replace(self, gallery=gallery, teachers=self.teachers & {*gallery.classes.tolist()})
 
@@ -77,7 +80,12 @@ class Enrolment(State):
         # People are numbered as they come, so that their labels change nothing.
         owners = np.cumsum(np.diff(references.owners[rows], prepend=-1) != 0) - 1
         projection = BfldMatcher.fit(
-            self.intersection.layout, references.templates, rows, owners, n_jobs
+            self.intersection.layout,
+            references.templates,
+            rows,
+            owners,
+            self.regularization,
+            n_jobs,
         )
         teachers = frozenset(self.gallery.labels[rows].tolist())
         return replace(self, projection=projection, taught=len(teachers), teachers=teachers)

@@ -25,14 +25,16 @@ STANDARD_WIDTH = 81_920
 # At most this many of the candidate's images are compared in full.
 _IMAGES_EACH = 8
 # A cohort score counts as at most this many robust deviations from the others, so that a
-# misfiled photograph or a second name moves no threshold far. The least is for a tiny cohort.
+# misfiled photograph or a second name moves no threshold far. A tiny cohort's deviation may be
+# near zero by chance, so there is a least one.
 _OUTLIER, _LEAST_DEVIATION = 3, 0.005
+# Of the 4 x 4.
 _MIDDLE_BLOCKS = [5, 6, 9, 10]
 
 
 @cache
 def standard_layout(mirror: bool) -> Layout:
-    """That of a recogniser with the default settings."""
+    """The layout of a recogniser with the default settings."""
     coder = LocalGaborPatterns(n_jobs=1).checked()
     return Layout(coder, FACE_SIZE, (4, 4), "score", 0.5, True, mirror)
 
@@ -77,8 +79,9 @@ class Standing:
 class Evidence:
     """For each probe, about the candidate's image that it is most like."""
 
-    #: Of the normalised scores.
+    #: Of the scores after `Cohort.normalize`.
     standing: Standing
+    #: That image's place in the gallery.
     row: Array
     #: The score before it is normalised.
     score: Array
@@ -153,12 +156,13 @@ def with_decoys(layout: Layout, template: Array) -> Array:
 
 
 def _pair(layout: Layout, probe: Probe, template: Array) -> tuple[float, float, float]:
-    """`upturned`, `crossed` and `scene`."""
+    """The `Evidence` about a probe and one template: `upturned`, `crossed` and `scene`."""
     blocks = probe.blocks(layout, with_decoys(layout, template), np.arange(3), 0, 1)
     sides = layout.pooled(blocks[:, None])
     upturned, crossed = sides[:, 1:].max(axis=0)
     better = blocks[:, sides[:, 0].argmax(), 0]
     ranked = sorted(better.tolist())
+    # The mean of the best 8 blocks, less that of the worst 4 and the middle 4.
     uneven = math.fsum(ranked[8:]) / 8 - (math.fsum(ranked[:4]) + better[_MIDDLE_BLOCKS].sum()) / 8
     # Without a mirror, symmetry is not measured, and is taken to be a face's.
     symmetry = sides[:, 0].min() - upturned if len(sides) > 1 else 0.03
@@ -166,7 +170,7 @@ def _pair(layout: Layout, probe: Probe, template: Array) -> tuple[float, float, 
 
 
 def _person(layout: Layout, references: References, person: int) -> tuple[float, float]:
-    """`oddness` and `typical`."""
+    """The `Evidence` about a candidate alone: `oddness` and `typical`."""
     cohort = references.cohort(layout)
     if person not in cohort.notes:
         rows, typical = references.rows_of(person)[:_IMAGES_EACH], 1.0

@@ -41,7 +41,8 @@ class Gallery:
     templates: Array
     #: What the matcher derives from each template to search by.
     keys: Array
-    #: The standard templates. There are no columns where `templates` are those, or there are none.
+    #: The standard templates, for the decision rule. This has no columns if `templates` are
+    #: standard already, or if a format 1 model has none.
     standard: Array
     _room: _Room = field(default_factory=_Room, repr=False)
 

@@ -28,7 +28,7 @@ _LEAST_PEOPLE = 4
 
 
 def score_people(state: State, probes: list[Probe], short: bool, n_jobs: int | None) -> Array:
-    """(probes, people). With `short`, people who cannot come first may get -inf."""
+    """Scores (probes, people). With `short`, people who cannot come first may get -inf."""
     references = state.gallery.references
     return best_per_person(
         search(state.matcher, probes, references, short, n_jobs), references.owners
@@ -47,8 +47,9 @@ def judge_search(
         return scores, _without_templates(state, probes, *best, chances, n_jobs)
     standard = probes if state.is_standard else state.standard_probes(faces)
     if faces.features is None:
+        # The views include the plain counts, so making them first saves filtering a face twice.
         for probe in standard:
-            probe.views(state.standard)  # First, since the plain counts are among the views.
+            probe.views(state.standard)
     scores = score_people(state, probes, short, n_jobs)
     candidates = scores.argmax(axis=1)
     evidence = measure(
@@ -86,7 +87,7 @@ def _judge_one_way(state: State, probe: Probe, template: Array, n_jobs: int | No
     templates, owners = template[None], np.zeros(1, int)
     if len(enrolled):
         rows = enrolled.cohort_rows
-        # The likeliest enrolled person is left out, who may be the one in question.
+        # The probe may be of someone who is enrolled, so the likeliest person is left out.
         scores = layout.pooled(probe.blocks(layout, enrolled.templates, rows, 0, n_jobs))
         rows = rows[enrolled.owners[rows] != enrolled.owners[rows[scores.argmax()]]]
         templates = np.concatenate([templates, enrolled.templates[rows]])
@@ -105,6 +106,7 @@ def _without_templates(
     chances: float,
     n_jobs: int | None,
 ) -> Weighing:
+    """For a model with no standard templates: how each `score` stands among the matcher's own."""
     references = state.gallery.references
     scores, owners = np.zeros((len(probes), 1)), np.full(1, -1)
     if len(references):
@@ -124,7 +126,10 @@ def search_margins(state: State, faces: Described, n_jobs: int | None) -> Array:
 
 
 def pair_margins(state: State, faces: Described, n_jobs: int | None) -> Array:
-    """The same for as many pairs of the faces, which their content picks and not their order."""
+    """Both tests' margins (pairs, tests), for each face paired with one other.
+
+    The pairs go by a hash of the pixels, so that the faces' order changes nothing.
+    """
     rows = np.unique([zlib.crc32(pixels.tobytes()) for pixels in faces.pixels], return_index=True)[
         1
     ]

@@ -1,16 +1,121 @@
-"""Opens a model file as the recogniser that saved it."""
+"""Opens a model file as the recogniser that saved it. This undoes saving.py."""
 
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._runtime.arrays import Array, take
+from .._runtime.checks import check_choice, check_integer
 from .._runtime.files import PathLike
+from ..faces.detection import DETECTORS
+from ..features.local_patterns import LocalGaborPatterns
+from ..learning.rbf import RBFNetwork
+from ..matching.bfld import BfldMatcher
+from ..matching.dcv import DcvMatcher
 from ..storage import container
-from .dcv import GaborDCVRecognizer
+from ..storage.format2 import as_parameters
+from .calibration import Calibration
+from .dcv import GaborDCVRecognizer, gallery_of
+from .evidence import STANDARD_WIDTH, gives_standard_templates, standard_layout
+from .gallery import Gallery
+from .labels import as_labels
 from .local import LocalGaborRecognizer
+from .state import State
 
 
 def load(path: PathLike) -> LocalGaborRecognizer | GaborDCVRecognizer:
     """Read a recogniser that `save` wrote. The file holds no code, and none is run.
 
-    Raises `ModelFileError` if it is truncated, damaged or from a newer release.
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    LocalGaborRecognizer or GaborDCVRecognizer
+
+    Raises
+    ------
+    ModelFileError
+        If the file is truncated, damaged or from a newer release.
+
+    Examples
+    --------
+    >>> import fastgabor as fg
+    >>> images, labels = fg.generate_faces(2, 1)
+    >>> model = fg.LocalGaborRecognizer().fit(images, labels)
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     model.save(f"{folder}/people.fgm")
+    ...     fg.load(f"{folder}/people.fgm").classes_.tolist()
+    ['person1', 'person2']
     """
     with container.reading(path) as (fields, arrays):
-        kind = {"patterns": LocalGaborRecognizer, "dcv": GaborDCVRecognizer}[fields["kind"]]
-        return kind._from_stored(fields, arrays)  # type: ignore[attr-defined]
+        parameters = as_parameters(fields["parameters"])
+        check_choice("detector", parameters["detector"], (None, *DETECTORS))
+        restore: Any = {"patterns": _patterns_model, "dcv": _dcv_model}[fields["kind"]]
+        model = restore(parameters, fields, arrays)
+        model._state = _completed(model._state, model.framing, fields, arrays)
+        return model
+
+
+def _completed(
+    state: State, framing: str, fields: dict[str, Any], arrays: dict[str, Array]
+) -> State:
+    """`state` with what both kinds store: standard templates, calibrations and the alignment."""
+    calibrations, aligned = (fields["searches"], fields["pairs"]), bool(fields["aligned"])
+    if "standard" in arrays:
+        standard = take(arrays, "standard", np.uint8, len(state.gallery), STANDARD_WIDTH)
+        state = replace(state, gallery=replace(state.gallery, standard=standard))
+    elif not gives_standard_templates(state.descriptor, state.preparation):
+        # It began as format 1, so the trials that were stored then stand in for a calibration.
+        state = replace(state, standard=None)
+        calibrations = fields.get("trials") or calibrations
+    searches, pairs = map(Calibration.from_json, calibrations)
+    preparation = replace(
+        state.preparation, aligned_only=aligned, framing=framing if aligned else "paper"
+    )
+    return replace(state, preparation=preparation, searches=searches, pairs=pairs)
+
+
+def _patterns_model(
+    parameters: dict[str, Any], fields: dict[str, Any], arrays: dict[str, Array]
+) -> LocalGaborRecognizer:
+    descriptor = LocalGaborPatterns(**as_parameters(parameters.pop("descriptor")))
+    model = LocalGaborRecognizer(descriptor, **parameters)
+    state = model._blank()
+    labels, empty = as_labels(fields["labels"], len(arrays["templates"])), state.gallery.templates
+    templates = take(arrays, "templates", empty.dtype, len(labels), empty.shape[1])
+    if taught := check_integer("taught", fields["taught"], 0, 2**31):
+        projection = BfldMatcher.from_arrays(arrays, state.intersection.layout)
+        teachers = frozenset(fields["teachers"]).intersection(labels.tolist())
+        state = replace(state, projection=projection, taught=taught, teachers=teachers)
+    if check_choice("matcher", fields["matcher"], ("intersection", "bfld")) == "bfld":
+        projection = state.required_projection()
+        state = replace(state, matcher=projection)
+        embeddings = take(arrays, "embeddings", np.int16, len(labels), projection.width)
+        keys = projection.as_keys(embeddings)
+    else:
+        keys = state.matcher.encode(templates, None)
+    gallery = Gallery(labels, templates, keys, np.empty((len(labels), 0), np.uint8))
+    model._state = replace(state, gallery=gallery)
+    return model
+
+
+def _dcv_model(
+    parameters: dict[str, Any], fields: dict[str, Any], arrays: dict[str, Array]
+) -> GaborDCVRecognizer:
+    network = RBFNetwork(**parameters.pop("network"))
+    model = GaborDCVRecognizer(network=network, **parameters)
+    preparation, descriptor = model._preparation(), model._descriptor()
+    gallery = gallery_of(as_labels(fields["labels"], len(fields["labels"])))
+    n_features = descriptor.settings.feature_count(model.size)
+    model._state = State(
+        preparation=preparation,
+        descriptor=descriptor,
+        gallery=gallery,
+        matcher=DcvMatcher.from_arrays(arrays, len(gallery.classes), n_features, network),
+        standard=standard_layout(bool(model.mirror)),
+    )
+    return model

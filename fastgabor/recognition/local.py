@@ -8,9 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._runtime.arrays import Array, aligned, take
-from .._runtime.checks import check_choice, check_integer, check_number, check_pair
+from .._runtime.arrays import Array, aligned
+from .._runtime.checks import check_choice, check_number, check_pair
 from .._runtime.errors import ImageError, InputError
+from .._runtime.keywords import images_and_labels
 from .._runtime.threads import lock_of
 from ..faces.alignment import FACE_SIZE
 from ..faces.described import Described, as_collection, for_first_faces, has_eyes
@@ -19,13 +20,12 @@ from ..features.local_patterns import LocalGaborPatterns
 from ..filtering.bank import GaborBank
 from ..images.collection import Images, Item, name_of
 from ..images.mapping import map_lazily
-from ..matching.bfld import BfldMatcher
+from ..learning.block_fld import REGULARIZATION
 from ..matching.choice import MATCHERS
 from ..matching.intersection import IntersectionMatcher
 from ..matching.layout import Layout
 from ..matching.references import References
 from ..patterns.histograms import count_dtype
-from ..storage import format2
 from . import judging
 from .base import Recognizer
 from .enrolment import Enrolment
@@ -45,6 +45,7 @@ class LocalGaborRecognizer(Recognizer):
     size : (height, width)
         Images are stretched to this, or aligned to it where their eyes are known.
     illumination : "gamma", "tan-triggs" or None
+        How the lighting is corrected.
     framing : "wide" or "paper"
         Where eyes are aligned to. "paper" is `align_face`'s, and "wide" takes in more of the head.
     matcher : "auto", "bfld" or "intersection"
@@ -56,6 +57,8 @@ class LocalGaborRecognizer(Recognizer):
         Whether each pattern has projections of its own, or they share them.
     weight : float
         The first pattern's share, in score fusion of two.
+    regularization : float
+        BFLD's, as in `BlockFLD`.
     tolerant : bool
         Try each probe shifted, for intersection. False turns the next three off too.
     mirror : bool
@@ -81,11 +84,29 @@ class LocalGaborRecognizer(Recognizer):
     counts_ : array (people,)
         How many images each has enrolled.
     matcher_ : "bfld" or "intersection"
-    aligned_, calibrated_ : bool
+    aligned_ : bool
+        Whether the faces were aligned by their eyes, so that later ones must be too.
+    calibrated_ : bool
+        Whether `calibrate` has set the automatic thresholds.
+
+    References
+    ----------
+    .. [1] S. Randive and A. Gonde, "A Novel Approach for Face Recognition Using Fusion of Local
+       Gabor Patterns", IJECE 2(3), 2012.
+
+    Examples
+    --------
+    >>> import fastgabor as fg
+    >>> images, labels = fg.generate_faces(3, 2)
+    >>> model = fg.LocalGaborRecognizer().fit(images[::2], labels[::2])
+    >>> [match.label for match in model.identify(images[1::2])]
+    ['person1', 'person2', 'person3']
     """
 
     _state: Enrolment
     _nested = "descriptor", LocalGaborPatterns
+    # For pickles that were made without this parameter.
+    regularization = REGULARIZATION
 
     def __init__(
         self,
@@ -98,6 +119,7 @@ class LocalGaborRecognizer(Recognizer):
         blocks: tuple[int, int] = (4, 4),
         fusion: str = "score",
         weight: float = 0.5,
+        regularization: float = REGULARIZATION,
         tolerant: bool = True,
         mirror: bool = True,
         turn: bool = True,
@@ -115,6 +137,7 @@ class LocalGaborRecognizer(Recognizer):
         self.blocks = blocks
         self.fusion = fusion
         self.weight = weight
+        self.regularization = regularization
         self.tolerant = tolerant
         self.mirror = mirror
         self.turn = turn
@@ -126,8 +149,33 @@ class LocalGaborRecognizer(Recognizer):
 
     @classmethod
     def from_paper(cls, patterns: Any = ("lgbp_mag", "lgxp"), **changes: Any) -> Self:
-        """The paper's own settings: window 32, the analytic DC term, 8 neighbours and plain counts,
-        with no illumination step and no tolerance."""
+        """A recogniser with the paper's own settings.
+
+        Those are a window of 32, the analytic DC term, 8 neighbours and plain counts, with no
+        illumination step and no tolerance.
+
+        Parameters
+        ----------
+        patterns : str or sequence of str
+            As in `LocalGaborPatterns`.
+        **changes
+            Any of the recogniser's parameters.
+
+        Returns
+        -------
+        LocalGaborRecognizer
+
+        References
+        ----------
+        .. [1] S. Randive and A. Gonde, "A Novel Approach for Face Recognition Using Fusion of Local
+           Gabor Patterns", IJECE 2(3), 2012.
+
+        Examples
+        --------
+        >>> import fastgabor as fg
+        >>> fg.LocalGaborRecognizer.from_paper("lgxp").descriptor.neighbors
+        8
+        """
         bank = GaborBank(window=32, dc="analytic")
         descriptor = LocalGaborPatterns(patterns, bank=bank, neighbors=8, norm=None)
         paper = {"illumination": None, "framing": "paper", "tolerant": False}
@@ -163,7 +211,7 @@ class LocalGaborRecognizer(Recognizer):
         )
         matcher = IntersectionMatcher(layout, bool(self.turn), bool(self.normalize))
         standard, shared = standard_layout(mirror), gives_standard_templates(coder, preparation)
-        if shared:  # With the engine that was asked for.
+        if shared:  # Equal layouts let one probe serve both. These two fields change no score.
             standard = replace(standard, coder=coder, fusion=fusion)
         templates = np.empty((0, math.prod(coder.shape)), count_dtype(layout.size, coder.grid))
         others = np.empty((0, 0 if shared else STANDARD_WIDTH), np.uint8)
@@ -175,11 +223,15 @@ class LocalGaborRecognizer(Recognizer):
             standard=standard,
             is_standard=shared and standard == layout,
             wanted=check_choice("matcher", self.matcher, MATCHERS),
+            regularization=check_number("regularization", self.regularization, 0),
             intersection=matcher,
         )
 
     def fitted_state(self) -> Enrolment:
-        """For fastgabor's own use: the `State`, once it has learnt whatever is due."""
+        """The `State`, after any relearning that `remove` has put off.
+
+        :meta private:
+        """
         state = super().fitted_state()
         if state.interrupted:
             with lock_of(self):
@@ -193,7 +245,11 @@ class LocalGaborRecognizer(Recognizer):
         return self.fitted_state() if hasattr(self, "_state") else self._blank()
 
     def _with_best_matcher(self, state: Enrolment) -> Enrolment:
-        """A numeric threshold keeps the matcher whose scale it is on, or goes with it."""
+        """`state` with the matcher that now suits its gallery.
+
+        A numeric threshold is on one matcher's scale, so that matcher stays if it can. If it
+        cannot, the threshold becomes automatic.
+        """
         in_use, fixed = state.interrupted or state.matcher.name, self._limits(None, None)[0]
         state = state.with_best_matcher(None if fixed is None else in_use, self.n_jobs)
         if fixed is not None and state.matcher.name != in_use:
@@ -236,9 +292,29 @@ class LocalGaborRecognizer(Recognizer):
             at += len(faces)
         return state.added(names, templates, standard, self.n_jobs)
 
-    def fit(self, images: Images, labels: Any) -> Self:
-        """Forget everything, enrol these faces and, if the matcher is BFLD, learn from them."""
-        state = self._added(self._blank(), images, labels, False)
+    @images_and_labels
+    def fit(self, X: Images, y: Any) -> Self:
+        """Forget everything, enrol these faces and, if the matcher is BFLD, learn from them.
+
+        Parameters
+        ----------
+        X : array (n, H, W), or a sequence of images
+            It may also be called `images`.
+        y : array (n,)
+            Each image's person: all strings, or all integers. It may also be called `labels`.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import fastgabor as fg
+        >>> images, _ = fg.generate_faces(2, 2)
+        >>> fg.LocalGaborRecognizer().fit(images, ["Ann", "Ann", "Bob", "Bob"]).counts_
+        array([2, 2])
+        """
+        state = self._added(self._blank(), X, y, False)
         if not len(state.gallery):
             raise InputError("there are no images to learn from")
         state = state.with_best_matcher(None, self.n_jobs)
@@ -247,16 +323,34 @@ class LocalGaborRecognizer(Recognizer):
         return self
 
     def enroll(self, images: Images, labels: Any) -> Self:
-        """Add faces, of new or known people. One label may stand for all. It needs no `fit`.
+        """Add faces, of new or known people. It needs no `fit`.
 
         A blank or noise image is refused.
+
+        Parameters
+        ----------
+        images : array (n, H, W), or a sequence of images
+        labels : array (n,), or one label for all
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import fastgabor as fg
+        >>> images, _ = fg.generate_faces(1, 2)
+        >>> fg.LocalGaborRecognizer().enroll(images, "Ann").classes_.tolist()
+        ['Ann']
         """
         with lock_of(self):
             fitted = hasattr(self, "_state")
             state = self._added(self._state if fitted else self._blank(), images, labels, True)
             if fitted and len(state.gallery):
                 state = self._with_best_matcher(state)
-            elif len(state.gallery):  # As in `fit`, no threshold has met a scale yet.
+            elif len(
+                state.gallery
+            ):  # As in `fit`, there is no matcher yet for a threshold to keep.
                 state = state.with_best_matcher(None, self.n_jobs)
             self._state = state
         return self
@@ -266,6 +360,22 @@ class LocalGaborRecognizer(Recognizer):
 
         Under `matcher="auto"` a projection that was learnt with them goes too, and is learnt again
         from the others when the model is next used. Under "bfld" it stays.
+
+        Parameters
+        ----------
+        label : str or int
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import fastgabor as fg
+        >>> images, labels = fg.generate_faces(2, 1)
+        >>> model = fg.LocalGaborRecognizer().fit(images, labels)
+        >>> model.remove("person1").classes_.tolist()
+        ['person2']
         """
         with lock_of(self):
             state = super().fitted_state()
@@ -278,17 +388,47 @@ class LocalGaborRecognizer(Recognizer):
         return self
 
     def clear(self) -> Self:
-        """Delete everyone but keep the projection, so that others can be enrolled with it."""
+        """Delete everyone but keep the projection, so that others can be enrolled with it.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import fastgabor as fg
+        >>> images, labels = fg.generate_faces(2, 1)
+        >>> model = fg.LocalGaborRecognizer().fit(images, labels)
+        >>> len(model.clear().classes_)
+        0
+        """
         with lock_of(self):
             state = self.fitted_state()
             self._state = state.without(np.ones(len(state.gallery), bool))
         return self
 
     def embed(self, images: Images) -> Array:
-        """Unit vectors, float32 (n, dimensions), whose dot product is the BFLD score.
+        """Unit vectors whose dot product is the BFLD score.
 
         They suit any vector index, and stay comparable for as long as the projection is not
         relearnt. `matcher="bfld"` ensures that.
+
+        Parameters
+        ----------
+        images : array (n, H, W), or a sequence of images
+            A Dask array gives a lazy Dask array.
+
+        Returns
+        -------
+        float32 array (n, dimensions)
+
+        Examples
+        --------
+        >>> import fastgabor as fg
+        >>> images, labels = fg.generate_faces(2, 2)
+        >>> model = fg.LocalGaborRecognizer(matcher="bfld").fit(images, labels)
+        >>> model.embed(images).shape
+        (4, 32)
         """
         state = self.fitted_state()
         projection = state.required_projection()
@@ -299,10 +439,26 @@ class LocalGaborRecognizer(Recognizer):
         return np.concatenate(parts or [projection.embed(state.gallery.templates[:0], 1)])
 
     def compare(self, probes: Images, references: Images) -> Array:
-        """The score of each probe against each reference, as (n, m). Neither is enrolled.
+        """The score of each probe against each reference. Neither is enrolled.
 
         Without a `fit`, the matcher is intersection. A pair's score depends on no other image, so
         probes are not turned, and scores not normalised.
+
+        Parameters
+        ----------
+        probes : array (n, H, W), or a sequence of images
+        references : array (m, H, W), or a sequence of images
+
+        Returns
+        -------
+        float64 array (n, m)
+
+        Examples
+        --------
+        >>> import fastgabor as fg
+        >>> images, _ = fg.generate_faces(2, 1)
+        >>> fg.LocalGaborRecognizer().compare(images[:1], images).round(1)
+        array([[1. , 0.7]])
         """
         state = self._current()
         others = self._describe(references, state.preparation, state.descriptor, standard=False)
@@ -326,10 +482,28 @@ class LocalGaborRecognizer(Recognizer):
         threshold: float | None = None,
         false_match_rate: float | None = None,
     ) -> Verdict:
-        """Whether two images show one person, who need not be enrolled.
+        """Whether two images show one person, who need not be enrolled. It needs no `fit`.
 
-        The score is the mean of both directions. The rate is the share of pairs of different
-        people that may pass. Blank and noise images match nothing.
+        The score is the mean of both directions. Blank and noise images match nothing.
+
+        Parameters
+        ----------
+        a, b : one image each
+        threshold, false_match_rate : float, optional
+            In place of the recogniser's own. The rate is the share of pairs of different people
+            that may pass.
+
+        Returns
+        -------
+        Verdict
+
+        Examples
+        --------
+        >>> import fastgabor as fg
+        >>> ann, ann_again, bob, _ = fg.generate_faces(2, 2)[0]
+        >>> model = fg.LocalGaborRecognizer()
+        >>> model.verify(ann, ann_again).same, model.verify(ann, bob).same
+        (True, False)
         """
         state = self._current()
         needed, rate = self._limits(threshold, false_match_rate)
@@ -342,51 +516,3 @@ class LocalGaborRecognizer(Recognizer):
             needed = state.pairs.margins(weigh, rate).threshold(np.array([score]))[0]
         needed = needed if pair.plausible.all() else math.inf
         return Verdict(bool(score >= needed), score)._at(needed)
-
-    def _to_stored(self, state: Enrolment) -> tuple[dict[str, Any], dict[str, Array]]:
-        intersection, layout = state.intersection, state.intersection.layout
-        names = "blocks", "fusion", "weight", "tolerant", "mirror"
-        parameters = {name: getattr(layout, name) for name in names}
-        parameters |= {"turn": intersection.turn, "normalize": intersection.normalize}
-        parameters |= {"matcher": state.wanted, "descriptor": format2.of_patterns(layout.coder)}
-        fields: dict[str, Any] = {
-            "kind": "patterns",
-            "parameters": parameters,
-            "matcher": state.matcher.name,
-        }
-        fields |= {"taught": state.taught, "teachers": sorted(state.teachers)}
-        arrays = {"templates": state.gallery.templates}
-        if state.projection is not None:
-            arrays |= state.projection.to_arrays()
-        if isinstance(state.matcher, BfldMatcher):
-            arrays["embeddings"] = state.matcher.as_embeddings(state.gallery.keys)
-        return fields, arrays
-
-    @classmethod
-    def _restored(
-        cls, parameters: dict[str, Any], fields: dict[str, Any], arrays: dict[str, Array]
-    ) -> Self:
-        descriptor = LocalGaborPatterns(**format2.as_parameters(parameters.pop("descriptor")))
-        model = cls(descriptor, **parameters)
-        state = model._blank()
-        labels, empty = (
-            as_labels(fields["labels"], len(arrays["templates"])),
-            state.gallery.templates,
-        )
-        templates = take(arrays, "templates", empty.dtype, len(labels), empty.shape[1])
-        if taught := check_integer("taught", fields["taught"], 0, 2**31):
-            projection = BfldMatcher.from_arrays(arrays, state.intersection.layout)
-            teachers = frozenset(fields["teachers"]).intersection(labels.tolist())
-            state = replace(state, projection=projection, taught=taught, teachers=teachers)
-        if check_choice("matcher", fields["matcher"], ("intersection", "bfld")) == "bfld":
-            projection = state.required_projection()
-            state = replace(state, matcher=projection)
-            keys = projection.as_keys(
-                take(arrays, "embeddings", np.int16, len(labels), projection.width)
-            )
-        else:
-            keys = state.matcher.encode(templates, None)
-        model._state = replace(
-            state, gallery=Gallery(labels, templates, keys, np.empty((len(labels), 0), np.uint8))
-        )
-        return model

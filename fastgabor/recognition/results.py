@@ -12,8 +12,6 @@ from .labels import Label
 class _Thresholded:
     """Gives a named tuple a threshold that is no field, so that unpacking it does not see it."""
 
-    #: What the score had to reach. An automatic one differs from face to face, and is infinite
-    #: where no score would do: for a blank or noise image, or with nobody enrolled.
     threshold: float = math.inf
 
     def _at(self, threshold: float) -> Self:
@@ -22,20 +20,43 @@ class _Thresholded:
 
 
 class _MatchFields(NamedTuple):
-    #: None for a stranger.
     label: Label | None
-    #: The best score, even if it was refused; 0 with nobody enrolled.
     score: float
-    #: The likeliest people as (label, score), best first.
     candidates: list[tuple[Label, float]]
 
 
 class Match(_MatchFields, _Thresholded):
-    """Who a face is. It unpacks to `label`, `score` and `candidates`, and has a `threshold`."""
+    """Who a face is, from `identify`. It unpacks to `label`, `score` and `candidates`.
+
+    Attributes
+    ----------
+    label : str, int or None
+        None for a stranger.
+    score : float
+        The best score, even if it was refused; 0 with nobody enrolled.
+    candidates : list of (label, score)
+        The likeliest people, best first.
+    threshold : float
+        What the score had to reach. An automatic one differs from face to face, and is infinite
+        where no score would do: for a blank or noise image, or with nobody enrolled.
+
+    Examples
+    --------
+    >>> import fastgabor as fg
+    >>> images, labels = fg.generate_faces(2, 1)
+    >>> model = fg.LocalGaborRecognizer().fit(images, labels)
+    >>> match = model.identify(images)[0]
+    >>> label, score, candidates = match
+    >>> label, score >= match.threshold, len(candidates)
+    ('person1', True, 2)
+    """
 
     @classmethod
     def among(cls, people: Array, scores: Array, top: int, threshold: float) -> Self:
-        """From one face's score for each person. Those at -inf were not scored."""
+        """From one face's score for each person. Those at -inf were not scored.
+
+        :meta private:
+        """
         scored = np.flatnonzero(scores > -np.inf)
         best = scored[np.argsort(-scores[scored], kind="stable")[:top]]
         candidates = list(zip(people[best].tolist(), scores[best].tolist(), strict=True))
@@ -49,9 +70,23 @@ class _VerdictFields(NamedTuple):
 
 
 class Verdict(_VerdictFields, _Thresholded):
-    """Whether two faces are one person.
+    """Whether two faces are one person, from `verify`. It unpacks to `same` and `score`.
 
-    It unpacks to `same`, which is also its truth value, and `score`. It has a `threshold`.
+    Attributes
+    ----------
+    same : bool
+        It is also the verdict's truth value.
+    score : float
+    threshold : float
+        What the score had to reach, as in `Match`.
+
+    Examples
+    --------
+    >>> import fastgabor as fg
+    >>> a, b = fg.generate_faces(2, 1)[0]
+    >>> verdict = fg.LocalGaborRecognizer().verify(a, b, threshold=0.9)
+    >>> bool(verdict), verdict.threshold
+    (False, 0.9)
     """
 
     def __bool__(self) -> bool:

@@ -32,9 +32,9 @@ class State:
     #: The layout of the standard templates, by which strangers are told. None for a format 1
     #: model that has none.
     standard: Layout | None
-    #: Whether that is the matcher's layout too, so that one probe serves both.
+    #: Whether that is the matcher's layout too, so that one probe serves it and the decision rule.
     is_standard: bool = False
-    #: What `calibrate` found.
+    #: What `calibrate` found, for `identify` and for `verify`.
     searches: Calibration = field(default_factory=Calibration)
     pairs: Calibration = field(default_factory=Calibration)
 

@@ -1,4 +1,4 @@
-"""How model format 2 spells settings. docs/formats.md describes every field."""
+"""How model formats 2 and 3 spell settings. docs/formats.md describes every field."""
 
 from typing import Any
 

@@ -1,0 +1,26 @@
+"""Lets a function's parameter be given under a second name."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def aliases(**names: str) -> Callable[[_Function], _Function]:
+    """A decorator. With ``aliases(old="new")``, the keyword `old` is passed on as `new`."""
+
+    def decorate(function: _Function) -> _Function:
+        @wraps(function)
+        def call(*arguments: Any, **options: Any) -> Any:
+            renamed = {names[name]: options.pop(name) for name in names if name in options}
+            return function(*arguments, **options, **renamed)
+
+        return cast(_Function, call)
+
+    return decorate
+
+
+#: For the methods that scikit-learn calls. Their signatures must say `X` and `y`, as it takes
+#: any other name for metadata.
+images_and_labels = aliases(images="X", labels="y")
