@@ -173,11 +173,28 @@ def normalized(scores, table, labels):
     return np.array(found)
 
 
-def sketch(counts):
-    """Of a default template: the root of each block's counts, for 24 of the filters."""
-    kept = [at for at in range(8, 40) if (at + at // 8) % 4 != 1]
-    pooled = counts.reshape(2, 4, 2, 4, 2, 40, 16).sum(axis=(2, 4))[..., kept, :]
-    return np.rint(255 * np.sqrt(pooled / 440)).ravel()
+def sketch(counts, blocks, n_orientations):
+    """The root of each block's counts for some of the filters, from 0 to 255, before rounding."""
+    patterns, rows, columns, filters, bins = counts.shape
+    scales = np.arange(filters) // n_orientations
+    kept = [at for at in range(filters) if scales[at] and (at + scales[at]) % 4 != 1]
+    pooled = np.zeros((patterns, *blocks, filters, bins))
+    for y, x in np.ndindex(rows, columns):
+        pooled[:, y * blocks[0] // rows, x * blocks[1] // columns] += counts[:, y, x]
+    largest_area = pooled.sum(axis=-1).max()
+    pooled = pooled[..., kept, :] if len(kept) > filters / 2 else pooled
+    return 255 * np.sqrt(pooled / largest_area).ravel()
+
+
+def flipped(counts, axis):
+    """The counts of an image that is flipped along `axis`, for filters at 8 orientations."""
+    ring, out = RINGS[counts.shape[-1].bit_length() - 1], np.empty_like(counts)
+    bits = [ring.index((-dy, dx) if axis == 0 else (dy, -dx)) for dy, dx in ring]
+    partners = [scale * 8 + -turn % 8 for scale, turn in np.ndindex(counts.shape[3] // 8, 8)]
+    for code in range(counts.shape[-1]):
+        moved = sum(1 << to for bit, to in enumerate(bits) if code >> bit & 1)
+        out[..., moved] = np.flip(counts[..., code], 1 + axis)[..., partners]
+    return out
 
 
 def fisher_directions(samples, labels, regularization):

@@ -162,8 +162,8 @@ def test_any_damage_is_a_clear_error(tmp_path, rng):
         path.write_bytes(content)
         with pytest.raises(ModelFileError, match=r"broken\.fgm"):
             load(path)
-    path.write_bytes(whole[:8] + b"\3" + whole[9:])
-    with pytest.raises(ModelFileError, match=r"version 3.*newer"):
+    path.write_bytes(whole[:8] + b"\4" + whole[9:])
+    with pytest.raises(ModelFileError, match=r"version 4.*newer"):
         load(path)
 
 

@@ -202,12 +202,6 @@ def test_normalised_scores_match_their_twin(people, count, each):
     np.testing.assert_allclose(model.scores(images).max(axis=1), 1)
 
 
-def test_sketches_match_their_twin(people):
-    counts = LocalGaborPatterns().histograms(people[0][:3, 0])
-    found = LocalGaborRecognizer()._blank().matcher.encode(counts.reshape(3, -1), 1)
-    assert np.abs(found.astype(int) - [naive.sketch(one) for one in counts]).max() <= 1
-
-
 @pytest.mark.parametrize("make", BOTH)
 def test_a_left_palm_is_not_a_right_one(make, rng):
     palms = ndimage.gaussian_filter(rng.normal(size=(4, 88, 80)), (0, 1.5, 1.5)) + 1

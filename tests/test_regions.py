@@ -159,7 +159,7 @@ def test_bands_are_described_apart(rng):
     np.testing.assert_allclose(banded.transform([file]), expected[:1] / 257, rtol=1e-4)
     each = [TEXTURE.regions(band, labels)[1] for band in bands[0]]
     np.testing.assert_allclose(banded.regions(cubes[0], labels)[1], np.hstack(each), rtol=1e-5)
-    assert len(set(banded.feature_names(5))) == expected.shape[1]
+    assert len(set(banded.fit(cubes).get_feature_names_out())) == expected.shape[1]
     with pytest.raises(InputError, match=r"pass \[image\]"):
         banded.transform(cubes[0])
     with pytest.raises(ImageError, match="number of bands"):

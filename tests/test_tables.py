@@ -247,7 +247,7 @@ def test_bands_are_outermost_and_named(cli, cubes):
     bands = [int(name.split("_")[0].removeprefix("band")) for name in list(whole)[2:]]
     assert bands == sorted(bands) and list(whole)[2:] == list(by_region)[3:]
     for part in fg.GaborTexture(channel_axis=0), fg.LocalBinaryPatterns(channel_axis=0):
-        names = part.feature_names(5)
+        names = part.fit(cubes).get_feature_names_out()
         np.testing.assert_allclose(whole[names], part.transform(cubes), 1e-5)
         rows = [part.regions(cube, f"labels/{at}.png")[1] for at, cube in enumerate(cubes)]
         np.testing.assert_array_equal(by_region[names], np.vstack(rows))

@@ -14,7 +14,7 @@ from ..filtering.bank import GaborBank, with_changed_bank
 from ..images.collection import Images, settled
 
 
-class Extractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class Extractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """A scikit-learn transformer of images, whose features depend on nothing that is learnt.
 
     scikit-learn's own wrapper for `set_output` names the columns by what `fit` saw, and computes
@@ -149,7 +149,9 @@ class Extractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
             self._sklearn_output_config = {"transform": transform}  # The name that `clone` copies.
         return self
 
-    def _as_output(self, rows: Array, images: Images, names: Callable[[], Sequence[str]]) -> Any:
+    def _as_output(
+        self, rows: Array, images: Images, names: Callable[[], Sequence[str] | Array]
+    ) -> Any:
         """`rows` in the container that `set_output` or `sklearn.set_config` asks for."""
         if hasattr(rows, "__dask_graph__"):
             return rows
@@ -168,7 +170,7 @@ class _Rows(TransformerMixin):
     """One call's finished rows, as a transformer whose output scikit-learn will wrap."""
 
     rows: Array
-    names: Callable[[], Sequence[str]]
+    names: Callable[[], Sequence[str] | Array]
 
     def transform(self, X: Images) -> Array:
         return self.rows
