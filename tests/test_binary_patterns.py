@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 import fastgabor as fg
 from fastgabor.features import zones
-from fastgabor.patterns import bands
+from fastgabor.patterns import slabs
 
 SCALES = {
     "uniform": [(8, 1), (12, 1.5), (40, 3)],
@@ -64,7 +64,7 @@ def slow_row(image, region, scales, method, completed, grid):
 @pytest.fixture
 def small_pieces(monkeypatch):
     monkeypatch.setattr(zones, "_BLOCK_VALUES", 40**2)
-    monkeypatch.setattr(bands, "_PIECE_PIXELS", 2**10)
+    monkeypatch.setattr(slabs, "_SLAB_PIXELS", 2**10)
 
 
 @pytest.mark.parametrize("completed", [False, True])

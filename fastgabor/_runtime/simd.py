@@ -367,3 +367,24 @@ def _prefetcher(writing: bool) -> Any:
 #: or to write it.
 prefetch = _prefetcher(False)
 prefetch_to_write = _prefetcher(True)
+
+
+@intrinsic
+def unsigned(typing: Any, value: Any) -> Any:
+    """The same bits as unsigned integers, lane for lane."""
+    vector = Vector(types.Integer.from_bitwidth(value.element.bitwidth, False), value.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], context.get_value_type(vector))
+
+    return vector(value), emit
+
+
+@intrinsic
+def every(typing: Any, mask: Any) -> Any:
+    """Whether `mask` holds in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call(builder, "vector.reduce.and", values[0].type, ir.IntType(1), list(values))
+
+    return types.boolean(mask), emit

@@ -13,12 +13,12 @@ from .._runtime.arrays import Array
 from .._runtime.cache import remembered
 from .._runtime.checks import check_choice, check_integer, check_number, check_pair
 from .._runtime.errors import InputError
+from ..patterns.circle_codes import METHODS, code_count, code_ranks, possible_codes
 from ..patterns.circle_counts import add_counts, add_sums
 from ..patterns.histograms import check_count
-from ..patterns.labels import METHODS, label_count, label_ranks, possible_labels
 from ..patterns.sampling import MAX_POINTS, MAX_RADIUS, circle
 from .coder import NORMS, normalize_cells
-from .pattern_totals import Patch, Total, whole_images, zone_totals, zoned_piece
+from .pattern_totals import Total, ZonedStack, whole_images, zone_totals, zoned_piece
 from .texture_base import TextureExtractor
 from .zones import Zoning
 
@@ -26,7 +26,7 @@ from .zones import Zoning
 MAX_BINS = 2**18
 # Means are lowered by this share, so that rounding cannot lift one above values that equal it.
 _SLACK = 1e-12
-_NO_POINTS = np.empty((0, 3))
+_NO_POINTS = np.empty((0, 2))
 
 
 class LocalBinaryPatterns(TextureExtractor):
@@ -97,7 +97,7 @@ class LocalBinaryPatterns(TextureExtractor):
         kind = METHODS.index(check_choice("method", self.method, METHODS))
         scales = tuple(_Scale(*pair, kind, bool(self.completed)) for pair in _pairs(self.scales))
         for scale in scales:
-            if label_count(scale.points, kind) > MAX_BINS or scale.bins > MAX_BINS:
+            if code_count(scale.points, kind) > MAX_BINS or scale.bins > MAX_BINS:
                 raise InputError(
                     f"{'completed ' * scale.completed}{self.method!r} patterns of {scale.points}"
                     f" points have over {MAX_BINS:,} codes: use fewer points, or method='uniform'"
@@ -141,27 +141,27 @@ class _Scale:
 
     @cached_property
     def bins(self) -> int:
-        labels = len(possible_labels(self.points, self.kind))
-        return 2 * labels**2 if self.completed else labels
+        codes = len(possible_codes(self.points, self.kind))
+        return 2 * codes**2 if self.completed else codes
 
     def magnitudes(self) -> Total:
         """The sum of |point - centre|, and the number of its terms."""
         points = circle(self.points, self.radius)
-        return Total(self.border, 2, np.float64, lambda band, _, out: add_sums(band, points, out))
+        return Total(self.border, 2, np.float64, lambda slab, _, out: add_sums(slab, points, out))
 
     def histogram(self, thresholds: Array) -> Total:
         """The counts, given `add_counts`' thresholds for every image."""
-        fixed = circle(self.points, self.radius), self.kind, label_ranks(self.points, self.kind)
+        fixed = circle(self.points, self.radius), self.kind, code_ranks(self.points, self.kind)
         return Total(
             self.border,
             self.bins,
             np.uint32,
-            lambda band, images, out: add_counts(band, *fixed, thresholds[images], out),
+            lambda slab, images, out: add_counts(slab, *fixed, thresholds[images], out),
         )
 
 
 #: The sum of the pixels, and their number.
-_PIXELS = Total(0, 2, np.float64, lambda band, _, out: add_sums(band, _NO_POINTS, out))
+_PIXELS = Total(0, 2, np.float64, lambda slab, _, out: add_sums(slab, _NO_POINTS, out))
 
 
 @dataclass(frozen=True)
@@ -183,50 +183,53 @@ class _Histograms:
         return max(scale.border for scale in self.scales)
 
     def of_stack(self, stack: Array, out: Array) -> None:
-        patch = whole_images(stack, self.grid)
-        self._describe(lambda: [patch], out)
+        self._describe(lambda: [whole_images(stack, self.grid)], out)
 
     def of_zones(self, zoning: Zoning) -> Array:
         out = np.empty((zoning.bands, zoning.count, len(self.names)), np.float32)
         self._describe(lambda: map(zoned_piece, zoning), out)
         return out
 
-    def _describe(self, patches: Callable[[], Iterable[Patch]], out: Array) -> None:
-        """Write (images, zones, features). Completed patterns go through the patches twice."""
+    def _describe(self, stacks: Callable[[], Iterable[ZonedStack]], out: Array) -> None:
+        """Write (images, zones, features). Completed patterns go through the stacks twice."""
         shape = out.shape[:2]
-        thresholds = self._thresholds(patches(), shape) if self.scales[0].completed else None
+        thresholds = self._thresholds(stacks(), shape) if self.scales[0].completed else None
 
-        def histograms(patch: Patch) -> list[Total]:
+        def histograms(stack: ZonedStack) -> list[Total]:
             if thresholds is None:
                 return [scale.histogram(np.empty((0, 0, 2))) for scale in self.scales]
-            own = thresholds.take(np.append(0, patch.owners), axis=2)  # Any will do for zone 0.
+            own = thresholds.take(np.append(0, stack.owners), axis=2)  # Any will do for zone 0.
             return list(map(_Scale.histogram, self.scales, own))
 
         sums = [np.zeros((*shape, scale.bins), np.uint32) for scale in self.scales]
-        self._add_up(patches(), histograms, sums)
+        self._add_up(stacks(), histograms, sums)
         columns = out.reshape(-1, out.shape[2])
         for counts in sums:
             bins = counts.shape[2]
             normalize_cells(counts.reshape(-1, bins), bins, self.norm, columns[:, :bins])
             columns = columns[:, bins:]
 
-    def _thresholds(self, patches: Iterable[Patch], shape: tuple[int, ...]) -> Array:
+    def _thresholds(self, stacks: Iterable[ZonedStack], shape: tuple[int, ...]) -> Array:
         """(scales, images, zones, 2): the mean magnitude and the mean pixel of a zone's region."""
         totals = [_PIXELS, *(scale.magnitudes() for scale in self.scales)]
         sums, cells = np.zeros((len(totals), *shape, 2)), self.grid[0] * self.grid[1]
-        self._add_up(patches, lambda _: totals, list(sums))
+        self._add_up(stacks, lambda _: totals, list(sums))
         sums = sums.reshape(len(totals), shape[0], shape[1] // cells, cells, 2).sum(axis=3)
         means = (sums[..., 0] / np.maximum(sums[..., 1], 1)).repeat(cells, axis=2)
         means -= _SLACK * np.abs(means)
         return np.stack(np.broadcast_arrays(means[1:], means[0]), axis=-1)
 
     def _add_up(
-        self, patches: Iterable[Patch], totals: Callable[[Patch], list[Total]], sums: list[Array]
+        self,
+        stacks: Iterable[ZonedStack],
+        totals: Callable[[ZonedStack], list[Total]],
+        sums: list[Array],
     ) -> None:
-        for patch in patches:
-            found = zone_totals(patch, totals(patch), self.n_jobs)
+        points = max(scale.points for scale in self.scales)
+        for stack in stacks:
+            found = zone_totals(stack, totals(stack), points, self.n_jobs)
             for whole, part in zip(sums, found, strict=True):
-                whole[:, patch.owners] += part
+                whole[:, stack.owners] += part
 
 
 @remembered
@@ -235,9 +238,9 @@ def _names(scales: tuple[_Scale, ...]) -> list[str]:
     names = []
     for scale in scales:
         start = f"lbp_p{scale.points}_r{np.format_float_positional(scale.radius, trim='-')}"
-        labels = possible_labels(scale.points, scale.kind).tolist()
+        codes = possible_codes(scale.points, scale.kind).tolist()
         if scale.completed:
-            names += [f"c{start}_s{s}_m{m}_c{c}" for s, m, c in product(labels, labels, (0, 1))]
+            names += [f"c{start}_s{s}_m{m}_c{c}" for s, m, c in product(codes, codes, (0, 1))]
         else:
-            names += [f"{start}_code{label}" for label in labels]
+            names += [f"{start}_code{code}" for code in codes]
     return names

@@ -1,4 +1,4 @@
-"""Runs the kernels of `circle_counts.py` over images, band by band and in parallel."""
+"""Runs the kernels of `circle_counts.py` over images, slab by slab and in parallel."""
 
 from collections.abc import Callable
 from functools import reduce
@@ -12,9 +12,10 @@ from .._runtime.cache import remembered
 from .._runtime.errors import ImageError
 from .._runtime.simd import LANES
 from .._runtime.threads import free_threads, parallel_for
-from ..patterns.bands import cut_bands, padded_band
-from ..patterns.circle_counts import Band
-from .no_data import is_usable
+from ..images.pixels import LARGEST_VALUE
+from ..patterns.circle_counts import Slab
+from ..patterns.sampling import slab_dtype
+from ..patterns.slabs import cut_slabs, padded_slab
 from .zones import Piece
 
 # With fewer pixels, a second thread costs more than it saves.
@@ -24,16 +25,16 @@ _PARALLEL_PIXELS = 2**16
 _COPIED_VALUES = 2**24
 
 
-class Patch(NamedTuple):
-    """Whole images, or a piece of one image's channels, with zones that they share."""
+class ZonedStack(NamedTuple):
+    """Whole images, or a piece of one image's bands, with zones that they share."""
 
     #: (images, h, w)
     pixels: Array
-    #: The whole image's row and column at which the patch starts.
+    #: The whole image's row and column at which the stack starts.
     origin: tuple[int, int]
-    #: For each zone of the patch, which it is of the whole image's.
+    #: For each zone of the stack, which it is of the whole image's.
     owners: Array
-    #: As in a `Band`. Zone z is that of `owners[z - 1]`.
+    #: As in a `Slab`. Zone z is that of `owners[z - 1]`.
     zones: Array
     zone_rows: Array
 
@@ -45,65 +46,74 @@ class Total(NamedTuple):
     border: int
     values: int
     dtype: Any
-    #: Adds a band of these images of the patch to their (images, zones, values).
-    add: Callable[[Band, slice, Array], None]
+    #: Adds a slab of these images of the stack to their (images, zones, values).
+    add: Callable[[Slab, slice, Array], None]
 
 
-def whole_images(stack: Array, grid: tuple[int, int]) -> Patch:
-    """The patch whose zones are the cells of each of (images, H, W)."""
-    return Patch(stack, (0, 0), np.arange(grid[0] * grid[1]), *_cells(stack.shape[1:], grid))
+def whole_images(images: Array, grid: tuple[int, int]) -> ZonedStack:
+    """The stack whose zones are the cells of each of (images, H, W)."""
+    return ZonedStack(images, (0, 0), np.arange(grid[0] * grid[1]), *_cells(images.shape[1:], grid))
 
 
 @remembered
 def _cells(shape: tuple[int, ...], grid: tuple[int, int]) -> tuple[Array, Array]:
-    """A patch's `zones` and `zone_rows`, where the rows of a cell share their zones."""
+    """A stack's `zones` and `zone_rows`, where the rows of a cell share their zones."""
     down, across = (np.arange(n) * cells // n for n, cells in zip(shape, grid, strict=True))
     cell_rows, zone_rows = np.unique(down, return_inverse=True)
     return _from_one(cell_rows[:, None] * grid[1] + across), zone_rows
 
 
 def _from_one(zones: Array) -> Array:
-    """Zones that are numbered from 0, as a `Band` takes them."""
+    """Zones that are numbered from 0, as a `Slab` takes them."""
     out = np.zeros((len(zones), zones.shape[1] + LANES), np.int32)
     np.add(zones, 1, out=out[:, :-LANES])
     return out
 
 
-def zoned_piece(piece: Piece) -> Patch:
-    """The patch of one of a `Zoning`'s pieces."""
+def zoned_piece(piece: Piece) -> ZonedStack:
+    """The stack of one of a `Zoning`'s pieces."""
     zones = _from_one(piece.zone_map())
-    return Patch(piece.pixels, piece.origin, piece.owners, zones, np.arange(len(zones)))
+    return ZonedStack(piece.pixels, piece.origin, piece.owners, zones, np.arange(len(zones)))
 
 
-def zone_totals(patch: Patch, totals: list[Total], n_jobs: int | None) -> list[Array]:
-    """Each total as (images, zones, values). Not even their last bits depend on `n_jobs`."""
-    (images, height, width), zones = patch.pixels.shape, len(patch.owners) + 1
+def zone_totals(
+    stack: ZonedStack, totals: list[Total], points: int, n_jobs: int | None
+) -> list[Array]:
+    """Each total as (images, zones, values), for circles of up to so many `points`.
+
+    Not even their last bits depend on `n_jobs`.
+    """
+    (images, height, width), zones = stack.pixels.shape, len(stack.owners) + 1
     margin = max(total.border for total in totals) + 2
-    bands = cut_bands(patch.pixels.shape, margin)
+    slabs = cut_slabs(stack.pixels.shape, margin)
     values = images * zones * sum(total.values for total in totals)
-    threads = free_threads(n_jobs if patch.pixels.size > _PARALLEL_PIXELS else 1)
+    threads = free_threads(n_jobs if stack.pixels.size > _PARALLEL_PIXELS else 1)
     # Floats must be added in a fixed order: they get as many copies as cost little beside pixels.
-    wanted = threads if totals[0].dtype == np.uint32 else patch.pixels.size // (4 * values)
-    copies = max(1, min(wanted, _COPIED_VALUES // values, len({rows.start for _, rows in bands})))
+    wanted = threads if totals[0].dtype == np.uint32 else stack.pixels.size // (4 * values)
+    copies = max(1, min(wanted, _COPIED_VALUES // values, len({rows.start for _, rows in slabs})))
     sums = [np.zeros((copies, images, zones, total.values), total.dtype) for total in totals]
-    shares = groupby(bands, lambda band: (band[1].start * copies // height, band[0]))
+    shares = groupby(slabs, lambda slab: (slab[1].start * copies // height, slab[0]))
     jobs = [(copy, list(some)) for (copy, _), some in shares]
 
     def work(index: int) -> None:
         copy, some = jobs[index]
         for maps, rows in some:
-            if not is_usable(patch.pixels[maps, rows].ravel()):
+            near = stack.pixels[maps, max(0, rows.start - margin) : rows.stop + margin]
+            peak = float(np.abs(near).max()) if near.dtype.kind == "f" else 0
+            if not peak < LARGEST_VALUE:
                 raise ImageError(
                     "the image has NaN, infinite or huge values;"
                     " to leave them out, pass it as a masked array"
                 )
-            padded = padded_band(patch.pixels, maps, rows, margin, np.float64)
-            origin = patch.origin[0] + rows.start, patch.origin[1]
+            # Each of a pixel's magnitudes may be twice the peak, and their sum must not overflow.
+            dtype = slab_dtype(near.dtype, points) if 4 * points * peak < LARGEST_VALUE else float
+            padded = padded_slab(stack.pixels, maps, rows, margin, dtype)
+            origin = stack.origin[0] + rows.start, stack.origin[1]
             for total, out in zip(totals, sums, strict=True):
                 top, bottom = max(rows.start, total.border), min(rows.stop, height - total.border)
                 box = top - rows.start, bottom - rows.start, total.border, width - total.border
-                band = Band(padded, margin, patch.zones, patch.zone_rows[rows], origin, box)
-                total.add(band, maps, out[copy, maps])
+                slab = Slab(padded, margin, stack.zones, stack.zone_rows[rows], origin, box)
+                total.add(slab, maps, out[copy, maps])
 
     parallel_for(len(jobs), work, threads)
     return [reduce(np.add, one[:, :, 1:]) for one in sums]

@@ -11,9 +11,21 @@ from .._runtime.checks import check_choice, check_integer, check_number
 from .._runtime.jit import inlined, kernel
 from .._runtime.simd import LANES
 from ..images.collection import as_stack
-from .bands import for_each_band
-from .labels import METHODS, label_count, take_label, walk_signs
-from .sampling import MAX_POINTS, MAX_RADIUS, PLANE, STRIP_ROWS, circle, new_sampler, planes, walker
+from .circle_codes import METHODS, SIGNS, code_count, new_doubts, settle, take_code, walk_signs
+from .sampling import (
+    MAX_POINTS,
+    MAX_RADIUS,
+    PLANE,
+    STRIP_ROWS,
+    Strip,
+    circle,
+    copy_centres,
+    new_planes,
+    place_of,
+    slab_dtype,
+    walker,
+)
+from .slabs import for_each_slab
 
 _METHODS = (*METHODS, "var")
 _VAR = _METHODS.index("var")
@@ -56,43 +68,49 @@ def local_binary_pattern(
     def work(padded: Array, some: slice, rows: slice) -> None:
         compute(padded, margin, rows.start, offsets, kind, out[some, rows])
 
-    for_each_band(maps, margin, np.float64, work, n_jobs)
+    dtype = np.float64 if kind == _VAR else slab_dtype(maps.dtype, points)
+    for_each_slab(maps, margin, dtype, work, n_jobs)
     return out.reshape(stack.shape)
 
 
 def _code_dtype(points: int, kind: int) -> Any:
     if kind == _VAR:
         return np.float64
-    count = label_count(points, kind)
+    count = code_count(points, kind)
     return np.min_scalar_type(count) if count < 2**32 else np.int64 if points < 63 else np.uint64
 
 
 @kernel
 def _codes(padded: Array, margin: int, first: int, circle: Array, kind: int, out: Array) -> None:
     count, height, width = out.shape
-    sampler, codes = new_sampler(padded, margin, circle, first, 0), planes(1).view(np.uint64)
+    planes, doubts = new_planes(2, padded.dtype), new_doubts(padded, len(circle))
     for image in range(count):
         for top in range(0, height, STRIP_ROWS):
             rows = min(STRIP_ROWS, height - top)
             for x in range(0, width, LANES):
-                walk_signs(sampler, image, top, x, rows, codes)
+                strip = Strip(place_of(padded, margin, image, top, x), rows, (first + top, x))
+                copy_centres(padded, strip, planes)
+                doubted = walk_signs(padded, circle, strip, planes, doubts)
+                settle(padded, circle, strip, planes, doubts.listed[:doubted])
                 for y in range(rows):
-                    label = simd.convert(take_label(codes, y * LANES, len(circle), kind), out.dtype)
-                    simd.store_first(out, (image * height + top + y) * width + x, label, width - x)
+                    code = take_code(planes, SIGNS + y * LANES, len(circle), kind)
+                    at = (image * height + top + y) * width + x
+                    simd.store_first(out, at, simd.convert(code, out.dtype), width - x)
 
 
 @inlined
-def _add_moments(values: Any, centres: Any, bit: int, at: int, state: tuple[Array, int]) -> None:
-    """The planes are the first point, and the sums of the steps from it and of their squares.
-
-    Measuring from the first point keeps the variance of equal points exactly zero.
+def _add_moments(
+    values: Any, point: int, at: int, corner: Any, sums: Array, state: None, count: int
+) -> int:
+    """The planes are centres of zero, the first point, and the sums of the steps from that and of
+    their squares. Measuring from the first point keeps the variance of equal points exactly zero.
     """
-    sums, first_bit = state
-    if bit == first_bit:
-        simd.store(sums, at, values)
-    step = values - simd.load(sums, at)
-    simd.store(sums, PLANE + at, simd.load(sums, PLANE + at) + step)
-    simd.store(sums, 2 * PLANE + at, simd.load(sums, 2 * PLANE + at) + step * step)
+    if point == 0:
+        simd.store(sums, PLANE + at, values)
+    step = values - simd.load(sums, PLANE + at)
+    simd.store(sums, 2 * PLANE + at, simd.load(sums, 2 * PLANE + at) + step)
+    simd.store(sums, 3 * PLANE + at, simd.load(sums, 3 * PLANE + at) + step * step)
+    return count
 
 
 _walk_moments = walker(_add_moments)
@@ -103,15 +121,15 @@ def _variances(
     padded: Array, margin: int, first: int, circle: Array, kind: int, out: Array
 ) -> None:
     count, height, width = out.shape
-    sampler, sums, points = new_sampler(padded, margin, circle, first, 0), planes(3), len(circle)
-    state = sums, np.uint64(1) << np.uint64(circle[0, 2])
+    sums, points = new_planes(4, padded.dtype), len(circle)
     for image in range(count):
         for top in range(0, height, STRIP_ROWS):
             rows = min(STRIP_ROWS, height - top)
             for x in range(0, width, LANES):
-                _walk_moments(sampler, image, top, x, rows, state)
+                strip = Strip(place_of(padded, margin, image, top, x), rows, (first + top, x))
+                _walk_moments(padded, circle, strip, sums, None)
                 for y in range(rows):
-                    total, squares = PLANE + y * LANES, 2 * PLANE + y * LANES
+                    total, squares = 2 * PLANE + y * LANES, 3 * PLANE + y * LANES
                     steps = simd.load(sums, total)
                     variance = (simd.load(sums, squares) - steps * steps / points) / points
                     variance = simd.where(variance > 0, variance, np.nan)

@@ -15,7 +15,7 @@ from .._runtime.pointers import stepped
 from .._runtime.simd import LANES, NATIVE_LANES
 from .._runtime.threads import process_lock
 from ..images.collection import as_stack
-from .bands import for_each_band
+from .slabs import for_each_slab
 
 MAX_COUNTS = 2**30
 
@@ -83,10 +83,10 @@ def block_histograms(
         box = rows.start, rows.stop, 0, width, rows.start, 0
         edges = row_edges[first : last + 1], column_edges
         count_cells(padded[:, None], UNSHIFTED, *edges, box, UNSHIFTED, counts)
-        with process_lock:  # Two bands may share a row of cells.
+        with process_lock:  # Two slabs may share a row of cells.
             out[some, first:last] += counts[0, :, :, :, 0]
 
-    for_each_band(maps, 0, np.min_scalar_type(n_bins - 1), work, n_jobs)
+    for_each_slab(maps, 0, np.min_scalar_type(n_bins - 1), work, n_jobs)
     return out.reshape(*stack.shape[:-2], *grid, n_bins)
 
 

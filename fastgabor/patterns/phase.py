@@ -10,7 +10,7 @@ from .._runtime.jit import kernel
 from .._runtime.simd import LANES
 from ..filtering.polar import load_parts, turns
 from ..images.pixels import as_numbers
-from .bands import for_each_band
+from .slabs import for_each_slab
 
 MAX_RANGES = 65536
 _ROW = 4096
@@ -43,7 +43,7 @@ def _quantize_rows(parts: Array, n_ranges: int, out: Array, n_jobs: int | None) 
     def work(padded: Array, _: slice, rows: slice) -> None:
         _quantize(padded[0], n_ranges, out[rows])
 
-    for_each_band(parts.reshape(1, len(out), -1), 0, np.float64, work, n_jobs)
+    for_each_slab(parts.reshape(1, len(out), -1), 0, np.float64, work, n_jobs)
 
 
 @kernel

@@ -1,8 +1,7 @@
-"""The points on a circle round each pixel, interpolated to the last bit as scikit-image does.
+"""The steps from each pixel to the points on a circle round it, which are interpolated.
 
-That interpolates along the rows, and then between two rows. The work is done on *strips*, one
-vector wide, where a pass along the rows serves every row of centres, and both of the points that
-lie above one another.
+The work is done on *strips* of a slab, one vector wide, and in the slab's own dtype. A step's last
+bits are not scikit-image's. `step_errors` bounds the gap, and `exact_points` has none.
 """
 
 from collections.abc import Callable
@@ -27,102 +26,122 @@ PLANE = STRIP_ROWS * LANES
 
 @remembered
 def circle(points: int, radius: float) -> Array:
-    """Each point's row offset, column offset and number, in order of column and then of row."""
-    numbers = np.arange(points, dtype=np.float64)
-    angles = 2 * np.pi * numbers / points
-    rows, columns = np.round([-radius * np.sin(angles), radius * np.cos(angles)], 5)
-    return np.stack([rows, columns, numbers], axis=1)[np.lexsort((rows, columns))]
+    """Each point's row offset and column offset."""
+    angles = 2 * np.pi * np.arange(points, dtype=np.float64) / points
+    return np.round(np.stack([-radius * np.sin(angles), radius * np.cos(angles)], axis=1), 5)
 
 
-class Sampler(NamedTuple):
-    """A circle on one of `bands.py`'s padded bands."""
+def slab_dtype(pixels: Any, points: int) -> Any:
+    """The narrowest float that holds every value of the dtype `pixels`, and a bit for each point."""
+    return np.float32 if points <= 32 and np.can_cast(pixels, np.float32) else np.float64
 
-    padded: Array
-    margin: int
-    circle: Array
-    #: The image's column at which the band starts.
-    left: int
-    #: (points, rows): how far past a whole row each point lies, for each row of centres.
-    downs: Array
-    #: Room for a strip's pass along the rows.
-    line: Array
+
+class Strip(NamedTuple):
+    """Where a strip lies."""
+
+    #: The flat place of its first pixel in the padded slab.
+    start: int
+    rows: int
+    #: That pixel's row and column in the whole image.
+    origin: tuple[int, int]
 
 
 @inlined
-def planes(count: int) -> Array:
-    """Flat float64 zeros for so many planes."""
-    return aligned_floats(2 * PLANE * count).view(np.float64)
+def place_of(padded: Array, margin: int, image: int, y: int, x: int) -> int:
+    """The flat place of a slab's pixel (y, x)."""
+    return (image * padded.shape[1] + y + margin) * padded.shape[2] + x + margin
 
 
 @helper
-def new_sampler(padded: Array, margin: int, circle: Array, top: int, left: int) -> Sampler:
-    """For a band that starts at the image's pixel (top, left).
+def new_planes(count: int, dtype: Any) -> Array:
+    """Flat zeros for at least so many planes."""
+    return aligned_floats(2 * PLANE * count).view(dtype)
 
-    The last bits of a point's place vary with the centre's place in the image. They decide exact
-    ties, which 8-bit photographs are full of.
+
+@inlined
+def copy_centres(padded: Array, strip: Strip, planes: Array) -> None:
+    """Fill the first plane with a strip's pixels."""
+    for y in range(strip.rows):
+        simd.store(planes, y * LANES, simd.load(padded, strip.start + y * padded.shape[2]))
+
+
+def walker(visit: Callable[..., int]) -> Callable[..., int]:
+    """Compile `walk(padded, circle, strip, planes, state)`, where the first plane has the centres.
+
+    For each point and each row it calls `visit(steps, point, at, corner, planes, state, count)`.
+    `at` is the row's place in a plane, and `corner` the flat place of the first of the four pixels
+    round the point, or None for a point on a pixel. Each visit returns the next one's `count`.
     """
-    downs = np.empty((len(circle), padded.shape[1] - 2 * margin))
-    for point in range(len(circle)):
-        for y in range(downs.shape[1]):
-            row = top + y + circle[point, 0]
-            downs[point, y] = row - np.floor(row)
-    return Sampler(padded, margin, circle, left, downs, planes(2 + 2 * margin // STRIP_ROWS))
+
+    def walk(padded: Array, circle: Array, strip: Strip, planes: Array, state: Any) -> int:
+        stride, count = padded.shape[2], 0
+        for point in range(len(circle)):
+            row, column = np.floor(circle[point, 0]), np.floor(circle[point, 1])
+            down, across = circle[point, 0] - row, circle[point, 1] - column
+            corner = strip.start + int(row) * stride + int(column)
+            if down == 0 and across == 0:
+                for at in range(0, strip.rows * LANES, LANES):
+                    steps = simd.load(padded, corner) - simd.load(planes, at)
+                    count = visit(steps, point, at, None, planes, state, count)
+                    corner += stride
+                continue
+            # Only differences are weighted. So equal pixels give an exact step, and a bright
+            # image's steps are as accurate as a dark one's.
+            upper = simd.load(padded, corner)
+            upper_slope = simd.load(padded, corner + 1) - upper
+            for at in range(0, strip.rows * LANES, LANES):
+                lower = simd.load(padded, corner + stride)
+                lower_slope = simd.load(padded, corner + stride + 1) - lower
+                steps = upper - simd.load(planes, at)
+                steps = simd.multiply_add(upper_slope, across * (1 - down), steps)
+                steps = simd.multiply_add(lower - upper, down, steps)
+                steps = simd.multiply_add(lower_slope, across * down, steps)
+                count = visit(steps, point, at, corner, planes, state, count)
+                upper, upper_slope, corner = lower, lower_slope, corner + stride
+        return count
+
+    return helper(walk)
+
+
+@helper
+def step_errors(padded: Array) -> Array:
+    """For each `corner`, a size above which a step surely has the sign that scikit-image finds.
+
+    It is negative where the four pixels are equal, since any step to them is right.
+    """
+    errors, stride = np.empty(padded.size, padded.dtype), padded.shape[2]
+    for at in range(0, padded.size - stride, LANES):
+        first = simd.load(padded, at)
+        spread = simd.absolute(simd.load(padded, at + 1) - first)
+        spread += simd.absolute(simd.load(padded, at + stride) - first)
+        spread += simd.absolute(simd.load(padded, at + stride + 1) - first)
+        # 32 roundings of our float32 differences, 16 of its float64 pixels, and underflow.
+        error = spread * 2.0**-19 + simd.absolute(first) * 2.0**-49 + 2.0**-126
+        simd.store(errors, at, simd.where(spread == 0, -1, error))
+    return errors
 
 
 @inlined
-def place_of(sampler: Sampler, image: int, y: int, x: int) -> int:
-    """The flat place in `sampler.padded` of the band's pixel (y, x)."""
-    _, rows, stride = sampler.padded.shape
-    return (image * rows + y + sampler.margin) * stride + x + sampler.margin
-
-
-@inlined
-def _between(first: Any, second: Any, fraction: Any) -> Any:
+def _between(first: Any, second: Any, place: Any) -> Any:
+    fraction = place - simd.floor(place)
     return simd.where(first == second, first, (1 - fraction) * first + fraction * second)
 
 
 @inlined
-def quick_between(first: Any, second: Any, fraction: Any) -> Any:
-    """An interpolation whose last bit may differ from scikit-image's: for sums, not for codes."""
-    return simd.multiply_add(second - first, fraction, first)
+def _doubles(padded: Array, at: int) -> Any:
+    return simd.convert(simd.load(padded, at), np.float64)
 
 
-def walker(
-    visit: Callable[..., None], between: Callable[..., Any] = _between
-) -> Callable[..., None]:
-    """Compile `walk(sampler, image, top, x, height, state)` for the strip at the band's (top, x).
+@inlined
+def exact_points(padded: Array, circle: Array, strip: Strip, point: int, y: int) -> Any:
+    """One point of each pixel in a strip's row, interpolated to the last bit as scikit-image does.
 
-    For each point and each row it calls `visit(values, centres, bit, at, state)`, where `bit` is
-    the point's bit in a code, and `at` the row's place in a plane.
+    The last bits of a point's place vary with the centre's place in the image. They decide exact
+    ties, which 8-bit photographs are full of.
     """
-
-    def walk(sampler: Sampler, image: int, top: int, x: int, height: int, state: Any) -> None:
-        padded, margin, circle, left, downs, line = sampler
-        start, stride = place_of(sampler, image, top, x), padded.shape[2]
-        columns = simd.convert(simd.lane_numbers(), np.float64) + (left + x)
-        done = -margin
-        for point in range(len(circle)):
-            row, column = circle[point, 0], circle[point, 1]
-            above, beside = int(np.floor(row)), start + int(np.floor(column))
-            bit = np.uint64(1) << np.uint64(circle[point, 2])
-            if row == above and column == np.floor(column):
-                for y in range(height):
-                    values = simd.load(padded, beside + (above + y) * stride)
-                    visit(values, simd.load(padded, start + y * stride), bit, y * LANES, state)
-                done = -margin
-                continue
-            # The point before has left some of the rows in `line`, if it is in the same column.
-            first = max(above, done) if column == circle[point - 1, 1] else above
-            across, done = columns + column - simd.floor(columns + column), above + height + 1
-            for y in range(first, done):
-                at = beside + y * stride
-                values = between(simd.load(padded, at), simd.load(padded, at + 1), across)
-                simd.store(line, (margin + y) * LANES, values)
-            upper = simd.load(line, (margin + above) * LANES)
-            for y in range(height):
-                lower = simd.load(line, (margin + above + y + 1) * LANES)
-                values = between(upper, lower, downs[point, np.uint64(top + y)])
-                visit(values, simd.load(padded, start + y * stride), bit, y * LANES, state)
-                upper = lower
-
-    return helper(walk)
+    row, column, stride = circle[point, 0], circle[point, 1], padded.shape[2]
+    at = strip.start + (y + int(np.floor(row))) * stride + int(np.floor(column))
+    columns = simd.convert(simd.lane_numbers(), np.float64) + strip.origin[1] + column
+    upper = _between(_doubles(padded, at), _doubles(padded, at + 1), columns)
+    lower = _between(_doubles(padded, at + stride), _doubles(padded, at + stride + 1), columns)
+    return _between(upper, lower, simd.like(upper, strip.origin[0] + y + row))

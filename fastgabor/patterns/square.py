@@ -11,7 +11,7 @@ from .._runtime.arrays import Array
 from .._runtime.checks import check_choice
 from .._runtime.jit import inlined, kernel
 from ..images.collection import as_stack
-from .bands import for_each_band
+from .slabs import for_each_slab
 
 NEIGHBORS = (4, 8)
 # Booleans, and floats of a size that kernels do not know.
@@ -52,10 +52,10 @@ def _square_codes(stack: Array, neighbors: int, differs: bool, n_jobs: int | Non
     def work(padded: Array, some: slice, rows: slice) -> None:
         codes = np.empty(padded.shape, np.uint8)
         ends = rows.start == 0, rows.stop == maps.shape[1]
-        _code_band(padded, maps.shape[2], *ends, neighbors, differs, codes)
+        _code_slab(padded, maps.shape[2], *ends, neighbors, differs, codes)
         out[some, rows] = codes[:, :-2, : maps.shape[2]]
 
-    for_each_band(maps, 1, exact, work, n_jobs)
+    for_each_slab(maps, 1, exact, work, n_jobs)
     return out.reshape(stack.shape)
 
 
@@ -124,7 +124,7 @@ _code_at_least, _code_differing = (
 
 
 @kernel
-def _code_band(
+def _code_slab(
     padded: Array, width: int, top: bool, bottom: bool, neighbors: int, differs: bool, out: Array
 ) -> None:
     """This runs over whole flat planes, spare columns included. `out` has spare rows."""

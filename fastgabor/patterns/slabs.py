@@ -1,4 +1,4 @@
-"""Feeds the pattern kernels: a stack in padded, cache-sized pieces, in parallel."""
+"""Feeds the pattern kernels: a stack in padded, cache-sized runs of rows, or *slabs*, in parallel."""
 
 import math
 from collections.abc import Callable
@@ -11,23 +11,23 @@ from .._runtime.errors import InputError
 from .._runtime.simd import LANES
 from .._runtime.threads import parallel_for
 
-_PIECE_PIXELS = 2**16
+_SLAB_PIXELS = 2**16
 # The longest vector, which may be read past the last row.
 _SPARE = 64
 # Waking a thread costs more than coding fewer pixels than this.
 _PARALLEL_PIXELS = 2**19
 
 
-def cut_bands(shape: tuple[int, ...], margin: int) -> list[tuple[slice, slice]]:
-    """The maps and the rows of pieces that cover a stack (maps, H, W)."""
+def cut_slabs(shape: tuple[int, ...], margin: int) -> list[tuple[slice, slice]]:
+    """The maps and the rows of slabs that cover a stack (maps, H, W)."""
     count, height, width = shape
     stride = _stride(width, margin)
-    band = min(height, max(8, 4 * margin, _PIECE_PIXELS // stride))
-    group = max(1, _PIECE_PIXELS // ((band + 2 * margin) * stride))
+    tall = min(height, max(8, 4 * margin, _SLAB_PIXELS // stride))
+    group = max(1, _SLAB_PIXELS // ((tall + 2 * margin) * stride))
     return [
-        (slice(first, min(first + group, count)), slice(top, min(top + band, height)))
+        (slice(first, min(first + group, count)), slice(top, min(top + tall, height)))
         for first in range(0, count, group)
-        for top in range(0, height, band)
+        for top in range(0, height, tall)
     ]
 
 
@@ -36,7 +36,7 @@ def _stride(width: int, margin: int) -> int:
     return round_up(width + 2 * margin, LANES) + LANES | LANES
 
 
-def padded_band(stack: Array, maps: slice, rows: slice, margin: int, dtype: Any) -> Array:
+def padded_slab(stack: Array, maps: slice, rows: slice, margin: int, dtype: Any) -> Array:
     """`stack[maps, rows]` at (margin, margin), among its neighbours or zeros beyond the stack.
 
     Its rows may be read in whole vectors.
@@ -49,20 +49,20 @@ def padded_band(stack: Array, maps: slice, rows: slice, margin: int, dtype: Any)
     return padded
 
 
-def for_each_band(
+def for_each_slab(
     stack: Array,
     margin: int,
     dtype: Any,
     work: Callable[[Array, slice, slice], None],
     n_jobs: int | None,
 ) -> None:
-    """Call `work(padded, maps, rows)` with each `padded_band` of `stack` (maps, H, W)."""
-    bands = cut_bands(stack.shape, margin)
+    """Call `work(padded, maps, rows)` with each `padded_slab` of `stack` (maps, H, W)."""
+    slabs = cut_slabs(stack.shape, margin)
 
-    def piece(index: int) -> None:
-        maps, rows = bands[index]
+    def one(index: int) -> None:
+        maps, rows = slabs[index]
         if stack.dtype.kind == "f" and not np.isfinite(stack[maps, rows]).all():
             raise InputError("the input contains NaN or infinity")
-        work(padded_band(stack, maps, rows, margin, dtype), maps, rows)
+        work(padded_slab(stack, maps, rows, margin, dtype), maps, rows)
 
-    parallel_for(len(bands), piece, n_jobs if stack.size > _PARALLEL_PIXELS else 1)
+    parallel_for(len(slabs), one, n_jobs if stack.size > _PARALLEL_PIXELS else 1)

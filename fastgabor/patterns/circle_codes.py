@@ -1,0 +1,117 @@
+"""From the points on a circle to a *pattern* of bits, and from that to each method's code."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._runtime import simd
+from .._runtime.arrays import Array
+from .._runtime.cache import remembered
+from .._runtime.jit import helper, inlined
+from .._runtime.simd import LANES
+from .sampling import PLANE, STRIP_ROWS, Strip, exact_points, step_errors, walker
+
+METHODS = ("default", "ror", "uniform", "nri_uniform")
+DEFAULT, ROR, UNIFORM, NRI_UNIFORM = range(len(METHODS))
+#: Where the plane of sign patterns starts, after that of the centres.
+SIGNS = PLANE
+
+
+def code_count(points: int, kind: int) -> int:
+    """All codes are less than this."""
+    return {UNIFORM: points + 2, NRI_UNIFORM: points * (points - 1) + 3}.get(kind, 1 << points)
+
+
+@remembered
+def possible_codes(points: int, kind: int) -> Array:
+    """The codes that a histogram has bins for, in rising order."""
+    codes = np.arange(code_count(points, kind))
+    for turn in range(1, points if kind == ROR else 0):
+        turned = (codes >> turn | codes << points - turn) & (1 << points) - 1
+        codes = codes[codes <= turned]
+    return codes
+
+
+@remembered
+def code_ranks(points: int, kind: int) -> Array:
+    """Each code's place among the `possible_codes`."""
+    return possible_codes(points, kind).searchsorted(np.arange(code_count(points, kind)))
+
+
+class Doubts(NamedTuple):
+    """What it takes to find the steps that are too small to trust their signs."""
+
+    #: From `step_errors`.
+    errors: Array
+    #: Room to list the rows that have such a step, each as point * PLANE + its place in a plane.
+    listed: Array
+
+
+@inlined
+def new_doubts(padded: Array, points: int) -> Doubts:
+    return Doubts(step_errors(padded), np.empty(points * STRIP_ROWS, np.uint64))
+
+
+@inlined
+def set_bit(holds: Any, point: int, planes: Array, at: int) -> None:
+    """Set a point's bit in one row of patterns. These lie in planes of floats, as raw bits."""
+    pattern = simd.unsigned(simd.load(planes, at))
+    pattern |= simd.where(holds, simd.like(pattern, 1 << point), 0)
+    simd.store(planes, at, simd.reinterpret(pattern, planes.dtype))
+
+
+@inlined
+def set_sign(
+    steps: Any, point: int, at: int, corner: Any, planes: Array, doubts: Doubts, count: int
+) -> int:
+    """A `walker`'s visit that sets a bit where a step is not negative, and counts its doubts."""
+    set_bit(steps >= 0, point, planes, SIGNS + at)
+    if corner is None:
+        return count
+    # The entry stays only if it is counted. A branch here would often be mispredicted.
+    doubts.listed[np.uint64(count)] = point * PLANE + at
+    return count + 1 - simd.every(simd.absolute(steps) > simd.load(doubts.errors, corner))
+
+
+walk_signs = walker(set_sign)
+
+
+@helper
+def settle(padded: Array, circle: Array, strip: Strip, planes: Array, listed: Array) -> None:
+    """Find the `listed` signs again, exactly."""
+    for entry in listed:
+        point, at = np.int64(entry // np.uint64(PLANE)), np.int64(entry % np.uint64(PLANE))
+        values = exact_points(padded, circle, strip, point, at // LANES)
+        holds = values >= simd.convert(simd.load(planes, at), np.float64)
+        pattern = simd.unsigned(simd.load(planes, SIGNS + at))
+        pattern = simd.where(holds, pattern | 1 << point, pattern & ~(1 << point))
+        simd.store(planes, SIGNS + at, simd.reinterpret(pattern, planes.dtype))
+
+
+@inlined
+def take_code(planes: Array, at: int, points: int, kind: int) -> Any:
+    """The codes of one row of patterns, which is cleared for the next strip."""
+    bits = simd.load(planes, at)
+    simd.store(planes, at, simd.like(bits, 0))
+    pattern = simd.unsigned(bits)
+    if kind == DEFAULT:
+        return pattern
+    everything = simd.like(pattern, (2 << points - 1) - 1)
+    if kind == ROR:
+        least = pattern
+        for _ in range(points - 1):
+            pattern = (pattern >> 1 | pattern << (points - 1)) & everything
+            least = simd.where(pattern < least, pattern, least)
+        return least
+    ones = simd.count_bits(pattern)
+    changes = (pattern ^ pattern >> 1) & everything >> 1
+    changes &= changes - 1  # This clears the lowest bit.
+    uniform = changes & changes - 1 == 0
+    if kind == UNIFORM:
+        return simd.where(uniform, ones, points + 1)
+    # The bits below the lowest one, or below the lowest zero, tell how far the run is rotated.
+    first_one = simd.count_bits((pattern - 1) & (pattern ^ everything))
+    first_zero = simd.count_bits(pattern & (pattern + 1 ^ everything))
+    rotation = simd.where(first_one == 0, ones - first_zero, points - first_one)
+    code = simd.where(ones == 0, 0, 1 + (ones - 1) * points + rotation)
+    return simd.where(uniform, code, points * (points - 1) + 2)
