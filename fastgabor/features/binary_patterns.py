@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -13,10 +13,10 @@ from .._runtime.arrays import Array
 from .._runtime.cache import remembered
 from .._runtime.checks import check_choice, check_integer, check_number, check_pair
 from .._runtime.errors import InputError
-from ..patterns.circle_codes import METHODS, code_count, code_ranks, possible_codes
-from ..patterns.circle_counts import add_counts, add_sums
+from ..patterns.circle_codes import METHODS, code_count, possible_codes
+from ..patterns.circle_counts import Scale, Slab, add_counts, add_sums
 from ..patterns.histograms import check_count
-from ..patterns.sampling import MAX_POINTS, MAX_RADIUS, circle
+from ..patterns.sampling import MAX_POINTS, MAX_RADIUS, circle, step_errors
 from .coder import NORMS, normalize_cells
 from .pattern_totals import Total, ZonedStack, whole_images, zone_totals, zoned_piece
 from .texture_base import TextureExtractor
@@ -26,7 +26,9 @@ from .zones import Zoning
 MAX_BINS = 2**18
 # Means are lowered by this share, so that rounding cannot lift one above values that equal it.
 _SLACK = 1e-12
-_NO_POINTS = np.empty((0, 2))
+_NO_POINTS, _NO_MEANS = np.empty((0, 2)), np.empty((0, 0, 0))
+
+_Pairs = tuple[tuple[int, float], ...]
 
 
 class LocalBinaryPatterns(TextureExtractor):
@@ -95,19 +97,14 @@ class LocalBinaryPatterns(TextureExtractor):
 
     def checked(self) -> "_Histograms":
         kind = METHODS.index(check_choice("method", self.method, METHODS))
-        scales = tuple(_Scale(*pair, kind, bool(self.completed)) for pair in _pairs(self.scales))
-        for scale in scales:
-            if code_count(scale.points, kind) > MAX_BINS or scale.bins > MAX_BINS:
-                raise InputError(
-                    f"{'completed ' * scale.completed}{self.method!r} patterns of {scale.points}"
-                    f" points have over {MAX_BINS:,} codes: use fewer points, or method='uniform'"
-                )
-        grid = check_pair("grid", self.grid)
-        check_count(grid[0] * grid[1] * sum(scale.bins for scale in scales))
-        return _Histograms(scales, grid, check_choice("norm", self.norm, NORMS), self.n_jobs)
+        pairs, completed = _pairs(self.scales), bool(self.completed)
+        scales, grid = _scales(pairs, kind, completed), check_pair("grid", self.grid)
+        check_count(grid[0] * grid[1] * scales[-1].bins[1])
+        norm = check_choice("norm", self.norm, NORMS)
+        return _Histograms(pairs, scales, completed, grid, norm, self.n_jobs)
 
 
-def _pairs(scales: Any) -> list[tuple[int, float]]:
+def _pairs(scales: Any) -> _Pairs:
     try:
         given = [(points, radius) for points, radius in scales]
     except (TypeError, ValueError):
@@ -123,52 +120,34 @@ def _pairs(scales: Any) -> list[tuple[int, float]]:
     ]
     if len(set(pairs)) < len(pairs):
         raise InputError(f"scales must differ from one another, unlike {scales!r}")
-    return pairs
+    return tuple(pairs)
 
 
-@dataclass(frozen=True)
-class _Scale:
-    """What one histogram counts."""
-
-    points: int
-    radius: float
-    kind: int
-    completed: bool
-
-    @property
-    def border(self) -> int:
-        return math.ceil(self.radius)
-
-    @cached_property
-    def bins(self) -> int:
-        codes = len(possible_codes(self.points, self.kind))
-        return 2 * codes**2 if self.completed else codes
-
-    def magnitudes(self) -> Total:
-        """The sum of |point - centre|, and the number of its terms."""
-        points = circle(self.points, self.radius)
-        return Total(self.border, 2, np.float64, lambda slab, _, out: add_sums(slab, points, out))
-
-    def histogram(self, thresholds: Array) -> Total:
-        """The counts, given `add_counts`' thresholds for every image."""
-        fixed = circle(self.points, self.radius), self.kind, code_ranks(self.points, self.kind)
-        return Total(
-            self.border,
-            self.bins,
-            np.uint32,
-            lambda slab, images, out: add_counts(slab, *fixed, thresholds[images], out),
-        )
-
-
-#: The sum of the pixels, and their number.
-_PIXELS = Total(0, 2, np.float64, lambda slab, _, out: add_sums(slab, _NO_POINTS, out))
+@remembered
+def _scales(pairs: _Pairs, kind: int, completed: bool) -> list[Scale]:
+    scales, first = [], 0
+    for points, radius in pairs:
+        count = code_count(points, kind)
+        codes = count if count > MAX_BINS else len(possible_codes(points, kind))
+        bins = 2 * codes**2 if completed else codes
+        if bins > MAX_BINS:
+            raise InputError(
+                f"{'completed ' * completed}{METHODS[kind]!r} patterns of {points}"
+                f" points have over {MAX_BINS:,} codes: use fewer points, or method='uniform'"
+            )
+        ranks = possible_codes(points, kind).searchsorted(np.arange(count))
+        span, first = (first, first + bins), first + bins
+        scales.append(Scale(circle(points, radius), math.ceil(radius), kind, ranks, span))
+    return scales
 
 
 @dataclass(frozen=True)
 class _Histograms:
     """The `Measure`."""
 
-    scales: tuple[_Scale, ...]
+    pairs: _Pairs
+    scales: list[Scale]
+    completed: bool
     grid: tuple[int, int]
     norm: str | None
     n_jobs: int | None
@@ -176,14 +155,15 @@ class _Histograms:
 
     @property
     def names(self) -> list[str]:
-        return _names(self.scales)
+        return _names(self.pairs, self.scales[0].kind, self.completed)
 
     @property
     def reach(self) -> int:
         return max(scale.border for scale in self.scales)
 
     def of_stack(self, stack: Array, out: Array) -> None:
-        self._describe(lambda: [whole_images(stack, self.grid)], out)
+        stacks = [whole_images(stack, self.grid)]
+        self._describe(lambda: stacks, out)
 
     def of_zones(self, zoning: Zoning) -> Array:
         out = np.empty((zoning.bands, zoning.count, len(self.names)), np.float32)
@@ -192,54 +172,49 @@ class _Histograms:
 
     def _describe(self, stacks: Callable[[], Iterable[ZonedStack]], out: Array) -> None:
         """Write (images, zones, features). Completed patterns go through the stacks twice."""
-        shape = out.shape[:2]
-        thresholds = self._thresholds(stacks(), shape) if self.scales[0].completed else None
+        means = self._means(stacks(), *out.shape[:2]) if self.completed else _NO_MEANS
+        counts = np.zeros(out.shape, np.uint32)
+        for stack in stacks():
+            # Any means will do for zone 0.
+            own = means.take(np.append(0, stack.owners), axis=1) if self.completed else means
+            self._add_up(stack, partial(self._add_counts, own), counts)
+        rows, columns = counts.reshape(-1, out.shape[2]), out.reshape(-1, out.shape[2])
+        for first, last in (scale.bins for scale in self.scales):
+            histograms = np.ascontiguousarray(rows[:, first:last])
+            normalize_cells(histograms, last - first, self.norm, columns[:, first:last])
 
-        def histograms(stack: ZonedStack) -> list[Total]:
-            if thresholds is None:
-                return [scale.histogram(np.empty((0, 0, 2))) for scale in self.scales]
-            own = thresholds.take(np.append(0, stack.owners), axis=2)  # Any will do for zone 0.
-            return list(map(_Scale.histogram, self.scales, own))
+    def _add_counts(self, means: Array, slab: Slab, images: slice, counts: Array) -> None:
+        errors = step_errors(slab.padded)
+        for column, scale in enumerate(self.scales, 1):
+            add_counts(slab, errors, scale, means[images], column, counts)
 
-        sums = [np.zeros((*shape, scale.bins), np.uint32) for scale in self.scales]
-        self._add_up(stacks(), histograms, sums)
-        columns = out.reshape(-1, out.shape[2])
-        for counts in sums:
-            bins = counts.shape[2]
-            normalize_cells(counts.reshape(-1, bins), bins, self.norm, columns[:, :bins])
-            columns = columns[:, bins:]
-
-    def _thresholds(self, stacks: Iterable[ZonedStack], shape: tuple[int, ...]) -> Array:
-        """(scales, images, zones, 2): the mean magnitude and the mean pixel of a zone's region."""
-        totals = [_PIXELS, *(scale.magnitudes() for scale in self.scales)]
-        sums, cells = np.zeros((len(totals), *shape, 2)), self.grid[0] * self.grid[1]
-        self._add_up(stacks, lambda _: totals, list(sums))
-        sums = sums.reshape(len(totals), shape[0], shape[1] // cells, cells, 2).sum(axis=3)
-        means = (sums[..., 0] / np.maximum(sums[..., 1], 1)).repeat(cells, axis=2)
-        means -= _SLACK * np.abs(means)
-        return np.stack(np.broadcast_arrays(means[1:], means[0]), axis=-1)
-
-    def _add_up(
-        self,
-        stacks: Iterable[ZonedStack],
-        totals: Callable[[ZonedStack], list[Total]],
-        sums: list[Array],
-    ) -> None:
-        points = max(scale.points for scale in self.scales)
+    def _means(self, stacks: Iterable[ZonedStack], images: int, zones: int) -> Array:
+        """For each image and zone, its region's mean pixel and then each scale's mean magnitude."""
+        sums, cells = np.zeros((images, zones, 2 + 2 * len(self.scales))), math.prod(self.grid)
         for stack in stacks:
-            found = zone_totals(stack, totals(stack), points, self.n_jobs)
-            for whole, part in zip(sums, found, strict=True):
-                whole[:, stack.owners] += part
+            self._add_up(stack, self._add_sums, sums)
+        sums = sums.reshape(images, zones // cells, cells, sums.shape[2]).sum(axis=2)
+        means = (sums[..., ::2] / np.maximum(sums[..., 1::2], 1)).repeat(cells, axis=1)
+        return means - _SLACK * np.abs(means)
+
+    def _add_sums(self, slab: Slab, images: slice, sums: Array) -> None:
+        add_sums(slab, _NO_POINTS, 0, sums, 0)
+        for number, scale in enumerate(self.scales, 1):
+            add_sums(slab, scale.circle, scale.border, sums, 2 * number)
+
+    def _add_up(self, stack: ZonedStack, add: Callable[..., None], sums: Array) -> None:
+        total = Total(self.reach, max(self.pairs)[0], sums.shape[2], sums.dtype, add)
+        sums[:, stack.owners] += zone_totals(stack, total, self.n_jobs)
 
 
 @remembered
-def _names(scales: tuple[_Scale, ...]) -> list[str]:
+def _names(pairs: _Pairs, kind: int, completed: bool) -> list[str]:
     """Such as lbp_p8_r1_code3, or clbp_p8_r1_s3_m0_c1 for the sign, magnitude and centre codes."""
     names = []
-    for scale in scales:
-        start = f"lbp_p{scale.points}_r{np.format_float_positional(scale.radius, trim='-')}"
-        codes = possible_codes(scale.points, scale.kind).tolist()
-        if scale.completed:
+    for points, radius in pairs:
+        start = f"lbp_p{points}_r{np.format_float_positional(radius, trim='-')}"
+        codes = possible_codes(points, kind).tolist()
+        if completed:
             names += [f"c{start}_s{s}_m{m}_c{c}" for s, m, c in product(codes, codes, (0, 1))]
         else:
             names += [f"{start}_code{code}" for code in codes]

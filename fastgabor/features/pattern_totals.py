@@ -42,8 +42,9 @@ class ZonedStack(NamedTuple):
 class Total(NamedTuple):
     """Some values that are added up for each zone."""
 
-    #: Pixels this near to the border are left out. Nothing looks further than this from a pixel.
-    border: int
+    #: No circle has a greater radius, or more points.
+    reach: int
+    points: int
     values: int
     dtype: Any
     #: Adds a slab of these images of the stack to their (images, zones, values).
@@ -76,22 +77,16 @@ def zoned_piece(piece: Piece) -> ZonedStack:
     return ZonedStack(piece.pixels, piece.origin, piece.owners, zones, np.arange(len(zones)))
 
 
-def zone_totals(
-    stack: ZonedStack, totals: list[Total], points: int, n_jobs: int | None
-) -> list[Array]:
-    """Each total as (images, zones, values), for circles of up to so many `points`.
-
-    Not even their last bits depend on `n_jobs`.
-    """
+def zone_totals(stack: ZonedStack, total: Total, n_jobs: int | None) -> Array:
+    """The total as (images, zones, values). Not even its last bits depend on `n_jobs`."""
     (images, height, width), zones = stack.pixels.shape, len(stack.owners) + 1
-    margin = max(total.border for total in totals) + 2
+    margin, values = total.reach + 2, images * zones * total.values
     slabs = cut_slabs(stack.pixels.shape, margin)
-    values = images * zones * sum(total.values for total in totals)
     threads = free_threads(n_jobs if stack.pixels.size > _PARALLEL_PIXELS else 1)
     # Floats must be added in a fixed order: they get as many copies as cost little beside pixels.
-    wanted = threads if totals[0].dtype == np.uint32 else stack.pixels.size // (4 * values)
+    wanted = threads if total.dtype == np.uint32 else stack.pixels.size // (4 * values)
     copies = max(1, min(wanted, _COPIED_VALUES // values, len({rows.start for _, rows in slabs})))
-    sums = [np.zeros((copies, images, zones, total.values), total.dtype) for total in totals]
+    sums = np.zeros((copies, images, zones, total.values), total.dtype)
     shares = groupby(slabs, lambda slab: (slab[1].start * copies // height, slab[0]))
     jobs = [(copy, list(some)) for (copy, _), some in shares]
 
@@ -106,14 +101,13 @@ def zone_totals(
                     " to leave them out, pass it as a masked array"
                 )
             # Each of a pixel's magnitudes may be twice the peak, and their sum must not overflow.
-            dtype = slab_dtype(near.dtype, points) if 4 * points * peak < LARGEST_VALUE else float
+            fits = 4 * total.points * peak < LARGEST_VALUE
+            dtype = slab_dtype(near.dtype, total.points) if fits else np.float64
             padded = padded_slab(stack.pixels, maps, rows, margin, dtype)
             origin = stack.origin[0] + rows.start, stack.origin[1]
-            for total, out in zip(totals, sums, strict=True):
-                top, bottom = max(rows.start, total.border), min(rows.stop, height - total.border)
-                box = top - rows.start, bottom - rows.start, total.border, width - total.border
-                slab = Slab(padded, margin, stack.zones, stack.zone_rows[rows], origin, box)
-                total.add(slab, maps, out[copy, maps])
+            extent = rows.start, height - rows.stop, width
+            slab = Slab(padded, margin, stack.zones, stack.zone_rows[rows], origin, extent)
+            total.add(slab, maps, sums[copy, maps])
 
     parallel_for(len(jobs), work, threads)
-    return [reduce(np.add, one[:, :, 1:]) for one in sums]
+    return reduce(np.add, sums[:, :, 1:])

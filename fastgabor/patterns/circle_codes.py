@@ -1,15 +1,16 @@
 """From the points on a circle to a *pattern* of bits, and from that to each method's code."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from .._runtime import simd
 from .._runtime.arrays import Array
 from .._runtime.cache import remembered
 from .._runtime.jit import helper, inlined
 from .._runtime.simd import LANES
-from .sampling import PLANE, STRIP_ROWS, Strip, exact_points, step_errors, walker
+from .sampling import PLANE, Doubts, Strip, exact_points, walker
 
 METHODS = ("default", "ror", "uniform", "nri_uniform")
 DEFAULT, ROR, UNIFORM, NRI_UNIFORM = range(len(METHODS))
@@ -32,26 +33,6 @@ def possible_codes(points: int, kind: int) -> Array:
     return codes
 
 
-@remembered
-def code_ranks(points: int, kind: int) -> Array:
-    """Each code's place among the `possible_codes`."""
-    return possible_codes(points, kind).searchsorted(np.arange(code_count(points, kind)))
-
-
-class Doubts(NamedTuple):
-    """What it takes to find the steps that are too small to trust their signs."""
-
-    #: From `step_errors`.
-    errors: Array
-    #: Room to list the rows that have such a step, each as point * PLANE + its place in a plane.
-    listed: Array
-
-
-@inlined
-def new_doubts(padded: Array, points: int) -> Doubts:
-    return Doubts(step_errors(padded), np.empty(points * STRIP_ROWS, np.uint64))
-
-
 @inlined
 def set_bit(holds: Any, point: int, planes: Array, at: int) -> None:
     """Set a point's bit in one row of patterns. These lie in planes of floats, as raw bits."""
@@ -61,31 +42,26 @@ def set_bit(holds: Any, point: int, planes: Array, at: int) -> None:
 
 
 @inlined
-def set_sign(
-    steps: Any, point: int, at: int, corner: Any, planes: Array, doubts: Doubts, count: int
-) -> int:
-    """A `walker`'s visit that sets a bit where a step is not negative, and counts its doubts."""
+def set_sign(steps: Any, point: int, at: int, planes: Array) -> None:
     set_bit(steps >= 0, point, planes, SIGNS + at)
-    if corner is None:
-        return count
-    # The entry stays only if it is counted. A branch here would often be mispredicted.
-    doubts.listed[np.uint64(count)] = point * PLANE + at
-    return count + 1 - simd.every(simd.absolute(steps) > simd.load(doubts.errors, corner))
 
 
+#: Adds a strip's sign patterns to a plane of zeros. `settle` must follow.
 walk_signs = walker(set_sign)
 
 
 @helper
-def settle(padded: Array, circle: Array, strip: Strip, planes: Array, listed: Array) -> None:
-    """Find the `listed` signs again, exactly."""
-    for entry in listed:
-        point, at = np.int64(entry // np.uint64(PLANE)), np.int64(entry % np.uint64(PLANE))
-        values = exact_points(padded, circle, strip, point, at // LANES)
-        holds = values >= simd.convert(simd.load(planes, at), np.float64)
-        pattern = simd.unsigned(simd.load(planes, SIGNS + at))
-        pattern = simd.where(holds, pattern | 1 << point, pattern & ~(1 << point))
-        simd.store(planes, SIGNS + at, simd.reinterpret(pattern, planes.dtype))
+def settle(padded: Array, circle: Array, strip: Strip, planes: Array, doubts: Doubts) -> None:
+    """Find the doubted signs again, exactly."""
+    for point in range(len(circle)):
+        rows, bit = doubts.rows[point], 1 << point
+        while rows:
+            y, rows = strip.rows - 1 - trailing_zeros(rows), rows & rows - 1
+            centres = simd.convert(simd.load(planes, y * LANES), np.float64)
+            holds = exact_points(padded, circle, strip, point, y) >= centres
+            pattern = simd.unsigned(simd.load(planes, SIGNS + y * LANES))
+            pattern = simd.where(holds, pattern | bit, pattern & ~bit)
+            simd.store(planes, SIGNS + y * LANES, simd.reinterpret(pattern, planes.dtype))
 
 
 @inlined

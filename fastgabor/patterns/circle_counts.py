@@ -11,18 +11,8 @@ from .._runtime import simd
 from .._runtime.arrays import Array
 from .._runtime.jit import helper, inlined, kernel
 from .._runtime.simd import LANES
-from .circle_codes import (
-    ROR,
-    SIGNS,
-    Doubts,
-    new_doubts,
-    set_bit,
-    set_sign,
-    settle,
-    take_code,
-    walk_signs,
-)
-from .sampling import PLANE, STRIP_ROWS, Strip, copy_centres, new_planes, place_of, walker
+from .circle_codes import ROR, SIGNS, set_bit, set_sign, settle, take_code, walk_signs
+from .sampling import PLANE, STRIP_ROWS, Doubts, Strip, copy_centres, new_planes, place_of, walker
 
 # Where the planes start that follow the centres and the signs: the magnitudes' patterns or sums,
 # and the least magnitudes that set a bit.
@@ -40,14 +30,37 @@ class Slab(NamedTuple):
     zone_rows: Array
     #: The whole image's row and column at which the slab starts.
     origin: tuple[int, int]
-    #: The pixels to count: top, bottom, left and right in the slab.
-    box: tuple[int, int, int, int]
+    #: The rows above the slab and below it, and the columns, of the stack that it was cut from.
+    extent: tuple[int, int, int]
+
+
+class Scale(NamedTuple):
+    """What one histogram counts."""
+
+    circle: Array
+    #: Pixels this near to the stack's border are left out.
+    border: int
+    kind: int
+    #: Each code's bin.
+    ranks: Array
+    #: Where its bins start and stop among those of all the scales.
+    bins: tuple[int, int]
+
+
+@inlined
+def _box(slab: Slab, border: int) -> tuple[int, int, int]:
+    """The top, bottom and right of the pixels to count. Their left is `border`."""
+    above, below, width = slab.extent
+    return max(0, border - above), len(slab.zone_rows) - max(0, border - below), width - border
 
 
 @helper
-def _load_strip(slab: Slab, image: int, top: int, x: int, planes: Array, zones: Array) -> Strip:
+def _load_strip(
+    slab: Slab, border: int, image: int, top: int, x: int, planes: Array, zones: Array
+) -> Strip:
     """Fill the planes of a strip's centres and zones. It has no rows if none of it counts."""
-    rows, inside = min(STRIP_ROWS, slab.box[1] - top), simd.lane_numbers() < slab.box[3] - x
+    _, bottom, right = _box(slab, border)
+    rows, inside = min(STRIP_ROWS, bottom - top), simd.lane_numbers() < right - x
     counted = simd.convert(0, np.int32)
     for y in range(rows):
         at = slab.zone_rows[np.uint64(top + y)] * slab.zones.shape[1] + x
@@ -71,28 +84,26 @@ def _run_end(zones: Array, first: int, rows: int) -> int:
 
 
 @inlined
-def _add_magnitude(
-    steps: Any, point: int, at: int, corner: Any, planes: Array, state: None, count: int
-) -> int:
+def _add_magnitude(steps: Any, point: int, at: int, planes: Array) -> None:
     simd.store(planes, _SIZES + at, simd.load(planes, _SIZES + at) + simd.absolute(steps))
-    return count
 
 
 _walk_magnitudes = walker(_add_magnitude)
 
 
 @kernel
-def add_sums(slab: Slab, circle: Array, sums: Array) -> None:
-    """Add the total of |point - centre|, and the number of its terms, to (images, zones, 2).
+def add_sums(slab: Slab, circle: Array, border: int, sums: Array, column: int) -> None:
+    """Add the total of |point - centre|, and the number of its terms, to two columns of `sums`.
 
-    For a circle of no points, the total is that of the pixels themselves.
+    That is (images, zones, columns). For a circle of no points, the total is that of the pixels.
     """
     planes, zones = new_planes(3, slab.padded.dtype), new_planes(1, slab.zones.dtype)
     plane, lanes = _SIZES if len(circle) else 0, np.empty(LANES)
+    highest, bottom, right = _box(slab, border)
     for image in range(len(sums)):
-        for top in range(slab.box[0], slab.box[1], STRIP_ROWS):
-            for x in range(slab.box[2], slab.box[3], LANES):
-                strip, first = _load_strip(slab, image, top, x, planes, zones), 0
+        for top in range(highest, bottom, STRIP_ROWS):
+            for x in range(border, right, LANES):
+                strip, first = _load_strip(slab, border, image, top, x, planes, zones), 0
                 if strip.rows:
                     _walk_magnitudes(slab.padded, circle, strip, planes, None)
                 while first < strip.rows:
@@ -104,33 +115,33 @@ def add_sums(slab: Slab, circle: Array, sums: Array) -> None:
                     simd.store(lanes, 0, total)
                     for lane in range(LANES):
                         zone = np.uint64(zones[np.uint64(first * LANES + lane)])
-                        sums[image, zone, 0] += lanes[lane]
-                        sums[image, zone, 1] += max(1, len(circle)) * (last - first)
+                        sums[image, zone, column] += lanes[lane]
+                        sums[image, zone, column + 1] += max(1, len(circle)) * (last - first)
                     first = last
 
 
 @inlined
-def _set_both_bits(
-    steps: Any, point: int, at: int, corner: Any, planes: Array, doubts: Doubts, count: int
-) -> int:
+def _set_both_bits(steps: Any, point: int, at: int, planes: Array) -> None:
     large = simd.absolute(steps) >= simd.load(planes, _LEAST + at)
     set_bit(large, point, planes, _SIZES + at)
-    return set_sign(steps, point, at, corner, planes, doubts, count)
+    set_sign(steps, point, at, planes)
 
 
 _walk_both = walker(_set_both_bits)
 
 
 @helper
-def _spread(thresholds: Array, zones: Array, rows: int, planes: Array, bright: Array) -> None:
-    """By each zone's `thresholds`, fill the planes of least magnitudes and of the centres' bits."""
+def _spread(
+    means: Array, column: int, zones: Array, rows: int, planes: Array, bright: Array
+) -> None:
+    """By each zone's `means`, fill the planes of least magnitudes and of the centres' bits."""
     first, lanes = 0, np.empty((2, LANES))
     # The rounding of their sum must not lift a mean above magnitudes that equal it.
     slack = 1 - 8.0 * np.finfo(planes.dtype).eps
     while first < rows:
         for lane in range(LANES):
             zone = np.uint64(zones[np.uint64(first * LANES + lane)])
-            lanes[0, lane], lanes[1, lane] = slack * thresholds[zone, 0], thresholds[zone, 1]
+            lanes[0, lane], lanes[1, lane] = slack * means[zone, column], means[zone, 0]
         last, least = _run_end(zones, first, rows), simd.convert(simd.load(lanes, 0), planes.dtype)
         for at in range(first * LANES, last * LANES, LANES):
             simd.store(planes, _LEAST + at, least)
@@ -152,37 +163,39 @@ def _take_bins(planes: Array, rows: int, points: int, kind: int, ranks: Array, b
 
 @kernel
 def add_counts(
-    slab: Slab, circle: Array, kind: int, ranks: Array, thresholds: Array, counts: Array
+    slab: Slab, errors: Array, scale: Scale, means: Array, column: int, counts: Array
 ) -> None:
-    """Add each zone's histogram to `counts` (images, zones, bins).
+    """Add each zone's histogram to `counts` (images, zones, bins), given the slab's `step_errors`.
 
-    `ranks` gives each code's bin. `thresholds` is (images, zones, 2): the least magnitude, and
-    the least centre, that set a bit of a completed pattern. It is empty for plain patterns.
+    `means` is (images, zones, columns), and is empty for plain patterns. It has the least centre
+    that sets a bit of a completed pattern in column 0, and the least magnitude in `column`.
     """
+    circle, border, kind, ranks, (first_bin, _) = scale
     padded, points, codes = slab.padded, len(circle), ranks[-1] + 1
-    planes, doubts = new_planes(4, padded.dtype), new_doubts(padded, points)
+    planes, doubts = new_planes(4, padded.dtype), Doubts(errors, np.zeros(points, np.int64))
+    highest, bottom, right = _box(slab, border)
     zones = new_planes(4, slab.zones.dtype)
     bins, sizes, bright = zones[PLANE:], zones[2 * PLANE :], zones[3 * PLANE :]
     for image in range(len(counts)):
-        flat = counts[image].reshape(-1)
-        for top in range(slab.box[0], slab.box[1], STRIP_ROWS):
-            for x in range(slab.box[2], slab.box[3], LANES):
-                strip = _load_strip(slab, image, top, x, planes, zones)
+        flat = counts[image].reshape(-1)[first_bin:]
+        for top in range(highest, bottom, STRIP_ROWS):
+            for x in range(border, right, LANES):
+                strip = _load_strip(slab, border, image, top, x, planes, zones)
                 rows = strip.rows
                 if not rows:
                     continue
-                if len(thresholds):
-                    _spread(thresholds[image], zones, rows, planes, bright)
-                    doubted = _walk_both(padded, circle, strip, planes, doubts)
+                if len(means):
+                    _spread(means[image], column, zones, rows, planes, bright)
+                    _walk_both(padded, circle, strip, planes, doubts)
                     _take_bins(planes[_SIZES:], rows, points, kind, ranks, sizes)
                 else:
-                    doubted = walk_signs(padded, circle, strip, planes, doubts)
-                settle(padded, circle, strip, planes, doubts.listed[:doubted])
+                    walk_signs(padded, circle, strip, planes, doubts)
+                settle(padded, circle, strip, planes, doubts)
                 _take_bins(planes[SIGNS:], rows, points, kind, ranks, bins)
                 for y in range(rows):
                     at = y * LANES
                     place = simd.load(bins, at)
-                    if len(thresholds):
+                    if len(means):
                         place = 2 * (place * codes + simd.load(sizes, at)) + simd.load(bright, at)
                     simd.store(bins, at, simd.load(zones, at) * counts.shape[2] + place)
                 for at in range(rows * LANES):

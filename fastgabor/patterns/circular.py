@@ -11,18 +11,20 @@ from .._runtime.checks import check_choice, check_integer, check_number
 from .._runtime.jit import inlined, kernel
 from .._runtime.simd import LANES
 from ..images.collection import as_stack
-from .circle_codes import METHODS, SIGNS, code_count, new_doubts, settle, take_code, walk_signs
+from .circle_codes import METHODS, SIGNS, code_count, settle, take_code, walk_signs
 from .sampling import (
     MAX_POINTS,
     MAX_RADIUS,
     PLANE,
     STRIP_ROWS,
+    Doubts,
     Strip,
     circle,
     copy_centres,
     new_planes,
     place_of,
     slab_dtype,
+    step_errors,
     walker,
 )
 from .slabs import for_each_slab
@@ -83,15 +85,16 @@ def _code_dtype(points: int, kind: int) -> Any:
 @kernel
 def _codes(padded: Array, margin: int, first: int, circle: Array, kind: int, out: Array) -> None:
     count, height, width = out.shape
-    planes, doubts = new_planes(2, padded.dtype), new_doubts(padded, len(circle))
+    planes = new_planes(2, padded.dtype)
+    doubts = Doubts(step_errors(padded), np.zeros(len(circle), np.int64))
     for image in range(count):
         for top in range(0, height, STRIP_ROWS):
             rows = min(STRIP_ROWS, height - top)
             for x in range(0, width, LANES):
                 strip = Strip(place_of(padded, margin, image, top, x), rows, (first + top, x))
                 copy_centres(padded, strip, planes)
-                doubted = walk_signs(padded, circle, strip, planes, doubts)
-                settle(padded, circle, strip, planes, doubts.listed[:doubted])
+                walk_signs(padded, circle, strip, planes, doubts)
+                settle(padded, circle, strip, planes, doubts)
                 for y in range(rows):
                     code = take_code(planes, SIGNS + y * LANES, len(circle), kind)
                     at = (image * height + top + y) * width + x
@@ -99,9 +102,7 @@ def _codes(padded: Array, margin: int, first: int, circle: Array, kind: int, out
 
 
 @inlined
-def _add_moments(
-    values: Any, point: int, at: int, corner: Any, sums: Array, state: None, count: int
-) -> int:
+def _add_moments(values: Any, point: int, at: int, sums: Array) -> None:
     """The planes are centres of zero, the first point, and the sums of the steps from that and of
     their squares. Measuring from the first point keeps the variance of equal points exactly zero.
     """
@@ -110,7 +111,6 @@ def _add_moments(
     step = values - simd.load(sums, PLANE + at)
     simd.store(sums, 2 * PLANE + at, simd.load(sums, 2 * PLANE + at) + step)
     simd.store(sums, 3 * PLANE + at, simd.load(sums, 3 * PLANE + at) + step * step)
-    return count
 
 
 _walk_moments = walker(_add_moments)

@@ -12,7 +12,7 @@ import numpy as np
 from .._runtime import simd
 from .._runtime.arrays import Array
 from .._runtime.cache import remembered
-from .._runtime.jit import helper, inlined
+from .._runtime.jit import helper, inlined, kernel
 from .._runtime.pointers import aligned_floats
 from .._runtime.simd import LANES
 
@@ -32,7 +32,7 @@ def circle(points: int, radius: float) -> Array:
 
 
 def slab_dtype(pixels: Any, points: int) -> Any:
-    """The narrowest float that holds every value of the dtype `pixels`, and a bit for each point."""
+    """A float that is exact for the dtype `pixels`, and has a bit for each point."""
     return np.float32 if points <= 32 and np.can_cast(pixels, np.float32) else np.float64
 
 
@@ -65,16 +65,24 @@ def copy_centres(padded: Array, strip: Strip, planes: Array) -> None:
         simd.store(planes, y * LANES, simd.load(padded, strip.start + y * padded.shape[2]))
 
 
-def walker(visit: Callable[..., int]) -> Callable[..., int]:
-    """Compile `walk(padded, circle, strip, planes, state)`, where the first plane has the centres.
+class Doubts(NamedTuple):
+    """The steps that are too small to trust their signs."""
 
-    For each point and each row it calls `visit(steps, point, at, corner, planes, state, count)`.
-    `at` is the row's place in a plane, and `corner` the flat place of the first of the four pixels
-    round the point, or None for a point on a pixel. Each visit returns the next one's `count`.
+    #: From `step_errors`.
+    errors: Array
+    #: For each point, an int64 with a bit for each row that has such a step. Bit 0 is the last row.
+    rows: Array
+
+
+def walker(visit: Callable[..., None]) -> Callable[..., None]:
+    """Compile `walk(padded, circle, strip, planes, doubts)`, whose first plane has the centres.
+
+    For each point and each row it calls `visit(steps, point, at, planes)`, where `at` is the row's
+    place in a plane. It also writes the `doubts`, unless they are None.
     """
 
-    def walk(padded: Array, circle: Array, strip: Strip, planes: Array, state: Any) -> int:
-        stride, count = padded.shape[2], 0
+    def walk(padded: Array, circle: Array, strip: Strip, planes: Array, doubts: Any) -> None:
+        stride = padded.shape[2]
         for point in range(len(circle)):
             row, column = np.floor(circle[point, 0]), np.floor(circle[point, 1])
             down, across = circle[point, 0] - row, circle[point, 1] - column
@@ -82,12 +90,12 @@ def walker(visit: Callable[..., int]) -> Callable[..., int]:
             if down == 0 and across == 0:
                 for at in range(0, strip.rows * LANES, LANES):
                     steps = simd.load(padded, corner) - simd.load(planes, at)
-                    count = visit(steps, point, at, None, planes, state, count)
+                    visit(steps, point, at, planes)
                     corner += stride
                 continue
             # Only differences are weighted. So equal pixels give an exact step, and a bright
             # image's steps are as accurate as a dark one's.
-            upper = simd.load(padded, corner)
+            upper, doubted = simd.load(padded, corner), 0
             upper_slope = simd.load(padded, corner + 1) - upper
             for at in range(0, strip.rows * LANES, LANES):
                 lower = simd.load(padded, corner + stride)
@@ -96,18 +104,22 @@ def walker(visit: Callable[..., int]) -> Callable[..., int]:
                 steps = simd.multiply_add(upper_slope, across * (1 - down), steps)
                 steps = simd.multiply_add(lower - upper, down, steps)
                 steps = simd.multiply_add(lower_slope, across * down, steps)
-                count = visit(steps, point, at, corner, planes, state, count)
+                visit(steps, point, at, planes)
+                if doubts is not None:  # Acting on each at once would cost a mispredicted branch.
+                    sure = simd.every(simd.absolute(steps) > simd.load(doubts.errors, corner))
+                    doubted = 2 * doubted + (not sure)
                 upper, upper_slope, corner = lower, lower_slope, corner + stride
-        return count
+            if doubts is not None:
+                doubts.rows[point] = doubted
 
     return helper(walk)
 
 
-@helper
+@kernel
 def step_errors(padded: Array) -> Array:
-    """For each `corner`, a size above which a step surely has the sign that scikit-image finds.
+    """For each square of four pixels, the size above which a step into it has a sure sign.
 
-    It is negative where the four pixels are equal, since any step to them is right.
+    It lies at the first pixel's flat place. It is negative if all four are equal.
     """
     errors, stride = np.empty(padded.size, padded.dtype), padded.shape[2]
     for at in range(0, padded.size - stride, LANES):
@@ -115,7 +127,7 @@ def step_errors(padded: Array) -> Array:
         spread = simd.absolute(simd.load(padded, at + 1) - first)
         spread += simd.absolute(simd.load(padded, at + stride) - first)
         spread += simd.absolute(simd.load(padded, at + stride + 1) - first)
-        # 32 roundings of our float32 differences, 16 of its float64 pixels, and underflow.
+        # Room for 32 roundings of a float32 difference, 16 of a float64 pixel, and underflow.
         error = spread * 2.0**-19 + simd.absolute(first) * 2.0**-49 + 2.0**-126
         simd.store(errors, at, simd.where(spread == 0, -1, error))
     return errors

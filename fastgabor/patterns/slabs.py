@@ -1,4 +1,4 @@
-"""Feeds the pattern kernels: a stack in padded, cache-sized runs of rows, or *slabs*, in parallel."""
+"""Feeds the pattern kernels, in parallel, with *slabs*: padded, cache-sized runs of rows."""
 
 import math
 from collections.abc import Callable
