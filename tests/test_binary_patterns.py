@@ -111,6 +111,37 @@ def test_ties_fall_as_in_the_map_of_codes(small_pieces, dtype):
     np.testing.assert_array_equal(extractor.regions(image, np.ones(image.shape))[1][0], expected)
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("dtype", "unit", "offset"), [("u2", 50, 65000), ("f4", 1, 0), ("f4", 5e37, 0), ("f8", 1, 1e7)]
+)
+def test_rounding_moves_hardly_any_magnitude_across_its_mean(dtype, unit, offset, seed):
+    image = (np.random.default_rng(seed).normal(size=(70, 90)) * unit + offset).astype(dtype)
+    options = {"method": "uniform", "completed": True, "grid": (1, 1)}
+    extractor = fg.LocalBinaryPatterns(norm=None, **options)
+    expected = slow_row(
+        image - np.float64(offset), np.ones((70, 90), bool), extractor.scales, **options
+    )
+    # Whole numbers also have a few ties of sign, which the twin breaks otherwise.
+    moved = np.abs(extractor.transform([image])[0] - expected).sum() / 2
+    assert moved <= (10 if dtype == "u2" else 1)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_magnitudes_that_equal_their_mean_reach_it(dtype):
+    boards = np.linspace(0.1, 9, 40)[:, None, None] * (np.indices((20, 20)).sum(axis=0) % 2)
+    extractor = fg.LocalBinaryPatterns([(4, 1)], completed=True, norm=None)
+    counts = extractor.transform(boards.astype(dtype)).reshape(40, 6, 6, 2)
+    assert np.all(counts[:, :, 4].sum(axis=(1, 2)) == 18 * 18)
+
+
+def test_a_centre_just_below_the_mean_is_dark():
+    image = np.full((99, 99), 60000, np.uint16)
+    image[50, 50] += 1
+    extractor = fg.LocalBinaryPatterns([(4, 1)], completed=True, norm=None)
+    assert extractor.transform([image])[0, 1::2].sum() == 1
+
+
 @pytest.mark.parametrize("completed", [False, True])
 def test_lazy_images_and_threads_change_nothing(monkeypatch, completed):
     zarr = pytest.importorskip("zarr")

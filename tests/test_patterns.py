@@ -132,6 +132,48 @@ def test_circular_codes_match_scikit_image_on_a_photograph(points, radius, metho
     assert found.max() + 1 == int(found.max()) + 1
 
 
+def slow_circular_codes(image, points, radius):
+    """scikit-image's arithmetic in float64, but exact between equal pixels."""
+
+    def between(first, second, place):
+        share = place - np.floor(place)
+        return np.where(first == second, first, (1 - share) * first + share * second)
+
+    padded, (y, x) = np.pad(image.astype(float), 9), np.indices(image.shape)
+    codes, angles = np.zeros(image.shape, np.uint64), 2 * np.pi * np.arange(points) / points
+    offsets = np.round([-radius * np.sin(angles), radius * np.cos(angles)], 5)
+    for bit, (dy, dx) in enumerate(offsets.T):
+        top, left = y + 9 + int(np.floor(dy)), x + 9 + int(np.floor(dx))
+        rows = [between(padded[at, left], padded[at, left + 1], x + dx) for at in (top, top + 1)]
+        codes[between(*rows, y + dy) >= image] |= np.uint64(1 << bit)
+    return codes
+
+
+@pytest.mark.parametrize(
+    ("dtype", "unit", "offset"),
+    [
+        ("u1", 1, 0),
+        ("u2", 1, 65530),
+        ("i8", 1, 2**52),
+        ("f4", 0.1, 0),
+        ("f4", 1e-45, 0),
+        ("f4", 1e38, -3e38),
+        ("f8", 2**-52, 1),
+        ("f8", 5e-324, 0),
+        ("f8", 5e307, -1.5e308),
+    ],
+)
+@pytest.mark.parametrize(("points", "radius"), [(16, 2), (20, 1.5), (31, 0.5), (40, 3)])
+def test_circular_ties_fall_as_in_float64(points, radius, dtype, unit, offset):
+    levels = np.random.default_rng(points).choice([0, 1, 1, 1, 2, 3], (150, 45))
+    image = (levels * unit + offset).astype(dtype)
+    if offset < 0:  # Differences overflow.
+        image[::3] *= -1
+    np.testing.assert_array_equal(
+        local_binary_pattern(image, points, radius), slow_circular_codes(image, points, radius)
+    )
+
+
 @pytest.mark.parametrize("points", [8, 24, 64])
 def test_interpolation_between_equal_pixels_is_exact(points):
     flats = np.linspace(0.1, 255, 50)[:, None, None] * np.ones((20, 20))

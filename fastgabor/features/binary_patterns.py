@@ -18,7 +18,7 @@ from ..patterns.circle_counts import Scale, Slab, add_counts, add_sums
 from ..patterns.histograms import check_count
 from ..patterns.sampling import MAX_POINTS, MAX_RADIUS, circle, step_errors
 from .coder import NORMS, normalize_cells
-from .pattern_totals import Total, ZonedStack, whole_images, zone_totals, zoned_piece
+from .pattern_totals import Total, ZonedStack, add_total, whole_images, zoned_piece
 from .texture_base import TextureExtractor
 from .zones import Zoning
 
@@ -49,6 +49,7 @@ class LocalBinaryPatterns(TextureExtractor):
         Count jointly the usual code, the code of |point - centre| >= its mean, and whether the
         centre is at least the mean pixel. A histogram then reshapes to (codes, codes, 2), and may
         have up to 262,144 bins. The means are those of the image, mask or region, in each band.
+        Magnitudes are rounded to float32 where that type holds the pixels exactly.
     grid : (rows, cols)
         The cells that are described apart. Images may differ in size.
     norm : None, "l1" or "sqrt"
@@ -180,8 +181,7 @@ class _Histograms:
             self._add_up(stack, partial(self._add_counts, own), counts)
         rows, columns = counts.reshape(-1, out.shape[2]), out.reshape(-1, out.shape[2])
         for first, last in (scale.bins for scale in self.scales):
-            histograms = np.ascontiguousarray(rows[:, first:last])
-            normalize_cells(histograms, last - first, self.norm, columns[:, first:last])
+            normalize_cells(rows[:, first:last], last - first, self.norm, columns[:, first:last])
 
     def _add_counts(self, means: Array, slab: Slab, images: slice, counts: Array) -> None:
         errors = step_errors(slab.padded)
@@ -203,8 +203,8 @@ class _Histograms:
             add_sums(slab, scale.circle, scale.border, sums, 2 * number)
 
     def _add_up(self, stack: ZonedStack, add: Callable[..., None], sums: Array) -> None:
-        total = Total(self.reach, max(self.pairs)[0], sums.shape[2], sums.dtype, add)
-        sums[:, stack.owners] += zone_totals(stack, total, self.n_jobs)
+        points = max(points for points, _ in self.pairs)
+        add_total(stack, Total(self.reach, points, add), sums, self.n_jobs)
 
 
 @remembered

@@ -1,15 +1,16 @@
 """Runs the kernels of `circle_counts.py` over images, slab by slab and in parallel."""
 
+import math
 from collections.abc import Callable
-from functools import reduce
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.cache import remembered
 from .._runtime.errors import ImageError
+from .._runtime.jit import kernel
 from .._runtime.simd import LANES
 from .._runtime.threads import free_threads, parallel_for
 from ..images.pixels import LARGEST_VALUE
@@ -45,8 +46,6 @@ class Total(NamedTuple):
     #: No circle has a greater radius, or more points.
     reach: int
     points: int
-    values: int
-    dtype: Any
     #: Adds a slab of these images of the stack to their (images, zones, values).
     add: Callable[[Slab, slice, Array], None]
 
@@ -77,16 +76,17 @@ def zoned_piece(piece: Piece) -> ZonedStack:
     return ZonedStack(piece.pixels, piece.origin, piece.owners, zones, np.arange(len(zones)))
 
 
-def zone_totals(stack: ZonedStack, total: Total, n_jobs: int | None) -> Array:
-    """The total as (images, zones, values). Not even its last bits depend on `n_jobs`."""
-    (images, height, width), zones = stack.pixels.shape, len(stack.owners) + 1
-    margin, values = total.reach + 2, images * zones * total.values
+def add_total(stack: ZonedStack, total: Total, out: Array, n_jobs: int | None) -> None:
+    """Add to `out` (images, zones, values). Not even its last bits depend on `n_jobs`."""
+    (images, height, width), margin = stack.pixels.shape, total.reach + 2
+    shape = images, len(stack.owners) + 1, out.shape[2]
+    values = math.prod(shape)
     slabs = cut_slabs(stack.pixels.shape, margin)
     threads = free_threads(n_jobs if stack.pixels.size > _PARALLEL_PIXELS else 1)
     # Floats must be added in a fixed order: they get as many copies as cost little beside pixels.
-    wanted = threads if total.dtype == np.uint32 else stack.pixels.size // (4 * values)
+    wanted = threads if out.dtype == np.uint32 else stack.pixels.size // (4 * values)
     copies = max(1, min(wanted, _COPIED_VALUES // values, len({rows.start for _, rows in slabs})))
-    sums = np.zeros((copies, images, zones, total.values), total.dtype)
+    sums = np.zeros((copies, *shape), out.dtype)
     shares = groupby(slabs, lambda slab: (slab[1].start * copies // height, slab[0]))
     jobs = [(copy, list(some)) for (copy, _), some in shares]
 
@@ -110,4 +110,12 @@ def zone_totals(stack: ZonedStack, total: Total, n_jobs: int | None) -> Array:
             total.add(slab, maps, sums[copy, maps])
 
     parallel_for(len(jobs), work, threads)
-    return reduce(np.add, sums[:, :, 1:])
+    _add_to_owners(sums, stack.owners, out)
+
+
+@kernel
+def _add_to_owners(sums: Array, owners: Array, out: Array) -> None:
+    """Add (copies, images, zones, values), but for zone 0, to the whole images' zones."""
+    for copy, image, zone in np.ndindex(len(sums), len(out), len(owners)):
+        for value in range(out.shape[2]):
+            out[image, owners[zone], value] += sums[copy, image, zone + 1, value]

@@ -18,10 +18,11 @@ from .._runtime.simd import LANES
 
 MAX_POINTS, MAX_RADIUS = 64, 1024
 
-#: A strip has at most this many rows, so that all that is known of it fits the first cache.
-STRIP_ROWS = 40
-#: Row y of a strip is the vector at y * LANES of a *plane*, which has this many items.
-PLANE = STRIP_ROWS * LANES
+#: A strip has at most this many rows: one for each bit of an int64.
+STRIP_ROWS = 64
+#: Row y of a strip is the vector at y * LANES of a *plane*, which has this many items. The spare
+#: rows keep the planes from competing for the same places in the cache.
+PLANE = (STRIP_ROWS + 8) * LANES
 
 
 @remembered
