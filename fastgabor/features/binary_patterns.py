@@ -49,7 +49,7 @@ class LocalBinaryPatterns(TextureExtractor):
         Count jointly the usual code, the code of |point - centre| >= its mean, and whether the
         centre is at least the mean pixel. A histogram then reshapes to (codes, codes, 2), and may
         have up to 262,144 bins. The means are those of the image, mask or region, in each band.
-        Magnitudes are rounded to float32 where that type holds the pixels exactly.
+        Points are interpolated in float32 for magnitudes, if that type holds the pixels exactly.
     grid : (rows, cols)
         The cells that are described apart. Images may differ in size.
     norm : None, "l1" or "sqrt"

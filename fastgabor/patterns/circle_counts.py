@@ -12,7 +12,7 @@ from .._runtime.arrays import Array
 from .._runtime.jit import helper, inlined, kernel
 from .._runtime.simd import LANES
 from .circle_codes import ROR, SIGNS, set_bit, set_sign, settle, take_code, walk_signs
-from .sampling import PLANE, STRIP_ROWS, Doubts, Strip, copy_centres, new_planes, place_of, walker
+from .sampling import PLANE, STRIP_ROWS, Doubts, Strip, copy_centres, new_planes, strip_at, walker
 
 # Where the planes start that follow the centres and the signs: the magnitudes' patterns or sums,
 # and the least magnitudes that set a bit.
@@ -67,9 +67,8 @@ def _load_strip(
         row = simd.where(inside, simd.load(slab.zones, at), 0)
         simd.store(zones, y * LANES, row)
         counted |= row
-    start = place_of(slab.padded, slab.margin, image, top, x)
-    origin = slab.origin[0] + top, slab.origin[1] + x
-    strip = Strip(start, 0 if simd.every(counted == 0) else rows, origin)
+    rows = 0 if simd.every(counted == 0) else rows
+    strip = strip_at(slab.padded, slab.margin, (image, top, x), rows, slab.origin)
     copy_centres(slab.padded, strip, planes)
     return strip
 
@@ -97,7 +96,7 @@ def add_sums(slab: Slab, circle: Array, border: int, sums: Array, column: int) -
 
     That is (images, zones, columns). For a circle of no points, the total is that of the pixels.
     """
-    planes, zones = new_planes(3, slab.padded.dtype), new_planes(1, slab.zones.dtype)
+    planes, zones = new_planes(slab.padded, slab.margin), new_planes(slab.zones, 0)
     plane, lanes = _SIZES if len(circle) else 0, np.empty(LANES)
     highest, bottom, right = _box(slab, border)
     for image in range(len(sums)):
@@ -172,9 +171,9 @@ def add_counts(
     """
     circle, border, kind, ranks, (first_bin, _) = scale
     padded, points, codes = slab.padded, len(circle), ranks[-1] + 1
-    planes, doubts = new_planes(4, padded.dtype), Doubts(errors, np.zeros(points, np.int64))
+    planes, doubts = new_planes(padded, slab.margin), Doubts(errors, np.zeros(points, np.int64))
     highest, bottom, right = _box(slab, border)
-    zones = new_planes(4, slab.zones.dtype)
+    zones = new_planes(slab.zones, 0)
     bins, sizes, bright = zones[PLANE:], zones[2 * PLANE :], zones[3 * PLANE :]
     for image in range(len(counts)):
         flat = counts[image].reshape(-1)[first_bin:]

@@ -18,13 +18,12 @@ from .sampling import (
     PLANE,
     STRIP_ROWS,
     Doubts,
-    Strip,
     circle,
     copy_centres,
     new_planes,
-    place_of,
     slab_dtype,
     step_errors,
+    strip_at,
     walker,
 )
 from .slabs import for_each_slab
@@ -85,13 +84,13 @@ def _code_dtype(points: int, kind: int) -> Any:
 @kernel
 def _codes(padded: Array, margin: int, first: int, circle: Array, kind: int, out: Array) -> None:
     count, height, width = out.shape
-    planes = new_planes(2, padded.dtype)
+    planes = new_planes(padded, margin)
     doubts = Doubts(step_errors(padded), np.zeros(len(circle), np.int64))
     for image in range(count):
         for top in range(0, height, STRIP_ROWS):
             rows = min(STRIP_ROWS, height - top)
             for x in range(0, width, LANES):
-                strip = Strip(place_of(padded, margin, image, top, x), rows, (first + top, x))
+                strip = strip_at(padded, margin, (image, top, x), rows, (first, 0))
                 copy_centres(padded, strip, planes)
                 walk_signs(padded, circle, strip, planes, doubts)
                 settle(padded, circle, strip, planes, doubts)
@@ -121,12 +120,12 @@ def _variances(
     padded: Array, margin: int, first: int, circle: Array, kind: int, out: Array
 ) -> None:
     count, height, width = out.shape
-    sums, points = new_planes(4, padded.dtype), len(circle)
+    sums, points = new_planes(padded, margin), len(circle)
     for image in range(count):
         for top in range(0, height, STRIP_ROWS):
             rows = min(STRIP_ROWS, height - top)
             for x in range(0, width, LANES):
-                strip = Strip(place_of(padded, margin, image, top, x), rows, (first + top, x))
+                strip = strip_at(padded, margin, (image, top, x), rows, (first, 0))
                 _walk_moments(padded, circle, strip, sums, None)
                 for y in range(rows):
                     total, squares = 2 * PLANE + y * LANES, 3 * PLANE + y * LANES

@@ -1,7 +1,9 @@
 """The steps from each pixel to the points on a circle round it, which are interpolated.
 
-The work is done on *strips* of a slab, one vector wide, and in the slab's own dtype. A step's last
-bits are not scikit-image's. `step_errors` bounds the gap, and `exact_points` has none.
+The work is done in a slab's own dtype, on *strips* one vector wide. It interpolates along the rows,
+and then between two rows. The first pass serves both of the points that lie above one another.
+
+A step's last bits are not scikit-image's: `step_errors` bounds the gap. `exact_points` has none.
 """
 
 from collections.abc import Callable
@@ -23,6 +25,8 @@ STRIP_ROWS = 64
 #: Row y of a strip is the vector at y * LANES of a *plane*, which has this many items. The spare
 #: rows keep the planes from competing for the same places in the cache.
 PLANE = (STRIP_ROWS + 8) * LANES
+# After four planes comes the room for a strip's pass along the rows.
+_LINES = 4 * PLANE
 
 
 @remembered
@@ -43,20 +47,26 @@ class Strip(NamedTuple):
     #: The flat place of its first pixel in the padded slab.
     start: int
     rows: int
-    #: That pixel's row and column in the whole image.
+    margin: int
+    #: The first pixel's row and column in the whole image.
     origin: tuple[int, int]
 
 
 @inlined
-def place_of(padded: Array, margin: int, image: int, y: int, x: int) -> int:
-    """The flat place of a slab's pixel (y, x)."""
-    return (image * padded.shape[1] + y + margin) * padded.shape[2] + x + margin
+def strip_at(
+    padded: Array, margin: int, place: tuple[int, int, int], rows: int, origin: tuple[int, int]
+) -> Strip:
+    """The strip from (image, y, x) on, in a slab that starts at the whole image's `origin`."""
+    image, y, x = place
+    start = (image * padded.shape[1] + y + margin) * padded.shape[2] + x + margin
+    return Strip(start, rows, margin, (origin[0] + y, origin[1] + x))
 
 
-@helper
-def new_planes(count: int, dtype: Any) -> Array:
-    """Flat zeros for at least so many planes."""
-    return aligned_floats(2 * PLANE * count).view(dtype)
+@inlined
+def new_planes(like: Array, margin: int) -> Array:
+    """Flat zeros of an array's dtype, for four planes and a `walker`'s own use."""
+    items = _LINES + PLANE + 2 * margin * LANES
+    return aligned_floats(items * like.itemsize // 4).view(like.dtype)
 
 
 @inlined
@@ -83,33 +93,34 @@ def walker(visit: Callable[..., None]) -> Callable[..., None]:
     """
 
     def walk(padded: Array, circle: Array, strip: Strip, planes: Array, doubts: Any) -> None:
-        stride = padded.shape[2]
-        for point in range(len(circle)):
-            row, column = np.floor(circle[point, 0]), np.floor(circle[point, 1])
-            down, across = circle[point, 0] - row, circle[point, 1] - column
-            corner = strip.start + int(row) * stride + int(column)
+        stride, lines = padded.shape[2], _LINES + strip.margin * LANES
+        last_column, done = np.nan, 0
+        for turn in range(len(circle)):
+            point = (turn + 1) // 2 if turn % 2 else -turn // 2 % len(circle)  # 0, 1, -1, 2, -2...
+            row, column = circle[point, 0], circle[point, 1]
+            above, beside = int(np.floor(row)), strip.start + int(np.floor(column))
+            down, across, corner = row - above, column - np.floor(column), beside + above * stride
             if down == 0 and across == 0:
                 for at in range(0, strip.rows * LANES, LANES):
-                    steps = simd.load(padded, corner) - simd.load(planes, at)
-                    visit(steps, point, at, planes)
+                    visit(simd.load(padded, corner) - simd.load(planes, at), point, at, planes)
                     corner += stride
                 continue
-            # Only differences are weighted. So equal pixels give an exact step, and a bright
-            # image's steps are as accurate as a dark one's.
-            upper, doubted = simd.load(padded, corner), 0
-            upper_slope = simd.load(padded, corner + 1) - upper
+            # An even turn's point lies below the one before, which has left some of its rows.
+            first = max(above, done) if turn % 2 == 0 and column == last_column else above
+            last_column, done = column, above + strip.rows + 1
+            for y in range(first, done):
+                left = simd.load(padded, beside + y * stride)
+                slope = simd.load(padded, beside + y * stride + 1) - left
+                simd.store(planes, lines + y * LANES, simd.multiply_add(slope, across, left))
+            upper, doubted = simd.load(planes, lines + above * LANES), 0
             for at in range(0, strip.rows * LANES, LANES):
-                lower = simd.load(padded, corner + stride)
-                lower_slope = simd.load(padded, corner + stride + 1) - lower
-                steps = upper - simd.load(planes, at)
-                steps = simd.multiply_add(upper_slope, across * (1 - down), steps)
-                steps = simd.multiply_add(lower - upper, down, steps)
-                steps = simd.multiply_add(lower_slope, across * down, steps)
+                lower = simd.load(planes, lines + (above + 1) * LANES + at)
+                steps = simd.multiply_add(lower - upper, down, upper - simd.load(planes, at))
                 visit(steps, point, at, planes)
                 if doubts is not None:  # Acting on each at once would cost a mispredicted branch.
                     sure = simd.every(simd.absolute(steps) > simd.load(doubts.errors, corner))
                     doubted = 2 * doubted + (not sure)
-                upper, upper_slope, corner = lower, lower_slope, corner + stride
+                upper, corner = lower, corner + stride
             if doubts is not None:
                 doubts.rows[point] = doubted
 
@@ -123,13 +134,15 @@ def step_errors(padded: Array) -> Array:
     It lies at the first pixel's flat place. It is negative if all four are equal.
     """
     errors, stride = np.empty(padded.size, padded.dtype), padded.shape[2]
+    # Room for two of our roundings of a pixel, and sixteen of scikit-image's.
+    share = np.finfo(padded.dtype).eps + 2.0**-49
     for at in range(0, padded.size - stride, LANES):
         first = simd.load(padded, at)
         spread = simd.absolute(simd.load(padded, at + 1) - first)
         spread += simd.absolute(simd.load(padded, at + stride) - first)
         spread += simd.absolute(simd.load(padded, at + stride + 1) - first)
-        # Room for 32 roundings of a float32 difference, 16 of a float64 pixel, and underflow.
-        error = spread * 2.0**-19 + simd.absolute(first) * 2.0**-49 + 2.0**-126
+        # Room for 32 roundings of a float32 difference, and for underflow.
+        error = spread * 2.0**-19 + 2.0**-126 + simd.absolute(first) * share
         simd.store(errors, at, simd.where(spread == 0, -1, error))
     return errors
 
