@@ -362,22 +362,34 @@ class GaborBank:
 
     @cached_property
     def cache_key(self) -> bytes:
-        """Stands for the filters in caches, which would otherwise keep the bank alive."""
+        """Stands for the filters in caches, which would otherwise keep the bank alive.
+
+        :meta private:
+        """
         return hashlib.sha256(pickle.dumps(self.filters)).digest()
 
     @property
     def nbytes(self) -> int:
-        """The memory of the kernels that were given as arrays."""
+        """The memory of the kernels that were given as arrays.
+
+        :meta private:
+        """
         return sum(len(one.values) for one in self.filters if isinstance(one, Sampled))
 
     @property
     def norms(self) -> Array:
-        """Each kernel's sum of magnitudes, which bounds its response; 1 for an all-zero kernel."""
+        """Each kernel's sum of magnitudes, which bounds its response; 1 for an all-zero kernel.
+
+        :meta private:
+        """
         return _sums(self)[0]
 
     @property
     def zero_sum(self) -> bool:
-        """Whether no filter responds to a constant image, to float32 precision."""
+        """Whether no filter responds to a constant image, to float32 precision.
+
+        :meta private:
+        """
         return _sums(self)[1]
 
     def to_json(self) -> dict[str, Any]:

@@ -65,7 +65,7 @@ def gabor_energy(
         three families of planes: (H, W), (Z, W) and (Z, H).
     stride : int
         Give ``result[..., ::stride, ::stride]``.
-    border, method, channel_axis, out, n_jobs
+    border, method, channel_axis, out, n_jobs : optional
         As in `gabor_filter`.
 
     Returns
