@@ -23,7 +23,8 @@ materials = rng.integers(3, size=25)
 image = np.choose(materials[field], [data.brick(), data.grass(), data.gravel()])
 labels = field + 1  # A label of 0 would mean no region.
 
-ids, features = fg.GaborTexture(fg.GaborBank.for_textures(), log=True).regions(image, labels)
+bank = fg.GaborBank.for_textures(n_scales=3)  # Coarser filters would see far into the next field.
+ids, features = fg.GaborTexture(bank, log=True).regions(image, labels)
 print(f"{len(ids)} regions with {features.shape[1]} features each")
 groups = KMeans(3, n_init=10, random_state=0).fit_predict(features)
 assert adjusted_rand_score(materials, groups) == 1

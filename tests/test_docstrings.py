@@ -41,6 +41,10 @@ def find(name):
     return pkgutil.resolve_name(f"fastgabor:{name}")
 
 
+def sections(name):
+    return NumpyDocString(inspect.getdoc(find(name)))
+
+
 def public_names():
     """With our own methods, each once however many classes inherit it."""
     names = {find(name): name for name in fastgabor.__all__}
@@ -59,13 +63,18 @@ NAMES = public_names()
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_docstring_is_whole(name):
+    checks = CHECKS
+    if fields := getattr(find(name), "_fields", None):
+        # Users read a result and never make one, so its fields are under Attributes.
+        assert set(fields) <= {entry.name for entry in sections(name)["Attributes"]}
+        checks = CHECKS - {"PR01"}
     errors = validate(f"fastgabor.{name}")["errors"]
-    assert not [message for code, message in errors if code in CHECKS]
+    assert not [message for code, message in errors if code in checks]
 
 
 @pytest.mark.parametrize("name", FROM_PAPERS)
 def test_a_method_from_a_paper_cites_it(name):
-    assert NumpyDocString(inspect.getdoc(find(name)))["References"]
+    assert sections(name)["References"]
 
 
 @pytest.mark.parametrize("name", NAMES)

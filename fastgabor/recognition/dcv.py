@@ -45,7 +45,7 @@ class GaborDCVRecognizer(Recognizer):
 
     Parameters
     ----------
-    wavelet, source, level, bank, method
+    wavelet, source, level, bank, method : optional
         As in `GaborWaveletFeatures`.
     size : (height, width)
         Images are stretched to this, or aligned to it where their eyes are known.
@@ -59,7 +59,7 @@ class GaborDCVRecognizer(Recognizer):
         A copy of it is fitted.
     mirror : bool
         Whether a mirror image counts as the same face, in telling strangers from known people.
-    threshold, false_match_rate, detector, n_jobs
+    threshold, false_match_rate, detector, n_jobs : optional
         As in `LocalGaborRecognizer`.
 
     Attributes
