@@ -388,3 +388,13 @@ def every(typing: Any, mask: Any) -> Any:
         return _call(builder, "vector.reduce.and", values[0].type, ir.IntType(1), list(values))
 
     return types.boolean(mask), emit
+
+
+@intrinsic
+def lowest_bit(typing: Any, integer: Any) -> Any:
+    """The number of a scalar's lowest bit that is set."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], cgutils.false_bit)
+
+    return integer(integer), emit

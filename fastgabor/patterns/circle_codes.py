@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from .._runtime import simd
 from .._runtime.arrays import Array
@@ -56,7 +55,7 @@ def settle(padded: Array, circle: Array, strip: Strip, planes: Array, doubts: Do
     for point in range(len(circle)):
         rows, bit = doubts.rows[point], 1 << point
         while rows:
-            y, rows = strip.rows - 1 - trailing_zeros(rows), rows & rows - 1
+            y, rows = strip.rows - 1 - simd.lowest_bit(rows), rows & rows - 1
             centres = simd.convert(simd.load(planes, y * LANES), np.float64)
             holds = exact_points(padded, circle, strip, point, y) >= centres
             pattern = simd.unsigned(simd.load(planes, SIGNS + y * LANES))

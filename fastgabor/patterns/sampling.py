@@ -3,7 +3,8 @@
 The work is done in a slab's own dtype, on *strips* one vector wide. It interpolates along the rows,
 and then between two rows. The first pass serves both of the points that lie above one another.
 
-A step's last bits are not scikit-image's: `step_errors` bounds the gap. `exact_points` has none.
+Signs must be scikit-image's, ties included. In float64 its arithmetic is followed to the last bit.
+float32 is quicker, but leaves a few signs in doubt, which `exact_points` settles.
 """
 
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._runtime import simd
-from .._runtime.arrays import Array
+from .._runtime.arrays import Array, round_up
 from .._runtime.cache import remembered
 from .._runtime.jit import helper, inlined, kernel
 from .._runtime.pointers import aligned_floats
@@ -20,13 +21,12 @@ from .._runtime.simd import LANES
 
 MAX_POINTS, MAX_RADIUS = 64, 1024
 
-#: A strip has at most this many rows: one for each bit of an int64.
-STRIP_ROWS = 64
-#: Row y of a strip is the vector at y * LANES of a *plane*, which has this many items. The spare
-#: rows keep the planes from competing for the same places in the cache.
-PLANE = (STRIP_ROWS + 8) * LANES
-# After four planes comes the room for a strip's pass along the rows.
-_LINES = 4 * PLANE
+#: A strip has at most this many rows, so that all that is known of it fits the first cache.
+STRIP_ROWS = 40
+#: Row y of a strip is the vector at y * LANES of a *plane*, which has this many items.
+PLANE = STRIP_ROWS * LANES
+# After four planes a walker keeps each row's `_fractions`, and then its pass along the rows.
+_DOWNS, _LINES = 4 * PLANE, 4 * PLANE + round_up(STRIP_ROWS, LANES)
 
 
 @remembered
@@ -94,6 +94,7 @@ def walker(visit: Callable[..., None]) -> Callable[..., None]:
 
     def walk(padded: Array, circle: Array, strip: Strip, planes: Array, doubts: Any) -> None:
         stride, lines = padded.shape[2], _LINES + strip.margin * LANES
+        exact = doubts is not None and np.finfo(padded.dtype).bits == 64
         last_column, done = np.nan, 0
         for turn in range(len(circle)):
             point = (turn + 1) // 2 if turn % 2 else -turn // 2 % len(circle)  # 0, 1, -1, 2, -2...
@@ -108,16 +109,28 @@ def walker(visit: Callable[..., None]) -> Callable[..., None]:
             # An even turn's point lies below the one before, which has left some of its rows.
             first = max(above, done) if turn % 2 == 0 and column == last_column else above
             last_column, done = column, above + strip.rows + 1
+            acrosses = simd.convert(_fractions(strip.origin[1], column), padded.dtype)
+            for y in range(0, strip.rows if exact else 0, LANES):
+                downs = _fractions(strip.origin[0] + y, row)
+                simd.store(planes, _DOWNS + y, simd.convert(downs, padded.dtype))
             for y in range(first, done):
-                left = simd.load(padded, beside + y * stride)
-                slope = simd.load(padded, beside + y * stride + 1) - left
-                simd.store(planes, lines + y * LANES, simd.multiply_add(slope, across, left))
+                at = beside + y * stride
+                left, right = simd.load(padded, at), simd.load(padded, at + 1)
+                if exact:
+                    values = _between(left, right, acrosses)
+                else:
+                    values = simd.multiply_add(right - left, across, left)
+                simd.store(planes, lines + y * LANES, values)
             upper, doubted = simd.load(planes, lines + above * LANES), 0
-            for at in range(0, strip.rows * LANES, LANES):
-                lower = simd.load(planes, lines + (above + 1) * LANES + at)
-                steps = simd.multiply_add(lower - upper, down, upper - simd.load(planes, at))
-                visit(steps, point, at, planes)
-                if doubts is not None:  # Acting on each at once would cost a mispredicted branch.
+            for y in range(strip.rows):
+                lower = simd.load(planes, lines + (above + y + 1) * LANES)
+                centres = simd.load(planes, y * LANES)
+                if exact:
+                    steps = _between(upper, lower, planes[np.uint64(_DOWNS + y)]) - centres
+                else:
+                    steps = simd.multiply_add(lower - upper, down, upper - centres)
+                visit(steps, point, y * LANES, planes)
+                if doubts is not None and not exact:  # A branch on each would be mispredicted.
                     sure = simd.every(simd.absolute(steps) > simd.load(doubts.errors, corner))
                     doubted = 2 * doubted + (not sure)
                 upper, corner = lower, corner + stride
@@ -131,25 +144,34 @@ def walker(visit: Callable[..., None]) -> Callable[..., None]:
 def step_errors(padded: Array) -> Array:
     """For each square of four pixels, the size above which a step into it has a sure sign.
 
-    It lies at the first pixel's flat place. It is negative if all four are equal.
+    It lies at the first pixel's flat place. It is negative if all four are equal. A float64 slab
+    has no doubts, and its errors are not written.
     """
     errors, stride = np.empty(padded.size, padded.dtype), padded.shape[2]
-    # Room for two of our roundings of a pixel, and sixteen of scikit-image's.
-    share = np.finfo(padded.dtype).eps + 2.0**-49
-    for at in range(0, padded.size - stride, LANES):
+    for at in range(0, padded.size - stride if padded.itemsize == 4 else 0, LANES):
         first = simd.load(padded, at)
         spread = simd.absolute(simd.load(padded, at + 1) - first)
         spread += simd.absolute(simd.load(padded, at + stride) - first)
         spread += simd.absolute(simd.load(padded, at + stride + 1) - first)
-        # Room for 32 roundings of a float32 difference, and for underflow.
-        error = spread * 2.0**-19 + 2.0**-126 + simd.absolute(first) * share
+        # Room for 32 roundings of a difference, two of a pixel, and underflow.
+        error = spread * 2.0**-19 + simd.absolute(first) * 2.0**-23 + 2.0**-126
         simd.store(errors, at, simd.where(spread == 0, -1, error))
     return errors
 
 
 @inlined
-def _between(first: Any, second: Any, place: Any) -> Any:
-    fraction = place - simd.floor(place)
+def _fractions(first: int, offset: float) -> Any:
+    """How far past a whole row or column a point lies, for the centres from `first` on.
+
+    The last bits vary with the centre's place in the image. They decide exact ties, which 8-bit
+    photographs are full of.
+    """
+    places = simd.convert(simd.lane_numbers(), np.float64) + first + offset
+    return places - simd.floor(places)
+
+
+@inlined
+def _between(first: Any, second: Any, fraction: Any) -> Any:
     return simd.where(first == second, first, (1 - fraction) * first + fraction * second)
 
 
@@ -160,14 +182,10 @@ def _doubles(padded: Array, at: int) -> Any:
 
 @inlined
 def exact_points(padded: Array, circle: Array, strip: Strip, point: int, y: int) -> Any:
-    """One point of each pixel in a strip's row, interpolated to the last bit as scikit-image does.
-
-    The last bits of a point's place vary with the centre's place in the image. They decide exact
-    ties, which 8-bit photographs are full of.
-    """
+    """One point of each pixel in a strip's row, in float64 and to the last bit."""
     row, column, stride = circle[point, 0], circle[point, 1], padded.shape[2]
     at = strip.start + (y + int(np.floor(row))) * stride + int(np.floor(column))
-    columns = simd.convert(simd.lane_numbers(), np.float64) + strip.origin[1] + column
-    upper = _between(_doubles(padded, at), _doubles(padded, at + 1), columns)
-    lower = _between(_doubles(padded, at + stride), _doubles(padded, at + stride + 1), columns)
-    return _between(upper, lower, simd.like(upper, strip.origin[0] + y + row))
+    across, place = _fractions(strip.origin[1], column), strip.origin[0] + y + row
+    upper = _between(_doubles(padded, at), _doubles(padded, at + 1), across)
+    lower = _between(_doubles(padded, at + stride), _doubles(padded, at + stride + 1), across)
+    return _between(upper, lower, place - np.floor(place))
