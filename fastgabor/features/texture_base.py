@@ -98,12 +98,14 @@ class TextureExtractor(Extractor):
             return map_items(describe, items, self.n_jobs, USUAL_SIZE, _LONGER)
 
         rows: list[Any] = [None] * len(items)
+        lengths: set[int] = set()
 
         def work(at: int) -> None:
             with blaming(items[at], at):
                 chosen = load_mask(masks[at]) if each else masks
                 rows[at] = _describe(measure, items[at], axis, chosen, True)[1][0]
-                if len(rows[at]) != len(next(row for row in rows if row is not None)):
+                lengths.add(len(rows[at]))
+                if len(lengths) > 1:
                     raise ImageError("the images differ in their number of bands")
 
         for_each_image(len(items), work, self.n_jobs)
