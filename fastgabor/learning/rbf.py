@@ -26,7 +26,7 @@ class RBFNetwork(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     width : "median" or float
-        A unit is exp(-|x - centre|^2 / width^2). "median" takes width^2 to be the median
+        A unit is ``exp(-|x - centre|^2 / width^2)``. "median" takes width^2 to be the median
         squared distance between centres.
     solver : "direct" or "delta"
         Least squares, or the paper's delta rule from random weights.
