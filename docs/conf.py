@@ -58,6 +58,7 @@ sphinx_gallery_conf = {
     "filename_pattern": "|".join(re.escape(os.sep + name) for name in RUNNABLE),
     "within_subsection_order": ExplicitOrder([*PICTURES, "*"]),
     "download_all_examples": False,
+    "notebook_extensions": [],
     "write_computation_times": False,
 }
 
