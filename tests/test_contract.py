@@ -1,6 +1,7 @@
 """What scikit-learn expects of transformers and classifiers."""
 
 import io
+import os
 import pickle
 
 import dask.array as da
@@ -132,6 +133,11 @@ def test_fit_uses_up_no_iterator_or_open_file(paths):
         for source in io.BytesIO(file.read()), file:
             file.seek(0)
             np.testing.assert_allclose(extractor.fit_transform([source]), expected[:1], rtol=1e-5)
+        reading, writing = os.pipe()
+        os.write(writing, file.read())
+        os.close(writing)
+    with open(reading, "rb") as pipe:
+        np.testing.assert_allclose(extractor.fit_transform([pipe]), expected[:1], rtol=1e-5)
 
 
 @each(TEXTURES)
@@ -286,7 +292,11 @@ def test_only_masks_and_weights_are_metadata(estimator):
     assert found == (set() if estimator in (PATTERNS, WAVELETS) else expected)
 
 
-CLASSIFIERS = [*RECOGNIZERS, make_pipeline(WAVELETS, fg.RBFNetwork())]
+CLASSIFIERS = [
+    fg.LocalGaborRecognizer(),
+    fg.GaborDCVRecognizer(),
+    make_pipeline(fg.GaborWaveletFeatures(), fg.RBFNetwork()),
+]
 
 
 @each(CLASSIFIERS)

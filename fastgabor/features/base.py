@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from .._runtime.arrays import Array
 from .._runtime.keywords import images_and_labels
 from ..filtering.bank import GaborBank, with_changed_bank
-from ..images.collection import Images, settled
+from ..images.collection import Images, as_items
 
 
 class Extractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -56,7 +56,7 @@ class Extractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
         Parameters
         ----------
         X : array (n, H, W), or a sequence of images, optional
-            It may also be called `images`. An iterator is left unread.
+            It may also be called `images`. An iterator, or a stream that cannot seek, is not read.
         y : ignored
 
         Returns
@@ -71,7 +71,7 @@ class Extractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
         (24, 20)
         """
         self.checked()
-        if X is not None and not isinstance(X, Iterator):
+        if X is not None and not _reads_only_once(X):
             self._learn_shape(X)
         return self
 
@@ -98,7 +98,7 @@ class Extractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
         >>> fg.LocalBinaryPatterns().fit_transform(np.zeros((2, 24, 20))).shape
         (2, 54)
         """
-        images = list(settled(X)) if isinstance(X, Iterator) else X
+        images = as_items(X) if isinstance(X, Iterator) else X
         return self.fit(images).transform(images, **options)
 
     def set_params(self, **params: Any) -> Self:
@@ -163,6 +163,13 @@ class Extractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
         tags.requires_fit = False
         tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
         return tags
+
+
+def _reads_only_once(images: Images) -> bool:
+    """Whether looking at the first image would take it away from `transform`."""
+    if isinstance(images, list | tuple) and images:
+        return hasattr(images[0], "seekable") and not images[0].seekable()
+    return isinstance(images, Iterator)
 
 
 @dataclass

@@ -81,7 +81,7 @@ class TextureExtractor(Extractor):
         Parameters
         ----------
         X : array (n, H, W), or a sequence of images, optional
-            It may also be called `images`. An iterator is left unread.
+            It may also be called `images`. An iterator, or a stream that cannot seek, is not read.
         y, mask : ignored
 
         Returns
