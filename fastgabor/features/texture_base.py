@@ -159,12 +159,14 @@ class TextureExtractor(Extractor):
             return map_items(describe, items, self.n_jobs, USUAL_SIZE, _LONGER)
 
         rows: list[Any] = [None] * len(items)
+        lengths: list[int] = []  # In the order in which the threads finish.
 
         def work(at: int) -> None:
             with blaming(items[at], at):
                 chosen = load_mask(masks[at]) if each else masks
                 rows[at] = _describe(measure, items[at], axis, chosen, True)[1][0]
-                if len(rows[at]) != len(next(row for row in rows if row is not None)):
+                lengths.append(len(rows[at]))
+                if len(rows[at]) != lengths[0]:
                     raise ImageError("the images differ in their number of bands")
 
         for_each_image(len(items), work, self.n_jobs)
