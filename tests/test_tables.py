@@ -53,7 +53,7 @@ def features(frame):
 def check_regions(name, scenes):
     frame, texture = pd.read_parquet(name), fg.GaborTexture()
     found = {path: texture.regions(*pair) for path, pair in scenes.items()}
-    assert list(frame) == ["path", "label", "region", *texture.feature_names()]
+    assert list(frame) == ["path", "label", "region", *texture.get_feature_names_out()]
     assert list(zip(frame.path, frame.region, strict=True)) == [
         (path, region) for path, (ids, _) in found.items() for region in ids
     ]
@@ -70,7 +70,11 @@ def test_a_table_is_one_file_with_named_columns_and_its_record(cli, scenes):
         fg.LocalBinaryPatterns(completed=True, grid=(1, 2)),
     )
     frame = pd.read_parquet("t.parquet")
-    assert list(frame) == ["path", "label", *(n for part in parts for n in part.feature_names())]
+    assert list(frame) == [
+        "path",
+        "label",
+        *(n for part in parts for n in part.get_feature_names_out()),
+    ]
     assert (list(frame.path), list(frame.label)) == (list(scenes), list("aaaaaabbbbbb"))
     expected = np.hstack([part.transform(list(scenes)) for part in parts])
     np.testing.assert_array_equal(features(frame), expected, strict=True)
@@ -243,7 +247,7 @@ def test_bands_are_outermost_and_named(cli, cubes):
     bands = [int(name.split("_")[0].removeprefix("band")) for name in list(whole)[2:]]
     assert bands == sorted(bands) and list(whole)[2:] == list(by_region)[3:]
     for part in fg.GaborTexture(channel_axis=0), fg.LocalBinaryPatterns(channel_axis=0):
-        names = part.feature_names(5)
+        names = part.fit(cubes).get_feature_names_out()
         np.testing.assert_allclose(whole[names], part.transform(cubes), 1e-5)
         rows = [part.regions(cube, f"labels/{at}.png")[1] for at, cube in enumerate(cubes)]
         np.testing.assert_array_equal(by_region[names], np.vstack(rows))
