@@ -16,7 +16,7 @@ from .._runtime.errors import InputError
 from ..patterns.circle_codes import METHODS, code_count, possible_codes
 from ..patterns.circle_counts import Scale, Slab, add_counts, add_sums
 from ..patterns.histograms import check_count
-from ..patterns.sampling import MAX_POINTS, MAX_RADIUS, circle, step_errors
+from ..patterns.sampling import MAX_POINTS, MAX_RADIUS, circle, new_doubts
 from .coder import NORMS, normalize_cells
 from .pattern_totals import Total, ZonedStack, add_total, whole_images, zoned_piece
 from .texture_base import TextureExtractor
@@ -184,9 +184,9 @@ class _Histograms:
             normalize_cells(rows[:, first:last], last - first, self.norm, columns[:, first:last])
 
     def _add_counts(self, means: Array, slab: Slab, images: slice, counts: Array) -> None:
-        errors = step_errors(slab.padded)
+        doubts = new_doubts(slab.padded)
         for column, scale in enumerate(self.scales, 1):
-            add_counts(slab, errors, scale, means[images], column, counts)
+            add_counts(slab, doubts, scale, means[images], column, counts)
 
     def _means(self, stacks: Iterable[ZonedStack], images: int, zones: int) -> Array:
         """For each image and zone, its region's mean pixel and then each scale's mean magnitude."""

@@ -15,7 +15,7 @@ from .._runtime.simd import LANES
 from .._runtime.threads import free_threads, parallel_for
 from ..images.pixels import LARGEST_VALUE
 from ..patterns.circle_counts import Slab
-from ..patterns.sampling import slab_dtype
+from ..patterns.sampling import new_planes, slab_dtype
 from ..patterns.slabs import cut_slabs, padded_slab
 from .zones import Piece
 
@@ -106,7 +106,8 @@ def add_total(stack: ZonedStack, total: Total, out: Array, n_jobs: int | None) -
             padded = padded_slab(stack.pixels, maps, rows, margin, dtype)
             origin = stack.origin[0] + rows.start, stack.origin[1]
             extent = rows.start, height - rows.stop, width
-            slab = Slab(padded, margin, stack.zones, stack.zone_rows[rows], origin, extent)
+            room = new_planes(dtype, margin), new_planes(np.int32, 0), np.empty(2 * LANES)
+            slab = Slab(padded, margin, stack.zones, stack.zone_rows[rows], origin, extent, *room)
             total.add(slab, maps, sums[copy, maps])
 
     parallel_for(len(jobs), work, threads)
@@ -116,6 +117,8 @@ def add_total(stack: ZonedStack, total: Total, out: Array, n_jobs: int | None) -
 @kernel
 def _add_to_owners(sums: Array, owners: Array, out: Array) -> None:
     """Add (copies, images, zones, values), but for zone 0, to the whole images' zones."""
-    for copy, image, zone in np.ndindex(len(sums), len(out), len(owners)):
-        for value in range(out.shape[2]):
-            out[image, owners[zone], value] += sums[copy, image, zone + 1, value]
+    for copy in range(len(sums)):
+        for image in range(len(out)):
+            for zone in range(len(owners)):
+                for value in range(out.shape[2]):
+                    out[image, owners[zone], value] += sums[copy, image, zone + 1, value]

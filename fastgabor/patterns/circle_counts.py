@@ -12,7 +12,7 @@ from .._runtime.arrays import Array
 from .._runtime.jit import helper, inlined, kernel
 from .._runtime.simd import LANES
 from .circle_codes import ROR, SIGNS, set_bit, set_sign, settle, take_code, walk_signs
-from .sampling import PLANE, STRIP_ROWS, Doubts, Strip, copy_centres, new_planes, strip_at, walker
+from .sampling import PLANE, STRIP_ROWS, Doubts, Strip, copy_centres, strip_at, walker
 
 # Where the planes start that follow the centres and the signs: the magnitudes' patterns or sums,
 # and the least magnitudes that set a bit.
@@ -32,6 +32,11 @@ class Slab(NamedTuple):
     origin: tuple[int, int]
     #: The rows above the slab and below it, and the columns, of the stack that it was cut from.
     extent: tuple[int, int, int]
+    #: Room to work in, which kernels leave fit for the next: `new_planes` of the dtype of `padded`
+    #: and of int32, and two vectors of float64.
+    planes: Array
+    integers: Array
+    lanes: Array
 
 
 class Scale(NamedTuple):
@@ -96,8 +101,8 @@ def add_sums(slab: Slab, circle: Array, border: int, sums: Array, column: int) -
 
     That is (images, zones, columns). For a circle of no points, the total is that of the pixels.
     """
-    planes, zones = new_planes(slab.padded, slab.margin), new_planes(slab.zones, 0)
-    plane, lanes = _SIZES if len(circle) else 0, np.empty(LANES)
+    planes, zones = slab.planes, slab.integers
+    plane, lanes = _SIZES if len(circle) else 0, slab.lanes
     highest, bottom, right = _box(slab, border)
     for image in range(len(sums)):
         for top in range(highest, bottom, STRIP_ROWS):
@@ -130,17 +135,15 @@ _walk_both = walker(_set_both_bits)
 
 
 @helper
-def _spread(
-    means: Array, column: int, zones: Array, rows: int, planes: Array, bright: Array
-) -> None:
+def _spread(slab: Slab, means: Array, column: int, rows: int, bright: Array) -> None:
     """By each zone's `means`, fill the planes of least magnitudes and of the centres' bits."""
-    first, lanes = 0, np.empty((2, LANES))
+    first, planes, zones, lanes = 0, slab.planes, slab.integers, slab.lanes
     # The rounding of their sum must not lift a mean above magnitudes that equal it.
     slack = 1 - 8.0 * np.finfo(planes.dtype).eps
     while first < rows:
         for lane in range(LANES):
             zone = np.uint64(zones[np.uint64(first * LANES + lane)])
-            lanes[0, lane], lanes[1, lane] = slack * means[zone, column], means[zone, 0]
+            lanes[lane], lanes[LANES + lane] = slack * means[zone, column], means[zone, 0]
         last, least = _run_end(zones, first, rows), simd.convert(simd.load(lanes, 0), planes.dtype)
         for at in range(first * LANES, last * LANES, LANES):
             simd.store(planes, _LEAST + at, least)
@@ -162,18 +165,17 @@ def _take_bins(planes: Array, rows: int, points: int, kind: int, ranks: Array, b
 
 @kernel
 def add_counts(
-    slab: Slab, errors: Array, scale: Scale, means: Array, column: int, counts: Array
+    slab: Slab, doubts: Doubts, scale: Scale, means: Array, column: int, counts: Array
 ) -> None:
-    """Add each zone's histogram to `counts` (images, zones, bins), given the slab's `step_errors`.
+    """Add each zone's histogram to `counts` (images, zones, bins).
 
     `means` is (images, zones, columns), and is empty for plain patterns. It has the least centre
     that sets a bit of a completed pattern in column 0, and the least magnitude in `column`.
     """
     circle, border, kind, ranks, (first_bin, _) = scale
     padded, points, codes = slab.padded, len(circle), ranks[-1] + 1
-    planes, doubts = new_planes(padded, slab.margin), Doubts(errors, np.zeros(points, np.int64))
     highest, bottom, right = _box(slab, border)
-    zones = new_planes(slab.zones, 0)
+    planes, zones = slab.planes, slab.integers
     bins, sizes, bright = zones[PLANE:], zones[2 * PLANE :], zones[3 * PLANE :]
     for image in range(len(counts)):
         flat = counts[image].reshape(-1)[first_bin:]
@@ -184,7 +186,7 @@ def add_counts(
                 if not rows:
                     continue
                 if len(means):
-                    _spread(means[image], column, zones, rows, planes, bright)
+                    _spread(slab, means[image], column, rows, bright)
                     _walk_both(padded, circle, strip, planes, doubts)
                     _take_bins(planes[_SIZES:], rows, points, kind, ranks, sizes)
                 else:

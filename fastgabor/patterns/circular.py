@@ -20,9 +20,9 @@ from .sampling import (
     Doubts,
     circle,
     copy_centres,
+    new_doubts,
     new_planes,
     slab_dtype,
-    step_errors,
     strip_at,
     walker,
 )
@@ -30,6 +30,8 @@ from .slabs import for_each_slab
 
 _METHODS = (*METHODS, "var")
 _VAR = _METHODS.index("var")
+#: A kernel's planes and doubts.
+_Room = tuple[Array, Doubts]
 
 
 def local_binary_pattern(
@@ -67,7 +69,8 @@ def local_binary_pattern(
     compute = _variances if kind == _VAR else _codes
 
     def work(padded: Array, some: slice, rows: slice) -> None:
-        compute(padded, margin, rows.start, offsets, kind, out[some, rows])
+        room = new_planes(padded.dtype, margin), new_doubts(padded)
+        compute(padded, margin, rows.start, offsets, kind, room, out[some, rows])
 
     dtype = np.float64 if kind == _VAR else slab_dtype(maps.dtype, points)
     for_each_slab(maps, margin, dtype, work, n_jobs)
@@ -82,10 +85,11 @@ def _code_dtype(points: int, kind: int) -> Any:
 
 
 @kernel
-def _codes(padded: Array, margin: int, first: int, circle: Array, kind: int, out: Array) -> None:
+def _codes(
+    padded: Array, margin: int, first: int, circle: Array, kind: int, room: _Room, out: Array
+) -> None:
     count, height, width = out.shape
-    planes = new_planes(padded, margin)
-    doubts = Doubts(step_errors(padded), np.zeros(len(circle), np.int64))
+    planes, doubts = room
     for image in range(count):
         for top in range(0, height, STRIP_ROWS):
             rows = min(STRIP_ROWS, height - top)
@@ -117,10 +121,10 @@ _walk_moments = walker(_add_moments)
 
 @kernel
 def _variances(
-    padded: Array, margin: int, first: int, circle: Array, kind: int, out: Array
+    padded: Array, margin: int, first: int, circle: Array, kind: int, room: _Room, out: Array
 ) -> None:
     count, height, width = out.shape
-    sums, points = new_planes(padded, margin), len(circle)
+    sums, points = room[0], len(circle)
     for image in range(count):
         for top in range(0, height, STRIP_ROWS):
             rows = min(STRIP_ROWS, height - top)

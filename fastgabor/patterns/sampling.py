@@ -16,7 +16,6 @@ from .._runtime import simd
 from .._runtime.arrays import Array, round_up
 from .._runtime.cache import remembered
 from .._runtime.jit import helper, inlined, kernel
-from .._runtime.pointers import aligned_floats
 from .._runtime.simd import LANES
 
 MAX_POINTS, MAX_RADIUS = 64, 1024
@@ -62,11 +61,10 @@ def strip_at(
     return Strip(start, rows, margin, (origin[0] + y, origin[1] + x))
 
 
-@inlined
-def new_planes(like: Array, margin: int) -> Array:
-    """Flat zeros of an array's dtype, for four planes and a `walker`'s own use."""
-    items = _LINES + PLANE + 2 * margin * LANES
-    return aligned_floats(items * like.itemsize // 4).view(like.dtype)
+def new_planes(dtype: Any, margin: int) -> Array:
+    """Flat zeros from the start of a cache line on, for four planes and a `walker`'s own use."""
+    spare = np.zeros(_LINES + PLANE + (2 * margin + 1) * LANES, dtype)
+    return spare[-spare.ctypes.data % 64 // spare.itemsize :]
 
 
 @inlined
@@ -79,7 +77,8 @@ def copy_centres(padded: Array, strip: Strip, planes: Array) -> None:
 class Doubts(NamedTuple):
     """The steps that are too small to trust their signs."""
 
-    #: From `step_errors`.
+    #: For each square of four pixels, at the flat place of its first, the size above which a step
+    #: into it has a sure sign. It is negative if all four are equal.
     errors: Array
     #: For each point, an int64 with a bit for each row that has such a step. Bit 0 is the last row.
     rows: Array
@@ -101,6 +100,8 @@ def walker(visit: Callable[..., None]) -> Callable[..., None]:
             row, column = circle[point, 0], circle[point, 1]
             above, beside = int(np.floor(row)), strip.start + int(np.floor(column))
             down, across, corner = row - above, column - np.floor(column), beside + above * stride
+            if doubts is not None:
+                doubts.rows[point] = 0
             if down == 0 and across == 0:
                 for at in range(0, strip.rows * LANES, LANES):
                     visit(simd.load(padded, corner) - simd.load(planes, at), point, at, planes)
@@ -140,15 +141,18 @@ def walker(visit: Callable[..., None]) -> Callable[..., None]:
     return helper(walk)
 
 
-@kernel
-def step_errors(padded: Array) -> Array:
-    """For each square of four pixels, the size above which a step into it has a sure sign.
+def new_doubts(padded: Array) -> Doubts:
+    """Those of a slab. In float64 there are none."""
+    errors = np.empty(padded.size, padded.dtype)
+    if padded.dtype == np.float32:
+        _bound_errors(padded, errors)
+    return Doubts(errors, np.empty(MAX_POINTS, np.int64))
 
-    It lies at the first pixel's flat place. It is negative if all four are equal. A float64 slab
-    has no doubts, and its errors are not written.
-    """
-    errors, stride = np.empty(padded.size, padded.dtype), padded.shape[2]
-    for at in range(0, padded.size - stride if padded.itemsize == 4 else 0, LANES):
+
+@kernel
+def _bound_errors(padded: Array, errors: Array) -> None:
+    stride = padded.shape[2]
+    for at in range(0, padded.size - stride, LANES):
         first = simd.load(padded, at)
         spread = simd.absolute(simd.load(padded, at + 1) - first)
         spread += simd.absolute(simd.load(padded, at + stride) - first)
@@ -156,7 +160,6 @@ def step_errors(padded: Array) -> Array:
         # Room for 32 roundings of a difference, two of a pixel, and underflow.
         error = spread * 2.0**-19 + simd.absolute(first) * 2.0**-23 + 2.0**-126
         simd.store(errors, at, simd.where(spread == 0, -1, error))
-    return errors
 
 
 @inlined
