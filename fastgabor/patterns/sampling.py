@@ -1,8 +1,10 @@
-"""The points on a circle round each pixel, interpolated to the last bit as scikit-image does.
+"""The steps from each pixel to the points on a circle round it, which are interpolated.
 
-That interpolates along the rows, and then between two rows. The work is done on *strips*, one
-vector wide, where a pass along the rows serves every row of centres, and both of the points that
-lie above one another.
+The work is done in a slab's own dtype, on *strips* one vector wide. It interpolates along the rows,
+and then between two rows. The first pass serves both of the points that lie above one another.
+
+Signs must be scikit-image's, ties included. In float64 its arithmetic is followed to the last bit.
+float32 is quicker, but leaves a few signs in doubt, which `exact_points` settles.
 """
 
 from collections.abc import Callable
@@ -11,10 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._runtime import simd
-from .._runtime.arrays import Array
+from .._runtime.arrays import Array, round_up
 from .._runtime.cache import remembered
-from .._runtime.jit import helper, inlined
-from .._runtime.pointers import aligned_floats
+from .._runtime.jit import helper, inlined, kernel
 from .._runtime.simd import LANES
 
 MAX_POINTS, MAX_RADIUS = 64, 1024
@@ -23,57 +24,153 @@ MAX_POINTS, MAX_RADIUS = 64, 1024
 STRIP_ROWS = 40
 #: Row y of a strip is the vector at y * LANES of a *plane*, which has this many items.
 PLANE = STRIP_ROWS * LANES
+# After four planes a walker keeps each row's `_fractions`, and then its pass along the rows.
+_DOWNS, _LINES = 4 * PLANE, 4 * PLANE + round_up(STRIP_ROWS, LANES)
 
 
 @remembered
 def circle(points: int, radius: float) -> Array:
-    """Each point's row offset, column offset and number, in order of column and then of row."""
-    numbers = np.arange(points, dtype=np.float64)
-    angles = 2 * np.pi * numbers / points
-    rows, columns = np.round([-radius * np.sin(angles), radius * np.cos(angles)], 5)
-    return np.stack([rows, columns, numbers], axis=1)[np.lexsort((rows, columns))]
+    """Each point's row offset and column offset."""
+    angles = 2 * np.pi * np.arange(points, dtype=np.float64) / points
+    return np.round(np.stack([-radius * np.sin(angles), radius * np.cos(angles)], axis=1), 5)
 
 
-class Sampler(NamedTuple):
-    """A circle on one of `bands.py`'s padded bands."""
+def slab_dtype(pixels: Any, points: int) -> Any:
+    """A float that is exact for the dtype `pixels`, and has a bit for each point."""
+    return np.float32 if points <= 32 and np.can_cast(pixels, np.float32) else np.float64
 
-    padded: Array
+
+class Strip(NamedTuple):
+    """Where a strip lies."""
+
+    #: The flat place of its first pixel in the padded slab.
+    start: int
+    rows: int
     margin: int
-    circle: Array
-    #: The image's column at which the band starts.
-    left: int
-    #: (points, rows): how far past a whole row each point lies, for each row of centres.
-    downs: Array
-    #: Room for a strip's pass along the rows.
-    line: Array
+    #: The first pixel's row and column in the whole image.
+    origin: tuple[int, int]
 
 
 @inlined
-def planes(count: int) -> Array:
-    """Flat float64 zeros for so many planes."""
-    return aligned_floats(2 * PLANE * count).view(np.float64)
+def strip_at(
+    padded: Array, margin: int, place: tuple[int, int, int], rows: int, origin: tuple[int, int]
+) -> Strip:
+    """The strip from (image, y, x) on, in a slab that starts at the whole image's `origin`."""
+    image, y, x = place
+    start = (image * padded.shape[1] + y + margin) * padded.shape[2] + x + margin
+    return Strip(start, rows, margin, (origin[0] + y, origin[1] + x))
 
 
-@helper
-def new_sampler(padded: Array, margin: int, circle: Array, top: int, left: int) -> Sampler:
-    """For a band that starts at the image's pixel (top, left).
+def new_planes(dtype: Any, margin: int) -> Array:
+    """Flat zeros from the start of a cache line on, for four planes and a `walker`'s own use."""
+    spare = np.zeros(_LINES + PLANE + (2 * margin + 1) * LANES, dtype)
+    return spare[-spare.ctypes.data % 64 // spare.itemsize :]
 
-    The last bits of a point's place vary with the centre's place in the image. They decide exact
-    ties, which 8-bit photographs are full of.
+
+@inlined
+def copy_centres(padded: Array, strip: Strip, planes: Array) -> None:
+    """Fill the first plane with a strip's pixels."""
+    for y in range(strip.rows):
+        simd.store(planes, y * LANES, simd.load(padded, strip.start + y * padded.shape[2]))
+
+
+class Doubts(NamedTuple):
+    """The steps that are too small to trust their signs."""
+
+    #: For each square of four pixels, at the flat place of its first, the size above which a step
+    #: into it has a sure sign. It is negative if all four are equal.
+    errors: Array
+    #: For each point, an int64 with a bit for each row that has such a step. Bit 0 is the last row.
+    rows: Array
+
+
+def walker(visit: Callable[..., None]) -> Callable[..., None]:
+    """Compile `walk(padded, circle, strip, planes, doubts)`, whose first plane has the centres.
+
+    For each point and each row it calls `visit(steps, point, at, planes)`, where `at` is the row's
+    place in a plane. It also writes the `doubts`, unless they are None.
     """
-    downs = np.empty((len(circle), padded.shape[1] - 2 * margin))
-    for point in range(len(circle)):
-        for y in range(downs.shape[1]):
-            row = top + y + circle[point, 0]
-            downs[point, y] = row - np.floor(row)
-    return Sampler(padded, margin, circle, left, downs, planes(2 + 2 * margin // STRIP_ROWS))
+
+    def walk(padded: Array, circle: Array, strip: Strip, planes: Array, doubts: Any) -> None:
+        stride, lines = padded.shape[2], _LINES + strip.margin * LANES
+        exact = doubts is not None and np.finfo(padded.dtype).bits == 64
+        last_column, done = np.nan, 0
+        for turn in range(len(circle)):
+            point = (turn + 1) // 2 if turn % 2 else -turn // 2 % len(circle)  # 0, 1, -1, 2, -2...
+            row, column = circle[point, 0], circle[point, 1]
+            above, beside = int(np.floor(row)), strip.start + int(np.floor(column))
+            down, across, corner = row - above, column - np.floor(column), beside + above * stride
+            if doubts is not None:
+                doubts.rows[point] = 0
+            if down == 0 and across == 0:
+                for at in range(0, strip.rows * LANES, LANES):
+                    visit(simd.load(padded, corner) - simd.load(planes, at), point, at, planes)
+                    corner += stride
+                continue
+            # An even turn's point lies below the one before, which has left some of its rows.
+            first = max(above, done) if turn % 2 == 0 and column == last_column else above
+            last_column, done = column, above + strip.rows + 1
+            acrosses = simd.convert(_fractions(strip.origin[1], column), padded.dtype)
+            for y in range(0, strip.rows if exact else 0, LANES):
+                downs = _fractions(strip.origin[0] + y, row)
+                simd.store(planes, _DOWNS + y, simd.convert(downs, padded.dtype))
+            for y in range(first, done):
+                at = beside + y * stride
+                left, right = simd.load(padded, at), simd.load(padded, at + 1)
+                if exact:
+                    values = _between(left, right, acrosses)
+                else:
+                    values = simd.multiply_add(right - left, across, left)
+                simd.store(planes, lines + y * LANES, values)
+            upper, doubted = simd.load(planes, lines + above * LANES), 0
+            for y in range(strip.rows):
+                lower = simd.load(planes, lines + (above + y + 1) * LANES)
+                centres = simd.load(planes, y * LANES)
+                if exact:
+                    steps = _between(upper, lower, planes[np.uint64(_DOWNS + y)]) - centres
+                else:
+                    steps = simd.multiply_add(lower - upper, down, upper - centres)
+                visit(steps, point, y * LANES, planes)
+                if doubts is not None and not exact:  # A branch on each would be mispredicted.
+                    sure = simd.every(simd.absolute(steps) > simd.load(doubts.errors, corner))
+                    doubted = 2 * doubted + (not sure)
+                upper, corner = lower, corner + stride
+            if doubts is not None:
+                doubts.rows[point] = doubted
+
+    return helper(walk)
+
+
+def new_doubts(padded: Array) -> Doubts:
+    """Those of a slab. In float64 there are none."""
+    errors = np.empty(padded.size, padded.dtype)
+    if padded.dtype == np.float32:
+        _bound_errors(padded, errors)
+    return Doubts(errors, np.empty(MAX_POINTS, np.int64))
+
+
+@kernel
+def _bound_errors(padded: Array, errors: Array) -> None:
+    stride = padded.shape[2]
+    for at in range(0, padded.size - stride, LANES):
+        first = simd.load(padded, at)
+        spread = simd.absolute(simd.load(padded, at + 1) - first)
+        spread += simd.absolute(simd.load(padded, at + stride) - first)
+        spread += simd.absolute(simd.load(padded, at + stride + 1) - first)
+        # Room for 32 roundings of a difference, two of a pixel, and underflow.
+        error = spread * 2.0**-19 + simd.absolute(first) * 2.0**-23 + 2.0**-126
+        simd.store(errors, at, simd.where(spread == 0, -1, error))
 
 
 @inlined
-def place_of(sampler: Sampler, image: int, y: int, x: int) -> int:
-    """The flat place in `sampler.padded` of the band's pixel (y, x)."""
-    _, rows, stride = sampler.padded.shape
-    return (image * rows + y + sampler.margin) * stride + x + sampler.margin
+def _fractions(first: int, offset: float) -> Any:
+    """How far past a whole row or column a point lies, for the centres from `first` on.
+
+    The last bits vary with the centre's place in the image. They decide exact ties, which 8-bit
+    photographs are full of.
+    """
+    places = simd.convert(simd.lane_numbers(), np.float64) + first + offset
+    return places - simd.floor(places)
 
 
 @inlined
@@ -82,47 +179,16 @@ def _between(first: Any, second: Any, fraction: Any) -> Any:
 
 
 @inlined
-def quick_between(first: Any, second: Any, fraction: Any) -> Any:
-    """An interpolation whose last bit may differ from scikit-image's: for sums, not for codes."""
-    return simd.multiply_add(second - first, fraction, first)
+def _doubles(padded: Array, at: int) -> Any:
+    return simd.convert(simd.load(padded, at), np.float64)
 
 
-def walker(
-    visit: Callable[..., None], between: Callable[..., Any] = _between
-) -> Callable[..., None]:
-    """Compile `walk(sampler, image, top, x, height, state)` for the strip at the band's (top, x).
-
-    For each point and each row it calls `visit(values, centres, bit, at, state)`, where `bit` is
-    the point's bit in a code, and `at` the row's place in a plane.
-    """
-
-    def walk(sampler: Sampler, image: int, top: int, x: int, height: int, state: Any) -> None:
-        padded, margin, circle, left, downs, line = sampler
-        start, stride = place_of(sampler, image, top, x), padded.shape[2]
-        columns = simd.convert(simd.lane_numbers(), np.float64) + (left + x)
-        done = -margin
-        for point in range(len(circle)):
-            row, column = circle[point, 0], circle[point, 1]
-            above, beside = int(np.floor(row)), start + int(np.floor(column))
-            bit = np.uint64(1) << np.uint64(circle[point, 2])
-            if row == above and column == np.floor(column):
-                for y in range(height):
-                    values = simd.load(padded, beside + (above + y) * stride)
-                    visit(values, simd.load(padded, start + y * stride), bit, y * LANES, state)
-                done = -margin
-                continue
-            # The point before has left some of the rows in `line`, if it is in the same column.
-            first = max(above, done) if column == circle[point - 1, 1] else above
-            across, done = columns + column - simd.floor(columns + column), above + height + 1
-            for y in range(first, done):
-                at = beside + y * stride
-                values = between(simd.load(padded, at), simd.load(padded, at + 1), across)
-                simd.store(line, (margin + y) * LANES, values)
-            upper = simd.load(line, (margin + above) * LANES)
-            for y in range(height):
-                lower = simd.load(line, (margin + above + y + 1) * LANES)
-                values = between(upper, lower, downs[point, np.uint64(top + y)])
-                visit(values, simd.load(padded, start + y * stride), bit, y * LANES, state)
-                upper = lower
-
-    return helper(walk)
+@inlined
+def exact_points(padded: Array, circle: Array, strip: Strip, point: int, y: int) -> Any:
+    """One point of each pixel in a strip's row, in float64 and to the last bit."""
+    row, column, stride = circle[point, 0], circle[point, 1], padded.shape[2]
+    at = strip.start + (y + int(np.floor(row))) * stride + int(np.floor(column))
+    across, place = _fractions(strip.origin[1], column), strip.origin[0] + y + row
+    upper = _between(_doubles(padded, at), _doubles(padded, at + 1), across)
+    lower = _between(_doubles(padded, at + stride), _doubles(padded, at + stride + 1), across)
+    return _between(upper, lower, place - np.floor(place))
