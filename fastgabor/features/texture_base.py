@@ -81,7 +81,7 @@ class TextureExtractor(Extractor):
         Parameters
         ----------
         X : array (n, H, W), or a sequence of images, optional
-            It may also be called `images`. An iterator is left unread.
+            It may also be called `images`. An iterator, or a stream that cannot seek, is not read.
         y, mask : ignored
 
         Returns
@@ -159,14 +159,14 @@ class TextureExtractor(Extractor):
             return map_items(describe, items, self.n_jobs, USUAL_SIZE, _LONGER)
 
         rows: list[Any] = [None] * len(items)
-        lengths: set[int] = set()
+        lengths: list[int] = []  # In the order in which the threads finish.
 
         def work(at: int) -> None:
             with blaming(items[at], at):
                 chosen = load_mask(masks[at]) if each else masks
                 rows[at] = _describe(measure, items[at], axis, chosen, True)[1][0]
-                lengths.add(len(rows[at]))
-                if len(lengths) > 1:
+                lengths.append(len(rows[at]))
+                if len(rows[at]) != lengths[0]:
                     raise ImageError("the images differ in their number of bands")
 
         for_each_image(len(items), work, self.n_jobs)

@@ -208,17 +208,20 @@ def read_gray(source: Any, reading: Reading = AS_VIEWED) -> Array:
 
 def read_colour(source: Any, reading: Reading = AS_VIEWED) -> tuple[Array, Array]:
     """What `read_gray` gives, and the image in RGB if it has that and in grey otherwise."""
-    source, gray = _resolved(source), None
+
+    def both(decoded: Decoded, gray: Array) -> tuple[Array, Array]:
+        rgb = None if reading.raw else as_samples(decoded).rgb()
+        return gray, gray if rgb is None else rgb
+
+    source = _resolved(source)
     if not is_encoded(source):
         decoded = _decode_resolved(source, reading)
-    else:
-        with _opening(source) as (reader, file):
-            if isinstance(reader, Jpeg) and reader.mode != "L":
-                gray = _reduced_jpeg(Jpeg(reader.data), lambda shape: 1).pixels
-            decoded = _decoded(reader, file, None, reading)
-    gray = _gray(decoded, reading) if gray is None else gray
-    rgb = None if reading.raw else as_samples(decoded).rgb()
-    return gray, gray if rgb is None else rgb
+        return both(decoded, _gray(decoded, reading))
+    with _opening(source) as (reader, file):
+        decoded = _decoded(reader, file, None, reading)
+        if isinstance(reader, Jpeg) and reader.layers > 1:
+            return both(decoded, _reduced_jpeg(Jpeg(reader.data), lambda shape: 1).pixels)
+        return both(decoded, _gray(decoded, reading))
 
 
 def read_reduced(
@@ -231,13 +234,12 @@ def read_reduced(
     """
     source = _resolved(source)
     if not is_encoded(source):
-        decoded = _decode_resolved(source, reading)
+        gray = _gray(_decode_resolved(source, reading), reading)
     else:
         with _opening(source) as (reader, file):
             if isinstance(reader, Jpeg):
                 return _reduced_jpeg(reader, spare)
-            decoded = _decoded(reader, file, None, reading)
-    gray = _gray(decoded, reading)
+            gray = _gray(_decoded(reader, file, None, reading), reading)
     return Reduced(gray, (gray.shape[0], gray.shape[1]))
 
 
