@@ -21,7 +21,7 @@ demo: $(VENV)/.runtime
 	$(BIN)/fastgabor demo
 
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 # The tests, with the oldest versions that pyproject.toml allows for fastgabor and its users' extras.
 # uv works out which those are. The tools for testing are the newest that fit beside them.

@@ -55,6 +55,7 @@ class PairScorer:
         self._faces, self._listener, self._n_jobs = faces, listener, recognizer.n_jobs
         self._places, self._owners, self._rows = places, owners_of(pairs), pairs.rows
         self._usable = (places[pairs.rows] >= 0).all(axis=1)
+        self._regularization = recognizer.regularization
         self._wanted = check_choice("matcher", recognizer.matcher, MATCHERS)
         # Enrolling a face is the way to validated settings. Nothing is learnt from it.
         model = clone(recognizer).set_params(matcher="intersection")
@@ -162,7 +163,9 @@ class PairScorer:
     def _projection(self, one: Round) -> BfldMatcher:
         rows, layout = self._teachers(one), self._state.matcher.layout
         owners = np.unique(self._owners[rows], return_inverse=True)[1]
-        found = BfldMatcher.fit(layout, self._templates, self._places[rows], owners, self._n_jobs)
+        found = BfldMatcher.fit(
+            layout, self._templates, self._places[rows], owners, self._regularization, self._n_jobs
+        )
         return found if self._wanted == "bfld" else found.strongest(_DIMENSIONS)
 
     def _cosines(self, projection: BfldMatcher, some: Array) -> Array:

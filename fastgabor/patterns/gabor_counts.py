@@ -1,8 +1,8 @@
 """Counts the local Gabor patterns of a scan by cell, without ever storing a map of codes.
 
-A tile is cut into *bands* of rows, each within one row of cells. With 4 neighbours, the comparisons
-go straight into counters for each column of a band, which are then added up by cell. With 8, the
-codes index a table for each cell of the band.
+A tile is cut into *ribbons* of rows, each within one row of cells. With 4 neighbours, the comparisons
+go straight into counters for each column of a ribbon, which are then added up by cell. With 8, the
+codes index a table for each cell of the ribbon.
 """
 
 from typing import Any, NamedTuple
@@ -56,7 +56,7 @@ class _Work(NamedTuple):
     width: int
     down: _Cuts
     across: _Cuts
-    #: Counters for two patterns, or a band's codes.
+    #: Counters for two patterns, or a ribbon's codes.
     first: int
     second: int
     #: For each column, where its table begins, as int32.
@@ -92,18 +92,18 @@ def _column_counter(first: Any, second: Any = None) -> Any:
         zero = simd.like(simd.reinterpret(simd.load_native(plane, 0), np.uint32), 0)
         for x in range(0, work.width, NATIVE_LANES):
             at = work.start + x
-            for band in range(work.down.number):
+            for ribbon in range(work.down.number):
                 ones = twos = zero, zero
-                stop = work.start + x + rows[band + 1] * stride
+                stop = work.start + x + rows[ribbon + 1] * stride
                 while at < stop:
                     centre = simd.load_native(centres, at)
                     ones = tally(ones, one(plane, at, stride, centre, how))
                     if both:
                         twos = tally(twos, two(plane, at, stride, centre, other))
                     at = stepped(at, stride)
-                store_tally(ones, pointer(work.first + band * size, np.uint8), x)
+                store_tally(ones, pointer(work.first + ribbon * size, np.uint8), x)
                 if both:
-                    store_tally(twos, pointer(work.second + band * size, np.uint8), x)
+                    store_tally(twos, pointer(work.second + ribbon * size, np.uint8), x)
 
     return count
 
@@ -116,9 +116,9 @@ _count_both = _column_counter(at_least, differs)
 def _add_counters(counters: int, work: _Work, counts: Array, at: int) -> None:
     """Add the columns' counters to the counts of their cells."""
     (columns, column_places), row_places = _tables_of(work.across), _tables_of(work.down)[1]
-    for band in range(work.down.number):
-        sums = pointer(counters + 16 * band * whole_vectors(work.width), np.uint8)
-        row, first = at + row_places[band], 0
+    for ribbon in range(work.down.number):
+        sums = pointer(counters + 16 * ribbon * whole_vectors(work.width), np.uint8)
+        row, first = at + row_places[ribbon], 0
         for cell in range(work.across.number):
             last = columns[cell + 1]
             add_columns(sums, first, last, counts, row + column_places[cell])
@@ -130,7 +130,7 @@ def _indexer(holds: Any) -> Any:
 
     @helper
     def index(how: Comparison, start: int, height: int, work: _Work) -> None:
-        """Write, one after another, the place in the tables of each code in a band."""
+        """Write, one after another, the place in the tables of each code in a ribbon."""
         to = work.first
         for x in range(0, work.width, LANES):
             tables, at = simd.load(pointer(work.tables, np.int32), x), start + x
@@ -160,11 +160,11 @@ def _assign_tables(work: _Work) -> None:
 def _count_by_tables(how: Comparison, work: _Work, tables: Array, counts: Array, at: int) -> None:
     (rows, row_places), column_places = _tables_of(work.down), _tables_of(work.across)[1]
     codes, line = pointer(work.first, np.uint32), 64 // counts.itemsize
-    for band in range(work.down.number):
-        start, height = work.start + rows[band] * how.stride, rows[band + 1] - rows[band]
+    for ribbon in range(work.down.number):
+        start, height = work.start + rows[ribbon] * how.stride, rows[ribbon + 1] - rows[ribbon]
         for cell in range(work.across.number):
             for code in range(0, 256, line):
-                simd.prefetch_to_write(counts, at + row_places[band] + column_places[cell] + code)
+                simd.prefetch_to_write(counts, at + row_places[ribbon] + column_places[cell] + code)
         if how.bits:
             _index_differing(how, start, height, work)
         else:
@@ -173,7 +173,7 @@ def _count_by_tables(how: Comparison, work: _Work, tables: Array, counts: Array,
             tables[codes[place]] += 1
         for cell in range(work.across.number):
             for code in range(0, 256, line):
-                first, to = 512 * cell + code, at + row_places[band] + column_places[cell] + code
+                first, to = 512 * cell + code, at + row_places[ribbon] + column_places[cell] + code
                 both = simd.load_line(tables, first) + simd.load_line(tables, first + 256)
                 simd.store(counts, to, simd.load_line(counts, to) + both)
                 simd.store(tables, first, simd.like(both, 0))
@@ -192,8 +192,8 @@ def count_codes(
     pattern_size = n_rows * n_columns * cell_size
 
     cuts = np.empty((2, 2, max(scan.tile_rows, scan.tile_columns) + 1), np.intp)
-    most_bands = min(n_rows + 1 + scan.tile_rows // NIBBLE_ROWS, scan.tile_rows)
-    size = stride * max(4 * most_bands, NIBBLE_ROWS)
+    most_ribbons = min(n_rows + 1 + scan.tile_rows // NIBBLE_ROWS, scan.tile_rows)
+    size = stride * max(4 * most_ribbons, NIBBLE_ROWS)
     buffers = aligned_floats(2 * size + stride)
     first = start_of(buffers)
     tables = np.zeros(512 * (min(n_columns, stride) + 1) * (n_bins == 256), out.dtype)
