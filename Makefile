@@ -20,8 +20,10 @@ $(VENV)/.dev: $(SOURCES) | $(BIN)/python
 demo: $(VENV)/.runtime
 	$(BIN)/fastgabor demo
 
+# Test files run side by side. BLAS's idle threads spin, and would starve the other processes.
+PYTEST = OPENBLAS_NUM_THREADS=1 $(1)/bin/python -m pytest -q -n auto --maxprocesses=4 --dist=loadfile
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest -q --numprocesses=auto --maxprocesses=4 --dist=loadfile
+	$(call PYTEST,$(VENV))
 
 # The tests, with the oldest versions that pyproject.toml allows for fastgabor and its users' extras.
 # uv works out which those are. The tools for testing are the newest that fit beside them.
@@ -34,7 +36,7 @@ test-oldest:
 		--output-file $(OLDEST)/versions.txt
 	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST)/bin/python \
 		--constraint $(OLDEST)/versions.txt --editable ".[dev]"
-	NUMBA_CACHE_DIR=$(abspath $(OLDEST))/kernels $(OLDEST)/bin/python -m pytest -q
+	NUMBA_CACHE_DIR=$(abspath $(OLDEST))/kernels $(call PYTEST,$(OLDEST))
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

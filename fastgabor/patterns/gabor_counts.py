@@ -1,8 +1,8 @@
 """Counts the local Gabor patterns of a scan by cell, without ever storing a map of codes.
 
-A tile is cut into *ribbons* of rows, each within one row of cells. With 4 neighbours, the comparisons
-go straight into counters for each column of a ribbon, which are then added up by cell. With 8, the
-codes index a table for each cell of the ribbon.
+A tile is cut into *ribbons* of rows, each within one row of cells. With 4 neighbours, the
+comparisons go straight into counters for each column of a ribbon, which are then added up by cell.
+With 8, the codes index a table for each cell of the ribbon.
 """
 
 from typing import Any, NamedTuple
