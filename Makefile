@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := pyproject.toml setup.py $(wildcard csrc/*)
 
-.PHONY: demo test test-oldest lint bench bench-quick sanitize install-check clean
+.PHONY: demo docs test test-oldest lint bench bench-quick sanitize install-check clean
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -20,8 +20,10 @@ $(VENV)/.dev: $(SOURCES) | $(BIN)/python
 demo: $(VENV)/.runtime
 	$(BIN)/fastgabor demo
 
+# Test files run side by side. BLAS's idle threads spin, and would starve the other processes.
+PYTEST = OPENBLAS_NUM_THREADS=1 $(1)/bin/python -m pytest -q -n auto --maxprocesses=4 --dist=loadfile
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest -q
+	$(call PYTEST,$(VENV))
 
 # The tests, with the oldest versions that pyproject.toml allows for fastgabor and its users' extras.
 # uv works out which those are. The tools for testing are the newest that fit beside them.
@@ -34,13 +36,18 @@ test-oldest:
 		--output-file $(OLDEST)/versions.txt
 	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST)/bin/python \
 		--constraint $(OLDEST)/versions.txt --editable ".[dev]"
-	NUMBA_CACHE_DIR=$(abspath $(OLDEST))/kernels $(OLDEST)/bin/python -m pytest -q
+	NUMBA_CACHE_DIR=$(abspath $(OLDEST))/kernels $(call PYTEST,$(OLDEST))
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The site, in build/docs. It starts afresh, since running the examples is their test.
+docs: $(VENV)/.dev
+	rm -rf build/docs docs/gallery docs/reference
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs
 
 # Both fail if a row misses its mark. BENCH adds options, such as --sweep-seed=1 or -k texture.
 bench: $(VENV)/.dev

@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 import fastgabor as fg
 from fastgabor.features import zones
-from fastgabor.patterns import bands
+from fastgabor.patterns import slabs
 
 SCALES = {
     "uniform": [(8, 1), (12, 1.5), (40, 3)],
@@ -64,7 +64,7 @@ def slow_row(image, region, scales, method, completed, grid):
 @pytest.fixture
 def small_pieces(monkeypatch):
     monkeypatch.setattr(zones, "_BLOCK_VALUES", 40**2)
-    monkeypatch.setattr(bands, "_PIECE_PIXELS", 2**10)
+    monkeypatch.setattr(slabs, "_SLAB_PIXELS", 2**10)
 
 
 @pytest.mark.parametrize("completed", [False, True])
@@ -78,7 +78,7 @@ def test_images_match_the_slow_twin(seed, method, completed):
     whole = np.ones(stack.shape[1:], bool)
     expected = [slow_row(image, whole, SCALES[method], **options) for image in stack]
     np.testing.assert_array_equal(extractor.transform(stack), expected)
-    assert len(set(extractor.feature_names())) == len(expected[0])
+    assert len(set(extractor.get_feature_names_out())) == len(expected[0])
 
 
 @pytest.mark.parametrize("completed", [False, True])
@@ -111,6 +111,37 @@ def test_ties_fall_as_in_the_map_of_codes(small_pieces, dtype):
     np.testing.assert_array_equal(extractor.regions(image, np.ones(image.shape))[1][0], expected)
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("dtype", "unit", "offset"), [("u2", 50, 65000), ("f4", 1, 0), ("f4", 5e37, 0), ("f8", 1, 1e7)]
+)
+def test_rounding_moves_hardly_any_magnitude_across_its_mean(dtype, unit, offset, seed):
+    image = (np.random.default_rng(seed).normal(size=(70, 90)) * unit + offset).astype(dtype)
+    options = {"method": "uniform", "completed": True, "grid": (1, 1)}
+    extractor = fg.LocalBinaryPatterns(norm=None, **options)
+    expected = slow_row(
+        image - np.float64(offset), np.ones((70, 90), bool), extractor.scales, **options
+    )
+    # Whole numbers also have a few ties of sign, which the twin breaks otherwise.
+    moved = np.abs(extractor.transform([image])[0] - expected).sum() / 2
+    assert moved <= (10 if dtype == "u2" else 1)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_magnitudes_that_equal_their_mean_reach_it(dtype):
+    boards = np.linspace(0.1, 9, 40)[:, None, None] * (np.indices((20, 20)).sum(axis=0) % 2)
+    extractor = fg.LocalBinaryPatterns([(4, 1)], completed=True, norm=None)
+    counts = extractor.transform(boards.astype(dtype)).reshape(40, 6, 6, 2)
+    assert np.all(counts[:, :, 4].sum(axis=(1, 2)) == 18 * 18)
+
+
+def test_a_centre_just_below_the_mean_is_dark():
+    image = np.full((99, 99), 60000, np.uint16)
+    image[50, 50] += 1
+    extractor = fg.LocalBinaryPatterns([(4, 1)], completed=True, norm=None)
+    assert extractor.transform([image])[0, 1::2].sum() == 1
+
+
 @pytest.mark.parametrize("completed", [False, True])
 def test_lazy_images_and_threads_change_nothing(monkeypatch, completed):
     zarr = pytest.importorskip("zarr")
@@ -136,7 +167,10 @@ def test_distant_and_masked_pixels_do_not_change_a_row():
 def test_a_flat_image_reaches_its_own_means():
     extractor = fg.LocalBinaryPatterns([(8, 1.5)], completed=True, norm=None)
     rows = extractor.transform(np.linspace(-0.7, 9.1, 20)[:, None, None] * np.ones((90, 70)))
-    assert np.all(rows[:, extractor.feature_names().index("clbp_p8_r1.5_s8_m8_c1")] == 86 * 66)
+    assert np.all(
+        rows[:, extractor.get_feature_names_out().tolist().index("clbp_p8_r1.5_s8_m8_c1")]
+        == 86 * 66
+    )
 
 
 def test_each_histogram_is_normalised_alone():
@@ -153,7 +187,9 @@ def test_each_histogram_is_normalised_alone():
 def test_it_is_an_estimator():
     extractor = pickle.loads(pickle.dumps(clone(fg.LocalBinaryPatterns([(4, 1)], method="ror"))))
     assert extractor.fit_transform([]).shape == (0, 6)
-    assert extractor.feature_names() == [f"lbp_p4_r1_code{code}" for code in (0, 1, 3, 5, 7, 15)]
+    assert extractor.get_feature_names_out().tolist() == [
+        f"lbp_p4_r1_code{code}" for code in (0, 1, 3, 5, 7, 15)
+    ]
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,7 @@ def train(
     model = settings.recognizer(method, detector, jobs)
     limits = {"threshold": threshold, "false_match_rate": rate}
     model.set_params(**{name: value for name, value in limits.items() if value is not None})
-    dataset = o.dataset(folder, eyes, detector, skip_bad, jobs, label_pattern, learnt=True)
+    dataset = o.loader(eyes, detector, skip_bad, jobs, label_pattern).load(folder, learnt=True)
     model.fit(dataset.items, dataset.labels)
     with editing(output):
         model.save(check_output(output, force=force))

@@ -210,17 +210,20 @@ def read_gray(source: Any, reading: Reading = AS_VIEWED) -> Array:
 
 def read_colour(source: Any, reading: Reading = AS_VIEWED) -> tuple[Array, Array]:
     """What `read_gray` gives, and the image in RGB if it has that and in grey otherwise."""
-    source, gray = _resolved(source), None
+
+    def both(decoded: Decoded, gray: Array) -> tuple[Array, Array]:
+        rgb = None if reading.raw else as_samples(decoded).rgb()
+        return gray, gray if rgb is None else rgb
+
+    source = _resolved(source)
     if not is_encoded(source):
         decoded = _decode_resolved(source, reading)
-    else:
-        with _opening(source) as (reader, file):
-            if isinstance(reader, Jpeg) and reader.mode != "L":
-                gray = _reduced_jpeg(Jpeg(reader.data), lambda shape: 1).pixels
-            decoded = _decoded(reader, file, None, reading)
-    gray = _gray(decoded, reading) if gray is None else gray
-    rgb = None if reading.raw else as_samples(decoded).rgb()
-    return gray, gray if rgb is None else rgb
+        return both(decoded, _gray(decoded, reading))
+    with _opening(source) as (reader, file):
+        decoded = _decoded(reader, file, None, reading)
+        if isinstance(reader, Jpeg) and reader.layers > 1:
+            return both(decoded, _reduced_jpeg(Jpeg(reader.data), lambda shape: 1).pixels)
+        return both(decoded, _gray(decoded, reading))
 
 
 def read_reduced(
@@ -233,13 +236,12 @@ def read_reduced(
     """
     source = _resolved(source)
     if not is_encoded(source):
-        decoded = _decode_resolved(source, reading)
+        gray = _gray(_decode_resolved(source, reading), reading)
     else:
         with _opening(source) as (reader, file):
             if isinstance(reader, Jpeg):
                 return _reduced_jpeg(reader, spare)
-            decoded = _decoded(reader, file, None, reading)
-    gray = _gray(decoded, reading)
+            gray = _gray(_decoded(reader, file, None, reading), reading)
     return Reduced(gray, (gray.shape[0], gray.shape[1]))
 
 
@@ -283,6 +285,22 @@ def read_image(source: Any) -> Array:
     float32 array (H, W)
         Integers of up to 16 bits are scaled to 0..255 without rounding. Wider integers and floats
         keep their values. Transparency lies on white.
+
+    Raises
+    ------
+    ImageError
+        If the file is missing, damaged, too large, or in a format that is not read.
+
+    See Also
+    --------
+    read_array : The stored values, with every page and band.
+
+    Examples
+    --------
+    >>> import fastgabor as fg
+    >>> file = b"P5 2 1 65535 " + bytes([0, 0, 255, 255])  # A 16-bit PGM: black, then white.
+    >>> fg.read_image(file)
+    array([[  0., 255.]], dtype=float32)
     """
     return read_gray(source)
 
@@ -297,8 +315,25 @@ def read_array(source: Any) -> Array:
 
     Returns
     -------
-    array (H, W) or (H, W, bands), with a first axis of pages if there are several
-        Nothing is scaled or inverted, and an image with a palette gives its indices.
+    array (H, W) or (H, W, bands)
+        With a first axis of pages if there are several. Nothing is scaled or inverted, and an
+        image with a palette gives its indices.
+
+    Raises
+    ------
+    ImageError
+        If the file is missing, damaged, too large, or in a format that is not read.
+
+    See Also
+    --------
+    read_image : Grey pixels, as a viewer shows them.
+
+    Examples
+    --------
+    >>> import fastgabor as fg
+    >>> file = b"P5 2 1 65535 " + bytes([0, 0, 255, 255])  # A 16-bit PGM: black, then white.
+    >>> fg.read_array(file)
+    array([[    0, 65535]], dtype=uint16)
     """
     resolved = _resolved(source)
     if isinstance(source, Image.Image) or not is_encoded(resolved):

@@ -29,13 +29,27 @@ def histogram_intersection(a: ArrayLike, b: ArrayLike, *, n_jobs: int | None = N
     Parameters
     ----------
     a : array (n, d)
+        One histogram in each row, with no negative bins.
     b : array (m, d)
-        Further axes are flattened, so the result of `histograms` works as it is. Bytes are
-        the fastest type by far.
+        Likewise. Further axes of both are flattened, so the result of
+        `LocalGaborPatterns.histograms` works as it is. Bytes are the fastest type by far.
+    n_jobs : int, optional
+        Threads; by default every usable core.
 
     Returns
     -------
-    array (n, m): int64, exact, if both are integers; else float64
+    array (n, m)
+        int64 and exact if both hold integers, and otherwise float64.
+
+    References
+    ----------
+    .. [1] M. J. Swain and D. H. Ballard, "Color indexing", IJCV 7(1), 1991.
+
+    Examples
+    --------
+    >>> import fastgabor as fg
+    >>> fg.histogram_intersection([[3, 1, 0]], [[3, 1, 0], [0, 1, 3]])
+    array([[4, 1]])
     """
     left, right = as_numbers(a, "a"), as_numbers(b, "b")
     if left.ndim < 2 or left.shape[1:] != right.shape[1:]:
@@ -90,8 +104,8 @@ def weighted_distances(
 ) -> Array:
     """L1 distances from every row of counts in `a` to `b[rows]`, as (planes, len(a), len(rows)).
 
-    Each segment is (start, length, weight, plane). Those of one plane should be adjacent, and
-    among them those of one weight.
+    Each segment, (start, length, weight, plane), is a run of columns whose distance is multiplied
+    by `weight` and added to that plane of the result. For speed, sort them by plane and weight.
     """
     add = (
         native.variant.distances
@@ -145,7 +159,10 @@ def _term(one: Any, other: Any, distance: bool, lane: Array) -> Any:
 def _add_terms(
     a: Array, b: Array, rows: Array, segments: Array, distance: bool, lane: Array, out: Array
 ) -> None:
-    """Add up minima or distances. The type of `lane` holds the sum of _SEGMENT of them."""
+    """Add to `out` each segment's sum of |a - b| if `distance`, or else of min(a, b).
+
+    `lane` is empty, and only gives the type to add in, which must hold _SEGMENT terms' sum.
+    """
     width = a.shape[1]
     for segment in segments:
         first, end, weight, plane = segment[0], segment[0] + segment[1], segment[2], segment[3]

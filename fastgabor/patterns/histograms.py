@@ -15,7 +15,7 @@ from .._runtime.pointers import stepped
 from .._runtime.simd import LANES, NATIVE_LANES
 from .._runtime.threads import process_lock
 from ..images.collection import as_stack
-from .bands import for_each_band
+from .slabs import for_each_slab
 
 MAX_COUNTS = 2**30
 
@@ -58,14 +58,28 @@ def block_histograms(
 
     Parameters
     ----------
-    codes : integer array (H, W) or (..., H, W), from 0 to n_bins - 1
+    codes : integer array (H, W) or (..., H, W)
+        From 0 to ``n_bins - 1``.
     grid : (rows, cols)
         Pixel (y, x) counts in cell (y * rows // H, x * cols // W).
     n_bins : int
+        How many different codes there can be.
+    n_jobs : int, optional
+        Threads; by default every usable core.
 
     Returns
     -------
-    array (..., rows, cols, n_bins), of the smallest unsigned type that fits
+    array (..., rows, cols, n_bins)
+        In the smallest unsigned type that holds a cell's area, so convert the counts before you
+        add or subtract them.
+
+    Examples
+    --------
+    >>> import fastgabor as fg
+    >>> codes = [[0, 0, 1, 2], [0, 1, 2, 2]]
+    >>> fg.block_histograms(codes, grid=(1, 2), n_bins=3)
+    array([[[3, 1, 0],
+            [0, 1, 3]]], dtype=uint8)
     """
     stack = as_stack(codes, "codes", "bui")
     grid, n_bins = check_pair("grid", grid), check_integer("n_bins", n_bins)
@@ -83,10 +97,10 @@ def block_histograms(
         box = rows.start, rows.stop, 0, width, rows.start, 0
         edges = row_edges[first : last + 1], column_edges
         count_cells(padded[:, None], UNSHIFTED, *edges, box, UNSHIFTED, counts)
-        with process_lock:  # Two bands may share a row of cells.
+        with process_lock:  # Two slabs may share a row of cells.
             out[some, first:last] += counts[0, :, :, :, 0]
 
-    for_each_band(maps, 0, np.min_scalar_type(n_bins - 1), work, n_jobs)
+    for_each_slab(maps, 0, np.min_scalar_type(n_bins - 1), work, n_jobs)
     return out.reshape(*stack.shape[:-2], *grid, n_bins)
 
 

@@ -11,7 +11,7 @@ from .._runtime.arrays import Array
 from .._runtime.checks import check_choice
 from .._runtime.jit import inlined, kernel
 from ..images.collection import as_stack
-from .bands import for_each_band
+from .slabs import for_each_slab
 
 NEIGHBORS = (4, 8)
 # Booleans, and floats of a size that kernels do not know.
@@ -30,16 +30,64 @@ def lbp(maps: ArrayLike, neighbors: int = 8, *, n_jobs: int | None = None) -> Ar
         Compared exactly. Outside a map, the nearest edge value stands in.
     neighbors : 4 or 8
         Bit 0 is the east neighbour, and bits go counter-clockwise on screen.
+    n_jobs : int, optional
+        Threads; by default every usable core.
 
     Returns
     -------
-    uint8 array of the same shape
+    uint8 array (H, W) or (..., H, W)
+        Codes from 0 to ``2**neighbors - 1``.
+
+    See Also
+    --------
+    local_binary_pattern : Codes over a circle of any radius.
+
+    References
+    ----------
+    .. [1] S. Randive and A. Gonde, "A Novel Approach for Face Recognition Using Fusion of Local
+       Gabor Patterns", IJECE 2(3), 2012.
+
+    Examples
+    --------
+    Only the neighbours to the east (bit 0) and the south (bit 3) are at least the centre's 5:
+
+    >>> import fastgabor as fg
+    >>> fg.lbp([[0, 1, 0], [2, 5, 9], [0, 5, 0]], neighbors=4)[1, 1]
+    np.uint8(9)
     """
     return _square_codes(as_stack(maps, "maps"), neighbors, False, n_jobs)
 
 
 def lxp(levels: ArrayLike, neighbors: int = 8, *, n_jobs: int | None = None) -> Array:
-    """Local XOR patterns: like `lbp`, but a bit is set where the neighbour's level differs."""
+    """Local XOR patterns: a bit is set where the neighbour's level differs from the centre's.
+
+    Parameters
+    ----------
+    levels : real array (H, W) or (..., H, W)
+        Usually from `quantize_phase`. Outside a map, the nearest edge value stands in.
+    neighbors : 4 or 8
+        Bit 0 is the east neighbour, and bits go counter-clockwise on screen.
+    n_jobs : int, optional
+        Threads; by default every usable core.
+
+    Returns
+    -------
+    uint8 array (H, W) or (..., H, W)
+        Codes from 0 to ``2**neighbors - 1``.
+
+    References
+    ----------
+    .. [1] S. Randive and A. Gonde, "A Novel Approach for Face Recognition Using Fusion of Local
+       Gabor Patterns", IJECE 2(3), 2012.
+
+    Examples
+    --------
+    Only the neighbour to the north (bit 1) differs from the centre:
+
+    >>> import fastgabor as fg
+    >>> fg.lxp([[0, 3, 0], [1, 1, 1], [0, 1, 0]], neighbors=4)[1, 1]
+    np.uint8(2)
+    """
     return _square_codes(as_stack(levels, "levels"), neighbors, True, n_jobs)
 
 
@@ -52,10 +100,10 @@ def _square_codes(stack: Array, neighbors: int, differs: bool, n_jobs: int | Non
     def work(padded: Array, some: slice, rows: slice) -> None:
         codes = np.empty(padded.shape, np.uint8)
         ends = rows.start == 0, rows.stop == maps.shape[1]
-        _code_band(padded, maps.shape[2], *ends, neighbors, differs, codes)
+        _code_slab(padded, maps.shape[2], *ends, neighbors, differs, codes)
         out[some, rows] = codes[:, :-2, : maps.shape[2]]
 
-    for_each_band(maps, 1, exact, work, n_jobs)
+    for_each_slab(maps, 1, exact, work, n_jobs)
     return out.reshape(stack.shape)
 
 
@@ -124,7 +172,7 @@ _code_at_least, _code_differing = (
 
 
 @kernel
-def _code_band(
+def _code_slab(
     padded: Array, width: int, top: bool, bottom: bool, neighbors: int, differs: bool, out: Array
 ) -> None:
     """This runs over whole flat planes, spare columns included. `out` has spare rows."""
