@@ -14,14 +14,14 @@ $(VENV)/.runtime: $(SOURCES) | $(BIN)/python
 	touch $@
 
 $(VENV)/.dev: $(SOURCES) | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[dev]"
 	touch $(VENV)/.runtime $@
 
 demo: $(VENV)/.runtime
 	$(BIN)/fastgabor demo
 
-# Test files run side by side. BLAS's idle threads spin, and would starve the other processes.
-PYTEST = OPENBLAS_NUM_THREADS=1 $(1)/bin/python -m pytest -q -n auto --maxprocesses=4 --dist=loadfile
+# Tests run side by side. BLAS's idle threads spin, and would starve the other processes.
+PYTEST = OPENBLAS_NUM_THREADS=1 $(1)/bin/python -m pytest -q -n auto --maxprocesses=4 --dist=worksteal
 test: $(VENV)/.dev
 	$(call PYTEST,$(VENV))
 
@@ -70,8 +70,8 @@ sanitize: $(VENV)/.dev
 		-k "test_filtering or test_engines or test_features or intersection_matches or test_core or resizing"
 
 # INSTALLS may name some of: wheel sdist git no-compiler
-install-check: $(VENV)/.dev
-	PYTHON=$(abspath $(BIN))/python sh .ci/install-check $(INSTALLS)
+install-check:
+	PYTHON=$(PYTHON) sh .ci/install-check $(INSTALLS)
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info fastgabor/_core*.so

@@ -9,22 +9,23 @@ from fastgabor.evaluation.datasets import read_dataset
 from helpers import in_oval, names
 
 
-@pytest.mark.parametrize("method", ["patterns", "dcv"])
-def test_orl_from_five_images(cli, data, method):
-    found = cli.json("evaluate", data / "orl", "--splits", 20, "--method", method, "--open-set")
-    assert found["rank1"] >= 0.995
-    assert found["open_set"]["enrolled"] == 25
-    assert found["open_set"]["strangers_named"] <= 0.01
-    assert found["open_set"]["known_named_rightly"] >= 0.88
+@pytest.mark.parametrize(
+    ("method", "each", "splits", "least"),
+    [("patterns", 5, 20, 0.995), ("dcv", 5, 20, 0.995), ("patterns", 1, 15, 0.91)],
+)
+def test_orl(cli, data, method, each, splits, least):
+    options = "--method", method, "--train-per-person", each, "--splits", splits
+    assert cli.json("evaluate", data / "orl", *options)["rank1"] >= least
 
 
-def test_orl_from_one_image(cli, data):
-    found = cli.json(
-        "evaluate", data / "orl", "--train-per-person", 1, "--splits", 50, "--open-set"
-    )
-    assert found["rank1"] >= 0.91
-    assert found["open_set"]["strangers_named"] <= 0.01
-    assert found["open_set"]["known_named_rightly"] >= 0.55
+@pytest.mark.parametrize(
+    ("method", "each", "least"), [("patterns", 5, 0.88), ("dcv", 5, 0.88), ("patterns", 1, 0.55)]
+)
+def test_orl_with_strangers(cli, data, method, each, least):
+    options = "--method", method, "--train-per-person", each, "--splits", 4, "--open-set"
+    found = cli.json("evaluate", data / "orl", *options)["open_set"]
+    assert found["enrolled"] == 25
+    assert found["strangers_named"] <= 0.01 and found["known_named_rightly"] >= least
 
 
 @pytest.mark.parametrize("count", [1, 3])

@@ -66,6 +66,16 @@ def long_list(folder, tmp_path):
     return ["extract", "--files-from", "list.txt", "--skip-bad", *SMALL]
 
 
+def check_long_job(output, cli):
+    """The rows are those of the list's files, each of which is described once here."""
+    listed = [path for path in Path("list.txt").read_text().split("\n") if "bad.png" not in path]
+    cli("extract", *sorted(set(listed)), "-o", "each.npy", "--force", *SMALL)
+    rows = {row["path"]: row for row in index("each.csv")}
+    places = [int(rows[path]["row"]) for path in listed]
+    np.testing.assert_array_equal(read(output), read("each.npy")[places])
+    assert index("f.csv") == [rows[path] | {"row": str(at)} for at, path in enumerate(listed)]
+
+
 def test_each_kind_of_features_equals_the_library(cli, folder):
     cli("extract", folder, "-o", "p.npy")
     paths = paths_of("p.csv")
@@ -155,7 +165,6 @@ def test_names_stay_text_in_the_index(cli, people):
     [("f.npy", signal.SIGKILL), ("f.zarr", signal.SIGKILL), ("f.npy", signal.SIGINT)],
 )
 def test_a_killed_job_resumes_to_the_same_rows(cli, long_list, output, how):
-    cli(*long_list, "-o", "whole.npy")
     process = start(
         *long_list,
         "-o",
@@ -179,8 +188,7 @@ def test_a_killed_job_resumes_to_the_same_rows(cli, long_list, output, how):
     assert "input files have changed" in cli.error(*long_list, "bad.png", "-o", output, "--resume")
     for _ in range(2):
         cli(*long_list, "-o", output, "--resume")
-        np.testing.assert_array_equal(read(output), read("whole.npy"))
-    assert index("f.csv") == index("whole.csv") and len(index("f.csv")) == 7999
+        check_long_job(output, cli)
     assert not [name for name in os.listdir() if "partial" in name or "progress" in name]
 
 
@@ -216,7 +224,6 @@ def cluster(tmp_path):
 
 def test_a_cluster_that_loses_a_worker_gives_every_row(cli, long_list, cluster, people):
     client, workers = cluster
-    cli(*long_list, "-o", "whole.npy")
     process = start(*long_list, "-o", "f.zarr", "--scheduler", client.scheduler.address)
     wait_for(
         lambda: process.poll() is not None or len(list(Path().glob("f.zarr.partial/*/c/*"))) > 2
@@ -225,8 +232,7 @@ def test_a_cluster_that_loses_a_worker_gives_every_row(cli, long_list, cluster, 
     workers[0].kill()
     messages = process.communicate(timeout=120)[1]  # Dask may mention the loss too.
     assert process.returncode == 0 and "bad.png" in messages
-    np.testing.assert_array_equal(read("f.zarr"), read("whole.npy"))
-    assert index("f.csv") == index("whole.csv")
+    check_long_job("f.zarr", cli)
 
     extractor = LocalGaborPatterns()
     lazy = extractor.histograms(da.from_array(people[0][0], (2, 44, 80)))
