@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := pyproject.toml setup.py $(wildcard csrc/*)
 
-.PHONY: demo docs test test-oldest lint bench bench-quick sanitize install-check clean
+.PHONY: demo docs test test-slow test-oldest lint bench bench-quick sanitize install-check clean
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -24,6 +24,9 @@ demo: $(VENV)/.runtime
 PYTEST = OPENBLAS_NUM_THREADS=1 $(1)/bin/python -m pytest -q -n auto --maxprocesses=4 --dist=worksteal
 test: $(VENV)/.dev
 	$(call PYTEST,$(VENV))
+
+test-slow: $(VENV)/.dev
+	$(call PYTEST,$(VENV)) -m slow
 
 # The tests, with the oldest versions that pyproject.toml allows for fastgabor and its users' extras.
 # uv works out which those are. The tools for testing are the newest that fit beside them.

@@ -18,11 +18,12 @@ def test_orl(cli, data, method, each, splits, least):
     assert cli.json("evaluate", data / "orl", *options)["rank1"] >= least
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "each", "least"), [("patterns", 5, 0.88), ("dcv", 5, 0.88), ("patterns", 1, 0.55)]
 )
 def test_orl_with_strangers(cli, data, method, each, least):
-    options = "--method", method, "--train-per-person", each, "--splits", 4, "--open-set"
+    options = "--method", method, "--train-per-person", each, "--splits", 10, "--open-set"
     found = cli.json("evaluate", data / "orl", *options)["open_set"]
     assert found["enrolled"] == 25
     assert found["strangers_named"] <= 0.01 and found["known_named_rightly"] >= least
@@ -38,6 +39,7 @@ def test_orl_with_few_people_enrolled(cli, data, count):
     assert sum(match["label"] is not None for match in found) <= 0.01 * len(found)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("matcher", "least"), [("intersection", 0.7), ("bfld", 0.83)])
 def test_scrapshots_leaving_one_out(cli, data, matcher, least):
     assert (

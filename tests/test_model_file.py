@@ -216,6 +216,7 @@ def test_a_kill_or_a_full_disk_leaves_the_old_model_or_the_new(
 
 def test_concurrent_enrolments_lose_nothing(cli, folder):
     names = [f"person{n}" for n in range(1, 7)]
+    cli("enroll", "warm.fgm", "a", folder / "person1")  # Or each would compile the kernels.
     processes = [start("enroll", "m.fgm", name, folder / name) for name in names]
     assert [process.communicate()[1] for process in processes] == [""] * 6
     model = load("m.fgm")
