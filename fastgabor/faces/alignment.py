@@ -34,7 +34,7 @@ class Face(Marked):
     box : (x, y, width, height), optional
         In whole pixels, within the image. The built-in detectors give it; recognisers ignore it.
     confidence : float, optional
-        From 0 to 1, likewise. Those of different detectors are not comparable.
+        From 0 to 1, also from the built-in detectors. Their scales are not comparable.
 
     Examples
     --------
@@ -118,7 +118,8 @@ def align(
     from scipy.ndimage import affine_transform  # Slow to import, and most runs never align.
 
     height, width = check_pair("size", size, MAX_SIDE)
-    # A reduced decoding would move the points that are interpolated between, and so the features.
+    # Decode at full size: a reduced decoding would move the interpolated points, and so the
+    # features.
     gray = load_reduced(image, lambda shape: 1, reading).pixels
     check_finite(gray)
     left, right = _check_eyes(eyes, gray.shape)

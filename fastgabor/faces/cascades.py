@@ -25,7 +25,8 @@ _SMALLEST = 24
 _BOX = 160
 _USUAL_EYES = np.array([[0.315, 0.39], [0.685, 0.39]]) * _BOX
 _EYE_CASCADES = ("eye", "lefteye_2splits", "righteye_2splits")
-# A face needs this many agreeing windows; and this many more where no eye shows.
+# A face needs _VOTES overlapping detections if both eyes are found in it, twice as many if one is,
+# and _VOTES_WITHOUT_EYES if neither is.
 _VOTES, _VOTES_WITHOUT_EYES = 3, 12
 
 
@@ -76,7 +77,7 @@ def search(image: Array, least: float) -> Iterator[Sweep]:
 def _sweep(
     image: Array, zoom: float, least: float, most: float, seen: list[Sighting]
 ) -> list[Sighting]:
-    """Add to `seen` the faces between two sizes, and return them. Zero sets no upper limit."""
+    """Add the faces between two sizes to `seen`, and return them. A `most` of 0 is no limit."""
     small = resize(image, (math.ceil(len(image) * zoom), math.ceil(image.shape[1] * zoom)))
     # The cascade wants some room around a face, which a tight portrait lacks.
     margin = int(min(min(small.shape), most * zoom or math.inf)) // 8
@@ -101,7 +102,7 @@ def _eyes_in(face: Array) -> tuple[Array, int]:
     found = []
     for name in _EYE_CASCADES:
         boxes, votes = _cascades.search(name, face[top : _BOX * 5 // 8], _BOX // 8, _BOX // 3)
-        # The two-split cascades frame the brow too, so the eye lies below their middle.
+        # The "2splits" cascades frame the brow too, so the eye lies below their boxes' middle.
         centres = boxes[:, :2] + boxes[:, 2:] * (0.5, 0.5 if name == "eye" else 0.6) + (0, top)
         found.append(np.column_stack([centres, votes]))
     candidates = np.concatenate(found)

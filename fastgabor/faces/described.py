@@ -15,7 +15,8 @@ from .alignment import FACE_SIZE, FRAMINGS, Face
 from .illumination import gamma
 from .preparation import NOT_ALIGNED, STRETCHED, UNTOUCHED, Preparation
 
-# Pixels a fortieth of a face apart are alike in any portrait, and unrelated in noise.
+# An image whose pixels correlate less than this at a fortieth of its side apart is taken for noise.
+# In any portrait such pixels are alike.
 _LEAST_CORRELATION = 0.3
 
 
@@ -34,9 +35,9 @@ class Described:
     #: How each was framed; see `Framed`.
     framings: Array
     features: Array | None = None
-    #: The same faces at the default size and lighting, unless these are those.
+    #: The same faces at the default size and lighting, or None if no such copy is needed.
     standard: "Described | None" = None
-    #: The settings that they were made with.
+    #: The recogniser's settings when it described the faces.
     settings: object = None
 
     def __len__(self) -> int:
@@ -62,11 +63,11 @@ def _joined(some: list[Any]) -> Any:
 
 
 def as_collection(images: Images) -> Any:
-    """Images or described faces, as something with a length to slice."""
+    """Images or described faces, as one collection that has a length and can be sliced."""
     items: Any = images if isinstance(images, Described) else as_items(images)
     if not (isinstance(items, list | tuple) and any(isinstance(one, Described) for one in items)):
         return items
-    # scikit-learn's splits take rows one at a time.
+    # scikit-learn's splits index a `Described` row by row, and pass on a list of single faces.
     if not all(isinstance(one, Described) and one.settings == items[0].settings for one in items):
         raise InputError("described faces cannot be mixed with images, or with other settings")
     return _joined(list(items))

@@ -23,7 +23,7 @@ Detector: TypeAlias = Callable[[Array], Any]
 DETECTORS = {"opencv": cascades, "yunet": yunet}
 #: Faces of this many pixels are found, unless the caller gives another size.
 MIN_SIZE = 40
-# A photograph's subject is a face that is this many times as large as any other, along a side.
+# A photograph's subject is a face at least this many times as large as any other, along a side.
 _SUBJECT = 1.5
 
 
@@ -125,7 +125,7 @@ def _search(
 
 
 def _checked(gray: Array) -> Array:
-    pixel_range(gray)
+    pixel_range(gray)  # Raises if a pixel is not finite.
     return gray.astype(np.float32, copy=False)
 
 
@@ -137,7 +137,7 @@ def _as_eyes(found: Any) -> Any:
 
 
 def _as_face(gray: Array, one: Sighting) -> Face:
-    """With its points brought within the image."""
+    """A sighting as a `Face`, with its eyes and box clipped to the image."""
     size = np.array(gray.shape[::-1])
     corners = np.array([one.box[:2], one.box[:2] + one.box[2:]]).clip(0, size)
     (left, top), (right, bottom) = corners.round().astype(int).tolist()

@@ -18,7 +18,7 @@ Eyes: TypeAlias = tuple[tuple[float, float], tuple[float, float]]
 _REMEDY = "title the columns name, left_eye_x, left_eye_y, right_eye_x and right_eye_y"
 # A comma before exactly three digits might separate thousands, so it is no decimal comma.
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+|\d+,(\d{1,2}|\d{4,}))([eE][-+]?\d+)?", re.ASCII)
-# These match titles in lower case, with only their letters and digits.
+# These match column titles that have been lower-cased and stripped to letters and digits.
 _EYE = re.compile(r"(.*points?)?((l|r|left|right)(eye)?|eye(l|r|left|right|\d))(cent(er|re))?")
 _AXIS = re.compile(r"[xy](?=\d*$)|^[xy]")
 _NAMES = ".*(file|path).*", "(image|img)(name|id)?", "name"
@@ -39,7 +39,7 @@ def _fields(line: str, delimiter: str) -> list[str]:
 
 
 def _read_table(path: PathLike) -> tuple[list[str], dict[int, list[str]]]:
-    """The line of titles, and by number the rows from the first with four numbers on."""
+    """The column titles, and the data rows by line number. Data starts at a row with 2+ numbers."""
     lines = [(n, line) for n, line in read_lines(path) if line.strip(',;|\t" ')]
     delimiter = max(
         "\t;|, ", key=lambda mark: sum(len(_numbers_in(_fields(x, mark))) for _, x in lines[:99])
@@ -52,9 +52,8 @@ def _read_table(path: PathLike) -> tuple[list[str], dict[int, list[str]]]:
             rows[number] = fields
         elif not rows and len(fields) >= 4 and not _numbers_in(fields):
             titles = [re.sub(r"[\W_]", "", title.lower()) for title in fields]
-            header = max(
-                titles, header, key=lambda line: len(_points(line))
-            )  # Not a line of units.
+            # Keep the line that names the most points, and so not a line of units below it.
+            header = max(titles, header, key=lambda line: len(_points(line)))
     return header, rows
 
 
@@ -68,12 +67,13 @@ def _points(header: list[str]) -> dict[str, list[int]]:
 
 
 def _columns(header: list[str], row: list[str]) -> tuple[int, list[int], bool]:
-    """Where the name is, where x y x y... are, and whether the header calls those eyes."""
+    """The name's column, the columns of x y x y..., and whether the header calls those eyes."""
     points = _points(header)
     eyes = [at for point, both in points.items() if _EYE.fullmatch(point) for at in both]
     files = [at for at, field in enumerate(row) if strip_suffix(field) != field]
     titled = [at for name in _NAMES for at, one in enumerate(header) if re.fullmatch(name, one)]
-    indexed = header[:1] in ([""], ["unnamed0"]) and not _AXIS.search(header[1])  # By pandas.
+    # pandas writes its row numbers in a first column with no title.
+    indexed = header[:1] in ([""], ["unnamed0"]) and not _AXIS.search(header[1])
     name = (files or titled or [int(indexed)])[0]
     if len(eyes) == 4:
         return name, eyes, True
@@ -91,7 +91,7 @@ def _mostly_level(points: list[list[float]]) -> bool:
 
 
 def _read_eyes(path: str) -> list[tuple[int, str, list[float]]]:
-    """Each line's number, name and x y x y. One whose eyes are all missing is left out."""
+    """Each line's number, name and x y x y. A line with no eye coordinates is left out."""
     header, rows = _read_table(path)
     if not rows:
         raise InputError(f"{path}: no line has a name and four numbers")
@@ -118,7 +118,8 @@ def _read_eyes(path: str) -> list[tuple[int, str, list[float]]]:
     eyes = [values for _, _, values in found]
     if not any(abs(x1 - x0) > 2 for x0, _, x1, _ in eyes):
         raise InputError(f"{path}: no line has eyes that lie apart; give them in pixels")
-    if named and 2 * sum(x0 > x1 for x0, _, x1, _ in eyes) > len(eyes):  # The subject's left.
+    # If the "left" eye is mostly on the right, the titles mean the subject's left: swap the eyes.
+    if named and 2 * sum(x0 > x1 for x0, _, x1, _ in eyes) > len(eyes):
         return [(line, label, values[2:] + values[:2]) for line, label, values in found]
     boxed = any(_SIDE.fullmatch(header[at]) for at in columns[:4] if at < len(header))
     if not named and (boxed or not _mostly_level(eyes) or _mostly_level(further)):
@@ -127,7 +128,7 @@ def _read_eyes(path: str) -> list[tuple[int, str, list[float]]]:
 
 
 def name_parts(name: str) -> tuple[str, ...]:
-    """A path's folders and stem, in one spelling."""
+    """A path's folders and stem, normalised so that different spellings compare equal."""
     parts = as_label(strip_suffix(name)).replace("\\", "/").split("/")
     return tuple(part for part in parts if part not in ("", "."))
 
@@ -155,7 +156,7 @@ class EyeFile:
                 )
 
     def locate(self, paths: Iterable[str]) -> list[Face]:
-        """Each image with its eyes. One that is not listed gets None, and fails when it is used."""
+        """A `Face` for each path. An unlisted image gets `eyes=None`, and fails when it is used."""
         users: dict[tuple[str, ...], str] = {}
         faces: list[Face] = []
         for path in paths:

@@ -1,4 +1,4 @@
-"""How a face is rolled, and exactly where its eyes are. YuNet tells neither well enough.
+"""Finds a face's roll (its sideways tilt) and exact eye centres, which YuNet gives only roughly.
 
 Points are complex numbers x + iy, so that one product both turns and scales them.
 """
@@ -16,9 +16,10 @@ from .searching import opencv
 _ROLLS, _SIDE = np.radians(np.arange(-50, 51, 5)), 40
 # Eyes are looked for in a strip in which they are this many pixels apart.
 _GAP = 32
-# These are shares of that distance, and were chosen on IMM and Scrapshots: the deviation of an
-# iris and of its surroundings; how far (x, y) the rough guess may be off; and how far the eye's
-# centre lies below its darkest spot, which the lashes pull up.
+# Shares of the distance between the eyes, tuned on the IMM and Scrapshots data sets. _IRIS and
+# _SURROUNDINGS are the standard deviations of two blurs, whose difference shows dark spots. _DOUBT
+# is how far (x, y) the rough guess may be off. _DROP is how far the eye's centre lies below its
+# darkest spot, which the lashes pull up.
 _IRIS, _SURROUNDINGS, _DOUBT, _DROP = 0.042, 0.13, (0.08, 0.13), 0.028
 
 
@@ -26,7 +27,7 @@ class Patch(NamedTuple):
     """Pixels, and where they lie in the photograph."""
 
     pixels: Array
-    #: The place of the first pixel, and the way from there to the next in its row.
+    #: In the photograph: the first pixel's position, and the offset to the next one in its row.
     origin: complex = 0
     step: complex = 1
 
@@ -42,7 +43,7 @@ class Patch(NamedTuple):
         return Patch(pixels, self.outside((0.5 / zoom - 0.5) * (1 + 1j)), self.step / zoom)
 
     def cut(self, centre: complex, step: complex, shape: tuple[int, int]) -> "Patch":
-        """A part of the patch, about a point of the photograph. Beyond it, its edge is repeated."""
+        """Resample the patch about `centre`, a point of the photograph. Edges are repeated."""
         cv2, source, zoom = opencv(), self, abs(self.step / step)
         if zoom < 0.7:  # Interpolation would skip pixels, so average them first.
             middle, radius = (centre - self.origin) / self.step, math.hypot(*shape) / zoom / 2
@@ -60,14 +61,14 @@ class Patch(NamedTuple):
         return Patch(pixels, origin, step)
 
     def logarithm(self) -> Array:
-        """That of the grey, in which a shadow only adds a constant."""
+        """The logarithm of the grey levels, in which a shadow only adds a constant."""
         cv2 = opencv()
         return np.log(cv2.cvtColor(self.pixels, cv2.COLOR_BGR2GRAY) + np.float32(10))
 
 
 @cache
 def _turned_grids() -> tuple[Array, Array]:
-    """float32 (rolls * side, side, 2): the pixels of a square at each roll. And a soft disc."""
+    """Points (rolls * side, side, 2) that sample a square at each roll, and a disc of weights."""
     line, middle = np.arange(_SIDE) - (_SIDE - 1) / 2, (_SIDE - 1) / 2 * (1 + 1j)
     square = line + 1j * line[:, None]
     grids = (middle + np.exp(1j * _ROLLS)[:, None, None] * square).astype(np.complex64)
@@ -76,7 +77,7 @@ def _turned_grids() -> tuple[Array, Array]:
 
 
 def symmetry_roll(around: Patch, centre: complex, size: float) -> float:
-    """The roll, in radians, at which the face's level edges best match their mirror images."""
+    """The roll, in radians, at which the face's horizontal edges best match their mirror images."""
     cv2, (grids, disc) = opencv(), _turned_grids()
     face = around.cut(centre, size / _SIDE, (_SIDE, _SIDE)).logarithm()
     face = cv2.GaussianBlur(face, (0, 0), 0.7)
@@ -101,7 +102,7 @@ def darkest_spots(around: Patch, eyes: Array) -> Array:
     guesses = (np.array([left, right]) - strip.origin) / strip.step
     away = (points - guesses[:, None, None]) / _GAP
     near = np.exp(-((away.real / _DOUBT[0]) ** 2 + (away.imag / _DOUBT[1]) ** 2) / 2)
-    # A high power makes the mean a maximum, but one that moves smoothly and between pixels.
+    # With a high power, the weighted mean finds the peak, smoothly and to a fraction of a pixel.
     weights = (np.maximum(surroundings - iris, 1e-4) * near) ** 8
     spots = (weights * points).sum(axis=(1, 2)) / weights.sum(axis=(1, 2))
     return strip.outside(spots + 1j * _DROP * _GAP).view(float).reshape(2, 2)

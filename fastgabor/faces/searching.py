@@ -1,4 +1,4 @@
-"""What the detectors share: the photograph that they get, what they give, and OpenCV."""
+"""What the detectors share: the records that they return, and access to OpenCV."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,7 +31,7 @@ class Sweep(NamedTuple):
 
 
 def is_seen(box: Array, seen: list[Sighting]) -> bool:
-    """Whether a box's centre lies within one of those faces, or a face's centre within it."""
+    """Whether a box's centre lies within a face in `seen`, or such a face's centre in the box."""
     boxes = np.reshape([one.box for one in seen], (-1, 4))
     apart = np.abs(box[:2] + box[2:] / 2 - boxes[:, :2] - boxes[:, 2:] / 2)
     return bool((apart < np.maximum(box[2:], boxes[:, 2:]) / 2).all(axis=1).any())
@@ -45,7 +45,7 @@ def opencv() -> Any:
 
 
 class _Searches:
-    """Those that are under way, and OpenCV's number of threads before the first of them."""
+    """The number of searches under way, and OpenCV's number of threads before the first began."""
 
     count = 0
     threads_before = 0
@@ -53,7 +53,7 @@ class _Searches:
 
 @contextmanager
 def opencv_threads(n_jobs: int | None) -> Iterator[None]:
-    """Hold OpenCV to our threads. Its setting is process-wide, so overlapping blocks share one."""
+    """Limit OpenCV to `n_jobs` threads. That is process-wide, so overlapping calls share a limit."""
     cv2, threads = opencv(), free_threads(n_jobs)
     with process_lock:
         if not _Searches.count:

@@ -1,7 +1,8 @@
 """Finds faces with the YuNet network, through OpenCV.
 
-The network proposes boxes at a few sizes of the photograph. Each is then turned level and shown
-to it again, at one size, which decides whether it is a face and roughly where the eyes are.
+The network proposes boxes at a few sizes of the photograph, one *sweep* for each size. Each box is
+then turned upright, scaled to a fixed size and shown to the network again. This second *look*
+decides whether it is a face, and roughly where the eyes are.
 """
 
 import cmath
@@ -28,13 +29,15 @@ _SMALLEST = 30
 _STEP = 4
 # Large images are searched in tiles, to bound memory. The overlap holds a sweep's largest face.
 _TILE, _OVERLAP = 1024, 192
-# A photograph that shows no face is tried at these rolls too, at this many pixels a side.
+# If no face is found, the photograph is turned by each of _TURNS and searched again, at _TURNED
+# pixels a side.
 _TURNS, _TURNED = np.radians([-30, 30]), 256
 # The confidence of a box that is worth a second look, and that of a face.
 _PROPOSED, _CONFIRMED = 0.25, 0.7
 # A second look is this many pixels square. A face's box has about `_FACE` a side in it.
 _LOOK, _FACE = 96, 78
-# The network takes every face for nearly level, so each of two rolls this far apart needs a look.
+# The network reports every face as nearly upright, so rolls that differ by this much or more each
+# need their own look.
 _SAME_ROLL = math.radians(5)
 
 
@@ -139,7 +142,7 @@ def _confirmed(photograph: Patch, box: Array, roll: float) -> Sighting | None:
     if not looks:
         return None
     face, roll = max(looks, key=lambda pair: pair[0].confidence)
-    for _ in range(3):  # Until the eyes lie level in the look that they came from.
+    for _ in range(3):  # Turn to the line of the eyes and look again, until the roll settles.
         before, roll = roll, cmath.phase(complex(*face.eyes[1] - face.eyes[0]))
         if abs(roll - before) < _SAME_ROLL:
             break

@@ -22,9 +22,10 @@ from .pattern_totals import Total, ZonedStack, add_total, whole_images, zoned_pi
 from .texture_base import TextureExtractor
 from .zones import Zoning
 
-#: Of one scale's histogram.
+#: The most bins that one scale's histogram may have.
 MAX_BINS = 2**18
-# Means are lowered by this share, so that rounding cannot lift one above values that equal it.
+# Completed patterns compare values with their mean. The mean is lowered by this share, so that
+# rounding cannot lift it above values that equal it.
 _SLACK = 1e-12
 _NO_POINTS, _NO_MEANS = np.empty((0, 2)), np.empty((0, 0, 0))
 
@@ -148,7 +149,7 @@ def _scales(pairs: _Pairs, kind: int, completed: bool) -> list[Scale]:
 
 @dataclass(frozen=True)
 class _Histograms:
-    """The `Measure`."""
+    """The `Measure` of `LocalBinaryPatterns`: its validated parameters, and the counting."""
 
     pairs: _Pairs
     scales: list[Scale]
@@ -180,7 +181,7 @@ class _Histograms:
         means = self._means(stacks(), *out.shape[:2]) if self.completed else _NO_MEANS
         counts = np.zeros(out.shape, np.uint32)
         for stack in stacks():
-            # Any means will do for zone 0.
+            # A stack's zone 0 holds the pixels that do not count, so any means will do for it.
             own = means.take(np.append(0, stack.owners), axis=1) if self.completed else means
             self._add_up(stack, partial(self._add_counts, own), counts)
         rows, columns = counts.reshape(-1, out.shape[2]), out.reshape(-1, out.shape[2])

@@ -40,7 +40,7 @@ class PatternCoder:
 
     @cached_property
     def shape(self) -> tuple[int, int, int, int, int]:
-        """Of one image's counts: (patterns, rows, cols, filters, bins)."""
+        """The shape of one image's counts: (patterns, rows, cols, filters, bins)."""
         return len(self.patterns), *self.grid, len(self.bank), 2**self.neighbors
 
     @cached_property
@@ -79,12 +79,12 @@ class PatternCoder:
         scan(stack, self.bank, self._request, write, out, self.n_jobs)
 
     def maps(self, stack: Array, _: int, place: Place) -> None:
-        """The `Describer` of the codes, as uint8 (patterns, filters, H, W)."""
+        """Write the codes, as uint8 (patterns, filters, H, W). This is a `Describer`."""
         shape = len(self.patterns), len(self.bank), *stack.shape[1:]
         self._write_maps(stack, place(shape, np.uint8))
 
     def counts(self, stack: Array, _: int, place: Place) -> Array:
-        """The `Describer` of the histograms, of `shape`, in the smallest type that fits."""
+        """Write the histograms, of `shape`, in the smallest type that fits. A `Describer`."""
         edges = self._edges(stack.shape[1:])
         out = place(self.shape, count_dtype(stack.shape[1:], self.grid))
 
@@ -95,7 +95,7 @@ class PatternCoder:
         return out
 
     def features(self, stack: Array, first: int, place: Place) -> None:
-        """The `Describer` of the flat histograms under `norm`."""
+        """Write the flat histograms, normalised by `norm`. This is a `Describer`."""
         out = place((math.prod(self.shape),), np.float32)
         counts = self.counts(
             stack, first, lambda shape, dtype: np.empty((len(stack), *shape), dtype)
@@ -112,9 +112,10 @@ class PatternCoder:
         return map_items(coder.counts, faces, n_jobs).reshape(len(faces), math.prod(self.shape))
 
     def shifted_counts(self, image: Array, down: Sequence[int], across: Sequence[int]) -> Array:
-        """The histograms of the code maps at each pair of rising shifts, with edges clamped.
+        """The histograms of the code maps, shifted by each pair from `down` and `across`.
 
-        The image is filtered once. The result is (len(down), len(across), *shape).
+        Both lists must rise. The image is filtered once, and the maps' edges are repeated. The
+        result is (len(down), len(across), *shape).
         """
         height, width = image.shape
         top, left = max(map(abs, down)), max(map(abs, across))
@@ -145,7 +146,7 @@ class PatternCoder:
 
 
 def normalize_cells(cells: Array, n_bins: int, norm: str | None, out: Array) -> None:
-    """Write the counts (cells, histograms * n_bins) under `norm`."""
+    """Write the counts (cells, histograms * n_bins) to `out`, normalised by `norm`."""
     if norm is None:
         out[...] = cells
     else:

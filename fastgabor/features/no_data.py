@@ -10,7 +10,8 @@ from .._runtime.jit import kernel
 from ..images.pixels import LARGEST_VALUE
 
 _FAR = 2**29
-# An unlabelled extreme marks no data if all other values keep this share of their span from it.
+# An image's lowest or highest value marks no data if no labelled pixel has it, and its gap to the
+# next value is more than this share of the range of the values in between.
 _GAP = 0.25
 
 
@@ -23,7 +24,7 @@ def is_usable(pixels: Array) -> Any:
 def no_data_values(blocks: Iterable[tuple[Array, Any, Array]]) -> list[Any]:
     """The values such as -9999 that only unlabelled pixels have, far from all the others.
 
-    Each block of the image is its pixels (bands, h, w), where they are masked, and where labelled.
+    Each block is its pixels (bands, h, w), a map of the masked ones and a map of the labelled ones.
     """
     extremes, taken = [], set()
     for pixels, masked, labelled in blocks:
@@ -50,7 +51,7 @@ def mirror_sources(known: Array) -> Array:
     the nearest known one on the way there. Around a rectangle, this is `np.pad`'s "symmetric".
     """
     height, width = known.shape
-    # First the steps down to the nearest known pixel of each column.
+    # First, the signed number of rows down to the nearest known pixel in the same column.
     down = np.empty((height, width), np.int32)
     for y in range(height):
         for x in range(width):
@@ -65,6 +66,7 @@ def mirror_sources(known: Array) -> Array:
     for y in range(height):
         if known[y].all():
             continue
+        # A sweep to the right and one back find the column that has the nearest known pixel.
         for sweep in range(2):
             distance, column = 2 * _FAR, 0
             for step in range(width):
@@ -89,7 +91,7 @@ def mirror_sources(known: Array) -> Array:
 
 
 def filled(bands: Array, known: Array) -> Array:
-    """A copy of (bands, H, W) with mirror images wherever a pixel is not `known`. Some must be."""
+    """A copy of (bands, H, W) whose unknown pixels mirror `known` ones, of which one is needed."""
     sources, out = mirror_sources(np.ascontiguousarray(known)), np.array(bands, order="C")
     for band in out:
         band[~known] = band.ravel()[sources]

@@ -33,20 +33,20 @@ class ZonedStack(NamedTuple):
     pixels: Array
     #: The whole image's row and column at which the stack starts.
     origin: tuple[int, int]
-    #: For each zone of the stack, which it is of the whole image's.
+    #: The whole image's zone number for each of the stack's zones.
     owners: Array
-    #: As in a `Slab`. Zone z is that of `owners[z - 1]`.
+    #: As in a `Slab`. Zone z here is the image's zone `owners[z - 1]`; zone 0 does not count.
     zones: Array
     zone_rows: Array
 
 
 class Total(NamedTuple):
-    """Some values that are added up for each zone."""
+    """How to add up some values, such as counts of codes, for each zone."""
 
-    #: No circle has a greater radius, or more points.
+    #: The largest radius, and the most points, of any circle that `add` samples.
     reach: int
     points: int
-    #: Adds a slab of these images of the stack to their (images, zones, values).
+    #: `add(slab, images, sums)` adds a slab of the stack's `images` to (images, zones, values).
     add: Callable[[Slab, slice, Array], None]
 
 
@@ -64,7 +64,7 @@ def _cells(shape: tuple[int, ...], grid: tuple[int, int]) -> tuple[Array, Array]
 
 
 def _from_one(zones: Array) -> Array:
-    """Zones that are numbered from 0, as a `Slab` takes them."""
+    """A zone map as a `Slab` takes it: numbered from 1, and padded with a vector of zeros."""
     out = np.zeros((len(zones), zones.shape[1] + LANES), np.int32)
     np.add(zones, 1, out=out[:, :-LANES])
     return out
@@ -83,7 +83,8 @@ def add_total(stack: ZonedStack, total: Total, out: Array, n_jobs: int | None) -
     values = math.prod(shape)
     slabs = cut_slabs(stack.pixels.shape, margin)
     threads = free_threads(n_jobs if stack.pixels.size > _PARALLEL_PIXELS else 1)
-    # Floats must be added in a fixed order: they get as many copies as cost little beside pixels.
+    # A sum of floats depends on its order, so their number of copies must not depend on the
+    # threads. They get as many as are cheap beside the work on the pixels.
     wanted = threads if out.dtype == np.uint32 else stack.pixels.size // (4 * values)
     copies = max(1, min(wanted, _COPIED_VALUES // values, len({rows.start for _, rows in slabs})))
     sums = np.zeros((copies, *shape), out.dtype)
@@ -116,7 +117,7 @@ def add_total(stack: ZonedStack, total: Total, out: Array, n_jobs: int | None) -
 
 @kernel
 def _add_to_owners(sums: Array, owners: Array, out: Array) -> None:
-    """Add (copies, images, zones, values), but for zone 0, to the whole images' zones."""
+    """Add `sums` (copies, images, zones, values) to the whole images' zones, skipping zone 0."""
     for copy in range(len(sums)):
         for image in range(len(out)):
             for zone in range(len(owners)):

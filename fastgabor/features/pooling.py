@@ -20,16 +20,17 @@ from ..filtering.polar import magnitude
 from ..filtering.records import SCAN
 from ..filtering.stepping import advance, is_new_tile, parts_at, responses
 
-#: The sums that `add_moments` gives: the best, and how much more that is than the sum from every
-#: second row, and than that from every second column.
+#: `add_moments` gives three sums: the estimate from all lattice points, its excess over the
+#: estimate from every second row, and its excess over that from every second column.
 SUMS = 3
 
 
 class Weights(NamedTuple):
-    """Along one axis, cell c weighs the lattice points from `firsts[c]` on.
+    """The weights of the lattice points in each cell's sum, along one axis.
 
-    Their weights are `values[0, starts[c] : starts[c + 1]]`. Those in `values[1]` give how much
-    more the sum is than it would be from every second point.
+    Cell c uses the points from `firsts[c]` on, with the weights `values[0, starts[c] : starts[c +
+    1]]`. The same slice of `values[1]` gives the excess of that sum over the sum from every second
+    point.
     """
 
     firsts: Array
@@ -55,7 +56,9 @@ def _spread(out: Array, first: int, count: int, step: int, place: float, weight:
 
 @kernel
 def _weights(edges: Array, stride: int, count: int) -> tuple[Array, Array, Array]:
-    cells, margin = len(edges) - 1, 9 * (stride > 1)  # The reach of one cubic within the other.
+    # Interpolation gives weight to points beyond a cell. The margin covers the cubic through
+    # adjacent points, followed by the cubic through every second point.
+    cells, margin = len(edges) - 1, 9 * (stride > 1)
     firsts, starts = np.empty(cells, np.intp), np.zeros(cells + 1, np.intp)
     for cell in range(cells):
         firsts[cell] = max(0, edges[cell] // stride - margin)
@@ -78,13 +81,13 @@ def _weights(edges: Array, stride: int, count: int) -> tuple[Array, Array, Array
 
 @remembered
 def cell_weights(length: int, edges: tuple[int, ...], stride: int) -> tuple[Array, ...]:
-    """The `Weights` along an axis of `length` pixels, for a lattice with an overhang."""
+    """The `Weights` along an axis of `length` pixels, for a lattice that reaches its last pixel."""
     return _weights(np.array(edges), stride, lattice_length(length, stride, True))
 
 
 @inlined
 def _overlap(weights: Any, cell: int, start: int, length: int) -> tuple[int, int, int]:
-    """The first and last of a tile's points that a cell weighs, and where point 0's weight is."""
+    """The start and stop of a cell's points within a tile, and the index of point 0's weight."""
     firsts, starts, _ = weights
     first = firsts[cell] - start
     return max(first, 0), min(first + starts[cell + 1] - starts[cell], length), starts[cell] - first
@@ -92,7 +95,7 @@ def _overlap(weights: Any, cell: int, start: int, length: int) -> tuple[int, int
 
 @inlined
 def _first_cell(weights: Any, start: int) -> int:
-    """A cell that is no later than the first to weigh any point from `start` on."""
+    """A cell to search from: no earlier cell uses any point from `start` on."""
     firsts, starts, _ = weights
     cell = max(0, int(np.searchsorted(firsts, start)) - 1)
     while cell and firsts[cell - 1] + starts[cell] - starts[cell - 1] > start:
@@ -104,7 +107,9 @@ def _first_cell(weights: Any, start: int) -> int:
 def add_moments(address: int, down: Any, across: Any, out: Array) -> None:
     """Consume a scan: add each cell's sums of magnitudes and of their squares.
 
-    `out` is float64 (images, cell rows, cell columns, filters, SUMS, 2), since these will cancel.
+    `down` and `across` are the `Weights` of the two axes. `out` is (images, cell rows, cell
+    columns, filters, SUMS, 2). It is float64 because a variance is a small difference of large
+    sums.
     """
     scan = record(address, SCAN)
     stride = whole_vectors(scan.tile_columns)

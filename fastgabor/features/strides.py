@@ -1,4 +1,9 @@
-"""Chooses each filter's stride for pooled magnitudes, and refines it where a result is in doubt."""
+"""Chooses each filter's stride for pooled magnitudes, and refines it where a result is in doubt.
+
+With a stride of s, a filter is computed only on a *lattice*: every s-th pixel of every s-th row.
+`pooling.py` estimates each cell's features, the magnitudes' mean and standard deviation, from those
+points. A result is *in doubt* if its error may be too large; the stride is then halved.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -14,8 +19,8 @@ from ..filtering.bank import GaborBank
 from ..filtering.planning import lattice_length
 from .pooling import SUMS
 
-# The first stride is a share of the envelope's deviation. Errors cancel in a large cell, so the
-# share rises with the cell's side, which is given here in deviations.
+# The first stride is a share of the standard deviation of the filter's envelope. Errors cancel in a
+# large cell, so the share rises with the cell's side. _SIDES are in those standard deviations.
 _SIDES, _SHARES = (8, 32, 128), (0.4, 0.6, 0.8)
 # The fewest lattice points along a cell's side.
 _CELL_POINTS = 12
@@ -23,22 +28,29 @@ _CELL_POINTS = 12
 # A stride is halved if doubling it would move a cell's features by more than this share of their
 # means, as a root mean square over the filters. One filter alone may move _OUTLIER times as much.
 _DOUBT, _OUTLIER = 0.007, 2.0
-# The share for a kernel that ends above _CUT_SHORT of its peak, whose errors fall more slowly.
+# A kernel whose rim is above _CUT_SHORT of its peak is cut short, and its errors fall more slowly
+# with the stride. For such a kernel, _CUT_DOUBT replaces _DOUBT.
 _CUT_DOUBT, _CUT_SHORT = 0.001, 0.03
-# With fewer points along a side, the test is less sure, and the share falls in proportion.
+# With fewer lattice points along a cell's side, doubling the stride is a less reliable test, so the
+# change that is allowed falls in proportion.
 _FEW_POINTS = 32
-# Where a few peaks make the features, both sums may be wrong alike at a cell's edge. So a stride,
-# in deviations of the envelope, is also halved while it exceeds _PEAKED x the magnitudes' mean over
-# their deviation. Past _PEAKED_POINTS along a side, the edge matters less and the limit rises.
+# Where a few peaks dominate the features, a stride and its double may err alike at a cell's edge.
+# So a stride, in standard deviations of the envelope, is also halved while it exceeds _PEAKED times
+# the magnitudes' mean over their standard deviation. With more than _PEAKED_POINTS along a side,
+# the edge matters less and the limit rises.
 _PEAKED, _PEAKED_POINTS = 1.5, 100
 
-# A filter that gives less than this share of its response to noise as rough as the image may pass
-# only what leaks in from other frequencies, which its envelope does not smooth. It gets no stride.
+# An image's roughness is the mean absolute difference, or step, between adjacent pixels. A filter
+# is faint if it responds less than this share of what it would to noise of that roughness. It may
+# then pass only leakage from other frequencies, which its envelope does not smooth, so its stride
+# is 1.
 _FAINT = 0.1
-# Nor does an image that repeats, since its magnitudes may beat in step with a lattice. It does if
-# on these lines the mean step between pixels falls to this share as they move further apart.
+# A periodic image gets stride 1, since its magnitudes may beat in step with a lattice. The test
+# samples _LINES lines of _LINE_PIXELS along each axis. The image is periodic if the mean step
+# between pixels at some distance is under _REPEAT of that at a shorter distance.
 _LINES, _LINE_PIXELS, _REPEAT = 8, 144, 0.55
-# Nor does a drawing, in which under this share of the pixels make the steps: errors do not cancel.
+# A drawing gets stride 1 too, since its errors do not cancel. An image is taken for a drawing if
+# less than this share of its pixels account for the steps.
 _SPARSE = 0.04
 
 
@@ -46,15 +58,15 @@ class _Envelopes(NamedTuple):
     #: The deviation of a Gaussian envelope with the same bandwidth, along the broader axis of the
     #: spectrum. That also serves for kernels that are cut short or are no Gabor functions.
     deviations: Array
-    #: The mean below which a filter is faint on an image of roughness 1.
+    #: The mean magnitude below which a filter is faint on an image of roughness 1.
     faint: Array
-    #: The share of the mean past which it is in doubt.
+    #: The change in a feature, as a share of the mean, past which the result is in doubt.
     doubt: Array
 
 
 @remembered
 def envelopes(bank: GaborBank) -> _Envelopes:
-    """What the choice needs to know of each filter."""
+    """What the choice of strides needs to know of each filter."""
     deviations, faint, doubt = np.empty((3, len(bank)))
     for index, (one, norm) in enumerate(zip(bank.filters, bank.norms, strict=True)):
         kernel = np.pad(one.sample() / norm, 1)
@@ -64,7 +76,8 @@ def envelopes(bank: GaborBank) -> _Envelopes:
         faint[index], sizes = _FAINT * norm * math.sqrt(energy), np.abs(kernel)
         rim = max(sizes[[1, -2]].max(), sizes[:, [1, -2]].max())
         doubt[index] = _DOUBT if rim < _CUT_SHORT * sizes.max() else _CUT_DOUBT
-    # Filters of one scale differ a little with their angle. They share their passes if they agree.
+    # Filters of one scale differ a little with their angle. Give them one deviation, and so one
+    # stride, which lets them share their filtering passes.
     for frequency in set(bank.frequencies[~np.isnan(bank.frequencies)].tolist()):
         scale = bank.frequencies == frequency
         deviations[scale] = deviations[scale].min()
@@ -98,7 +111,7 @@ class Sets(NamedTuple):
 
 @remembered
 def first_strides(bank: GaborBank, shape: tuple[int, int], side: int, given: int | None) -> Sets:
-    """The strides to start from, for cells of this `side`: all the `given` one if there is one."""
+    """The strides to start from, for cells of this `side`. A `given` stride serves every filter."""
     if given:
         return Sets.of([min(given, max(shape))] * len(bank))
     deviations = envelopes(bank).deviations.tolist()
@@ -111,6 +124,7 @@ def _line_places(shape: tuple[int, int]) -> list[tuple[int, int, Any, Any]]:
     """Evenly spread lines across and down an image, as (axis, number, rows, columns)."""
     places: list[tuple[int, int, Any, Any]] = []
     for line in range(_LINES):
+        # Multiples of 1 / p and 1 / p^2, for the plastic number p, cover a square evenly.
         shares = line * 0.754878 % 1, line * 0.569840 % 1
         y, x = (int(share * side) for share, side in zip(shares, shape, strict=True))
         top, left = (
@@ -122,7 +136,7 @@ def _line_places(shape: tuple[int, int]) -> list[tuple[int, int, Any, Any]]:
 
 
 def survey(stack: Array) -> Array:
-    """For each image, the mean step from pixel to pixel, or infinity if no stride is safe."""
+    """Each image's roughness (see _FAINT), or infinity if only a stride of 1 is safe."""
     lines = np.empty((len(stack), 2, _LINES, _LINE_PIXELS))
     lengths = min(stack.shape[2], _LINE_PIXELS), min(stack.shape[1], _LINE_PIXELS)
     for axis, line, rows, columns in _line_places(stack.shape[1:]):
@@ -169,7 +183,8 @@ def _features(total: float, squares: float, area: float) -> Any:
 def _doubts(sums: Array, area: float, out: Array) -> tuple[float, float]:
     """Write one filter's features in one cell, and say how far half the points would move them.
 
-    That is the larger and the mean square of two shares of the mean: for rows, and for columns.
+    Leaving out every second row moves them by some share of the mean, and leaving out every second
+    column by another. Returns the larger of the two shares, and their mean square.
     """
     mean, deviation = out[0], out[1] = _features(sums[0, 0], sums[0, 1], max(area, 1))
     largest = squares = 0.0
@@ -214,7 +229,7 @@ def conclude(
     strides: Array,
     out: Array,
 ) -> Array:
-    """Write the features of `sums`, and return the strides to try instead, or 0.
+    """Write the features of `sums`. Return the finer strides to try, with 0 where none is needed.
 
     `sums` is (images, cells, filters, SUMS, 2), and `out` (images, cells, filters, 2). Each filter
     is in one of the `sets` that share a stride, and the strides are (images, sets).

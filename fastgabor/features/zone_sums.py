@@ -14,7 +14,8 @@ from ..filtering.polar import magnitude
 from ..filtering.records import SCAN
 from ..filtering.stepping import advance, is_new_tile, parts_at, responses
 
-# The floats that a strip keeps for each row: each run's first magnitude, and its two sums.
+# A strip is LANES adjacent columns of a tile. For each row it stores three vectors: the first
+# magnitude of each column's current run of one zone, and that run's two sums so far.
 _KEPT = 3 * LANES
 
 
@@ -25,7 +26,7 @@ def new_zone_map(shape: tuple[int, ...]) -> Array:
 
 @kernel
 def paint_runs(values: Array, lengths: Array, out: Array) -> None:
-    """`np.repeat`, into rows that need not be adjacent."""
+    """Write `np.repeat(values, lengths)` into the 2-D `out`, whose rows need not be adjacent."""
     y = x = 0
     for run in range(len(values)):
         left = lengths[run]
@@ -48,10 +49,11 @@ def _lowest_bit(typing: Any, bits: Any) -> Any:
 
 @helper
 def _find_runs(scan: Any, zones: Array, ends: Array, runs: Array, firsts: Array) -> None:
-    """List the runs of one zone in each column of the tile, by strips of LANES columns.
+    """List the vertical runs of pixels that share a zone in the tile, strip by strip.
 
-    Strip s has the `runs[firsts[s] : firsts[s + 1]]`. Each is its zone, its last pixel's place
-    among what the strip keeps, and its length. A bit of `ends[s, y]` is set where one ends.
+    Strip s has the `runs[firsts[s] : firsts[s + 1]]`. A run is three numbers: its zone, the index
+    of its last pixel in the strip's stored sums (see _KEPT), and its length. Bit i of `ends[s, y]`
+    is set if a run ends at row y in the strip's column i.
     """
     tops, width = np.empty(LANES, np.intp), zones.shape[1]
     count, cells, listed = 0, pointer(start_of(zones), np.int32), pointer(start_of(runs), np.uint32)

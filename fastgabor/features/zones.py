@@ -19,7 +19,9 @@ from ..patterns.histograms import cell_edges
 from .no_data import filled, is_usable, no_data_values
 from .zone_sums import new_zone_map, paint_runs
 
-# A block has about this many pixels in all its bands, and is at least this many reaches wide.
+# The image is cut into blocks, each of which becomes a piece. A block has about _BLOCK_VALUES
+# pixels in all its bands, but may be _BLOCK_REACHES margins wide, so that margins stay a small
+# part.
 _BLOCK_VALUES, _BLOCK_REACHES = 2**22, 8
 
 
@@ -31,7 +33,7 @@ class Piece(NamedTuple):
 
     #: (bands, h, w), with no-data filled.
     pixels: Array
-    #: For each zone of the piece, which it is of the image's.
+    #: The image's zone number for each of the piece's zones.
     owners: Array
     #: int32 (h, w): an index into `owners`, or -1 for the margin and whatever else does not count.
     #: None if every pixel between the `edges` counts.
@@ -44,7 +46,7 @@ class Piece(NamedTuple):
     origin: tuple[int, int]
 
     def zone_map(self) -> Array:
-        """`zones`, also where that is None."""
+        """`zones`, or the map of the cells if `zones` is None."""
         return _cell_map(self.pixels.shape[1:], self.edges) if self.zones is None else self.zones
 
 
@@ -57,7 +59,7 @@ def _cell_map(shape: tuple[int, ...], edges: tuple[Array, Array]) -> Array:
 
 
 def _runs(labels: Array) -> tuple[Array, Array]:
-    """The values of the runs of equal labels, and their lengths. They are quicker to sort."""
+    """The value and length of each run of equal labels. Runs are quicker to sort than pixels."""
     flat = labels.ravel()
     changes = np.ones(flat.size + 1, bool)
     np.not_equal(flat[1:], flat[:-1], out=changes[1:-1])
@@ -66,7 +68,7 @@ def _runs(labels: Array) -> tuple[Array, Array]:
 
 
 def _distinct(values: Array) -> Array:
-    """`np.unique`, which takes several times as long."""
+    """The sorted distinct values. `np.unique` takes several times as long."""
     return _runs(np.sort(values))[0]
 
 
@@ -76,16 +78,16 @@ class Zoning:
     Parameters
     ----------
     image : array or lazy array, (H, W) or with bands
-        Its masked pixels count nowhere, and are filled.
+        Its masked pixels belong to no zone, and are filled from the pixels near them.
     band_axis : 0, 2 or None
     labels : array or lazy array (H, W), or None
-        Zero counts nowhere.
+        Pixels labelled zero belong to no zone.
     is_mask : bool
-        Whether all other labels are one region, outside which every pixel is filled.
+        Whether all nonzero labels are one region, outside which every pixel is filled.
     reach : int
-        How far from a pixel its features look.
+        The distance, in pixels, up to which a pixel's features depend on other pixels.
     wraps : bool
-        Whether they look round the border to the other side.
+        Whether features at one border depend on the pixels at the opposite border.
     """
 
     def __init__(
@@ -109,7 +111,7 @@ class Zoning:
         side = max(int((_BLOCK_VALUES / self.bands) ** 0.5), _BLOCK_REACHES * reach)
         cuts = (pairwise(cell_edges(n, -(-n // side)).tolist()) for n in self.shape)
         self._blocks = [(slice(*rows), slice(*columns)) for rows, columns in product(*cuts)]
-        if len(self._blocks) == 1 and labels is not None:  # They are read several times.
+        if len(self._blocks) == 1 and labels is not None:  # Keep the labels, as they are reused.
             self._labels = np.ascontiguousarray(self._read_labels(self._blocks[0]))
         self._kept: list[Piece] | None = None
 
@@ -169,7 +171,8 @@ class Zoning:
                 return None
             top, left = block[0].start, block[1].start
             block = _span(top + rows), _span(left + columns)
-        # A pixel of the margin may be filled from as far again.
+        # `window` is the block with its margin. A missing pixel in that margin may be filled from
+        # one reach further out, so the `wide` window is read.
         window, wide = (self._widened(block, n * self._reach) for n in (1, 2))
         pixels, masked = self._read_pixels(wide)
         labels = None if self._labels is None else self._read_labels(wide)
@@ -217,7 +220,7 @@ class Zoning:
         return missing if masked is False else missing | masked
 
     def _zoned(self, piece: Piece, labels: Array) -> Piece:
-        """With a map of its zones, from the `labels` between its edges."""
+        """`piece`, with its cells divided into zones by the `labels` between its edges."""
         values, lengths = _runs(labels)
         present, cells = _distinct(values[values != 0]), len(piece.owners)
         firsts = np.where(values != 0, present.searchsorted(values) * cells, -1).astype(np.int32)
