@@ -53,7 +53,7 @@ class _Searches:
 
 @contextmanager
 def opencv_threads(n_jobs: int | None) -> Iterator[None]:
-    """Limit OpenCV to `n_jobs` threads. That is process-wide, so overlapping calls share a limit."""
+    """Limit OpenCV to `n_jobs` threads. The limit is process-wide: overlapping calls share it."""
     cv2, threads = opencv(), free_threads(n_jobs)
     with process_lock:
         if not _Searches.count:

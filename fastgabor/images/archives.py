@@ -10,7 +10,7 @@ from .._runtime.errors import ImageError
 from .folders import is_picture, is_visible, judge_name, natural_key
 from .shard_files import Link, Member, Shard, ShardEntry, Unreadable
 
-# As on Linux. It ends a circle of links.
+# The longest chain of links that is followed, as on Linux. The limit stops a circle of links.
 _MOST_LINKS = 40
 
 
@@ -70,7 +70,7 @@ def _follow(shard: Shard, name: str, files: dict[str, ShardEntry | Link]) -> Sha
 
 
 def _may_be_image(entry: ShardEntry) -> bool:
-    """Judge by the content. What cannot be read counts, so that it is not lost in silence."""
+    """Judge by the content. An unreadable entry counts as an image, so that it is reported."""
     if not isinstance(entry, Member):
         return True
     try:

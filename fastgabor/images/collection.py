@@ -40,7 +40,7 @@ Images: TypeAlias = Any
 
 @dataclass(frozen=True, eq=False)
 class Marked:
-    """An image with marks on it, which only a later package can make use of."""
+    """An image with annotations, such as a `Face` with its eyes, that only other packages use."""
 
     image: Item
     #: What to tell someone who passes it where plain pixels are needed.
@@ -83,7 +83,7 @@ def _has_pages(item: Item) -> bool:
 
 
 def settled(items: Iterable[Item]) -> Iterator[Item]:
-    """The items, with each page decoded at once: Pillow's iterator moves one object along."""
+    """The items, with pages decoded at once: Pillow's iterator reuses one object for all pages."""
     return (as_samples(decode(item)) if _has_pages(item) else item for item in items)
 
 
@@ -120,7 +120,7 @@ def load_gray(item: Item, reading: Reading = AS_VIEWED) -> Array:
 
 
 def load_colour(item: Item, reading: Reading = AS_VIEWED) -> tuple[Array, Array]:
-    """The same, and the item in RGB if it has that and in grey otherwise."""
+    """`load_gray`'s result, and the item in RGB if it has colour and in grey otherwise."""
     item = _fetched(item)
     if not isinstance(item, np.ndarray) and is_source(item):
         return read_colour(item, reading)
@@ -133,7 +133,7 @@ def load_colour(item: Item, reading: Reading = AS_VIEWED) -> tuple[Array, Array]
 def load_reduced(
     item: Item, spare: Callable[[tuple[int, int]], float], reading: Reading = AS_VIEWED
 ) -> Reduced:
-    """The same for a caller who will shrink it; see `read_reduced`."""
+    """`load_gray` for a caller who will shrink the image; see `read_reduced`."""
     item = _fetched(item)
     if not isinstance(item, np.ndarray) and is_source(item):
         return read_reduced(item, spare, reading)
@@ -179,7 +179,7 @@ def load_mask(item: Item) -> Any:
 
 
 def _as_array(images: Any, name: str, kinds: str) -> Array:
-    """Files and pictures are read, also in a list. Where only integers will do, they are codes."""
+    """Read files and pictures, also in a list. If `kinds` has no floats, keep stored values."""
     if isinstance(images, list | tuple) and images and not isinstance(images[0], Number):
         parts = []
         for index, item in enumerate(images):

@@ -8,7 +8,7 @@ from .._runtime.files import PathLike
 
 
 class Entry(ABC):
-    """One image of many in a file. It is read when it is needed, and pickles for workers."""
+    """One image of many in a file. It is read when needed, and can be pickled for workers."""
 
     __slots__ = ()
 
@@ -32,7 +32,7 @@ class Entry(ABC):
 
     @abstractmethod
     def stamp(self) -> tuple[int, ...]:
-        """Numbers that change when the image may have, so that a job is not wrongly resumed."""
+        """Numbers that change if the image may have changed, so that a job is not wrongly resumed."""
 
     @abstractmethod
     def absolute(self) -> "Entry":
@@ -40,7 +40,7 @@ class Entry(ABC):
 
 
 def fetched(source: Any) -> Any:
-    """What an entry holds. Anything else is itself."""
+    """The content of an `Entry`. Any other source is returned as it is."""
     return source.fetch() if isinstance(source, Entry) else source
 
 

@@ -58,13 +58,13 @@ def is_picture(source: str | bytes) -> bool:
 
 
 def is_image(path: str) -> bool:
-    """A name that promises an image counts, so that damage is reported and not passed over."""
+    """A file named like an image counts unopened, so that damage is reported and not skipped."""
     promised = judge_name(path)
     return is_picture(path) if promised is None else promised
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:
-    """A link that loops or cannot be followed is taken for a file. Reading that says why."""
+    """A link that loops or is broken is taken for a file, so that reading it reports the cause."""
     return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
 
 

@@ -13,7 +13,8 @@ from PIL.JpegImagePlugin import JpegImageFile
 _END, _SCAN = b"\xff\xd9", 0xDA
 # Any marker but a restart, which lies within a scan.
 _MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
-# Two different ways for a scan to go on, with every restart marker that it might expect.
+# Two different continuations of a scan, each with every restart marker that a decoder might expect.
+# A picture that decodes differently with the two was cut off.
 _FILLERS = [
     b"".join(run + bytes([0xFF, 0xD0 + restart]) for restart in range(8))
     for run in (bytes(range(1, 255, 3)), bytes(range(200, 0, -3)))
@@ -30,7 +31,7 @@ class Jpeg(JpegImageFile):
         self.decodermaxblock = len(data)  # One call of the decoder, and so one release of the GIL.
 
     def getexif(self) -> Image.Exif:
-        """Nothing, since opening reads this for the resolution, and warns of odd tags."""
+        """No EXIF: Pillow reads it on opening, only for the resolution, and warns of odd tags."""
         return Image.Exif()
 
     def decoded(self, luminance: bool, reduction: int) -> Image.Image:
@@ -51,7 +52,7 @@ class Jpeg(JpegImageFile):
         return self
 
     def _whole_picture(self) -> bytes:
-        """The file without its trailer. It is whole if what follows it changes no pixel."""
+        """The file up to the picture's end. Raises if data appended there would change a pixel."""
         data = self.data[: self._end_of_scans()]
         one, other = (Jpeg(data + filler + _END).tobytes() for filler in _FILLERS)
         if one != other:

@@ -26,7 +26,8 @@ _ROLES = {
     "validation": "val|valid|validate|validation|dev",
     "test": "test(ing)?|eval|evaluation|probe|query|holdout",
 }
-# Folders that say what they hold or when it was taken, not whom it shows. Val and Dev are names.
+# Folder names that say what is inside or when it was taken, not who is shown. A plain "Val" or
+# "Dev" is left out, since it may be a person's name.
 _NAMELESS = re.compile(
     rf"(?!(val|dev)$)(({'|'.join(_ROLES.values())})s? ?)?(({_CONTENTS}) ?){{0,2}}(?<=.)\d*"
     r"|(session|sess|day|visit|take|cam|camera|fold|part|batch) \d+"
@@ -34,7 +35,8 @@ _NAMELESS = re.compile(
 )
 # How cameras and phones begin their files' names, which then say nothing of who is shown.
 _CAMERA = re.compile(r"IMG|DSC|PXL|WIN_|WhatsApp|Screenshot|(photo_)?(19|20)\d\d-?\d\d-?\d\d")
-# What comes before the first digit, the first word, the first number, and the second.
+# Where file names usually have the label: before the first digit, in the first word, in the first
+# number, or in the second number.
 _USUAL_PATTERNS = (
     r"^(\D+?)[ ._(-]*\d",
     r"^([^ ._-]+)[ ._-].*\.",
@@ -162,7 +164,7 @@ def _split_depth(folders: Collection[_Folders]) -> int | None:
         roles = set(map(_role, splits))
         if len(roles) > 1 and not others:
             return depth
-        # Among many people, a Mr Train and a Val Kilmer are no splits.
+        # Among many people's folders, "Mr Train" and "Val Kilmer" are people and not splits.
         if len(roles) > 1 and roles & set(LEARNT) and len(splits) >= len(others):
             raise InputError(
                 f"{' and '.join(splits[:2])} look like splits, but {others[0]} beside them does"

@@ -31,7 +31,7 @@ class Part:
 
 
 def read_part(array: Any, where: tuple[Any, ...]) -> Array:
-    """Those items in memory. A mask stays on them."""
+    """`array[where]`, read into memory. A masked array keeps its mask."""
     part = array[where]
     return np.asanyarray(part.compute() if hasattr(part, "__dask_graph__") else part)
 
@@ -66,12 +66,12 @@ def may_overlap(first: Array, second: Array) -> bool:
         return False
     try:
         return os.path.samefile(one, other)
-    except OSError:  # A map outlives its file's name.
+    except OSError:  # A mapped file may since have been deleted or renamed.
         return one == other
 
 
 def _place_in_file(array: Array) -> tuple[str, range]:
-    """The file of an `np.memmap` or of a view of one, and the bytes that it spans. Else none."""
+    """The file behind an `np.memmap` or its view, and the bytes spanned. Empty for other arrays."""
     whole = array
     while isinstance(whole.base, np.ndarray):
         whole = whole.base

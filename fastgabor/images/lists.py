@@ -35,7 +35,7 @@ def read_list(path: PathLike) -> Iterator[str]:
 
 
 def plain_name(text: str) -> str:
-    """Without quotes, empty columns and Windows' separators."""
+    """A listed name without quotes or empty columns, and with this system's path separators."""
     text = text.strip(",;\t ")
     if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'":
         text = text[1:-1].strip()

@@ -19,12 +19,12 @@ Place: TypeAlias = Callable[[tuple[int, ...], DTypeLike], Array]
 #: Describes a stack (n, H, W) of grey images, the first of which has the given index.
 Describer: TypeAlias = Callable[[Array, int, Place], object]
 
-# The most that one thread takes between two returns to Python.
+# The most images, and pixels, that a thread describes in one call. Such a batch is a *run*.
 _RUN_IMAGES, _RUN_PIXELS = 128, 2**20
 
 
 def _load_runs(items: Sequence[Item], run: slice) -> Iterator[tuple[int, Array]]:
-    """The grey images of `items[run]`, as stacks of like ones, each with the index of its first."""
+    """The grey images of `items[run]`, in stacks of one shape and dtype, with their first index."""
     if (
         isinstance(items, np.ndarray)
         and items.ndim == 3
@@ -82,7 +82,7 @@ def map_items(
     size: tuple[int, int] = USUAL_SIZE,
     longer: int = 1,
 ) -> Array:
-    """The same for a sequence of items, or for a stack (n, H, W) of any width."""
+    """`map_images` for a sequence of items, or for a stack (n, H, W) of any width."""
     if not len(items):
         shape = getattr(items, "shape", ())[1:] or size
         return map_items(function, [np.zeros(shape, np.uint8)], n_jobs)[:0].copy()
@@ -146,7 +146,7 @@ def _map_block(function: Callable[[Array], Array], block: Array) -> Array:
 
 
 def map_lazily(function: Callable[[Array], Array], images: Any) -> Any:
-    """A lazy Dask array of `function(block)` for each block of whole images in another."""
+    """A lazy Dask array of `function(block)` for each block of the Dask array `images`."""
     empty = _map_block(function, np.zeros((0, *images.shape[1:]), images.dtype))
     whole = images.rechunk(dict.fromkeys(range(1, images.ndim), -1))
     return whole.map_blocks(

@@ -48,7 +48,7 @@ def _read_header(path: str) -> tuple[tuple[int, ...], np.dtype[Any], int]:
 
 
 def may_be_stack(path: str) -> bool:
-    """False for labels and tables of features. Damage counts, so that it is reported."""
+    """False for labels and tables of features. True for a damaged file, so that it is reported."""
     try:
         return not os.path.isfile(path) or len(_read_header(path)[0]) > 2
     except (ImageError, OSError):

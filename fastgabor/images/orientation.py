@@ -21,7 +21,7 @@ class Turn(NamedTuple):
     swap: bool = False
     flip_rows: bool = False
     flip_columns: bool = False
-    #: The same as one of Pillow's operations.
+    #: The Pillow operation that does the swap and the flips.
     method: Image.Transpose | None = None
 
     def array(self, values: Array) -> Array:
@@ -46,12 +46,12 @@ _TURNS = {
 
 
 def turn_for(orientation: Any) -> Turn:
-    """For a value of the Orientation tag. Viewers pass over one that means nothing."""
+    """The turn for a value of the Orientation tag. As in viewers, an invalid value is ignored."""
     return _TURNS.get(orientation, UPRIGHT)
 
 
 def turn_of(picture: Image.Image) -> Turn:
-    """By a picture's EXIF, or else by its XMP."""
+    """The turn that a picture's EXIF asks for, or else its XMP."""
     exif = picture.info.get("exif")
     with suppress(ValueError, TypeError, KeyError, struct.error):  # Only the EXIF is damaged.
         if not exif and (text := picture.info.get("Raw profile type exif")):
@@ -64,7 +64,7 @@ def turn_of(picture: Image.Image) -> Turn:
 
 
 def _in_exif(exif: bytes) -> int | None:
-    """Read the one tag. Pillow reads them all, and warns and gives up at the first odd one."""
+    """Read only the Orientation tag. Pillow reads all, and gives up at the first odd one."""
     while exif.startswith(b"Exif\0\0"):
         exif = exif[6:]
     order = {b"II": "<", b"MM": ">"}[exif[:2]]

@@ -10,7 +10,7 @@ from .._runtime.errors import ImageError
 from .entries import Entry, absolute, fetched, stamp_of
 from .reading import Page, is_source, page_places
 
-# The shard member that each thread last read, which its next page needs again.
+# The file that each thread last fetched, kept so that it is not unpacked again for every page.
 _last = threading.local()
 
 

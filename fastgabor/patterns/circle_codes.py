@@ -18,7 +18,7 @@ SIGNS = PLANE
 
 
 def code_count(points: int, kind: int) -> int:
-    """All codes are less than this."""
+    """One more than the highest code that a method can give."""
     return {UNIFORM: points + 2, NRI_UNIFORM: points * (points - 1) + 3}.get(kind, 1 << points)
 
 
@@ -51,7 +51,7 @@ walk_signs = walker(set_sign)
 
 @helper
 def settle(padded: Array, circle: Array, strip: Strip, planes: Array, doubts: Doubts) -> None:
-    """Find the doubted signs again, exactly."""
+    """Recompute exactly the signs that float32 left in doubt."""
     for point in range(len(circle)):
         rows, bit = doubts.rows[point], 1 << point
         while rows:

@@ -14,8 +14,8 @@ from .._runtime.simd import LANES
 from .circle_codes import ROR, SIGNS, set_bit, set_sign, settle, take_code, walk_signs
 from .sampling import PLANE, STRIP_ROWS, Doubts, Strip, copy_centres, strip_at, walker
 
-# Where the planes start that follow the centres and the signs: the magnitudes' patterns or sums,
-# and the least magnitudes that set a bit.
+# The offsets of the two planes that follow the centres and the signs. _SIZES holds the magnitudes'
+# patterns, or their sums. _LEAST holds the magnitude from which a pixel's bits are set.
 _SIZES, _LEAST = 2 * PLANE, 3 * PLANE
 
 
@@ -30,10 +30,10 @@ class Slab(NamedTuple):
     zone_rows: Array
     #: The whole image's row and column at which the slab starts.
     origin: tuple[int, int]
-    #: The rows above the slab and below it, and the columns, of the stack that it was cut from.
+    #: In the stack that the slab was cut from: the rows above it, the rows below it, and the width.
     extent: tuple[int, int, int]
-    #: Room to work in, which kernels leave fit for the next: `new_planes` of the dtype of `padded`
-    #: and of int32, and two vectors of float64.
+    #: Scratch space, which each kernel leaves ready for the next: `new_planes` of the dtype of
+    #: `padded`, `new_planes` of int32, and two vectors of float64.
     planes: Array
     integers: Array
     lanes: Array
@@ -63,7 +63,7 @@ def _box(slab: Slab, border: int) -> tuple[int, int, int]:
 def _load_strip(
     slab: Slab, border: int, image: int, top: int, x: int, planes: Array, zones: Array
 ) -> Strip:
-    """Fill the planes of a strip's centres and zones. It has no rows if none of it counts."""
+    """Fill the planes of a strip's centres and zones. If no pixel counts, the strip has 0 rows."""
     _, bottom, right = _box(slab, border)
     rows, inside = min(STRIP_ROWS, bottom - top), simd.lane_numbers() < right - x
     counted = simd.convert(0, np.int32)
@@ -99,7 +99,7 @@ _walk_magnitudes = walker(_add_magnitude)
 def add_sums(slab: Slab, circle: Array, border: int, sums: Array, column: int) -> None:
     """Add the total of |point - centre|, and the number of its terms, to two columns of `sums`.
 
-    That is (images, zones, columns). For a circle of no points, the total is that of the pixels.
+    `sums` is (images, zones, columns). For a circle of no points, the pixels themselves are summed.
     """
     planes, zones = slab.planes, slab.integers
     plane, lanes = _SIZES if len(circle) else 0, slab.lanes
@@ -136,9 +136,9 @@ _walk_both = walker(_set_both_bits)
 
 @helper
 def _spread(slab: Slab, means: Array, column: int, rows: int, bright: Array) -> None:
-    """By each zone's `means`, fill the planes of least magnitudes and of the centres' bits."""
+    """From the zones' `means`, fill the _LEAST plane, and `bright` with the centres' bits."""
     first, planes, zones, lanes = 0, slab.planes, slab.integers, slab.lanes
-    # The rounding of their sum must not lift a mean above magnitudes that equal it.
+    # Lower each mean a little, so that rounding cannot lift it above magnitudes that equal it.
     slack = 1 - 8.0 * np.finfo(planes.dtype).eps
     while first < rows:
         for lane in range(LANES):
@@ -169,8 +169,8 @@ def add_counts(
 ) -> None:
     """Add each zone's histogram to `counts` (images, zones, bins).
 
-    `means` is (images, zones, columns), and is empty for plain patterns. It has the least centre
-    that sets a bit of a completed pattern in column 0, and the least magnitude in `column`.
+    `means` is (images, zones, columns), and is empty for plain patterns. For completed patterns,
+    column 0 has the threshold for the centre's bit, and `column` that for the magnitudes' bits.
     """
     circle, border, kind, ranks, (first_bin, _) = scale
     padded, points, codes = slab.padded, len(circle), ranks[-1] + 1

@@ -30,7 +30,7 @@ from .slabs import for_each_slab
 
 _METHODS = (*METHODS, "var")
 _VAR = _METHODS.index("var")
-#: A kernel's planes and doubts.
+#: A kernel's scratch space: its planes and its doubts.
 _Room = tuple[Array, Doubts]
 
 
@@ -39,7 +39,7 @@ def local_binary_pattern(
 ) -> Array:
     """Compare each pixel with `P` points on a circle, as `skimage.feature`'s function does.
 
-    Points are interpolated bilinearly, with zeros outside the image. Unlike there,
+    Points are interpolated bilinearly, with zeros outside the image. Unlike in scikit-image,
     interpolation between equal pixels is exact, so flat areas have one code.
 
     Parameters
@@ -128,8 +128,11 @@ def _codes(
 
 @inlined
 def _add_moments(values: Any, point: int, at: int, sums: Array) -> None:
-    """The planes are centres of zero, the first point, and the sums of the steps from that and of
-    their squares. Measuring from the first point keeps the variance of equal points exactly zero.
+    """Add one point to the sums that give the variance.
+
+    The four planes hold zeros in place of centres, the first point, the sum of each point's
+    difference from the first, and the sum of those differences' squares. Measuring from the first
+    point keeps the variance of equal points exactly zero.
     """
     if point == 0:
         simd.store(sums, PLANE + at, values)

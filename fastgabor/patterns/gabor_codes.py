@@ -34,13 +34,18 @@ from .square import neighbourhood, repeat_edges
 PATTERNS = ("lgbp_mag", "lgbp_pha", "re_lgpp", "im_lgpp", "lgxp")
 _LGBP_MAG, _LGBP_PHA, _RE_LGPP, _IM_LGPP, _LGXP = range(len(PATTERNS))
 
-# Stripes put phases exactly on the edges of ranges. This share of a phase's slack, which is well
-# above its rounding error, makes them fall on the upper side.
+# A phase's slack is how far the tolerance on its response could move it. Stripes put phases exactly
+# on the edges of ranges. Adding this share of the slack, which is well above the rounding error,
+# makes them fall on the upper side.
 _EDGE_SHARE = 1 / 4
 
 
 class Planes(NamedTuple):
-    """The addresses of the first pixel in each of three padded planes, whose rows are `stride`."""
+    """The addresses of three padded planes' first pixels, and the `stride` between their rows.
+
+    `sizes` holds each response's `signed_size`. `upper` and `lower` hold the bounds of its phase,
+    or `upper` holds the range that the phase falls in.
+    """
 
     sizes: int
     upper: int
@@ -72,13 +77,13 @@ def differs(neighbour: Any, centre: Any, comparison: Comparison) -> Any:
 
 
 def form_for(patterns: Sequence[str], ranges: int) -> int:
-    """What a scan must give for these patterns. Sizes serve unless a phase itself is needed."""
+    """The form of responses that these patterns need: SIZES, unless a phase must be computed."""
     return PARTS if "lgbp_pha" in patterns or ("lgxp" in patterns and ranges != 4) else SIZES
 
 
 @inlined
 def make_planes(scan: Any) -> tuple[Array, Planes]:
-    """Planes for any tile of the scan, and the array that holds them. Sizes need none."""
+    """An array, and planes in it that fit any tile. A scan of SIZES is read in place instead."""
     stride = scan.place_step if scan.form == SIZES else whole_vectors(scan.tile_columns + 2)
     size = ((scan.tile_rows + 3) * stride + 2 * LANES) * (scan.form != SIZES)
     space = aligned_floats(3 * size)
@@ -112,7 +117,7 @@ def with_sizes(scan: Any, planes: Planes) -> Planes:
 
 @helper
 def _write_phases(scan: Any, planes: Planes, ranges: int) -> None:
-    """Write each phase's range or, if `ranges` is 0, the most and least it may be, in turns."""
+    """Write each phase's range or, if `ranges` is 0, its upper and lower bounds in turns."""
     values, step, gap = responses(scan)
     tolerance = np.float32(scan.tolerance)
     upper, lower, width = floats(planes.upper), floats(planes.lower), scan.width

@@ -49,9 +49,9 @@ class _Cuts(NamedTuple):
 
 
 class _Work(NamedTuple):
-    """The tile's own pixels, and the addresses of the buffers for counting them."""
+    """The tile's own pixels, without its margin, and the addresses of buffers for counting them."""
 
-    #: The position of the first in the planes, and how many there are in a row.
+    #: The first own pixel's position in the planes, and the number of own pixels in a row.
     start: int
     width: int
     down: _Cuts
@@ -146,8 +146,11 @@ _index_at_least, _index_differing = _indexer(at_least), _indexer(differs)
 
 @inlined
 def _assign_tables(work: _Work) -> None:
-    """Neighbouring columns often have the same code, and would wait for one another's counts. So
-    each cell has two tables, which they use in turn. Spare lanes have those after the last cell's.
+    """Choose the table that each column is counted in.
+
+    Neighbouring columns often have the same code, and each increment would wait for the last. So a
+    cell has two tables, which its columns use in turn. Lanes past the tile's width count in two
+    spare tables, after the last cell's.
     """
     columns, out = _tables_of(work.across)[0], pointer(work.tables, np.int32)
     cell = 0

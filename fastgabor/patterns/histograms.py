@@ -22,7 +22,7 @@ MAX_COUNTS = 2**30
 #: The horizontal shifts of a plain count.
 UNSHIFTED = np.zeros(1, np.intp)
 
-#: The rows that counters of four bits can count.
+#: The most rows that can be counted before a counter of four bits overflows.
 NIBBLE_ROWS = 15
 
 _LOW_NIBBLES = np.uint64(0x0F0F0F0F0F0F0F0F)

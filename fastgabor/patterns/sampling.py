@@ -1,7 +1,7 @@
-"""The steps from each pixel to the points on a circle round it, which are interpolated.
+"""Interpolates the points on a circle round each pixel. A *step* is a point minus its centre.
 
-The work is done in a slab's own dtype, on *strips* one vector wide. It interpolates along the rows,
-and then between two rows. The first pass serves both of the points that lie above one another.
+The work is done in a slab's own dtype, on *strips* one vector wide. Points are interpolated along
+the rows, and then between two rows. Two points that lie above one another share the first pass.
 
 Signs must be scikit-image's, ties included. In float64 its arithmetic is followed to the last bit.
 float32 is quicker, but leaves a few signs in doubt, which `exact_points` settles.
@@ -20,11 +20,12 @@ from .._runtime.simd import LANES
 
 MAX_POINTS, MAX_RADIUS = 64, 1024
 
-#: A strip has at most this many rows, so that all that is known of it fits the first cache.
+#: A strip has at most this many rows, so that all its planes fit in the L1 cache.
 STRIP_ROWS = 40
 #: Row y of a strip is the vector at y * LANES of a *plane*, which has this many items.
 PLANE = STRIP_ROWS * LANES
-# After four planes a walker keeps each row's `_fractions`, and then its pass along the rows.
+# After the four planes, a `walker` keeps each row's `_fractions` at _DOWNS, and the values that it
+# has interpolated along the rows at _LINES.
 _DOWNS, _LINES = 4 * PLANE, 4 * PLANE + round_up(STRIP_ROWS, LANES)
 
 
@@ -36,7 +37,7 @@ def circle(points: int, radius: float) -> Array:
 
 
 def slab_dtype(pixels: Any, points: int) -> Any:
-    """A float that is exact for the dtype `pixels`, and has a bit for each point."""
+    """A float type that holds the dtype `pixels` exactly, and has a bit for each point."""
     return np.float32 if points <= 32 and np.can_cast(pixels, np.float32) else np.float64
 
 
@@ -77,8 +78,8 @@ def copy_centres(padded: Array, strip: Strip, planes: Array) -> None:
 class Doubts(NamedTuple):
     """The steps that are too small to trust their signs."""
 
-    #: For each square of four pixels, at the flat place of its first, the size above which a step
-    #: into it has a sure sign. It is negative if all four are equal.
+    #: For each 2 x 2 square of pixels, at the flat index of its top left: the size above which a
+    #: step to a point in that square has a sure sign. It is negative if all four pixels are equal.
     errors: Array
     #: For each point, an int64 with a bit for each row that has such a step. Bit 0 is the last row.
     rows: Array
@@ -107,7 +108,8 @@ def walker(visit: Callable[..., None]) -> Callable[..., None]:
                     visit(simd.load(padded, corner) - simd.load(planes, at), point, at, planes)
                     corner += stride
                 continue
-            # An even turn's point lies below the one before, which has left some of its rows.
+            # On an even turn the point lies directly below the previous one, so the rows that were
+            # interpolated for that one are reused.
             first = max(above, done) if turn % 2 == 0 and column == last_column else above
             last_column, done = column, above + strip.rows + 1
             acrosses = simd.convert(_fractions(strip.origin[1], column), padded.dtype)
@@ -142,7 +144,7 @@ def walker(visit: Callable[..., None]) -> Callable[..., None]:
 
 
 def new_doubts(padded: Array) -> Doubts:
-    """Those of a slab. In float64 there are none."""
+    """The `Doubts` of a slab, with its error bounds. A float64 slab needs none."""
     errors = np.empty(padded.size, padded.dtype)
     if padded.dtype == np.float32:
         _bound_errors(padded, errors)

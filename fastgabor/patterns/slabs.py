@@ -12,7 +12,7 @@ from .._runtime.simd import LANES
 from .._runtime.threads import parallel_for
 
 _SLAB_PIXELS = 2**16
-# The longest vector, which may be read past the last row.
+# Spare items after a slab, since the longest vector may be read past its last row.
 _SPARE = 64
 # Waking a thread costs more than coding fewer pixels than this.
 _PARALLEL_PIXELS = 2**19

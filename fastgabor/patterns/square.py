@@ -14,7 +14,7 @@ from ..images.collection import as_stack
 from .slabs import for_each_slab
 
 NEIGHBORS = (4, 8)
-# Booleans, and floats of a size that kernels do not know.
+# Booleans, float16 and long doubles, which kernels cannot take, are compared as these types.
 _COMPARED_AS = {"?": np.uint8, "e": np.float32, "g": np.float64}
 
 #: Where a map lies in a flat plane: (origin, stride, height, width).
@@ -175,7 +175,7 @@ _code_at_least, _code_differing = (
 def _code_slab(
     padded: Array, width: int, top: bool, bottom: bool, neighbors: int, differs: bool, out: Array
 ) -> None:
-    """This runs over whole flat planes, spare columns included. `out` has spare rows."""
+    """Code each plane as one flat run, padding included. So `out` has the shape of `padded`."""
     count, rows, stride = padded.shape
     for index in range(count):
         plane, codes = padded[index].reshape(-1), out[index]
