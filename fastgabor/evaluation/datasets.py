@@ -21,7 +21,7 @@ from ..images.folders import strip_suffix, walk_images
 from ..images.labelling import LEARNT, LabelPattern, find_splits, label_tree
 from ..images.lists import read_list
 
-# The end of every image's path in each set, which captures the person.
+# For each known set, a pattern for the end of an image's path. Its group captures the person.
 _LAYOUTS = {
     "feret": r"/(\d{5})[a-z]{2}\d{3}[a-z_]?_\d{6}\.[^/]+",
     "jaffe": r"/([A-Z]{2})\.[A-Z]{2}\d+\.\d+\.[^/]+",
@@ -53,9 +53,9 @@ class Dataset:
     labels: Array
     #: Masks for the parts that the set prescribes: "train", "gallery" and sets of probes.
     parts: dict[str, Array] = field(default_factory=dict)
-    #: Images that the layout gives to nobody.
+    #: Images that the layout assigns to no person.
     strays: Sequence[str] = ()
-    #: The lone folders between the one that was named and the people.
+    #: Any folders, each the only one at its level, between the folder given and the people's.
     wrappers: Sequence[str] = ()
 
     def __getitem__(self, rows: Array) -> "Dataset":
@@ -70,14 +70,14 @@ class Dataset:
         return [name_of(item, index) for index, item in enumerate(self.items)]
 
     def side(self, learnt: bool) -> "Dataset":
-        """The parts that may be learnt from, or the others. A set without such parts is whole."""
+        """The parts that may be learnt from, or the others. A set with none is returned whole."""
         masks = [mask for name, mask in self.parts.items() if (name in LEARNT) == learnt]
         return replace(self[np.flatnonzero(np.any(masks, axis=0))], parts={}) if masks else self
 
     def checked(
         self, detector: Detector | str | None, skip_bad: bool, n_jobs: int | None
     ) -> tuple["Dataset", list[ImageError]]:
-        """With eyes from `detector`. With `skip_bad`, unusable images become errors apart."""
+        """The usable images, with eyes from `detector`, and the errors that `skip_bad` skipped."""
 
         def check(item: Item) -> Item:
             if detector is not None:
@@ -113,7 +113,7 @@ def read_dataset(
     label_pattern : str, optional
         A regular expression that captures each image's label, in place of folders and layouts.
     skip_unmatched : bool
-        Whether an image that it does not match is a stray, and not an error.
+        Whether an image that the pattern does not match is left out, and not an error.
     """
     root = Path(folder)
     pattern = None if label_pattern is None else LabelPattern(label_pattern)
@@ -162,7 +162,7 @@ def _labelled(
 
 
 def _known_layout(root: Path, inner: list[str]) -> tuple[str, list[str | None]] | None:
-    """The set that the paths are named as, and the label of each that it can use."""
+    """The known set whose naming the paths follow, and each path's label, or None if unusable."""
     for layout, pattern in _LAYOUTS.items():
         found = [re.search(f"{pattern}$", f"/{root.absolute().name}/{name}") for name in inner]
         people = {name: match[1] for name, match in zip(inner, found, strict=True) if match}
@@ -184,7 +184,7 @@ def _parts(splits: list[str | None]) -> dict[str, Array]:
 
 
 def _sorted_by_user(layout: str, people: dict[str, str]) -> bool:
-    """Whether a flat set's files were put in a folder for each person, which then names them."""
+    """Whether the user sorted a flat set into a folder for each person, which then labels it."""
     folders = {(os.path.dirname(path), person) for path, person in people.items()}
     count = len({folder for folder, _ in folders})
     return layout in ("jaffe", "yale", "scrapshots", "feret") and 1 < count == len(folders)
@@ -208,7 +208,7 @@ def _feret_parts(root: Path, dataset: Dataset, train_list: PathLike | None) -> D
         lists["train"] = Path(train_list)
     rows: dict[str, int] = {}
     for row, path in enumerate(dataset.names):
-        # The discs hold smaller copies too.
+        # FERET's discs also hold smaller copies. Prefer the full-size one, in an "images" folder.
         if _stem(path) not in rows or Path(path).parent.name == "images":
             rows[_stem(path)] = row
     parts = {}
@@ -233,7 +233,7 @@ def _own_eyes(root: Path, dataset: Dataset) -> Sequence[Item]:
 
 
 def _ground_truth(path: Path | None) -> list[list[float]] | None:
-    """The eyes in a .gnd file. Its left is the subject's, and so the image's right."""
+    """The eyes in a .gnd file, whose "left" is the subject's, and so the image's right."""
     pairs = (line.partition("=") for _, line in (read_lines(path) if path else ()))
     values = {name.strip(): value.split() for name, _, value in pairs}
     eyes = [values.get(f"{side}_eye_coords") for side in ("right", "left")]

@@ -20,7 +20,7 @@ _OPEN_SET_SPLITS = 10
 
 
 class Plan(NamedTuple):
-    """How a set is to be divided. The first four are as in `evaluate`."""
+    """How a set is to be divided. The first four fields are `evaluate`'s parameters."""
 
     leave_one_out: bool
     train_per_person: int | None
@@ -32,7 +32,7 @@ class Plan(NamedTuple):
 
 @dataclass(frozen=True)
 class Identification:
-    """Everything that was found."""
+    """The results of an identification test, with the data that they came from."""
 
     dataset: Dataset
     faces: Described
@@ -41,7 +41,7 @@ class Identification:
 
     @property
     def roc(self) -> metrics.Roc:
-        """Over each probe's score for each enrolled person."""
+        """The ROC over each probe's score for each enrolled person."""
         return metrics.roc(*metrics.genuine_and_impostor(self.outcomes))
 
     def save_scores(self, path: PathLike) -> None:

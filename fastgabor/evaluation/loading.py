@@ -11,7 +11,7 @@ from .listener import Listener
 
 @dataclass(frozen=True, kw_only=True)
 class Loader:
-    """How labels and eyes are found. The first three are as in `read_dataset`."""
+    """How labels and eyes are found. The first three fields are `read_dataset`'s parameters."""
 
     eyes: PathLike | None = None
     label_pattern: str | None = None
@@ -28,7 +28,7 @@ class Loader:
     def load(self, folder: PathLike, learnt: bool | None = None) -> Dataset:
         """Read a folder of people.
 
-        Of a set with splits, `learnt` keeps only those to learn from, or only those to test on.
+        If the set has splits, `learnt=True` keeps those to learn from, and False those to test on.
         """
         found = read_dataset(
             folder,

@@ -15,7 +15,7 @@ MAX_RANK = 20
 
 
 def ranks(outcome: Outcome) -> Array:
-    """The place, from 1, of each enrolled probe's own person. Ties fall as in `predict`."""
+    """The rank, from 1, of each enrolled probe's own person. Ties are broken as in `predict`."""
     order = np.argsort(-outcome.scores, axis=1, kind="stable")
     return np.nonzero(outcome.classes[order] == outcome.truth[:, None])[1] + 1
 
@@ -58,7 +58,7 @@ class Roc(NamedTuple):
         return float(np.interp(1, self.false + self.true, self.false))
 
     def true_accepts(self, false_accepts: float) -> float:
-        """The most that any threshold gives with no more than that share of false accepts."""
+        """The best true accept rate at a false accept rate of at most `false_accepts`."""
         return float(self.true[self.false <= false_accepts].max())
 
     def save(self, path: PathLike) -> None:
@@ -70,7 +70,7 @@ class Roc(NamedTuple):
 
 
 def roc(genuine: Array, impostor: Array, every_score: bool = False) -> Roc:
-    """The curve for two kinds of score. One of -inf passes only the last threshold, also -inf.
+    """The ROC of two kinds of score. A score of -inf passes only the last threshold, also -inf.
 
     Without `every_score`, points on a straight stretch of the curve are left out.
     """

@@ -83,7 +83,7 @@ class _Finder:
         return self.rows.setdefault(path, len(self.rows))
 
     def error(self, line: _Line, cause: str) -> InputError:
-        """One that names the line."""
+        """An error that names the file and the line."""
         return InputError(f"{self._listing}, line {line.number}: {cause}")
 
 
@@ -121,12 +121,12 @@ def _read_table(path: PathLike) -> list[_Line]:
 
 
 def _fit(cells: list[str]) -> int:
-    """How like a pair a line is, when it is split into these cells."""
+    """A score for how much these cells look like a pair, by which the delimiter is chosen."""
     return (len(cells) > 2) + bool(_lfw_images(cells) or (len(cells) > 2 and _answers(cells)))
 
 
 def _word(cell: str) -> str:
-    """In lower case, and with a whole number such as 1.0 or 1e+00 written plainly."""
+    """A cell in lower case, with a whole number such as 1.0 or 1e+00 written plainly."""
     return re.sub(r"(?<=\d)([.,]0+)?(e[-+]?0+)?$", "", cell.lower())
 
 
@@ -136,7 +136,7 @@ def _answers(cells: list[str]) -> list[int]:
 
 
 def _images(cells: list[str], finder: _Finder) -> list[int]:
-    """The cells that have an image's extension or, if fewer than two do, also name an image."""
+    """The cells with an image's extension. If under two have one, also those that match a file."""
     found = [at for at, cell in enumerate(cells) if strip_suffix(cell) != cell]
     if len(found) > 1:
         return found
@@ -149,7 +149,7 @@ def _is_pair(cells: list[str], finder: _Finder) -> bool:
 
 
 def _lfw_images(cells: list[str]) -> list[tuple[str, int]]:
-    """Two names and numbers, from `name 1 2` or `name 1 other 2`. None from any other line."""
+    """Two (name, number), from `name 1 2` or `name 1 other 2`. Empty for any other line."""
     if len(cells) == 3:
         cells = [*cells[:2], cells[0], cells[2]]
     if len(cells) != 4 or not all(map(_NUMBER.fullmatch, cells[1::2])):
@@ -175,7 +175,7 @@ def _lfw_pairs(above: list[_Line], lines: list[_Line], finder: _Finder) -> Pairs
 
 
 def _lfw_folds(above: list[_Line], count: int, finder: _Finder) -> Array | None:
-    """From the line that gives the number of folds, if several, and of each kind of pair in one."""
+    """Each pair's fold, from a header such as `10 300`: folds, and pairs of each kind in one."""
     for line in above:
         numbers = " ".join(line.cells).split()
         if len(numbers) < 3 and all(map(_NUMBER.fullmatch, numbers)):
@@ -187,7 +187,7 @@ def _lfw_folds(above: list[_Line], count: int, finder: _Finder) -> Array | None:
 
 
 def _listed_pairs(above: list[_Line], lines: list[_Line], finder: _Finder) -> Pairs:
-    for line in above:  # A title may stand here, but a damaged pair must not pass for one.
+    for line in above:  # Titles may precede the pairs, but a damaged pair must not pass for one.
         if _images(line.cells, finder) and _answers(line.cells):
             raise finder.error(line, f"expected two images, not {_quoted(line)}")
     rows, others = [], []

@@ -24,21 +24,25 @@ from .folds import Round, owners_of, partnered_rounds, rounds
 from .listener import Listener
 from .pair_files import Pairs
 
-# The cohort has one image each of this many people. A fold must be left with the second number.
+# The cohort, which scores are normalised against, has one image each of up to _COHORT people. It is
+# used only if every round may learn from at least _LEAST_COHORT of them.
 _COHORT, _LEAST_COHORT = 80, 10
 # BFLD holds 0.3 MB for each image that it learns from.
 _MOST_TO_LEARN_FROM = 4000
 # Of each block's dimensions, only the strongest serve people that BFLD never saw.
 _DIMENSIONS = 25
-# Beside an intersection that is measured in deviations, a cosine counts up to this many times; and
-# half of that if BFLD learnt from the second number of people.
+# "auto" adds a weighted BFLD cosine to the normalised intersection. The weight rises towards
+# _BFLD_WEIGHT with the number of people that BFLD learnt from, and is half of it at _HALF_WEIGHT.
 _BFLD_WEIGHT, _HALF_WEIGHT = 50, 100
 # Faces are embedded this many at a time.
 _CHUNK = 64
 
 
 class PairScorer:
-    """`places` gives each image's row among `faces`, or -1 if it has no usable face."""
+    """Scores the pairs, round by round.
+
+    `places` gives each image's row among `faces`, or -1 if it has no usable face.
+    """
 
     def __init__(
         self,
@@ -57,7 +61,7 @@ class PairScorer:
         self._usable = (places[pairs.rows] >= 0).all(axis=1)
         self._regularization = recognizer.regularization
         self._wanted = check_choice("matcher", recognizer.matcher, MATCHERS)
-        # Enrolling a face is the way to validated settings. Nothing is learnt from it.
+        # Fit on one face only to get the validated settings. Nothing is learnt from it.
         model = clone(recognizer).set_params(matcher="intersection")
         self._state = model.fit(faces[0], [0]).fitted_state()
 
@@ -80,7 +84,7 @@ class PairScorer:
 
     @property
     def name(self) -> str:
-        """What the scores are of."""
+        """The name of the scoring method in use."""
         if not len(self._cohort):
             return "bfld" if self._learns else "intersection"
         return "bfld + " * self._learns + "normalised intersection"
@@ -106,7 +110,7 @@ class PairScorer:
                 advance()
 
     def _intersections(self) -> tuple[Array, Array]:
-        """Each pair's mean over both directions, and each image's scores for the cohort."""
+        """Each pair's intersection, averaged both ways, and each image's scores for the cohort."""
         ends = self._rows[self._usable].ravel()
         partners = self._places[self._rows[self._usable, ::-1].ravel()]
         order = np.argsort(ends, kind="stable")
@@ -130,7 +134,7 @@ class PairScorer:
         return scores, others
 
     def _normalised(self, scores: Array, others: Array, one: Round, some: Array) -> Array:
-        """How many deviations some pairs score above what their two faces do with other people."""
+        """Scores of `some` pairs, in deviations above their faces' scores for other people."""
         if not len(self._cohort):
             return scores[some]
         kept = one.learnable[self._cohort] & (self._owners[:, None] != self._owners[self._cohort])
@@ -140,7 +144,7 @@ class PairScorer:
         return np.mean((scores[some, None] - level[ends]) / deviation[ends], axis=1)
 
     def _teachers(self, one: Round) -> Array:
-        """The images to learn from. A person's only one would cost time, and add little."""
+        """The images to learn from. People with only one are left out, as they add little."""
         rows = np.flatnonzero(one.learnable & (self._places >= 0))
         rows = rows[np.argsort(self._owners[rows], kind="stable")]
         return rows[np.bincount(self._owners[rows])[self._owners[rows]] > 1][:_MOST_TO_LEARN_FROM]
@@ -178,7 +182,7 @@ class PairScorer:
             parts.append(sides.reshape(-1, len(counts), projection.width))
         # (sides, images, dimensions): each face and, if it may be tried, its mirror image.
         vectors = np.concatenate(parts, axis=1)
-        if self._wanted == "auto":  # Their sum keeps what pose and light change least.
+        if self._wanted == "auto":  # Face plus mirror image keeps what pose and light change least.
             vectors = normalize(vectors.sum(axis=0))[None]
         cosines = [
             ((vectors[:, a] @ vectors[0, b]).max() + (vectors[:, b] @ vectors[0, a]).max()) / 2

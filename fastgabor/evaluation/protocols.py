@@ -25,7 +25,7 @@ _MOST_PAIRS = 3 * 10**7
 
 
 class Split(NamedTuple):
-    """Rows of a set."""
+    """One division of a set, as arrays of row numbers."""
 
     name: str
     gallery: Array

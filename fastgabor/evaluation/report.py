@@ -27,7 +27,7 @@ def _data_url(kind: str, content: bytes) -> str:
 
 
 def _confusions(evaluation: Identification, recognizer: Any) -> list[dict[str, Any]]:
-    """The probes that came nearest to being misnamed, or were by most, each once."""
+    """The probes with the lowest margin of their own person over the best rival, each once."""
     worst: dict[int, tuple[float, float, float, Any, Any]] = {}
     for outcome in evaluation.outcomes:
         for row, label, scores in zip(
@@ -86,7 +86,7 @@ def _confusions(evaluation: Identification, recognizer: Any) -> list[dict[str, A
 def write_report(
     path: PathLike, found: Identification | Verification, recognizer: Any, title: str
 ) -> None:
-    """Write the page. One on identification holds thumbnails of some of the faces."""
+    """Write the page. For identification it includes thumbnails of some of the faces."""
     if isinstance(found, Verification):
         scores, same = found.scores, found.pairs.same
         charts = draw_scores(scores[same], scores[~same], "Same pairs", "Different pairs")

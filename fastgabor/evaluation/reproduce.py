@@ -16,7 +16,7 @@ RANK1, EPOCHS, SECONDS = "rank-1 %", "epochs", "training s"
 
 
 class Row(NamedTuple):
-    """One figure in three columns. None stands where there is none."""
+    """One figure: as published, with the paper's settings, and with ours. None if unavailable."""
 
     method: str
     #: The wavelet, or the set of probes.
@@ -46,7 +46,7 @@ def _rank1(outcomes: Sequence[Outcome]) -> float | None:
 def _random(
     dataset: Dataset, per_person: int | None, count: int, seed: int
 ) -> tuple[list[Split], str]:
-    """Half of each person's images unless told otherwise, which for ORL is the usual five."""
+    """Random splits and their description. By default half of each person's images train."""
     people = len(np.unique(dataset.labels))
     words = f"{people} people, training on {per_person or 'half'} of each one's images"
     return random_splits(
@@ -57,7 +57,7 @@ def _random(
 def patterns_table(
     dataset: Dataset, per_person: int | None, count: int | None, seed: int, **options: Any
 ) -> Table:
-    """Paper 1. `options` go to every recogniser."""
+    """The tables of paper 1, on local patterns. `options` go to every recogniser."""
     if dataset.parts:
         splits = prescribed_splits(dataset)
         cases = {split.name: slice(index, index + 1) for index, split in enumerate(splits)}
@@ -102,7 +102,7 @@ def patterns_table(
 def dcv_table(
     dataset: Dataset, per_person: int | None, count: int | None, seed: int, **options: Any
 ) -> Table:
-    """Paper 2. Training time is that of DCV and the network, on features already extracted."""
+    """The tables of paper 2, on DCV. Training time leaves out the extraction of features."""
     if dataset.layout == "orl":  # The paper uses 20 people, and does not say which.
         dataset = dataset[np.flatnonzero(np.isin(dataset.labels, [f"s{n}" for n in range(1, 21)]))]
     usual = 50 if len(dataset.labels) <= 400 else 3

@@ -32,7 +32,7 @@ FALSE_ACCEPT_RATES = 0.01, 0.001
 
 @dataclass(frozen=True)
 class Verification:
-    """Everything that was found."""
+    """The results of a verification test, with the pairs that they came from."""
 
     pairs: Pairs
     #: Each pair's fold, and its score when that was tested: -inf without two usable faces.
@@ -133,7 +133,7 @@ def _accuracy(right: Array, folds: Array) -> dict[str, Any]:
 def _with_names_and_eyes(
     pairs: Pairs, folder: PathLike, loader: Loader
 ) -> tuple[Pairs, list[Item]]:
-    """The pairs with the folder's labels, if the list bears them out; and the images to use."""
+    """The pairs, with the folder's labels if those agree with every answer; and the images."""
     items: list[Item] = list(pairs.paths)
     if pairs.names is None:
         try:
@@ -184,7 +184,7 @@ def _usable(items: list[Item], central: bool, loader: Loader) -> dict[int, Item]
         except ImageError as error:
             load_gray(item)  # A damaged file is an error, but a photograph without a face is not.
             return ImageError(error.cause, item)
-        return Face(item, face.eyes)  # Without the pixels.
+        return Face(item, face.eyes)  # Keep the path and not the pixels, to save memory.
 
     with loader.listener.progress("Finding faces", len(items)) as advance:
         found, damaged = attempt_each(check, items, loader.skip_bad, loader.n_jobs)

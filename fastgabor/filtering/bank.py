@@ -22,7 +22,7 @@ BORDERS = ("symmetric", "reflect", "edge", "wrap", "constant")
 MAX_FILTERS = 1024
 MAX_TAPS = 2**24
 
-# So that another tool's call can be pasted as it is.
+# Accept `frequency` and `theta` too, so that another tool's call can be pasted as it is.
 _with_singulars = aliases(frequency="frequencies", theta="thetas")
 
 

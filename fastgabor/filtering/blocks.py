@@ -32,10 +32,10 @@ class Operation(NamedTuple):
     maps: int
     dtype: np.dtype[Any]
     stride: int
-    #: How many pixels away a result looks, and whether round the border to the other side.
+    #: How many pixels away a result's inputs lie, and whether they wrap round the border.
     reach: int
     wraps: bool
-    #: It looks along this many of the last axes.
+    #: A result depends on neighbours along this many of the last axes.
     dimensions: int = 2
     #: The bytes of scratch space that `write` takes for each pixel of one image.
     scratch: int = 0
@@ -81,20 +81,21 @@ def _cut(
     while grow and 2 * math.prod(sides) * each <= BLOCK_BYTES:
         if not (short := [a for a in axes if sides[a] < shape[a]]):
             break
-        axis = min(short, key=lambda a: (not margins[a], sides[a]))  # Margins cost least so.
+        # Grow the shortest axis that has a margin, which keeps the margins' share smallest.
+        axis = min(short, key=lambda a: (not margins[a], sides[a]))
         sides[axis] = min(2 * sides[axis], shape[axis])
 
     cuts = []
     for length, side, margin, stride in zip(shape, sides, margins, strides, strict=True):
         side = round_up(side, stride)
-        # Dask takes a margin from the next block alone, so the last one may not be any shorter.
+        # Dask takes a margin from the adjacent block alone, so no block may be shorter than one.
         edges = [0, *range(side, length - max(margin - 1, 0), side), length]
         cuts.append(_Cuts(edges, margin * (len(edges) > 2), stride, operation.wraps))
     return cuts
 
 
 def _with_maps(items: Sequence[Any], maps: Any) -> tuple[Any, ...]:
-    """One item for each axis of the results, from one for each axis of the images."""
+    """Insert an item for the axis of maps into items for the images' axes."""
     return *items[:-2], maps, *items[-2:]
 
 
@@ -132,7 +133,7 @@ def _task(operation: Operation, cuts: list[_Cuts], pixels: Array, block_id: Any 
 
 
 def lazy_results(operation: Operation, images: Any, order: list[int]) -> Any:
-    """The results of `images.transpose(order)`, a Dask array, as another."""
+    """The results of the Dask array `images.transpose(order)`, as a lazy Dask array."""
     import dask.array as da
 
     images = images.transpose(order)

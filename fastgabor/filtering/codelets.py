@@ -18,7 +18,7 @@ from .._runtime.simd import LANES
 SHORT_LENGTHS = (4, 5, 6, 7, 8, 9, 10, 11, 12, 14, 16, 20, 24)
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
-# Products may join the additions that follow them.
+# LLVM may fuse a multiplication with the addition that follows it.
 _FUSED = ("contract",)
 
 
@@ -46,7 +46,7 @@ class _Number:
         return _Number(self.builder, self.builder.fneg(self.imag), self.real)
 
     def turned(self, steps: int, length: int) -> "_Number":
-        """This x exp(2 pi i steps / length)."""
+        """This number times exp(2 pi i steps / length)."""
         if 4 * steps >= length:
             return self.times_i().turned(4 * steps - length, 4 * length)
         if not steps:
@@ -68,7 +68,7 @@ def _transform(terms: list[_Number]) -> list[_Number]:
 
 
 def _transform_prime(terms: list[_Number]) -> list[_Number]:
-    """By the definition, with terms j and -j folded."""
+    """The transform of an odd prime length, by the definition, with terms j and -j paired."""
     length, half = len(terms), range(1, (len(terms) + 1) // 2)
     sums, differences = [terms[j] + terms[-j] for j in half], [terms[j] - terms[-j] for j in half]
     results = [sum(sums, terms[0])] * length
@@ -82,7 +82,7 @@ def _transform_prime(terms: list[_Number]) -> list[_Number]:
 
 
 def _transform_product(terms: list[_Number], a: int, b: int) -> list[_Number]:
-    """Of length a x b: as Good and Thomas do if those are coprime, and else as Cooley and Tukey."""
+    """A transform of length a x b: Good-Thomas if those are coprime, or else Cooley-Tukey."""
     length = a * b
     if math.gcd(a, b) == 1:
         rows = [_transform([terms[(b * i + a * j) % length] for i in range(a)]) for j in range(b)]

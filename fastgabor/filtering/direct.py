@@ -17,18 +17,19 @@ from .records import IMAG, PARTS, PHASE, REAL
 #: fg_kernel of csrc/core.h.
 KERNEL = np.dtype(integers("rows", "columns", "has_real", "has_imag", "taps", "rank", "row_taps"))
 
-# Wide tiles read and write memory in long runs, and low ones stay in cache.
+# Wide tiles read and write memory in long runs, and tiles of few pixels stay in cache.
 _LEAST_COLUMNS, _TILE_COLUMNS, _TILE_PIXELS = 256, 2048, 2**15
-# A kernel of up to this size and rank is factored, if that loses no more than this of its norm.
+# A kernel of up to _FACTORED_TAPS is written as a sum of at most _MOST_RANK outer products, if that
+# loses no more than _RANK_ERROR of its norm.
 _FACTORED_TAPS, _MOST_RANK, _RANK_ERROR = 2**14, 8, 1e-7
-# In multiply-adds: a row filter's tap, which has a load to itself, and writing an output.
+# Costs in multiply-adds: of a row filter's tap, which needs its own load, and of writing an output.
 _ROW_TAP_COST, _OUTPUT_COST = 2.2, 8
 # Nanoseconds for one multiply-add on one pixel, for the cost rule.
 _TAP_COST = {"avx512": 0.0078, "avx2": 0.017, "baseline": 0.045}
 
 
 class _Taps(NamedTuple):
-    """A kernel over its norm, turned by half a turn."""
+    """A kernel divided by its norm, and flipped along both axes for convolution."""
 
     has_real: bool
     has_imag: bool
@@ -94,7 +95,7 @@ def _tables(bank: GaborBank, indices: tuple[int, ...], form: int, variant: Any) 
 
 @remembered
 def _needs(bank: GaborBank, indices: tuple[int, ...], form: int) -> tuple[float, float, int]:
-    """The `_work` of one output of each filter, its share in row filters, and the highest rank."""
+    """The filters' total `_work` for one output, the row filters' part of it, and the top rank."""
     total, across, highest = 0.0, 0.0, 0
     for index in indices:
         one = bank.filters[index]
@@ -114,7 +115,8 @@ def offer_direct(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> list[
     height = grid.even(0, round_up(max(1, rows // pitch), 8), 8)
     read = height * pitch + 2 * grid.reach[0]
 
-    # With a stride, fewer of a block's loads are shared. So are those of rows short of a block.
+    # The C loop makes a block of output rows at once, which share their loads. They share fewer
+    # with a stride, or if the tile has too few rows for a block.
     unshared = 1 + 0.1 * min(pitch - 1, 12) + (height < 8)
     down = grid.tiles(0, height)
     filtered = height * pitch * down + 2 * grid.reach[0] * (down - 1)  # Seams are filtered twice.

@@ -119,7 +119,7 @@ class _Frequency(NamedTuple):
 
 @remembered
 def _by_frequency(bank: GaborBank) -> list[_Frequency]:
-    """In the order of their first filters. A kernel without a frequency stands alone."""
+    """The filters grouped by frequency, in order of appearance. A NaN frequency stands alone."""
     alike = defaultdict(list)
     for at, frequency in enumerate(bank.frequencies.tolist()):
         alike[at if math.isnan(frequency) else f"{frequency:.9g}"].append(at)
@@ -137,7 +137,7 @@ class _Energy(NamedTuple):
 
     @property
     def most_held(self) -> int:
-        """The most maps that wait to be smoothed."""
+        """The most maps that are held at once, waiting to be smoothed."""
         return 1 if self.pool else max(len(one.places) for one in _by_frequency(self.bank))
 
     def write(self, images: Array, out: Array) -> None:
@@ -170,7 +170,7 @@ class _Energy(NamedTuple):
         return self.request._replace(stride=1)
 
     def _write_smoothed(self, stack: Array, out: Array) -> None:
-        # A stride as long as the image already leaves one result.
+        # Any stride as long as the image leaves one result, so a longer one is cut down to that.
         passes = gaussian(self.smooth, min(self.request.stride, max(stack.shape[1:])))
         space, wraps = new_maps(self.most_held * stack.size), self.request.border == "wrap"
         for number, (places, bank) in enumerate(_by_frequency(self.bank)):

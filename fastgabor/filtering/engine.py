@@ -19,7 +19,7 @@ class Request(NamedTuple):
     #: One of the forms in records.py. An engine that cannot write it gives PARTS.
     form: int = PARTS
     stride: int = 1
-    #: Extend the lattice until every second point of it reaches the image's last pixel.
+    #: Extend the lattice until even every second point of it reaches the image's last pixel.
     overhang: bool = False
     #: For codes: tiles overlap by one output, and are the same for every engine.
     coded: bool = False
@@ -42,7 +42,7 @@ class Grid(NamedTuple):
     halo: int
 
     def pitch(self, axis: int) -> int:
-        """The pixels that some kernel reads from one output to the next."""
+        """The stride, less any pixels between two outputs that no kernel reads."""
         return min(self.stride, 2 * self.reach[axis] + 1)
 
     def tiles(self, axis: int, side: int) -> int:
@@ -51,7 +51,7 @@ class Grid(NamedTuple):
         return 1 if length <= side else -(-(length - 2 * self.halo) // (side - 2 * self.halo))
 
     def even(self, axis: int, most: int, multiple: int = 1) -> int:
-        """The least side that needs no more tiles than `most` does."""
+        """The smallest side of a tile that covers an axis in as few tiles as a side of `most`."""
         if self.tile:
             return self.tile[axis]
         length, overlap = self.lattice[axis], 2 * self.halo
@@ -70,7 +70,7 @@ class Tables(NamedTuple):
     def of(
         cls, bank: GaborBank, run: int, jobs: Array, filters: Iterable[Sequence[int]], held: Any
     ) -> "Tables":
-        """One group for each record of `jobs`, which computes those of `filters`."""
+        """One group for each record of `jobs`. Group i computes the filters `filters[i]`."""
         groups, norms = np.zeros(len(jobs), GROUP), bank.norms
         groups["run"], groups["job"] = run, address_of(jobs) + np.arange(len(jobs)) * jobs.itemsize
         for at, some in enumerate(filters):
@@ -95,9 +95,9 @@ class Offer(NamedTuple):
     #: The form that the engine writes.
     form: int
     work_floats: int = 0
-    #: Whether it reads a row's twin in its place, so that repeated rows need not be written.
+    #: Whether the engine follows `twins` (see records.py), so that repeated rows need no copy.
     follows_twins: bool = False
-    #: The buffer of pixels, for an engine that reads them all in order, whatever the stride.
+    #: The size of the pixel buffer, for an engine that reads every pixel whatever the stride.
     dense: tuple[int, int] | None = None
     #: The floats that it writes for each row of PARTS, if that is more than the tile's width.
     row_floats: int = 0

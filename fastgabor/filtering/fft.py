@@ -18,21 +18,24 @@ from .records import IMAG, PARTS, REAL, SIZES
 from .spectra import JOB, SPECTRUM, make_spectrum, runner
 from .transforms import HEIGHTS, WIDTHS, Shape, transform
 
-# Nanoseconds per point: of FFTW for each short length, of a step of 8, and of the product.
+# Nanoseconds per point: of FFTW for each short length, of a radix-8 step, and of multiplying the
+# spectra.
 _FFTW_COST = {4: 0.17, 6: 0.19, 8: 0.19, 10: 0.23, 12: 0.21, 14: 0.27, 16: 0.23, 20: 0.28}
 _FFTW_COST |= {32: 0.29, 64: 0.33}
 _STEP_COST, _PRODUCT_COST = 0.11, 0.04
-# What narrower vectors multiply those by.
+# Those costs are multiplied by this on a CPU with narrower vectors.
 _SLOWER = 1 if NATIVE_LANES == LANES else 1.6
 # Nanoseconds to read a byte of stored spectra.
 _BYTE_COST = 0.025
-# How many lengths of each axis are weighed in full.
+# How many transform lengths for each axis have their cost worked out in full.
 _OPTIONS = 3
+# With a stride, a spectrum *folds*: its aliases are added up, for a shorter inverse transform.
 # Every factor that a transform can fold by divides this.
 _FOLDS = math.lcm(*HEIGHTS, *WIDTHS)
 # The points whose buffers fit the second-level cache.
 _CACHE_POINTS = 2**15
-# A bank's spectra are remembered if they fit in this. Making one again costs about three uses.
+# A bank's spectra are cached if they fit in _SPECTRA_BYTES. Otherwise they are made again on each
+# call, which costs about as much as using them _MAKING_COST times.
 _SPECTRA_BYTES, _MAKING_COST = CACHE_BYTES * 7 // 8, 3
 # Larger sets of spectra are made and used in parts of this size, so that few are held at once.
 _PART_BYTES = 64 << 20
@@ -109,7 +112,7 @@ def _cost(down: _Axis, across: _Axis, filters: int) -> float:
 
 
 def _shapes(down: _Axis, across: _Axis, real: bool = True) -> tuple[Shape, Shape, list[int]]:
-    """The two transforms, for a `real` input or not, and where the buffers after them lie."""
+    """The forward and inverse transforms, and the offsets of the buffers that follow theirs."""
     forward = Shape.of(
         down.length,
         across.length,
@@ -161,7 +164,7 @@ def _factors(one: Any, scale: float, size: Size, folded: Size) -> tuple[Array, A
 
 @remembered
 def _taps(bank: GaborBank, index: int) -> Array:
-    """A kernel over its norm, as float32 (2, H, W). Each size of tile needs it again."""
+    """A kernel divided by its norm, as float32 (2, H, W). Cached, as each tile size needs it."""
     kernel = bank.filters[index].sample() / bank.norms[index]
     kernel[np.abs(kernel) < 1e-20] = 0  # Denormal numbers are slow.
     return np.stack([kernel.real, kernel.imag], dtype=np.float32)
@@ -244,17 +247,18 @@ def offer_fft(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> list[Off
     """How this engine would compute some of a bank's filters."""
     offers = _offers(bank, indices, grid, None)
     real = grid.form in (REAL, IMAG) or all(bank.filters[index].is_real for index in indices)
-    # The rows between the two halves are loaded too, so a long stride is no case for pairs.
+    # Paired tiles load the rows between their halves too, so they do not pay with a long stride.
     if real and grid.form > SIZES and grid.stride <= 2 * grid.reach[0]:
         paired = _offers(bank, indices, grid, IMAG if grid.form == IMAG else REAL)
-        # Plain tiles serve every form with the same spectra, which a small saving does not repay.
+        # Unpaired tiles share their cached spectra among all forms, which is worth more than a
+        # small saving.
         if paired[0].cost * len(paired) < 0.85 * offers[0].cost * len(offers):
             return paired
     return offers
 
 
 def least_fft_cost(grid: Grid, filters: int) -> float:
-    """Nanoseconds that no offer for so many filters is under. It is quick to work out."""
+    """A quick lower bound, in nanoseconds, on any FFT offer for this many filters."""
     sides = (
         (side - 1) * grid.stride + 1 + 2 * reach
         for side, reach in zip(grid.lattice, grid.reach, strict=True)

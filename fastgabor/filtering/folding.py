@@ -9,7 +9,8 @@ from .._runtime.cache import remembered
 from .bank import GaborBank
 from .kernels import offsets
 
-# Kernels are folded along a side of up to this many pixels. Each length needs a bank of its own.
+# Kernels are folded along a side of up to this many pixels: taps that always read the same pixel
+# are added together. Each length needs a bank of its own.
 _THIN = 8
 # Images of up to this many columns are transposed.
 _NARROW = 5
@@ -42,7 +43,7 @@ def _folded(
         kernel = _fold_rows(_fold_rows(one.sample(), height, border).T, width, border)
         kernel = kernel * (np.abs(kernel).sum() > 1e-9 * norm)  # Taps may cancel whole.
         kernels.append(kernel if turned else kernel.T)
-    # Kernels that are arrays cannot use the separable engine, which a small saving does not repay.
+    # Folded kernels are arrays, which lose the separable engine, so the saving must be large.
     taps = sum(math.prod(one.shape) for one in bank.filters)
     pays = turned or 2 * sum(kernel.size for kernel in kernels) < taps
     return GaborBank.from_kernels(kernels) if pays else None

@@ -78,11 +78,11 @@ class Gabor:
 
     @property
     def is_hermitian(self) -> bool:
-        """Whether half a turn gives the kernel's conjugate, so that its spectrum is real."""
+        """Whether flipping both axes conjugates the kernel, so that its spectrum is real."""
         return self.phase == 0 and self.shape[0] % 2 == self.shape[1] % 2 == 1
 
     def dc_term(self, mean_wave: Any) -> Any:
-        """c, given the mean of the wave under the envelope."""
+        """The c of the formula above, given the mean of the wave under the envelope."""
         return mean_wave if self.dc == "sampled" else self.dc
 
     @property

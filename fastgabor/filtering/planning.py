@@ -58,7 +58,7 @@ def _sizes(bank: GaborBank, indices: tuple[int, ...] | None) -> list[_Size]:
 
 
 def _engines(method: str, size: _Size) -> tuple[list[_Engine], list[_Engine]]:
-    """Those that `method` allows for separable filters, and for the others."""
+    """The engines that `method` allows for separable filters, and for the others."""
     if method == "fft" or (method == "auto" and not native.variant):
         return [offer_fft], [offer_fft]
     if not native.variant:
@@ -101,7 +101,7 @@ def lattice_length(length: int, stride: int, overhang: bool) -> int:
 
 
 def _rounded(length: int) -> int:
-    """A length, up to an eighth more. Shapes that round alike share their choice and tables."""
+    """A length rounded up by at most an eighth, so that similar shapes share choices and tables."""
     return round_up(length, 1 << max(0, length.bit_length() - 4))
 
 
@@ -121,7 +121,7 @@ def _choices(bank: GaborBank, whole: Grid, request: Request, variant: object) ->
 
 
 def _joined(bank: GaborBank, first: _Choice, second: _Choice) -> list[_Choice]:
-    """Both or, if that is cheaper, one FFT for the two sizes, padded for the larger."""
+    """Both choices or, if cheaper, one FFT for both sizes of filter, padded for the larger."""
     size, apart = first.size.joined(second.size), _cost(first.offers + second.offers)
     grid, indices = first.grid._replace(reach=size.reach), size.separable + size.others
     if least_fft_cost(grid, len(indices)) < apart:

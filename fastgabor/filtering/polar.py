@@ -12,7 +12,7 @@ from .._runtime.pointers import floats
 from .._runtime.simd import LANES
 from .records import COMPLEX, MAGNITUDE, PHASE, REAL
 
-# The float32 nearest to 2 pi lies above it.
+# The largest float32 below 2 pi. The nearest one lies above it, outside [0, 2 pi).
 _LAST_PHASE = np.nextafter(np.float32(2 * math.pi), np.float32(0))
 
 # arctan(r) / (2 pi r) in falling powers of r^2: a least-squares fit at Chebyshev points of [0, 1].
@@ -38,13 +38,13 @@ def load_parts(values: Array, at: int) -> tuple[Any, Any]:
 
 @inlined
 def magnitude(real: Any, imag: Any) -> Any:
-    """The parts must be small enough to square, as the engines' are."""
+    """sqrt(real^2 + imag^2). The squares must not overflow; the engines' scaled parts do not."""
     return simd.sqrt(simd.multiply_add(real, real, imag * imag))
 
 
 @inlined
 def snapped(part: Any, tolerance: Any) -> Any:
-    """Zero in place of a part that is within the tolerance of it."""
+    """A real or imaginary part, or zero if it is within `tolerance` of zero."""
     return simd.where(simd.absolute(part) > tolerance, part, 0)
 
 
@@ -84,8 +84,8 @@ def write_row(
 ) -> None:
     """Write `width` responses, whose imaginary parts lie `gap` floats after the real ones.
 
-    A tile's rows are too short for the hardware to see them coming, so this starts to fetch the
-    output `ahead` floats on.
+    A tile's rows are too short for the CPU to prefetch by itself, so this prefetches the output
+    that lies `ahead` floats further on.
     """
     values, out = floats(source), floats(to)
     for x in range(0, width, LANES):

@@ -2,7 +2,8 @@
 
 A *tile* is a rectangle of outputs. With a stride, outputs lie on a lattice, and a tile's place and
 size count lattice points. A *group* is the filters that an engine computes in one call. A *step* is
-one group on one tile of one image. Steps are numbered in that order, the group changing fastest.
+one group on one tile of one image. Steps are numbered by image, then tile, then group. A padded row
+that repeats another row of its tile, as at a mirrored border, has that row as its *twin*.
 """
 
 from typing import NamedTuple
@@ -11,9 +12,9 @@ import numpy as np
 
 from .._runtime.pointers import integers
 
-#: What an engine writes for each response. The first two go to padded planes, for a consumer:
+#: What an engine writes for each response. "parts" and "sizes" go to padded planes, for a consumer:
 #: the real and the imaginary parts, or what `polar.signed_size` makes of them. The others are
-#: final. C knows all but the last, by the same numbers.
+#: *final* forms, written to the output. The C code knows all but "phase", by the same numbers.
 FORMS = ("parts", "sizes", "complex", "magnitude", "real", "imag", "phase")
 PARTS, SIZES, COMPLEX, MAGNITUDE, REAL, IMAG, PHASE = range(len(FORMS))
 
@@ -128,7 +129,7 @@ SCAN = np.dtype(
         # The range of the tile's padded pixels (for banks with a DC response, the largest), once
         # they are scaled. It lies from 1 to 2 and bounds the responses.
         ("extent", np.float64),
-        # What a scaled pixel of 1 stands for, and what a response of 1 does.
+        # The value in the image's own units of a scaled pixel of 1, and of a scaled response of 1.
         ("pixel_unit", np.float64),
         ("unit", np.float64),
     ]

@@ -29,7 +29,8 @@ Consumer: TypeAlias = Callable[[int, Array], None]
 _MAX_PARTS, _PART_COST = 128, 400_000
 # Even one thread returns to Python about this often, so that Ctrl-C gets through.
 _LONGEST_COST = 50_000_000
-# A larger image that kernels cannot read where it lies is converted tile by tile.
+# An image whose dtype or layout kernels cannot read is converted whole up to this many pixels, and
+# tile by tile if it is larger.
 _CONVERTED_PIXELS = 2**21
 # What each thread keeps of its buffers between calls.
 _KEPT_BYTES = max(8 << 20, (64 << 20) // (os.cpu_count() or 1))
@@ -197,7 +198,7 @@ def _parts(tiles: int, groups: int, most: int, threads: int) -> list[range]:
 
 
 def _is_readable(pixels: Array) -> bool:
-    """Whether kernels can read these where they lie."""
+    """Whether kernels can read these pixels in place, with no copy."""
     in_rows = pixels.strides[-1] == pixels.itemsize or pixels.shape[-1] == 1
     return pixels.dtype in READABLE and in_rows and pixels.flags.aligned
 

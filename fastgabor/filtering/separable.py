@@ -36,22 +36,25 @@ FAMILY = np.dtype(
     integers("half_x", "half_y", "n_planes", "row_taps", "n_passes", "passes")
     + integers("column_taps", "dc_taps")
 )
+# The bits for the four real products: a row filter's cosine or sine, then a column filter's.
 _CC, _CS, _SC, _SS = 1, 2, 4, 8
 _BLOCK_ROWS = 4
 
 # A family's responses to one tile should stay in the second-level cache.
 _FAMILY_PASSES = 6
 _TILE_ROWS, _TILE_OUTPUTS = 128, 128 * 96
-# Up to this many floats a map, the engine writes the output itself. Past it, writing strips down
-# pages that have left the cache costs more than a copy: sooner if a strip is under a line wide.
+# For maps of up to this many floats, the engine writes the output itself. It writes in vertical
+# strips, which for larger maps revisit pages that have left the cache, and cost more than a copy.
+# That happens sooner where a strip is narrower than a cache line.
 _WRITTEN_FLOATS = {"avx512": 768 * 768, "avx2": 160 * 160, "baseline": 160 * 160}
-# Then tiles can be large, so that fewer row passes repeat and fresh pages are filled while warm.
+# When the engine writes the output, tiles can be this large. Fewer row passes then repeat, and
+# fresh pages are filled while they are in cache.
 _LARGE_TILE = 512
 # Beyond this many standard deviations an envelope is below 1e-9 of its peak.
 _TAIL = 6.5
 # What a column pass costs beyond its taps, in multiply-adds, and the nanoseconds to copy a float.
 _PASS_COST, _COPY_COST = 15, 0.2
-# Writing strips to more output than this costs as much as a copy.
+# Past this many floats of output in all, writing it directly costs as much as a copy.
 _CACHE_FLOATS = 2**21
 # Nanoseconds for one multiply-add on one pixel, for the cost rule.
 _TAP_COST = {"avx512": 0.0080, "avx2": 0.0160, "baseline": 0.048}

@@ -23,7 +23,7 @@ from .tiles import folded
 
 # A Gaussian is cut off at this many standard deviations, as in SciPy and OpenCV.
 _DEVIATIONS = 4
-# With at least this many deviations to the step between kept rows, aliasing is below 3e-5.
+# If the standard deviation is at least this many steps between kept rows, aliasing is below 3e-5.
 _DEVIATIONS_PER_STEP = 1.5
 # The least work that is worth a thread, in pixels.
 _PART_PIXELS = 2**17
@@ -41,7 +41,8 @@ class Gaussian(NamedTuple):
     down: Array
     offsets: Array
     across: Array
-    #: (step, 2, kept rows read), by how far the first kept row lies within the last pass's reach.
+    #: The last pass, as (step, 2, kept rows read). The first index is how many pixels the first
+    #: kept row lies past the start of that pass's reach.
     between: Array
     between_reach: int
     #: The pixels from one kept row to the next, and from one result to the next.
@@ -50,7 +51,7 @@ class Gaussian(NamedTuple):
 
     @property
     def reach(self) -> int:
-        """How many pixels away a result looks."""
+        """How many pixels away a result's inputs lie."""
         return max(len(self.across) // 2, self.between_reach - int(self.offsets[0]))
 
 
@@ -138,7 +139,7 @@ def _add_strip(row: Any, at: int, tap: Any, sums: Any) -> Any:
 def _row_pass(source: int, taps: Array, width: int, to: int, coming: int, going: int) -> None:
     """Filter a row, in whole strips: result x is the sum of taps[k] * source[x + k].
 
-    This pass works within the cache, so meanwhile it fetches a row of a map and one of a result.
+    Its own data is in cache, so it also prefetches the rows `coming` (input) and `going` (output).
     """
     for x in range(0, width, _STRIP):
         a = b = c = d = simd.convert(0, np.float32)

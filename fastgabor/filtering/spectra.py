@@ -20,9 +20,10 @@ from .polar import write_row
 from .records import IMAG, PARTS, REAL, SCAN
 from .transforms import TRANSFORM, begin_band, finish_row, finish_strip
 
-#: A filter's spectrum. It has one part if it is real, and then there is half as much to read. That
-#: of a separable filter is not even stored. It is a sum of two outer products, whose factors are
-#: `values` (strip, alias, 2, lane) across and `down` (row, alias, 2). Otherwise `down` is 0.
+#: A filter's spectrum. A real spectrum has one part, and so half as much to read. A separable
+#: filter's spectrum is not stored whole: it is a sum of two outer products, whose factors are
+#: `values` (strip, alias, 2, lane) across and `down` (row, alias, 2). For other filters `down` is
+#: 0.
 SPECTRUM = np.dtype(integers("values", "parts", "down"))
 #: What all filters share. Of the inverse transform's results, every `pick_y`-th row and
 #: `pick_x`-th column is an output. The transforms' work space is followed by a band's results,
@@ -94,7 +95,7 @@ def _forward(
         finish_strip(plan, work, index)
 
     line, gap = floats(work + job.rows_at), columns + LANES
-    # A real image's spectrum is its own conjugate, turned by half a turn. So half is enough.
+    # A real image's spectrum has conjugate symmetry, so only half of its rows are computed.
     made = rows if steps[1] else rows // 2 + 1
     for band in range(plan.bands):
         first = begin_band(plan, work, band, made)
@@ -128,7 +129,7 @@ def _real_product(source: Any, place: int, _: int) -> Any:
     return real * simd.load(gains, 0), imag * simd.load(gains, 0)
 
 
-# The usual case, in one pass.
+# The usual case, a real spectrum with no aliases, is multiplied and split in one pass.
 _split_product = splitter(_real_product, streams=True)
 
 
@@ -207,7 +208,7 @@ def _finish_band(job: Any, plan: Any, scan: Any, first: int, rows: int) -> None:
     """Finish the band's rows below `rows`, and write those that are outputs."""
     work, gap, count = scan.work, plan.columns + LANES, -(-(rows - first) // plan.bands)
     in_place = scan.form == PARTS and job.pick_x == 1
-    # All are finished before any is read, since reading across fresh stores would stall.
+    # All rows are finished before any is read, since a load that spans recent stores would stall.
     for writing in range(2 - in_place):
         for index in range(count):
             y, between, row = first + index * plan.bands, 0, work + job.rows_at + 8 * gap * index

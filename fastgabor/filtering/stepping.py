@@ -19,10 +19,11 @@ from ..images.pixels import LARGEST_VALUE
 from .records import COMPLEX, GROUP, SCAN, SIZES
 from .tiles import loader
 
-#: The pixels that are read where they lie. Others are converted first.
+#: The dtypes that kernels read in place. Others are converted first.
 READABLE = tuple(map(np.dtype, (np.uint8, np.uint16, np.float32, np.float64)))
 
-#: Of ties, as a share of the range of the tile's pixels x the kernel's norm.
+#: Responses tie if they differ by less than this times the range of the tile's pixels times the
+#: kernel's norm.
 TOLERANCE = 1e-6
 
 _GROUP_BYTES = GROUP.itemsize
@@ -30,7 +31,7 @@ _GROUP_BYTES = GROUP.itemsize
 
 @inlined
 def advance(address: int) -> bool:
-    """Move on to the next filter's responses, if there are any. Final forms are only written."""
+    """Move on to the next filter's responses, if any. Those in a final form are not visited."""
     scan = record(address, SCAN)
     scan.slot += 1
     while scan.slot >= scan.slots:

@@ -19,10 +19,10 @@ from ..images.pixels import LARGEST_VALUE
 from .bank import BORDERS
 
 _SYMMETRIC, _REFLECT, _EDGE, _WRAP, _CONSTANT = range(len(BORDERS))
-# The brightness is the mean of this many pixels. Steps of irrational shares of a tile's sides
-# (here in 65,536ths) spread them evenly, and do not fall in with stripes.
+# A tile's brightness is the mean of _SAMPLES pixels. They lie irrational shares of the tile's sides
+# apart (here in 65,536ths), which spreads them evenly and keeps them out of step with stripes.
 _SAMPLES, _DOWN, _ACROSS = 32, 49471, 37345
-# The longest stride that is split in whole vectors, and the zeros after a line that this reads.
+# The longest stride that `_deal` handles, and the zeros that it may read after a line's end.
 _MOST_DEALT = 14
 SPARE_PIXELS = _MOST_DEALT * LANES
 
@@ -81,7 +81,7 @@ def _extents(scan: Any) -> _Extents:
 
 @helper
 def _locate(scan: Any) -> None:
-    """Fill the tables and the twins."""
+    """Fill the `_tables`, and find each row's twin (see records.py)."""
     rows, columns, left, first, last = _extents(scan)
     sources, picks = _tables(scan)
     twins = pointer(scan.twins, np.int64)
@@ -170,7 +170,8 @@ def loader(dtype: Any) -> Callable[[Any, int], bool]:
         low, high, spoilt = math.inf, -math.inf, 0.0
         lows, highs = simd.convert(low, exact), simd.convert(high, exact)
         spoils = simd.convert(0, exact)  # Zero, until it meets NaN or infinity.
-        # A border mostly repeats pixels of the tile itself: unless it wraps, or outweighs them.
+        # The border's columns mostly repeat the tile's own, and then need no measuring. They do
+        # need it if the border wraps, or is at least as wide as the part inside the image.
         overhangs = columns - last >= last - first and left > 0 and scan.border != _CONSTANT
         outside = (columns - (last - first)) * (scan.border == _WRAP or overhangs)
         short = (last - first) * (last - first < LANES)
@@ -193,7 +194,7 @@ def loader(dtype: Any) -> Callable[[Any, int], bool]:
 
     @inlined
     def brightness(scan: Any, image: int, low: float, high: float) -> float:
-        """Unlike the middle of the range, this seldom follows one hot pixel."""
+        """The mean of a sample. Unlike the middle of the range, it barely follows one hot pixel."""
         total = 0.0
         for index in range(_SAMPLES):
             y = (scan.top + (index * _DOWN % 2**16 * scan.height >> 16)) * scan.stride

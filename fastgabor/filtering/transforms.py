@@ -2,8 +2,8 @@
 
 First the columns are transformed, a *strip* of 16 at a time, so that each has a lane of every
 vector. The results form *bands*, each of which holds every `bands`-th row. Then FFTW starts on a
-band's rows. It is twice as quick where one straight-line routine does a whole transform and
-transposes it, so it gets such lengths, and steps of 8 join its results.
+band's rows. FFTW is twice as quick at lengths for which it has one straight-line routine that
+transforms and transposes. So it is given only those, and radix-8 steps join its results.
 
 Plans are estimated, never measured. At these lengths measuring finds nothing better, and
 estimating takes no time and gives the same numbers in every process.
@@ -28,7 +28,8 @@ from .._runtime.threads import process_lock
 from .butterflies import RADIX, ROW_BYTES, join, join_from_fftw, split, twiddles
 from .codelets import SHORT_LENGTHS, finish_columns
 
-#: The heights and the widths in use, and what the steps of 8 divide each by.
+#: The transform heights and widths in use. Each maps to the factor that radix-8 steps take out of
+#: it, which leaves the length of the short transforms.
 HEIGHTS = {by * short: by for by in (RADIX**3, RADIX**2, RADIX) for short in SHORT_LENGTHS}
 WIDTHS = dict.fromkeys((32, 48, 64, 80, 96, 112, 128, 160, 256, 512), RADIX)
 WIDTHS |= dict.fromkeys((384, 640, 768, 896, 1024, 1280, 2048, 4096), RADIX**2)
@@ -64,8 +65,9 @@ class Shape(NamedTuple):
         return cls(rows, columns, bands, band_rows, WIDTHS[columns], *steps, *accumulate(sizes))
 
 
-#: The turns are the addresses of `twiddles`: for each step in the order that it is taken down the
-#: columns, and along the rows for the last step and the one before it.
+#: A transform's record. The `turns` are the addresses of `twiddles`. `turns_y` has one for each
+#: radix-8 step down the columns, in order. Along the rows, `turns_x` is for the last step and
+#: `short_turns_x` for the one before it.
 TRANSFORM = np.dtype(
     [*integers(*Shape._fields, "execute", "plan", "turns_x", "short_turns_x"), ("turns_y", "i8", 3)]
 )
@@ -147,7 +149,7 @@ def begin_band(plan: Any, work: int, band: int, rows: int) -> int:
     `finish_row` then gives that row, and every `bands`-th after it.
     """
     first, digits, weight = 0, band, 1
-    while weight < plan.bands:  # Each step of 8 has put the last digit first.
+    while weight < plan.bands:  # The radix-8 steps leave the bands in base-8 digit-reversed order.
         first, digits, weight = first * RADIX + digits % RADIX, digits // RADIX, weight * RADIX
     if first < rows:
         source = work + plan.bands_at + band * plan.band_step

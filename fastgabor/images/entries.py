@@ -32,7 +32,7 @@ class Entry(ABC):
 
     @abstractmethod
     def stamp(self) -> tuple[int, ...]:
-        """Numbers that change if the image may have changed, so that a job is not wrongly resumed."""
+        """Numbers that change whenever the image might, so that a job is not wrongly resumed."""
 
     @abstractmethod
     def absolute(self) -> "Entry":

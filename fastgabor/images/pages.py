@@ -1,4 +1,4 @@
-"""Takes each page of a TIFF for an image of its own."""
+"""Treats each page of a TIFF as an image of its own."""
 
 import os
 import threading

@@ -102,7 +102,7 @@ def decode_picture(picture: Any, file: BinaryIO) -> Image.Image | Samples:
 
 
 def narrowed(upright: Image.Image, original: Image.Image) -> Image.Image | Samples:
-    """Pillow's mode I has 32 bits, but also holds files of 16, which only the original knows."""
+    """Restore 16 bits where Pillow widened them to mode I. Only `original` knows the depth."""
     if upright.mode == "I" and original.format == "PPM":
         return Samples(_values(upright).astype(np.uint16), "gray", 65535)
     if upright.mode == "I" and getattr(original, "tag_v2", {}).get(_BITS_PER_SAMPLE) == (16,):
@@ -130,7 +130,7 @@ def _values(picture: Image.Image) -> Array:
 
 
 def _keyed(samples: Samples, picture: Image.Image) -> Samples:
-    """With the one colour transparent that the picture names, if any."""
+    """`samples`, with the picture's transparent colour applied if it names one."""
     key = picture.info.get("transparency")
     if key is None:
         return samples
@@ -139,7 +139,7 @@ def _keyed(samples: Samples, picture: Image.Image) -> Samples:
 
 
 def samples_of(picture: Image.Image) -> Samples:
-    """Those of a loaded picture."""
+    """The `Samples` of a loaded Pillow picture."""
     if picture.mode not in (*_MODELS, "1", "L", "LA", "F") and not picture.mode.startswith("I"):
         picture = picture.convert({"La": "LA", "RGBa": "RGBA"}.get(picture.mode, "RGB"))
     values, model = _values(picture), _MODELS.get(picture.mode, "gray")

@@ -66,7 +66,7 @@ def pixel_range(image: Array) -> tuple[float, float]:
 def luma(colour: Array, order: str = "rgb") -> Array:
     """float32 (...) from the first three channels of (..., channels), by ITU-R BT.601."""
     red, green, blue = (colour[..., "rgb".index(letter)] for letter in order[:3])
-    # Whole weights keep bytes exact until the one division, so grey stays itself.
+    # Whole-number weights keep bytes exact until the one division, so a grey pixel keeps its value.
     gray = np.multiply(red, 299, dtype=np.float32)
     gray += np.multiply(green, 587, dtype=np.float32)
     gray += np.multiply(blue, 114, dtype=np.float32)

@@ -25,7 +25,8 @@ Decoded: TypeAlias = Image.Image | Samples
 _TIFF_STARTS = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
 _ANIMATED = "GIF", "PNG", "WEBP", "AVIF"
 _JPEGS = "JPEG", "MPO"
-# We read these otherwise than Pillow would, or refuse them.
+# Pillow images in these formats are read again from their files, since we decode them differently
+# from Pillow, or refuse them.
 _READ_AFRESH = *_JPEGS, "PNG", "PPM", "EPS", "IPTC", "WMF", "FITS"
 
 
@@ -55,9 +56,10 @@ class Reduced(NamedTuple):
     pixels: Array
     #: The height and width at full size.
     shape: tuple[int, int]
-    #: How many pixels of that one pixel spans.
+    #: How many full-size pixels each of `pixels` spans, along a side.
     reduction: int = 1
-    #: Where (x, y) the image starts. A last, partly filled pixel may have been turned to the front.
+    #: Where (x, y) the image starts in `pixels`. A reduced JPEG's last row or column may be only
+    #: partly filled, and turning the image upright can bring it to the front.
     corner: tuple[float, float] = (0.0, 0.0)
 
 
@@ -68,7 +70,7 @@ def is_source(item: Any) -> bool:
 
 @contextmanager
 def _opening(source: Any) -> Iterator[tuple[Any, Any]]:
-    """A `Tiff` or a Pillow picture, and its file. Whatever goes wrong is an error that names it."""
+    """Yield a `Tiff` or Pillow picture, and its file. Any failure becomes an `ImageError`."""
     kind = "image"
     try:
         with opened(source) as file:
@@ -125,7 +127,7 @@ def _is_as_opened(picture: Any) -> bool:
 
 
 def _resolved(source: Any) -> Any:
-    """A source as something encoded, a `Page` of that, or else decoded."""
+    """Reduce a source to one of: an encoded image, a `Page` of one, or decoded pixels."""
     if not isinstance(source, Image.Image):
         if not is_source(source):
             raise ImageError(
@@ -148,7 +150,7 @@ def _resolved(source: Any) -> Any:
 
 
 def decode(source: Any, reading: Reading = AS_VIEWED) -> Decoded:
-    """The first page of a source, or the one that it names."""
+    """Decode the first page of a source or, for a `Page`, that page."""
     return _decode_resolved(_resolved(source), reading)
 
 
@@ -193,7 +195,7 @@ def as_samples(decoded: Decoded) -> Samples:
 
 
 def _gray(decoded: Decoded, reading: Reading) -> Array:
-    """float32, unless the stored values are the shades already."""
+    """Grey pixels: float32, or the stored values if they need no conversion."""
     if isinstance(decoded, Image.Image) and "transparency" not in decoded.info:
         if decoded.mode == "L":
             return np.frombuffer(decoded.tobytes(), np.uint8).reshape(decoded.size[::-1])
@@ -203,7 +205,7 @@ def _gray(decoded: Decoded, reading: Reading) -> Array:
 
 
 def read_gray(source: Any, reading: Reading = AS_VIEWED) -> Array:
-    """`read_image`, or with another `reading`."""
+    """`read_image`, with a choice of `reading`."""
     gray = read_reduced(source, lambda shape: 1, reading).pixels
     return np.require(gray, None if reading.raw else np.float32, ["C", "W"])
 

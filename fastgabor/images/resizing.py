@@ -10,7 +10,7 @@ from .._runtime.arrays import Array
 from .._runtime.cache import remembered
 
 #: A JPEG that is about to be shrunk is decoded at no less than this many times the final size.
-#: The decoder rounds to bytes, and it takes so many pixels to average that away in flat areas.
+#: The decoder rounds to bytes, and this many pixels are needed to average that away in flat areas.
 MARGIN = 8
 
 #: Left, top, right and bottom, from the image's corner.

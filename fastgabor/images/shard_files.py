@@ -11,14 +11,14 @@ from .entries import Entry, stamp_of
 
 #: The largest member of an archive. It holds the most pixels that a file may have, in 16-bit RGB.
 MAX_MEMBER_BYTES = 1 << 30
-#: A member may grow to this size however little room it takes, and beyond that by this factor.
+#: A member may unpack to FREE_BYTES whatever its stored size, or to MAX_GROWTH times that size.
 FREE_BYTES, MAX_GROWTH = 128 << 20, 100
 
 
 class Shard(NamedTuple):
     """A file of many images, as it was when they were listed. All its entries share this."""
 
-    #: The path as it was given, and from the root.
+    #: The path as it was given, and as an absolute path.
     name: str
     path: str
     stamp: tuple[int, ...]
@@ -28,7 +28,7 @@ class Shard(NamedTuple):
         return cls(name, os.fspath(Path(name).absolute()), stamp_of(name))
 
     def check_unchanged(self) -> None:
-        """In a changed file, an entry's place might hold another image."""
+        """Raise if the file has changed, since an entry's offset might now hold another image."""
         if stamp_of(self.path) != self.stamp:
             raise InputError(f"{self.name}: changed or went missing after its images were listed")
 
@@ -65,7 +65,7 @@ class ShardEntry(Entry):
 
 @dataclass(slots=True)
 class Unreadable(ShardEntry):
-    """Stands where images should be, so that a job names them as it does any bad image."""
+    """A placeholder for images that cannot be read, so that a job reports them as bad images."""
 
     cause: str
 

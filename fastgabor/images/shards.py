@@ -16,7 +16,7 @@ from .shard_files import Shard, ShardEntry, Unreadable
 from .tars import list_tar
 from .zips import list_zip
 
-# Compressed tars are here so that they are refused with the remedy.
+# Compressed tars are matched too, so that they are refused with advice and not passed over.
 _SUFFIXES = re.compile(r"\.(npy|zip|tar|tar\.(gz|bz2|xz|zst)|tgz|tbz2?|txz)\Z", re.IGNORECASE)
 
 

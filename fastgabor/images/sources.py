@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from .._runtime.errors import ImageError
 
 MAX_FILE_PIXELS = 170_000_000
-#: What is unpacked from .bz2, or taken from a stream that cannot seek.
+#: The most that is held in memory from a .bz2 file, or from a stream that cannot seek.
 MAX_HELD_BYTES = 4 * MAX_FILE_PIXELS
 _SMALL_FILE = 2**20
 
@@ -29,13 +29,13 @@ if hasattr(os, "register_at_fork"):
 
 
 def position_lock(shared: object) -> Any:
-    """The lock to hold while reading a user's file or picture, which has one position for all."""
+    """The lock for reading a user's file or picture, whose read position all threads share."""
     return _locks[id(shared) % len(_locks)]
 
 
 def is_encoded(item: Any) -> bool:
     """Whether `item` is a path, bytes or an open file."""
-    if isinstance(item, memoryview):  # One of more axes is an array.
+    if isinstance(item, memoryview):  # A view with several axes holds pixels, not a file.
         return item.ndim == 1
     return isinstance(item, str | os.PathLike | bytes | bytearray) or hasattr(item, "read")
 
@@ -88,7 +88,7 @@ def _held(stream: Any) -> BinaryIO:
 
 
 def _unpacked(file: BinaryIO) -> BinaryIO:
-    """The grey FERET images come in .bz2."""
+    """Decompress a bzip2 file, as the grey FERET images are. Other files pass through."""
     packed = file.read(3) == b"BZh"
     file.seek(0)
     return _held(bz2.BZ2File(file)) if packed else file

@@ -25,7 +25,7 @@ _ONLY_TIMES = re.compile(rb"(\d+ [acm]time=[-\d.]+\n)+\0*")
 
 @dataclass(slots=True)
 class TarMember(Member):
-    """A file in a tar. It starts at its data."""
+    """A file in a tar. Its `start` is the offset of its data."""
 
     #: For a sparse file, the (place, length) of each stretch that is stored. The rest is zeros.
     stretches: list[tuple[int, int]] | None = None
@@ -67,7 +67,7 @@ def _read_plain(shard: Shard, file: BinaryIO, offset: int) -> tuple[Member, int]
             return None
         header, offset = file.read(_BLOCK), offset + 2 * _BLOCK
     size = _plain_size(header, tarfile.REGTYPE)
-    if size < 0 or header[345]:  # There, a long name has its first part.
+    if size < 0 or header[345]:  # Byte 345 starts the prefix field, which long names use.
         return None
     name = header[:100].partition(b"\0")[0].decode(errors="surrogateescape")
     start = offset + _BLOCK
@@ -87,7 +87,7 @@ def _plain_size(header: bytes, kind: bytes) -> int:
 
 
 def _read_any(shard: Shard, file: BinaryIO, offset: int) -> tuple[Member | Link | None, int] | None:
-    """The same for a member of any kind; None where there is no sound header."""
+    """Like `_read_plain`, for a member of any kind; None where there is no valid header."""
     file.seek(offset)
     try:
         archive = tarfile.TarFile(fileobj=file, encoding="utf-8")

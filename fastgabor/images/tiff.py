@@ -49,7 +49,7 @@ class Tiff:
         self._file = file
 
     def places(self) -> Iterator[Place]:
-        """Those of the pages. Previews, a pyramid's smaller levels and masks are not pages."""
+        """Each page's place. Previews, a pyramid's smaller levels and masks are not pages."""
         directories: Any = self._file.pages
         found = False
         for page in directories:
@@ -67,7 +67,7 @@ class Tiff:
             yield Place(directories.first.offset)
 
     def _planes(self, page: Any) -> int:
-        """Volumes have one directory for all their planes, as have ImageJ's largest stacks."""
+        """How many planes a directory holds: several in a volume or a very large ImageJ stack."""
         lone = page.index == 0 and not self._file.pages.is_multipage
         if lone and page.is_imagej:
             return int((self._file.imagej_metadata or {}).get("images", 1))
@@ -82,7 +82,7 @@ class Tiff:
         return tifffile.TiffPage(self._file, index=1)
 
     def shape(self, place: Place) -> tuple[int, int]:
-        """Before it is turned upright."""
+        """A page's height and width, before it is turned upright."""
         page = self._page(place)
         return page.imagelength, page.imagewidth
 
@@ -128,7 +128,7 @@ class Tiff:
 
 
 def _opacity(page: Any, values: Array, model: str, steps: int | None) -> tuple[Array | None, bool]:
-    """That of the first alpha sample, and whether the colours are multiplied by it."""
+    """The opacity from the first alpha sample, and whether the colours are multiplied by it."""
     kinds = tuple(page.extrasamples) or (2,) * (model == "rgb" and values.shape[2] == 4)
     for at, kind in enumerate(kinds, values.shape[2] - len(kinds)):
         if kind in (1, 2) and at >= COLOURS.get(model, 1) and values.dtype.kind != "c":

@@ -22,19 +22,19 @@ from .shard_files import MAX_MEMBER_BYTES, Link, Member, Shard, Unreadable
 _MEMBER_MARK, _LIST_MARK = b"PK\x03\x04", b"PK\x01\x02"
 # A member's header ends with the lengths of the name and the extra fields that follow it.
 _HEADER = struct.Struct("<4s22xHH")
-# They seldom take more than this, so one read usually gets the data too.
+# A header with its name and extra fields is seldom longer, so one read usually gets the data too.
 _USUAL_HEADER = 512
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
 _LONGEST_LINK = 4096
 
 
 def _unpack_lzma(data: bytes, size: int) -> bytes:
-    """Zip puts 4 bytes before LZMA's 5 of settings. An .lzma file has 8 of length after them."""
+    """Unpack as an .lzma file: drop zip's first 4 bytes, and add 8 for an unknown length."""
     decoder = lzma.LZMADecompressor(lzma.FORMAT_ALONE, memlimit=2 * MAX_MEMBER_BYTES)
     return decoder.decompress(data[4:9] + b"\xff" * 8 + data[9:], size)
 
 
-# Each stops at the size that the list states, whatever the data holds. To zlib, 0 is no limit.
+# Each decoder stops at the size in the list, whatever the data holds. To zlib, 0 is no limit.
 _METHODS: dict[int, Callable[[bytes, int], bytes]] = {
     zipfile.ZIP_STORED: lambda data, size: data,
     zipfile.ZIP_DEFLATED: lambda data, size: zlib.decompressobj(-15).decompress(data, size or 1),
@@ -46,7 +46,7 @@ _OTHER_METHODS = {9: "Deflate64", 93: "Zstandard", 95: "XZ", 98: "PPMd"}
 
 @dataclass(slots=True)
 class ZipMember(Member):
-    """A file in a zip. It starts at its header."""
+    """A file in a zip. Its `start` is the offset of its header."""
 
     method: int
     checksum: int
@@ -99,7 +99,8 @@ def list_zip(shard: Shard) -> Iterator[Member | Unreadable | Link]:
 def _check_list(shard: Shard, infos: list[zipfile.ZipInfo]) -> None:
     """Refuse lists that `zipfile` accepts, though members are missing from them or made up."""
     last, first = infos[-1], min(info.header_offset for info in infos)
-    # A wrong length in one line makes it swallow the later lines, or its name swallow its numbers.
+    # A wrong length in one record of the list makes that record swallow the later ones, or makes
+    # its name take in binary fields.
     name = last.orig_filename.encode()
     if _LIST_MARK in name + last.extra + last.comment or b"\0" in name:
         raise ImageError("a damaged zip file (its list of members breaks off)")
