@@ -12,35 +12,35 @@ from .._runtime.arrays import Array
 from .pair_files import Pairs
 
 _FOLDS = 10
-# Where the pairs link most people to one another, the people are put in this many groups.
+# If the pairs link most people together, `make_folds` divides the people into this many groups.
 _GROUPS = 6
 
 
 class Round(NamedTuple):
     """Masks for the test of one fold."""
 
-    #: The pairs to test, and those that set their threshold.
+    #: The pairs to test, and the pairs that set the threshold for them.
     tested: Array
     tuning: Array
-    #: The images that anything else may be learnt from. None shows a person of the tested pairs.
+    #: The images that a cohort or projection may come from. None shows a person who is tested.
     learnable: Array
 
 
 def _linked(count: int, links: Array) -> Array:
-    """For each of `count` things, the number of the set that `links` (n, 2) join it to."""
+    """For each of `count` nodes, its connected component in the graph of `links` (n, 2)."""
     graph = sparse.coo_array((np.ones(len(links)), tuple(links.T)), (count, count))
     return connected_components(graph, directed=False)[1]
 
 
 def owners_of(pairs: Pairs) -> Array:
-    """Each image's person, as a number. Without names, images that same pairs link are one."""
+    """Each image's person, as a number. Without names, "same" pairs say who is one person."""
     if pairs.names is None:
         return _linked(len(pairs.paths), pairs.rows[pairs.same])
     return np.unique(pairs.names, return_inverse=True)[1]
 
 
 def _deal(sizes: Array, count: int, rng: np.random.Generator) -> Array:
-    """A group for each thing, so that `count` groups come out about equally large."""
+    """Assign items of these `sizes` to `count` groups, whose totals come out about equal."""
     groups, loads = np.empty(len(sizes), int), [(0, group) for group in range(count)]
     for thing in np.lexsort((rng.random(len(sizes)), -sizes)):
         load, groups[thing] = loads[0]
@@ -55,8 +55,8 @@ def make_folds(pairs: Pairs, seed: int) -> Array:
     if np.bincount(sets).max() <= 1.5 * len(sets) / _FOLDS:
         folds = _deal(np.bincount(sets), _FOLDS, rng)[sets]
     else:
-        # There is a fold for every two groups. It has the pairs between them and a share of those
-        # within each, and so none of the other groups' people.
+        # Each two groups make a fold. It has the pairs between those groups and a share of the
+        # pairs within each, and so none of the other groups' people.
         one, other = _deal(np.bincount(people.ravel()), _GROUPS, rng)[people].T
         within = np.flatnonzero(one == other)
         within = within[np.lexsort((rng.random(len(within)), pairs.same[within], one[within]))]
@@ -82,9 +82,10 @@ def shares_people(pairs: Pairs, some: list[Round]) -> bool:
 
 
 def rounds(pairs: Pairs, folds: Array) -> list[Round]:
-    """For scores that learn nothing from labels. Every pair of other people sets the threshold.
+    """One round for each fold, for scores that learn nothing from labels.
 
-    Where those are not of both kinds, all the pairs of the other folds do.
+    The threshold is set by the pairs that show none of the tested people. If those are all "same"
+    or all "different", it is set by all the pairs of the other folds.
     """
     owners, found = owners_of(pairs), []
     for fold in range(folds.max() + 1):
@@ -98,11 +99,11 @@ def rounds(pairs: Pairs, folds: Array) -> list[Round]:
 
 
 def partnered_rounds(pairs: Pairs, folds: Array) -> list[Round]:
-    """For BFLD, whose scores are too good on the people that it learnt to set a threshold by.
+    """One round for each fold, for BFLD, which scores the people that it learnt from too well.
 
-    Each fold gets its threshold from a partner with other people, and the people of both are kept
-    from learning. Partners mostly choose each other, so one projection serves two folds. The list
-    is empty if some fold has no partner.
+    So each fold gets its threshold from a partner fold with other people, and the people of both
+    are kept from learning. Partners mostly choose each other, so one projection serves two folds.
+    The list is empty if some fold has no partner.
     """
     owners, masks = owners_of(pairs), [folds == fold for fold in range(folds.max() + 1)]
     unseen = [_unseen(pairs, owners, mask) for mask in masks]

@@ -1,7 +1,7 @@
-"""The steps of 8 into which the FFT engine splits a long transform, as Cooley and Tukey do.
+"""Radix-8 steps, by which the FFT engine splits a long transform as Cooley and Tukey do.
 
-Down the columns they come first, and along the rows last. Complex vectors are (real, imaginary)
-pairs here.
+Down the columns, `split` comes before the short transforms. Along the rows, `join` comes after
+them. Complex vectors are (real, imaginary) pairs here, and `turns` are tables of `twiddles`.
 """
 
 from collections.abc import Callable
@@ -93,7 +93,7 @@ def complex_vector(address: int, place: int, _: int) -> Any:
     return simd.load(floats(address + place), 0), simd.load(floats(address + place), LANES)
 
 
-#: For rows that lie at an address.
+#: The splitting step for rows that are already in memory.
 split = splitter(complex_vector, streams=False)
 
 
