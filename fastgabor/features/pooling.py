@@ -5,7 +5,7 @@ of a cubic interpolation between lattice points, which is a weighted sum of thos
 sum from every second point tells how close.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -23,19 +23,6 @@ from ..filtering.stepping import advance, is_new_tile, parts_at, responses
 #: `add_moments` gives three sums: the estimate from all lattice points, its excess over the
 #: estimate from every second row, and its excess over that from every second column.
 SUMS = 3
-
-
-class Weights(NamedTuple):
-    """The weights of the lattice points in each cell's sum, along one axis.
-
-    Cell c uses the points from `firsts[c]` on, with the weights `values[0, starts[c] : starts[c +
-    1]]`. The same slice of `values[1]` gives the excess of that sum over the sum from every second
-    point.
-    """
-
-    firsts: Array
-    starts: Array
-    values: Array
 
 
 @helper
@@ -81,7 +68,12 @@ def _weights(edges: Array, stride: int, count: int) -> tuple[Array, Array, Array
 
 @remembered
 def cell_weights(length: int, edges: tuple[int, ...], stride: int) -> tuple[Array, ...]:
-    """The `Weights` along an axis of `length` pixels, for a lattice that reaches its last pixel."""
+    """The lattice points' weights in each cell's sum along an axis, as (firsts, starts, values).
+
+    The lattice reaches the last of the `length` pixels. Cell c uses the points from `firsts[c]` on,
+    with the weights `values[0, starts[c] : starts[c + 1]]`. The same slice of `values[1]` gives
+    the excess of that sum over the sum from every second point.
+    """
     return _weights(np.array(edges), stride, lattice_length(length, stride, True))
 
 
@@ -107,9 +99,8 @@ def _first_cell(weights: Any, start: int) -> int:
 def add_moments(address: int, down: Any, across: Any, out: Array) -> None:
     """Consume a scan: add each cell's sums of magnitudes and of their squares.
 
-    `down` and `across` are the `Weights` of the two axes. `out` is (images, cell rows, cell
-    columns, filters, SUMS, 2). It is float64 because a variance is a small difference of large
-    sums.
+    `down` and `across` are the two axes' `cell_weights`. `out` is (images, cell rows, cell columns,
+    filters, SUMS, 2), in float64 because a variance is a small difference of large sums.
     """
     scan = record(address, SCAN)
     stride = whole_vectors(scan.tile_columns)
