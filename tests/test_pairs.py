@@ -16,7 +16,7 @@ from fastgabor.features.coder import PatternCoder
 
 from helpers import save
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore::DeprecationWarning")
 
 # Small, so that BFLD is quick to learn.
 SMALL = {"descriptor": LocalGaborPatterns("lgxp", grid=(4, 4))}
