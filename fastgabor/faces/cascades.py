@@ -62,13 +62,13 @@ def _as_bytes(image: Array) -> Array:
 
 
 def search(image: Array, least: float) -> Iterator[Sweep]:
-    """Look for faces of `least` pixels or more in a grey image."""
-    image, seen = image.astype(np.float32, copy=False), list[Sighting]()
+    """Look for faces of `least` pixels or more in a grey float32 image."""
     zoom = min(1.0, math.sqrt(_SEARCH_PIXELS / image.size))
     # A face's box may come out a few steps smaller than the face.
     wanted = 0.6 * least
     size = max(_SMALLEST / zoom, min(image.shape) / 25, wanted)
-    yield Sweep(size / 0.6, _sweep(image, zoom, size, 0, seen))
+    seen = _sweep(image, zoom, size, 0, [])
+    yield Sweep(size / 0.6, seen)
     if size > least:
         zoom = _SMALLEST / (0.8 * least)
         yield Sweep(least, _sweep(image, zoom, _SMALLEST / zoom, 2 * size, seen))
@@ -77,11 +77,11 @@ def search(image: Array, least: float) -> Iterator[Sweep]:
 def _sweep(
     image: Array, zoom: float, least: float, most: float, seen: list[Sighting]
 ) -> list[Sighting]:
-    """Add the faces between two sizes to `seen`, and return them. A `most` of 0 is no limit."""
+    """The faces in `seen`, and any others between two sizes. A `most` of 0 is no limit."""
     small = resize(image, (math.ceil(len(image) * zoom), math.ceil(image.shape[1] * zoom)))
     # The cascade wants some room around a face, which a tight portrait lacks.
     margin = int(min(min(small.shape), most * zoom or math.inf)) // 8
-    padded, before = np.pad(_as_bytes(small), margin, "edge"), len(seen)
+    padded = np.pad(_as_bytes(small), margin, "edge")
     sizes = int(least * zoom + 1e-6), int(most * zoom)
     boxes, votes = _cascades.search("frontalface_alt2", padded, *sizes)
     for index in np.lexsort((*boxes.T, -votes)):
@@ -92,8 +92,8 @@ def _sweep(
         eyes, shown = _eyes_in(_as_bytes(resize(padded[y : y + side, x : x + side], (_BOX, _BOX))))
         if votes[index] >= (_VOTES_WITHOUT_EYES, 2 * _VOTES, _VOTES)[shown]:
             confidence = votes[index] / (votes[index] + _VOTES)
-            seen.append(Sighting(eyes * box[2] / _BOX + box[:2] - 0.5, box, confidence))
-    return seen[before:]
+            seen = [*seen, Sighting(eyes * box[2] / _BOX + box[:2] - 0.5, box, confidence)]
+    return seen
 
 
 def _eyes_in(face: Array) -> tuple[Array, int]:

@@ -11,7 +11,7 @@ from .._runtime.arrays import Array
 from .._runtime.checks import check_number
 from .._runtime.errors import ImageError, InputError
 from ..images.collection import Item, load_colour, load_gray
-from ..images.pixels import pixel_range
+from ..images.pixels import check_finite
 from ..images.reading import AS_VIEWED, Reading
 from . import cascades, yunet
 from .alignment import Face
@@ -115,17 +115,19 @@ def _search(
         gray = _checked(load_gray(image, reading))
         yield 0, [Face(gray, eyes) for eyes in _as_eyes(detector(gray))]
         return
-    module, faces = DETECTORS[detector], list[Face]()
-    gray, shown = load_colour(image, reading) if module.COLOUR else [load_gray(image, reading)] * 2
-    gray = _checked(gray)
+    module = DETECTORS[detector]
+    if module.COLOUR:
+        gray, shown = load_colour(image, reading)
+        gray = _checked(gray)
+    else:
+        gray = shown = _checked(load_gray(image, reading))
     with opencv_threads(n_jobs):
         for size, sightings in module.search(shown, least):
-            faces += [_as_face(gray, one) for one in sightings]
-            yield size, faces
+            yield size, [_as_face(gray, one) for one in sightings]
 
 
 def _checked(gray: Array) -> Array:
-    pixel_range(gray)  # Raises if a pixel is not finite.
+    check_finite(gray)
     return gray.astype(np.float32, copy=False)
 
 

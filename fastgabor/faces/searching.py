@@ -26,7 +26,7 @@ class Sweep(NamedTuple):
 
     #: No face of this size or more remains to be found.
     size: float
-    #: The faces that no earlier sweep found.
+    #: The faces that it and the earlier sweeps found.
     sightings: list[Sighting]
 
 

@@ -83,23 +83,24 @@ def search(image: Array, least: float) -> Iterator[Sweep]:
 
     seen: list[Sighting] = []
     for size, level in reversed(levels):
-        yield Sweep(size, _sweep(photograph, level, seen))
+        seen = _sweep(photograph, level, seen)
+        yield Sweep(size, seen)
     if not seen:  # The network overlooks faint faces that are rolled far.
         height, width = image.shape[:2]
         centre, step = complex(width, height) / 2, max(height, width, 4 * least) / _TURNED
         for roll in _TURNS:
             level = photograph.cut(centre, cmath.rect(step, roll), (_TURNED, _TURNED))
-            yield Sweep(least, _sweep(photograph, level, seen))
+            seen = _sweep(photograph, level, seen)
+            yield Sweep(least, seen)
 
 
 def _sweep(photograph: Patch, level: Patch, seen: list[Sighting]) -> list[Sighting]:
-    """Add to `seen` the faces that show in one copy of the photograph, and return them."""
-    before = len(seen)
+    """The faces in `seen`, and any others that show in one copy of the photograph."""
     for box, roll in _proposals(level):
         face = None if is_seen(box, seen) else _confirmed(photograph, box, roll)
         if face and not is_seen(face.box, seen):
-            seen.append(face)
-    return seen[before:]
+            seen = [*seen, face]
+    return seen
 
 
 def _proposals(level: Patch) -> Iterator[tuple[Array, float]]:
