@@ -1,17 +1,27 @@
-"""Builds csrc. The extension is optional: without it, fastgabor runs on pyFFTW and Numba."""
+"""Builds the core in csrc."""
 
+import runpy
 from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
+compilers = runpy.run_path("csrc/compilers.py")
+
+
+def files(pattern: str) -> list[str]:
+    return sorted(path.as_posix() for path in Path("csrc").glob(pattern))
+
+
 core = Extension(
     "fastgabor._core",
-    ["csrc/_core.pyx", "csrc/dispatch.c", "csrc/baseline.c", "csrc/avx2.c", "csrc/avx512.c"],
+    ["csrc/_core.pyx", *files("loops/*.c")],
     include_dirs=["csrc"],
-    depends=sorted(path.as_posix() for path in Path("csrc").glob("*.h")),
-    extra_compile_args=["-O3", "-ffp-contract=fast", "-fno-wrapv", "-g0"],
+    depends=files("loops/*.h"),
+    extra_compile_args=compilers["FLAGS"],
 )
-(core,) = cythonize([core], build_dir="build")
-core.optional = True  # Set here because cythonize does not carry it over.
-setup(ext_modules=[core])
+setup(
+    ext_modules=cythonize([core], build_dir="build", include_path=["csrc"]),
+    cmdclass={"build_ext": compilers["BuildCore"]},
+    setup_requires=compilers["build_requirements"](),
+)

@@ -37,17 +37,17 @@ def data():
 
 @pytest.fixture(params=native.VARIANTS)
 def variant(request, monkeypatch):
-    """Each instruction set that this CPU can run, and no compiled core at all."""
+    """Each instruction set that this CPU can run."""
     monkeypatch.setattr(native, "variant", native.VARIANTS[request.param])
 
 
-@pytest.fixture(params=[*native.VARIANTS, *["direct"] * (native.core is not None)])
+@pytest.fixture(params=[*native.VARIANTS, "direct", "fft"])
 def engine(request, monkeypatch):
     """The `method` for each variant of the separable engine, and for the other two engines."""
-    if request.param == "direct":
-        return "direct"
+    if request.param not in native.VARIANTS:
+        return request.param
     monkeypatch.setattr(native, "variant", native.VARIANTS[request.param])
-    return "separable" if native.variant else "fft"
+    return "separable"
 
 
 @pytest.fixture(scope="session")

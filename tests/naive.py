@@ -208,7 +208,7 @@ def fisher_directions(samples, labels, regularization):
 
 
 def segment_distances(a, b, segments):
-    gaps = np.abs(a[:, None].astype(np.int64) - b)
+    gaps = np.abs(a[:, None].astype(np.int64) - b.astype(np.int64))
     out = np.zeros((segments[:, 3].max() + 1, len(a), len(b)), np.int64)
     for start, length, weight, plane in segments:
         out[plane] += weight * gaps[..., start : start + length].sum(axis=2)

@@ -4,31 +4,29 @@ import numpy as np
 import pytest
 
 from fastgabor._runtime import native
-from fastgabor.filtering import direct, records, separable
+from fastgabor.filtering import direct, separable
 
 import naive
-
-pytestmark = pytest.mark.skipif(native.core is None, reason="csrc was not compiled")
 
 
 def test_records_have_the_sizes_of_their_structs():
     assert {
-        "tile": records.SCAN.fields["offsets"][1] + 8,
         "pass": separable.PASS.itemsize,
         "family": separable.FAMILY.itemsize,
         "kernel": direct.KERNEL.itemsize,
     } == native.core.SIZES
 
 
-@pytest.mark.parametrize("name", [name for name in native.VARIANTS if name != "none"])
-def test_distances_match_their_twin(name, rng):
+@pytest.mark.parametrize("dtype", ["u1", "u2", "u4", "u8"])
+def test_distances_match_their_twin(variant, dtype, rng):
+    high = min(np.iinfo(dtype).max, 2**48)
     for height, width in rng.integers(1, 40, (60, 2)).tolist():
-        a, b = (rng.integers(0, 256, (rows, 7 * width), np.uint8) for rows in (height, 5))
+        a, b = (rng.integers(0, high, (n, 7 * width), dtype, endpoint=True) for n in (height, 5))
         segments = np.array(
             [[0, width, 3, 0], [width, 4 * width, 2, 0], [5 * width, 2 * width, 1, 1]]
         )
         found, rows = np.zeros((2, height, 3), np.int64), np.array([4, 0, 4])
-        native.VARIANTS[name].distances(a, b, rows, segments, found)
+        native.core.add_distances(native.variant, a, b, rows, segments, found)
         np.testing.assert_array_equal(found, naive.segment_distances(a, b[rows], segments))
 
 
@@ -39,4 +37,4 @@ def test_distances_match_their_twin(name, rng):
 def test_distances_refuse_places_outside_the_arrays(row, segment):
     rows, out = np.zeros((2, 8), np.uint8), np.zeros((1, 2, 1), np.int64)
     with pytest.raises(ValueError, match="bad"):
-        native.VARIANTS["baseline"].distances(rows, rows, np.array([row]), np.array([segment]), out)
+        native.core.add_distances(native.variant, rows, rows, np.array([row]), np.array([segment]), out)

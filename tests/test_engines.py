@@ -1,6 +1,7 @@
 """Every engine on every shape of work, against plain convolution."""
 
 import gc
+import itertools
 import tracemalloc
 
 import numpy as np
@@ -21,14 +22,17 @@ from fastgabor._runtime import cache, native
 from fastgabor.filtering import fft, scanning, transforms
 from fastgabor.filtering.engine import Request
 from fastgabor.filtering.planning import plan
-from fastgabor.filtering.records import MAGNITUDE, REAL
+from fastgabor.filtering.records import ENGINES, MAGNITUDE, REAL
 
 import naive
 
 BORDERS = ["symmetric", "reflect", "edge", "wrap", "constant"]
 OUTPUTS = {"complex": np.asarray, "magnitude": np.abs, "real": np.real, "imag": np.imag}
 SMALL = GaborBank(2, 4, window=9)
-needs_core = pytest.mark.skipif(native.core is None, reason="csrc was not compiled")
+
+
+def stages(bank, shape, request):
+    return plan(bank, shape, request, False, bank.border, native.variant)
 
 
 def random_bank(rng, between):
@@ -60,13 +64,13 @@ def test_any_bank_shape_stride_and_output_match_convolution(variant, monkeypatch
         return int(np.exp(rng.uniform(np.log(low), np.log(high + 1))))
 
     bank, separable = random_bank(rng, between)
-    methods = ["auto", "fft", *(["direct"] + ["separable"] * 2 * separable) * bool(native.variant)]
+    methods = ["auto", "fft", "direct", *["separable"] * 2 * separable]
     image = rng.uniform(0, 255, (between(1, 400), between(1, 400)))
     image = image.astype(rng.choice(["u1", "u2", "f4", "f8", ">i2"]))
     stride = int(rng.choice([1, 1, 2, 3, 4, between(1, 500)]))
     border, output = rng.choice(BORDERS), rng.choice(list(OUTPUTS))
     # Each buffer is of exactly the planned size, for a sanitizer, and starts out as NaN.
-    monkeypatch.setattr(scanning._Spaces, "take", lambda _, size: poisoned(size))
+    monkeypatch.setattr(scanning, "_space", poisoned)
     monkeypatch.setattr(scanning, "_CONVERTED_PIXELS", rng.choice([0, 2**21]))
     options = {"output": output, "border": border, "stride": stride, "method": rng.choice(methods)}
     found = gabor_filter(image, bank, **options)
@@ -76,9 +80,12 @@ def test_any_bank_shape_stride_and_output_match_convolution(variant, monkeypatch
 
 
 def poisoned(size):
-    space = scanning._Space(size)
-    space.memory[:] = 255
-    return space
+    """It starts on a cache line, and a sanitizer's guard follows within 16 bytes of its end."""
+    misses = []
+    for spare in itertools.cycle(range(0, 64, 16)):
+        misses.append(np.full(size + spare, 255, np.uint8))
+        if (misses[-1].ctypes.data + spare) % 64 == 0:
+            return misses[-1][spare:]
 
 
 @pytest.mark.parametrize(
@@ -112,15 +119,14 @@ def test_spectra_that_do_not_fit_the_cache_are_made_in_parts(monkeypatch, rng):
     monkeypatch.setattr(fft, "_SPECTRA_BYTES", 1)
     monkeypatch.setattr(fft, "_PART_BYTES", 50_000)
     image, bank = rng.random((60, 70)), GaborBank(1, 7, aspect=0.7)
-    assert len(plan(bank, image.shape, Request("fft", MAGNITUDE), "symmetric", native.variant)) > 2
+    assert len(stages(bank, image.shape, Request("fft", MAGNITUDE))) > 2
     expected = np.abs(naive.convolve(image, bank.kernels, method="fft"))
     found = gabor_filter(image, bank, output="magnitude", method="fft")
     np.testing.assert_allclose(found, expected, atol=1e-5 * expected.max())
 
 
-@needs_core
 @pytest.mark.parametrize(
-    ("bank", "form", "module"),
+    ("bank", "form", "name"),
     [
         (GaborBank.from_kernels([np.eye(5)]), REAL, "direct"),
         (GaborBank.for_faces(), MAGNITUDE, "separable"),
@@ -128,9 +134,9 @@ def test_spectra_that_do_not_fit_the_cache_are_made_in_parts(monkeypatch, rng):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_auto_chooses_among_all_engines(bank, form, module):
-    (stage,) = plan(bank, (88, 80), Request("auto", form), "symmetric", native.variant)
-    assert stage.offer.tables.__module__.endswith(module)
+def test_auto_chooses_among_all_engines(bank, form, name):
+    (stage,) = stages(bank, (88, 80), Request("auto", form))
+    assert ENGINES[stage.offer.engine] == name
 
 
 @pytest.mark.parametrize("stride", [0, -1, 1.5, "2", None])
@@ -193,7 +199,7 @@ def test_local_tolerances_do_not_depend_on_the_engine(engine, rng):
 
 def test_a_sweep_over_banks_keeps_no_more_than_the_cache(monkeypatch, rng):
     limit = 8 << 20
-    monkeypatch.setattr(cache, "_cache", type(cache._cache)(limit, cache._cache.getsizeof))
+    monkeypatch.setattr(cache, "_cache", cache._Cache(limit))
     image, banks = rng.random((150, 150)), []
     gabor_filter(image, GaborBank(1, 2, aspect=0.4), method="fft")
     tracemalloc.start()

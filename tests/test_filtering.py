@@ -19,7 +19,6 @@ from fastgabor import (
     gabor_filter,
     load,
 )
-from fastgabor._runtime import native
 
 import naive
 from helpers import first, later
@@ -117,8 +116,7 @@ def test_random_banks_match_convolution(seed):
         dc=["sampled", "analytic", None][seed % 3],
     )
     image = rng.normal(rng.choice([0, 1000]), 1, rng.integers(1, 150, 2))
-    method = "separable" if native.variant else "fft"
-    assert_matches_convolution(image, bank, rng.choice(BORDERS), method, "fft")
+    assert_matches_convolution(image, bank, rng.choice(BORDERS), "separable", "fft")
 
 
 @given(seeds)
@@ -239,9 +237,7 @@ def assert_every_route_gives(expected, image, bank, output):
     """In each engine, with and without a stride, and after the bank was stored."""
     assert pickle.loads(pickle.dumps(bank)) == bank
     assert GaborBank.from_json(json.loads(json.dumps(bank.to_json()))) == bank
-    methods = ["auto", "fft"]
-    if native.variant:
-        methods += ["direct"] + ["separable"] * bool(bank.filters[0].axis_envelopes)
+    methods = ["auto", "fft", "direct"] + ["separable"] * bool(bank.filters[0].axis_envelopes)
     for method, stride in itertools.product(methods, (1, 3)):
         found = gabor_filter(image, bank, output=output, method=method, stride=stride)[0]
         error = np.abs(found - expected[::stride, ::stride]).max()

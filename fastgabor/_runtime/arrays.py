@@ -1,21 +1,21 @@
 """Array types and buffers that the layers share."""
 
 import math
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from .errors import InputError
+from .native import core
 
 Array: TypeAlias = NDArray[Any]
 
 _CACHE_LINE, _HUGE_PAGE = 64, 2**21
 
-
-def address_of(array: Array) -> int:
-    """Where an array's first item lies."""
-    return array.ctypes.data
+#: Where an array's first item lies.
+address_of: Callable[[Array], int] = core.address_of
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike, allocate: Any = np.zeros) -> Array:

@@ -1,11 +1,9 @@
 """The one cache of tables that can be made again, bounded in bytes."""
 
+from collections import OrderedDict
 from collections.abc import Callable
-from contextlib import suppress
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
-
-from cachetools import LRUCache
 
 from .threads import process_lock
 
@@ -13,36 +11,76 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 CACHE_BYTES = 224 << 20
-# What Python spends on an entry and its key, and on each object in it.
-_ENTRY_BYTES, _OBJECT_BYTES = 4096, 128
+# What Python spends on an entry and its key, and on each item of a sequence.
+_ENTRY_BYTES, _ITEM_BYTES = 4096, 128
 
 
 def _bytes_of(value: Any) -> int:
-    if isinstance(value, tuple | list):
-        return 40 * len(value) + sum(_bytes_of(item) for item in value if type(item) is not int)
-    return _OBJECT_BYTES + getattr(value, "nbytes", 0)
+    if hasattr(value, "nbytes"):
+        return value.nbytes
+    if isinstance(value, (tuple, list)):
+        return _ITEM_BYTES * len(value) + sum(map(_bytes_of, value))
+    return 0
 
 
-_cache: LRUCache[Any, Any] = LRUCache(CACHE_BYTES, lambda value: _ENTRY_BYTES + _bytes_of(value))
+class _Entry:
+    __slots__ = ("size", "value", "was_used")
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        self.size = _ENTRY_BYTES + _bytes_of(value)
+        self.was_used = False
+
+
+class _Cache:
+    """Entries leave oldest first, but one that was used since its last turn gets another.
+
+    So a look-up only sets a flag, and needs no lock. Small calls make several of them.
+    """
+
+    def __init__(self, limit: int) -> None:
+        self.entries: OrderedDict[Any, _Entry] = OrderedDict()
+        self.room = self._limit = limit
+
+    def add(self, key: Any, value: Any) -> None:
+        entry = _Entry(value)
+        with process_lock:
+            if entry.size > self._limit or key in self.entries:
+                return
+            while entry.size > self.room:
+                self._pass_oldest()
+            self.entries[key] = entry
+            self.room -= entry.size
+
+    def _pass_oldest(self) -> None:
+        key, oldest = next(iter(self.entries.items()))
+        if oldest.was_used:
+            oldest.was_used = False
+            self.entries.move_to_end(key)
+        else:
+            del self.entries[key]
+            self.room += oldest.size
+
+
+_cache = _Cache(CACHE_BYTES)
 
 
 def remembered(function: Callable[P, T]) -> Callable[P, T]:
-    """Keep a function's results: arrays, or tuples and lists of them. Pass arguments by position.
+    """Keep a function's results. Pass arguments by position.
 
-    If the first argument has a `cache_key`, that stands for it, so that it is not kept alive.
+    A result's size is its `nbytes` or, for a tuple or list, that of its items. If the first
+    argument has a `cache_key`, that stands for it, so that it is not kept alive.
     """
 
     @wraps(function)
     def remember(first: Any, *rest: Any) -> T:
         key = function, getattr(first, "cache_key", first), rest
-        try:
-            with process_lock:
-                return _cache[key]
-        except KeyError:
-            pass
+        entry = _cache.entries.get(key)
+        if entry is not None:
+            entry.was_used = True
+            return entry.value
         result = function(first, *rest)  # type: ignore[arg-type, call-arg]
-        with process_lock, suppress(ValueError):  # It alone is larger than the cache.
-            _cache[key] = result
+        _cache.add(key, result)
         return result
 
     return remember  # type: ignore[return-value]

@@ -9,18 +9,22 @@ from .errors import InputError
 
 T = TypeVar("T")
 
+# The built-in types come first, since asking an abstract class takes ten times as long.
+_WHOLE, _REAL = (int, Integral), (float, int, Real)
+_CHOOSABLE = (str, type(None), *_REAL)
+
 
 def check_choice(name: str, value: T, choices: Collection[Any]) -> T:
     """Return `value` if it is one of `choices`."""
-    if not (value is None or isinstance(value, str | Real)) or value not in choices:
+    if not isinstance(value, _CHOOSABLE) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return value
 
 
 def check_integer(name: str, value: Any, low: int = 1, high: int | None = None) -> int:
     """Return `value` as an int if it is a whole number from `low` to `high`."""
-    whole = isinstance(value, int | Integral) and not isinstance(value, bool)
-    if not whole or int(value) < low or (high is not None and int(value) > high):
+    whole = isinstance(value, _WHOLE) and type(value) is not bool
+    if not whole or value < low or (high is not None and value > high):
         span = f"of at least {low}" if high is None else f"from {low} to {high:,}"
         raise InputError(f"{name} must be an integer {span}, not {value!r}")
     return int(value)
@@ -35,7 +39,7 @@ def check_number(
     exclude_low: bool = False,
 ) -> float:
     """Return `value` as a float if it is finite and lies from `low` to `high`."""
-    number = float(value) if isinstance(value, Real) else math.nan
+    number = float(value) if isinstance(value, _REAL) else math.nan
     if not (math.isfinite(number) and low <= number <= high) or (exclude_low and number == low):
         opening = "(" if exclude_low or low == -math.inf else "["
         closing = ")" if high == math.inf else "]"

@@ -9,7 +9,6 @@ from typing import Any
 import numba
 import numba.extending
 from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.core.ccallback import CFunc
 from numba.core.serialize import dumps
 
 from .sources import source_digest
@@ -17,8 +16,6 @@ from .sources import source_digest
 #: These subpackages hold no kernel, and `make lint` ensures that the others import nothing from
 #: them. An edit to any other file compiles every kernel again.
 ABOVE_KERNELS = ("batch", "cli", "evaluation", "recognition", "storage")
-
-_NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 class _CheckedFiles(IndexDataCacheFile):
@@ -75,30 +72,18 @@ def _cached(compiled: Any, function: Callable[..., Any]) -> Any:
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function` on first use, free of the GIL and cached on disk where possible."""
-    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     return _cached(compiled, function)
-
-
-def callback(function: Callable[..., None]) -> Any:
-    """Compile `function` now, as a C function whose arguments are all addresses.
-
-    A kernel calls it through its `.address`, which is just a number. So that kernel is compiled
-    once, and not again for each function that it may be given.
-    """
-    signature = numba.void(*[numba.int64] * function.__code__.co_argcount)
-    compiled = CFunc(function, (signature.args, numba.void), {}, {"error_model": "numpy"})
-    _cached(compiled, function).compile()
-    return compiled
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a long helper of kernels, which they call. Python itself cannot call it."""
-    return numba.njit(error_model="numpy", **_NO_WRAPPERS)(function)
+    return numba.extending.register_jitable(error_model="numpy")(function)
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a helper of kernels into its callers. Python itself cannot call it."""
-    return numba.njit(error_model="numpy", forceinline=True, **_NO_WRAPPERS)(function)
+    return numba.extending.register_jitable(error_model="numpy", forceinline=True)(function)
 
 
 def intrinsic(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,4 +1,4 @@
-"""Memory by address, for kernels that share records with C and with one another.
+"""Memory by address, for kernels that share records with the core.
 
 Nothing here checks a bound or keeps an array alive: whoever hands out an address holds its array.
 """
@@ -11,11 +11,6 @@ from numba import types
 
 from .arrays import Array
 from .jit import inlined, intrinsic
-
-
-def integers(*names: str) -> list[tuple[str, type]]:
-    """Fields of a record that are counts or addresses."""
-    return [(name, np.int64) for name in names]
 
 
 def _cast(kind: Any) -> Any:
@@ -39,15 +34,14 @@ def record(typing: Any, address: Any, dtype: Any) -> Any:
 
 
 @intrinsic
-def call(typing: Any, function: Any, arguments: Any) -> Any:
-    """Call the C function at the address `function` with a tuple of addresses."""
+def call(typing: Any, function: Any, argument: Any) -> Any:
+    """Call the C function at the address `function`, which takes an address and gives an int64."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [ir.IntType(64)] * len(arguments))
-        items = [builder.extract_value(values[1], at) for at in range(len(arguments))]
-        builder.call(builder.inttoptr(values[0], kind.as_pointer()), items)
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(ir.IntType(64), [ir.IntType(64)])
+        return builder.call(builder.inttoptr(values[0], kind.as_pointer()), values[1:])
 
-    return types.void(types.int64, types.UniTuple(types.int64, len(arguments))), emit
+    return types.int64(types.int64, types.int64), emit
 
 
 @inlined

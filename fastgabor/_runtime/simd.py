@@ -145,14 +145,7 @@ def _lanewise(name: str) -> Any:
 
 absolute = _lanewise("fabs")
 floor = _lanewise("floor")
-sqrt = _lanewise("sqrt")
 count_bits = _lanewise("ctpop")
-
-
-@intrinsic
-def negated(typing: Any, vector: Any) -> Any:
-    """-vector, for floats. Unlike a subtraction from zero, it joins the next operation for free."""
-    return vector(vector), lambda context, builder, signature, values: builder.fneg(values[0])
 
 
 @intrinsic
@@ -228,39 +221,24 @@ def shuffler(source: Callable[[int, int], int]) -> Any:
     return pick
 
 
-evens = shuffler(lambda lane, lanes: 2 * lane)
-odds = shuffler(lambda lane, lanes: 2 * lane + 1)
-#: The first of the two vectors, backward.
-backward = shuffler(lambda lane, lanes: lanes - 1 - lane)
 #: The first and the second half of a0, b0, a1, b1...
 zip_low = shuffler(lambda lane, lanes: lane // 2 + lane % 2 * lanes)
 zip_high = shuffler(lambda lane, lanes: (lanes + lane) // 2 + lane % 2 * lanes)
 
 
-def _reduction(combine: Callable[..., Any]) -> Any:
-    @intrinsic
-    def reduce(typing: Any, vector: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            value, lanes = values[0], vector.lanes
-            while lanes := lanes // 2:
-                halves = [list(range(start, start + lanes)) for start in (0, lanes)]
-                value = combine(
-                    builder, *(_shuffle(builder, value, value, half) for half in halves)
-                )
-            return builder.extract_element(value, _INT32(0))
+@intrinsic
+def total(typing: Any, vector: Any) -> Any:
+    """The sum of the lanes."""
 
-        return vector.element(vector), emit
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        add = builder.fadd if vector.element in types.real_domain else builder.add
+        value, lanes = values[0], vector.lanes
+        while lanes := lanes // 2:
+            halves = [list(range(start, start + lanes)) for start in (0, lanes)]
+            value = add(*(_shuffle(builder, value, value, half) for half in halves))
+        return builder.extract_element(value, _INT32(0))
 
-    return reduce
-
-
-#: The sum of the lanes, and the greatest of lanes that are floats.
-total = _reduction(
-    lambda builder, a, b: (builder.add if isinstance(a.type.element, ir.IntType) else builder.fadd)(
-        a, b
-    )
-)
-greatest = _reduction(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+    return vector.element(vector), emit
 
 
 @intrinsic
@@ -318,22 +296,27 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
     return (types.void(array, types.intp, vector), emit) if fits else None
 
 
+def emit_store_first(builder: Any, value: Any, address: Any, count: Any) -> None:
+    """Emit the code that writes at most `count` of an LLVM vector's LANES lanes."""
+    whole = builder.icmp_signed(">=", count, count.type(LANES))
+    with builder.if_else(whole, likely=True) as (all_lanes, some_lanes):
+        with all_lanes:
+            builder.store(value, address, align=1)
+        with some_lanes:
+            numbers = ir.Constant(ir.VectorType(_INT32, LANES), list(range(LANES)))
+            limit = builder.insert_element(numbers, builder.trunc(count, _INT32), _INT32(0))
+            mask = builder.icmp_signed("<", numbers, _shuffle(builder, limit, limit, [0] * LANES))
+            arguments = [value, address, _INT32(1), mask]
+            _call(builder, "masked.store", value.type, ir.VoidType(), arguments)
+
+
 @intrinsic
 def store_first(typing: Any, array: Any, index: Any, vector: Any, count: Any) -> Any:
     """Like `store`, but write at most `count` lanes: for the ends of unpadded rows."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _address(context, builder, signature, values, vector)
-        value, count = values[2:]
-        whole = builder.icmp_signed(">=", count, count.type(vector.lanes))
-        with builder.if_else(whole, likely=True) as (all_lanes, some_lanes):
-            with all_lanes:
-                builder.store(value, address, align=1)
-            with some_lanes:
-                limit = _spread(context, builder, count, types.intp, Vector(types.int32))
-                mask = builder.icmp_signed("<", ir.Constant(limit.type, list(range(LANES))), limit)
-                arguments = [value, address, _INT32(1), mask]
-                _call(builder, "masked.store", value.type, ir.VoidType(), arguments)
+        emit_store_first(builder, values[2], address, values[3])
 
     fits = _flat(array, writable=True) and Vector(array.dtype) == vector
     return (types.void(array, types.intp, vector, types.intp), emit) if fits else None

@@ -186,7 +186,7 @@ class _Histograms:
             self._add_up(stack, partial(self._add_counts, own), counts)
         rows, columns = counts.reshape(-1, out.shape[2]), out.reshape(-1, out.shape[2])
         for first, last in (scale.bins for scale in self.scales):
-            normalize_cells(rows[:, first:last], last - first, self.norm, columns[:, first:last])
+            normalize_cells(rows, (first, last), last - first, self.norm, columns)
 
     def _add_counts(self, means: Array, slab: Slab, images: slice, counts: Array) -> None:
         doubts = new_doubts(slab.padded)

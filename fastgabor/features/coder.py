@@ -11,14 +11,16 @@ from .._runtime.arrays import Array, address_of
 from .._runtime.checks import check_choice, check_pair
 from .._runtime.errors import InputError
 from .._runtime.jit import kernel
+from .._runtime.pointers import floats, start_of
 from .._runtime.simd import LANES
+from .._runtime.widths import Unsigned, item, unsigned
 from ..filtering.bank import GaborBank
 from ..filtering.engine import Request
-from ..filtering.scanning import scan
+from ..filtering.scanning import Sink, scan
 from ..images.collection import Images
 from ..images.mapping import Place, map_images, map_items
 from ..patterns.gabor_codes import PATTERNS, form_for, write_codes
-from ..patterns.gabor_counts import count_codes
+from ..patterns.gabor_counts import count_eights, count_fours
 from ..patterns.histograms import cell_edges, count_cells, count_dtype
 
 NORMS = (None, "l1", "sqrt")
@@ -51,7 +53,7 @@ class PatternCoder:
 
     @cached_property
     def _request(self) -> Request:
-        return Request(self.method, form_for(self.patterns, self.phase_ranges), coded=True)
+        return Request(self.method, form_for(self.patterns, self.phase_ranges))
 
     def cell_blocks(self, blocks: tuple[int, int]) -> Array:
         """The block of each cell, as (rows, cols)."""
@@ -76,7 +78,7 @@ class PatternCoder:
         def write(at: int, out: Array) -> None:
             write_codes(at, *self._options, address_of(out), out.strides[:4])
 
-        scan(stack, self.bank, self._request, write, out, self.n_jobs)
+        scan(stack, self.bank, self._request, Sink(write), out, self.n_jobs)
 
     def maps(self, stack: Array, _: int, place: Place) -> None:
         """Write the codes, as uint8 (patterns, filters, H, W). This is a `Describer`."""
@@ -87,11 +89,13 @@ class PatternCoder:
         """Write the histograms, of `shape`, in the smallest type that fits. A `Describer`."""
         edges = self._edges(stack.shape[1:])
         out = place(self.shape, count_dtype(stack.shape[1:], self.grid))
+        counter = count_fours if self.neighbors == 4 else count_eights
 
         def count(at: int, out: Array) -> None:
-            count_codes(at, self._options[0], self.phase_ranges, *edges, out)
+            counter(at, self._options[0], self.phase_ranges, *edges, len(self.bank), unsigned(out))
 
-        scan(stack, self.bank, self._request, count, out, self.n_jobs, accumulates=True, clear=True)
+        sink = Sink(count, accumulates=True, clears=True)
+        scan(stack, self.bank, self._request, sink, out, self.n_jobs)
         return out
 
     def features(self, stack: Array, first: int, place: Place) -> None:
@@ -141,16 +145,22 @@ class PatternCoder:
         """Counts (..., features) or (..., *shape) as float32 of the same size, under `norm`."""
         out = np.empty(counts.shape, np.float32) if out is None else out
         cells = np.ascontiguousarray(counts).reshape(-1, self.shape[3] * self.shape[4])
-        normalize_cells(cells, self.shape[4], self.norm, out.reshape(cells.shape))
+        span = 0, cells.shape[1]
+        normalize_cells(cells, span, self.shape[4], self.norm, out.reshape(cells.shape))
         return out
 
 
-def normalize_cells(cells: Array, n_bins: int, norm: str | None, out: Array) -> None:
-    """Write the counts (cells, histograms * n_bins) to `out`, normalised by `norm`."""
+def normalize_cells(
+    cells: Array, span: tuple[int, int], n_bins: int, norm: str | None, out: Array
+) -> None:
+    """Write a `span` of the columns of C-contiguous counts to `out`, normalised by `norm`.
+
+    Each row is a cell, and the span holds one or more of its histograms, of `n_bins` each.
+    """
     if norm is None:
-        out[...] = cells
+        out[:, span[0] : span[1]] = cells[:, span[0] : span[1]]
     else:
-        _normalize(cells, n_bins, norm == "sqrt", out)
+        _normalize(unsigned(cells), *span, n_bins, norm == "sqrt", out)
 
 
 @kernel
@@ -169,13 +179,16 @@ def _clamp(maps: Array, top: int, left: int, height: int, width: int) -> None:
 
 
 @kernel
-def _normalize(cells: Array, n_bins: int, root: bool, out: Array) -> None:
+def _normalize(cells: Unsigned, first: int, last: int, n_bins: int, root: bool, out: Array) -> None:
     """Divide each cell's histograms by its area, which any one of them sums to."""
-    for cell in range(len(cells)):
-        area = 0.0
-        for index in range(n_bins):
-            area += cells[cell, index]
-        scale = np.float32(1 / max(area, 1.0))
-        for index in range(cells.shape[1]):
-            share = np.float32(cells[cell, index]) * scale
-            out[cell, index] = np.sqrt(share) if root else share
+    shares = floats(start_of(out))
+    for start in range(0, out.size, out.shape[1]):
+        area = 0
+        for at in range(start + first, start + first + n_bins):
+            area += item(cells, at, np.int64)
+        scale = np.float32(1 / max(area, 1))
+        for at in range(start + first, start + last):
+            shares[at] = item(cells, at, np.float32) * scale
+        if root:
+            for at in range(start + first, start + last):
+                shares[at] = math.sqrt(shares[at])

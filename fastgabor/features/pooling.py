@@ -13,12 +13,11 @@ from .._runtime import simd
 from .._runtime.arrays import Array
 from .._runtime.cache import remembered
 from .._runtime.jit import helper, inlined, kernel
-from .._runtime.pointers import record, whole_vectors
+from .._runtime.pointers import floats, record, whole_vectors
 from .._runtime.simd import LANES
+from ..filtering.consumers import advance
 from ..filtering.planning import lattice_length
-from ..filtering.polar import magnitude
-from ..filtering.records import SCAN
-from ..filtering.stepping import advance, is_new_tile, parts_at, responses
+from ..filtering.records import RESPONSES
 
 #: `add_moments` gives three sums: the estimate from all lattice points, its excess over the
 #: estimate from every second row, and its excess over that from every second column.
@@ -102,36 +101,35 @@ def add_moments(address: int, down: Any, across: Any, out: Array) -> None:
     `down` and `across` are the two axes' `cell_weights`. `out` is (images, cell rows, cell columns,
     filters, SUMS, 2), in float64 because a variance is a small difference of large sums.
     """
-    scan = record(address, SCAN)
-    stride = whole_vectors(scan.tile_columns)
+    now = record(address, RESPONSES)
+    stride = whole_vectors(now.tile_columns)
     sums = np.empty((4, stride))
     first_row = first_column = 0
     while advance(address):
-        if is_new_tile(scan):
-            first_row, first_column = _first_cell(down, scan.top), _first_cell(across, scan.left)
-        values, step, gap = responses(scan)
+        if now.is_new_tile:
+            first_row, first_column = _first_cell(down, now.top), _first_cell(across, now.left)
+        sizes, step = floats(now.values), now.row_step
         for row in range(first_row, out.shape[1]):
-            top, bottom, at = _overlap(down, row, scan.top, scan.height)
-            if top >= scan.height:
+            top, bottom, at = _overlap(down, row, now.top, now.height)
+            if top >= now.height:
                 break
-            for x in range(0, scan.width, LANES):
+            for x in range(0, now.width, LANES):
                 plain = squares = more = more_squares = simd.convert(0, np.float64)
                 for y in range(top, bottom):
-                    real, imag = parts_at(values, y * step + x, gap)
-                    size = magnitude(real, imag)
+                    size = simd.load(sizes, y * step + x)
                     wide, place = simd.convert(size, np.float64), np.uint64(at + y)
                     best, extra, square = down[2][0, place], down[2][1, place], wide * wide
                     plain = simd.multiply_add(wide, best, plain)
                     squares = simd.multiply_add(square, best, squares)
                     more = simd.multiply_add(wide, extra, more)
                     more_squares = simd.multiply_add(square, extra, more_squares)
-                simd.store(sums, x, plain * scan.unit)
-                simd.store(sums, stride + x, squares * scan.unit**2)
-                simd.store(sums, 2 * stride + x, more * scan.unit)
-                simd.store(sums, 3 * stride + x, more_squares * scan.unit**2)
+                simd.store(sums, x, plain * now.unit)
+                simd.store(sums, stride + x, squares * now.unit**2)
+                simd.store(sums, 2 * stride + x, more * now.unit)
+                simd.store(sums, 3 * stride + x, more_squares * now.unit**2)
             for column in range(first_column, out.shape[2]):
-                left, right, at = _overlap(across, column, scan.left, scan.width)
-                if left >= scan.width:
+                left, right, at = _overlap(across, column, now.left, now.width)
+                if left >= now.width:
                     break
                 for power in range(2):
                     total = fewer_rows = fewer_columns = 0.0
@@ -140,6 +138,6 @@ def add_moments(address: int, down: Any, across: Any, out: Array) -> None:
                         total += sums[power, x] * across[2][0, place]
                         fewer_rows += sums[2 + power, x] * across[2][0, place]
                         fewer_columns += sums[power, x] * across[2][1, place]
-                    out[scan.image, row, column, scan.filter, 0, power] += total
-                    out[scan.image, row, column, scan.filter, 1, power] += fewer_rows
-                    out[scan.image, row, column, scan.filter, 2, power] += fewer_columns
+                    out[now.image, row, column, now.filter, 0, power] += total
+                    out[now.image, row, column, now.filter, 1, power] += fewer_rows
+                    out[now.image, row, column, now.filter, 2, power] += fewer_columns

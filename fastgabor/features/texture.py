@@ -11,7 +11,7 @@ from .._runtime.checks import check_choice, check_integer, check_pair
 from .._runtime.errors import InputError
 from ..filtering.bank import DEFAULT_BANK, GaborBank, check_bank
 from ..filtering.engine import METHODS, Request
-from ..filtering.scanning import scan
+from ..filtering.scanning import Sink, scan
 from ..patterns.histograms import cell_edges, check_count
 from .pooling import SUMS, add_moments, cell_weights
 from .strides import conclude, envelopes, first_strides, survey
@@ -169,7 +169,7 @@ class _Moments:
             add_zone_sums(at, zones, out)
 
         request = Request(self.method)
-        scan(piece.pixels, self.bank, request, add, sums, self.n_jobs, accumulates=True)
+        scan(piece.pixels, self.bank, request, Sink(add, accumulates=True), sums, self.n_jobs)
         return sums.swapaxes(1, 2)
 
     def _cell_sums(self, piece: Piece) -> Array:
@@ -233,7 +233,7 @@ class _Moments:
         def add(at: int, out: Array) -> None:
             add_moments(at, down, across, out)
 
-        scan(stack, self.bank, request, add, out, self.n_jobs, accumulates=True)
+        scan(stack, self.bank, request, Sink(add, accumulates=True), out, self.n_jobs)
 
 
 @remembered

@@ -15,16 +15,15 @@ from .._runtime.arrays import Array
 from .._runtime.cache import remembered
 from .._runtime.checks import check_choice, check_integer
 from .._runtime.errors import InputError
-from .._runtime.jit import inlined, kernel
+from .._runtime.jit import helper, kernel
 from .._runtime.keywords import images_and_labels
-from .._runtime.pointers import aligned_floats, record, whole_vectors
+from .._runtime.pointers import aligned_floats, floats, keep, record, start_of, whole_vectors
 from .._runtime.simd import LANES
 from ..filtering.bank import FACE_BANK, GaborBank, check_bank
+from ..filtering.consumers import advance
 from ..filtering.engine import METHODS, Request
-from ..filtering.polar import magnitude
-from ..filtering.records import SCAN
-from ..filtering.scanning import scan
-from ..filtering.stepping import advance, is_new_tile, parts_at, responses
+from ..filtering.records import RESPONSES
+from ..filtering.scanning import Sink, scan
 from ..images.collection import Images, as_items, blaming, check_collection, load_gray
 from ..images.mapping import Place, map_images
 from ..images.pixels import pixel_range
@@ -72,16 +71,8 @@ class WaveletSettings(NamedTuple):
 
         shape = len(stack), len(self.bank), down.matrix.shape[0], across.matrix.shape[0]
         bands = out.reshape(shape) if self.source == "gabor" else np.empty(shape, np.float32)
-        scan(
-            stack,
-            self.bank,
-            Request(self.method),
-            reduce,
-            bands,
-            self.n_jobs,
-            accumulates=True,
-            clear=True,
-        )
+        sink = Sink(reduce, accumulates=True, clears=True)
+        scan(stack, self.bank, Request(self.method), sink, bands, self.n_jobs)
         if self.source == "averaged":
             out[:] = bands.mean(axis=1).reshape(out.shape)
 
@@ -243,7 +234,7 @@ def _lowpass(taps: tuple[float, ...], level: int, length: int) -> _Lowpass:
     return _Lowpass(matrix, (*columns, matrix.data.astype(np.float32)))
 
 
-@inlined
+@helper
 def _share(columns: Any, count: int, start: int, length: int) -> tuple[Array, Array, Array, Array]:
     """The part of a `_Lowpass` matrix that reads a tile's `length` samples from `start` on.
 
@@ -270,9 +261,9 @@ def _share(columns: Any, count: int, start: int, length: int) -> tuple[Array, Ar
     return reached[:total], ends[: total + 1], samples, factors
 
 
-@inlined
-def _combine_rows(matrix: tuple[Array, ...], plane: Array, stride: int, out: Array) -> None:
-    """out = matrix @ plane, for flat planes whose rows are `stride` long."""
+@helper
+def _combine_rows(matrix: tuple[Array, ...], plane: Any, step: int, stride: int, out: Any) -> None:
+    """out = matrix @ plane. The plane's rows lie `step` apart, and out's are `stride` long."""
     _, starts, rows, weights = matrix
     for index in range(len(starts) - 1):
         for x in range(0, stride, 2 * LANES):
@@ -280,7 +271,7 @@ def _combine_rows(matrix: tuple[Array, ...], plane: Array, stride: int, out: Arr
             second = min(x + LANES, stride - LANES)
             left = right = simd.convert(0, np.float32)
             for entry in range(np.uint64(starts[index]), np.uint64(starts[index + 1])):
-                at = rows[entry] * stride
+                at = rows[entry] * step
                 left = simd.multiply_add(simd.load(plane, at + x), weights[entry], left)
                 right = simd.multiply_add(simd.load(plane, at + second), weights[entry], right)
             simd.store(out, index * stride + x, left)
@@ -290,33 +281,27 @@ def _combine_rows(matrix: tuple[Array, ...], plane: Array, stride: int, out: Arr
 @kernel
 def _reduce(address: int, down: Any, across: Any, out: Array) -> None:
     """Add each map's band to `out` (images, filters, rows, columns)."""
-    tile = record(address, SCAN)
+    now = record(address, RESPONSES)
     rows, columns = _share(down, 0, 0, 0), _share(across, 0, 0, 0)
-    first = second = aligned_floats(0)
+    space = aligned_floats(0)
     while advance(address):
-        height, width = tile.height, tile.width
-        if is_new_tile(tile):
-            rows = _share(down, out.shape[2], tile.top, height)
-            columns = _share(across, out.shape[3], tile.left, width)
+        if now.is_new_tile:
+            rows = _share(down, out.shape[2], now.top, now.height)
+            columns = _share(across, out.shape[3], now.left, now.width)
         out_rows, out_columns = rows[0], columns[0]
-        size = whole_vectors(max(height, len(out_rows))) * whole_vectors(
-            max(width, len(out_columns))
-        )
-        if size > len(first):
-            first, second = aligned_floats(size), aligned_floats(size)
-        values, step, gap = responses(tile)
-        stride, turned = whole_vectors(width), whole_vectors(len(out_rows))
-        for y in range(height):
-            for x in range(0, width, LANES):
-                real, imag = parts_at(values, y * step + x, gap)
-                simd.store(first, y * stride + x, magnitude(real, imag))
-        _combine_rows(rows, first, stride, second)
-        for x in range(width):
+        stride, turned = whole_vectors(now.width), whole_vectors(len(out_rows))
+        size = turned * max(stride, len(out_columns))
+        if 2 * size > len(space):
+            space = aligned_floats(2 * size)
+        combined, transposed = floats(start_of(space)), floats(start_of(space) + 4 * size)
+        _combine_rows(rows, floats(now.values), now.row_step, stride, combined)
+        for x in range(now.width):
             for y in range(len(out_rows)):
-                first[np.uint64(x * turned + y)] = second[np.uint64(y * stride + x)]
-        _combine_rows(columns, first, turned, second)
-        band, unit = out[tile.image, tile.filter], np.float32(tile.unit)
+                transposed[x * turned + y] = combined[y * stride + x]
+        _combine_rows(columns, transposed, turned, turned, combined)
+        band, unit = out[now.image, now.filter], np.float32(now.unit)
         for y in range(len(out_rows)):
             row = np.uint64(out_rows[y])
             for x in range(len(out_columns)):
-                band[row, np.uint64(out_columns[x])] += second[np.uint64(x * turned + y)] * unit
+                band[row, np.uint64(out_columns[x])] += combined[x * turned + y] * unit
+        keep(space)

@@ -3,16 +3,14 @@
 from typing import Any
 
 import numpy as np
-from numba.core import cgutils
 
 from .._runtime import simd
 from .._runtime.arrays import Array
-from .._runtime.jit import helper, intrinsic, kernel
-from .._runtime.pointers import aligned_floats, pointer, record, start_of, whole_vectors
+from .._runtime.jit import helper, kernel
+from .._runtime.pointers import aligned_floats, floats, pointer, record, start_of, whole_vectors
 from .._runtime.simd import LANES
-from ..filtering.polar import magnitude
-from ..filtering.records import SCAN
-from ..filtering.stepping import advance, is_new_tile, parts_at, responses
+from ..filtering.consumers import advance
+from ..filtering.records import RESPONSES
 
 # A strip is LANES adjacent columns of a tile. For each row it stores three vectors: the first
 # magnitude of each column's current run of one zone, and that run's two sums so far.
@@ -39,16 +37,8 @@ def paint_runs(values: Array, lengths: Array, out: Array) -> None:
             y, x = (y, x + some) if x + some < out.shape[1] else (y + 1, 0)
 
 
-@intrinsic
-def _lowest_bit(typing: Any, bits: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.cttz(values[0], cgutils.true_bit)
-
-    return bits(bits), emit
-
-
 @helper
-def _find_runs(scan: Any, zones: Array, ends: Array, runs: Array, firsts: Array) -> None:
+def _find_runs(now: Any, zones: Array, ends: Array, runs: Array, firsts: Array) -> None:
     """List the vertical runs of pixels that share a zone in the tile, strip by strip.
 
     Strip s has the `runs[firsts[s] : firsts[s + 1]]`. A run is three numbers: its zone, the index
@@ -57,19 +47,19 @@ def _find_runs(scan: Any, zones: Array, ends: Array, runs: Array, firsts: Array)
     """
     tops, width = np.empty(LANES, np.intp), zones.shape[1]
     count, cells, listed = 0, pointer(start_of(zones), np.int32), pointer(start_of(runs), np.uint32)
-    for x in range(0, scan.width, LANES):
+    for x in range(0, now.width, LANES):
         firsts[x // LANES], tops[:] = count, 0
-        inside, at = (1 << min(LANES, scan.width - x)) - 1, scan.top * width + scan.left + x
+        inside, at = (1 << min(LANES, now.width - x)) - 1, now.top * width + now.left + x
         strip = ends[x // LANES]
-        for y in range(scan.height):
+        for y in range(now.height):
             lanes = inside
-            if y + 1 < scan.height:
+            if y + 1 < now.height:
                 simd.prefetch(cells, at + LANES)
                 differ = simd.load(cells, at) != simd.load(cells, at + width)
                 lanes &= simd.total(simd.where(differ, 1 << simd.lane_numbers(), 0))
             strip[np.uint64(y)] = lanes
             while lanes:
-                lane = np.uint64(_lowest_bit(lanes))
+                lane = np.uint64(simd.lowest_bit(lanes))
                 zone = cells[at + np.int64(lane)]
                 listed[3 * count], listed[3 * count + 1] = zone, _KEPT * y + np.int64(lane)
                 listed[3 * count + 2], tops[lane] = y + 1 - tops[lane], y + 1
@@ -87,25 +77,24 @@ def add_zone_sums(address: int, zones: Array, out: Array) -> None:
     Sums run down the columns in vectors, and start again wherever the zone changes. They are of
     differences from the run's first magnitude, so that float32 loses nothing of a small deviation.
     """
-    scan = record(address, SCAN)
-    strips = whole_vectors(scan.tile_columns) // LANES
-    ends, firsts = np.empty((strips, scan.tile_rows), np.int32), np.empty(strips + 1, np.intp)
+    now = record(address, RESPONSES)
+    strips = whole_vectors(now.tile_columns) // LANES
+    ends, firsts = np.empty((strips, now.tile_rows), np.int32), np.empty(strips + 1, np.intp)
     runs = np.empty((ends.size * LANES + 1, 3), np.uint32)
-    kept = aligned_floats(_KEPT * scan.tile_rows)
+    kept = aligned_floats(_KEPT * now.tile_rows)
     while advance(address):
-        if is_new_tile(scan):
-            _find_runs(scan, zones, ends, runs, firsts)
-        values, step, gap = responses(scan)
-        totals, unit = out[scan.image, scan.filter], scan.unit
-        for x in range(0, scan.width, LANES):
+        if now.is_new_tile:
+            _find_runs(now, zones, ends, runs, firsts)
+        sizes, step = floats(now.values), now.row_step
+        totals, unit = out[now.image, now.filter], now.unit
+        for x in range(0, now.width, LANES):
             first, last = np.uint64(firsts[x // LANES]), np.uint64(firsts[x // LANES + 1])
             base = plain = squares = simd.convert(0, np.float32)
             ended, strip = np.int32(-1), ends[x // LANES]
-            for y in range(scan.height * (last > first)):
-                real, imag = parts_at(values, y * step + x, gap)
-                simd.prefetch(values, y * step + x + LANES)
-                simd.prefetch(values, y * step + x + LANES + gap)
-                size, same = magnitude(real, imag), 1 << simd.lane_numbers() & ended == 0
+            for y in range(now.height * (last > first)):
+                size = simd.load(sizes, y * step + x)
+                simd.prefetch(sizes, y * step + x + LANES)
+                same = 1 << simd.lane_numbers() & ended == 0
                 ended = strip[np.uint64(y)]
                 base = simd.where(same, base, size)
                 rise = size - base

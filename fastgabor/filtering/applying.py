@@ -8,10 +8,8 @@ import numpy as np
 from .._runtime.arrays import aligned
 from .._runtime.checks import check_integer
 from .._runtime.errors import ImageError, InputError
-from ..images.collection import as_stack, blaming, check_axes, load_bands
 from ..images.large import is_lazy, may_overlap
-from ..images.pixels import as_numbers, check_size
-from ..images.reading import is_source
+from ..images.pixels import as_numbers, check_axes, check_size
 from . import blocks
 from .blocks import Operation
 
@@ -38,9 +36,6 @@ def apply(operation: Operation, images: Any, channel_axis: Any, out: Any) -> Any
 def _checked_images(images: Any, channel_axis: Any, dimensions: int) -> tuple[Any, list[int]]:
     """An array, perhaps lazy, and the order of its axes that puts any bands before the pixels."""
     has_bands, lazy = channel_axis is not None, is_lazy(images)
-    if not (lazy or has_bands or dimensions > 2):
-        images = as_stack(images)
-        return images, list(range(images.ndim))
     if lazy:
         if hasattr(images, "__dask_graph__"):
             import dask.array as da
@@ -49,12 +44,12 @@ def _checked_images(images: Any, channel_axis: Any, dimensions: int) -> tuple[An
         as_numbers(np.empty(0, images.dtype), "images", error=ImageError)
         if any(map(math.isnan, images.shape)):
             raise InputError("the images' shape is not known: call compute_chunk_sizes() first")
-        if not has_bands and dimensions == 2:
-            check_axes(images.shape)
-    elif has_bands and (bands := _bands_of_files(images)) is not None:
-        images, channel_axis = bands, -3
     else:
+        if not isinstance(images, np.ndarray):
+            images, channel_axis = _read(images, channel_axis, dimensions)
         images = as_numbers(images, "images", error=ImageError)
+    if not has_bands and dimensions == 2:
+        check_axes(images.shape)
 
     order = list(range(len(images.shape)))
     if len(order) < dimensions + has_bands:
@@ -64,24 +59,21 @@ def _checked_images(images: Any, channel_axis: Any, dimensions: int) -> tuple[An
     if has_bands:
         axis = order.pop(check_integer("channel_axis", channel_axis, -len(order), len(order) - 1))
         order.insert(-dimensions, axis)
-    if not all(images.shape[axis] for axis in order[-dimensions:]):
+    if 0 in images.shape and not all(images.shape[axis] for axis in order[-dimensions:]):
         raise ImageError(f"images of shape {images.shape} have no pixels")
     if not lazy:
-        check_size(*(images.shape[axis] for axis in order[-2:]))
+        check_size(images.shape[order[-2]], images.shape[order[-1]])
     return images, order
 
 
-def _bands_of_files(images: Any) -> Any:
-    """(bands, H, W) of a file or picture, (n, bands, H, W) of a list of them, or else None."""
-    if not isinstance(images, list | tuple):
-        return load_bands(images, 0) if is_source(images) else None
-    if not images or not all(map(is_source, images)):
-        return None
-    parts = []
-    for index, item in enumerate(images):
-        with blaming(item, index):
-            parts.append(load_bands(item, 0))
-    return as_numbers(parts, "images", error=ImageError)
+def _read(images: Any, channel_axis: Any, dimensions: int) -> tuple[Any, Any]:
+    """The pixels of any files and pictures, and their axis of bands."""
+    from ..images import collection  # Pillow is slow to import, and arrays do not need it.
+
+    if channel_axis is not None:
+        bands = collection.bands_of_files(images)
+        return (images, channel_axis) if bands is None else (bands, -3)
+    return (collection.as_stack(images) if dimensions == 2 else images), None
 
 
 def _check_out(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any], images: Any) -> None:

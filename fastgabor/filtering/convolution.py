@@ -7,25 +7,25 @@ from typing import Any
 
 import numpy as np
 
+from .._runtime import native
 from .._runtime.arrays import Array
 from .._runtime.checks import check_choice, check_integer
-from .._runtime.jit import kernel
-from .._runtime.pointers import record
 from .._runtime.threads import for_each_run
 from .applying import apply
 from .bank import BORDERS, DEFAULT_BANK, GaborBank, check_bank
 from .blocks import Operation
 from .engine import METHODS, Request
-from .folding import thin_bank
-from .polar import write_row
-from .records import COMPLEX, FORMS, SCAN
-from .scanning import Consumer, scan
-from .stepping import advance, final_place
+from .folding import transposed
+from .planning import plan
+from .records import COMPLEX, FORMS, LANES
+from .scanning import MAPS, Sink, scan
 
 OUTPUTS = ("complex", "magnitude", "phase", "real", "imag")
 
 # The responses that one thread computes between two returns to Python.
 _RUN_RESPONSES = 2**24
+# Nanoseconds to transpose one pixel or result.
+_TRANSPOSING_COST = 1.0
 
 
 def gabor_filter(
@@ -88,7 +88,7 @@ def gabor_filter(
     form = FORMS.index(check_choice("output", output, OUTPUTS))
     request = checked_request(bank, method, form, stride, border)
     operation = Operation(
-        write=partial(write_responses, bank, request, n_jobs),
+        write=partial(write_responses, bank, request, MAPS, n_jobs),
         maps=len(bank),
         dtype=np.dtype(np.complex64 if form == COMPLEX else np.float32),
         stride=request.stride,
@@ -102,30 +102,39 @@ def checked_request(bank: GaborBank, method: Any, form: int, stride: Any, border
     """The request for a user's parameters."""
     border = check_choice("border", border, (*BORDERS, None)) or bank.border
     method = check_choice("method", method, METHODS)
-    return Request(method, form, check_integer("stride", stride), border=border)
+    return Request(method, form, check_integer("stride", stride), border)
 
 
 def write_responses(
-    bank: GaborBank,
-    request: Request,
-    n_jobs: int | None,
-    images: Array,
-    out: Array,
-    consume: Consumer | None = None,
+    bank: GaborBank, request: Request, sink: Sink, n_jobs: int | None, images: Array, out: Array
 ) -> None:
-    """Scan images (..., H, W) into (..., maps, h, w). By default each filter has its own map."""
+    """Scan images (..., H, W) into (..., maps, h, w)."""
     height, width = images.shape[-2:]
-    if request.method == "auto":
-        bank, turned = thin_bank(bank, height, width, request.border or bank.border)
-        if turned:
-            images, out = images.swapaxes(-1, -2), out.swapaxes(-1, -2)
-    consumer = consume or (lambda address, _: _write(address, request.form))
+    if width < LANES and _is_quicker_transposed(bank, request, sink, height, width, out.shape[-3]):
+        bank = transposed(bank)
+        images = images.swapaxes(-1, -2)
+        out = out.swapaxes(-1, -2)
 
     def write(stack: Array, target: Array) -> None:
-        scan(stack, bank, request, consumer, target, n_jobs, clear=request.pooled)
+        scan(stack, bank, request, sink, target, n_jobs)
 
     responses = max(len(bank) * math.prod(out.shape[-2:]), height * width)
     write_in_runs(write, images, out, _RUN_RESPONSES // responses, n_jobs)
+
+
+def _is_quicker_transposed(
+    bank: GaborBank, request: Request, sink: Sink, height: int, width: int, maps: int
+) -> bool:
+    """Vectors run along the rows, so an image of a few columns may be quicker on its side."""
+    if request.method != "auto" or height <= 2 * width:
+        return False
+
+    def cost(bank: GaborBank, shape: tuple[int, int]) -> float:
+        stages = plan(bank, shape, request, sink is not MAPS, bank.border, native.variant)
+        return sum(stage.cost for stage in stages)
+
+    copies = _TRANSPOSING_COST * height * width * (1 + maps / request.stride**2)
+    return cost(transposed(bank), (width, height)) + copies < cost(bank, (height, width))
 
 
 def write_in_runs(
@@ -157,15 +166,3 @@ def _stacks(images: Array, out: Array) -> Iterator[tuple[Array, Array]]:
         yield images.reshape(-1, *images.shape[-2:]), out.reshape(-1, *out.shape[-3:])
     else:
         yield from ((images[place], out[place]) for place in np.ndindex(images.shape[:-3]))
-
-
-@kernel
-def _write(address: int, form: int) -> None:
-    """Write out the responses that the engine has not written itself."""
-    scan, floats = record(address, SCAN), 2 if form == COMPLEX else 1
-    step = floats * scan.columns
-    while advance(address):
-        corner = final_place(scan, scan.filter, form)
-        for y in range(scan.height):
-            row, scale = scan.values + 4 * y * scan.place_step, scan.scales[scan.slot]
-            write_row(form, row, scan.part_step, scan.width, scale, corner + 4 * y * step, 4 * step)

@@ -1,20 +1,18 @@
 """The direct engine: lays out any kernel's taps for the plain convolution in csrc."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .._runtime import native
 from .._runtime.arrays import Array, address_of, round_up
 from .._runtime.cache import remembered
-from .._runtime.pointers import integers
-from .._runtime.simd import LANES
 from .bank import GaborBank
 from .engine import Grid, Offer, Tables, loading_cost
 from .kernels import Filter
-from .records import IMAG, PARTS, PHASE, REAL
+from .records import DIRECT, IMAG, LANES, REAL, integers
 
-#: fg_kernel of csrc/core.h.
+#: fg_kernel of csrc/loops/loops.h.
 KERNEL = np.dtype(integers("rows", "columns", "has_real", "has_imag", "taps", "rank", "row_taps"))
 
 # Wide tiles read and write memory in long runs, and tiles of few pixels stay in cache.
@@ -84,13 +82,13 @@ def _may_factor(one: Filter) -> bool:
 
 
 @remembered
-def _tables(bank: GaborBank, indices: tuple[int, ...], form: int, variant: Any) -> Tables:
+def _tables(bank: GaborBank, indices: tuple[int, ...], form: int) -> Tables:
     taps = [_taps(bank, index, form) for index in indices]
     jobs = [
         (*bank.filters[index].shape, real, imag, address_of(down), len(across), address_of(across))
         for index, (real, imag, down, across) in zip(indices, taps, strict=True)
     ]
-    return Tables.of(bank, variant.direct, np.array(jobs, KERNEL), zip(indices), taps)
+    return Tables.of(bank, np.array(jobs, KERNEL), zip(indices), taps)
 
 
 @remembered
@@ -123,6 +121,16 @@ def offer_direct(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> list[
     work = (total - across) * unshared * height * down + across * filtered
     cost = work * round_up(grid.lattice[1], LANES) * _TAP_COST[native.variant.name]
     cost += loading_cost(grid, (height, width))
-    arguments, count = (indices, grid.form, native.variant), len(indices)
-    form = PARTS if grid.form == PHASE else grid.form
-    return [Offer(cost, _tables, arguments, count, 1, (height, width), form, rank * read * LANES)]
+    return [
+        Offer(
+            DIRECT,
+            cost,
+            _tables,
+            (indices, grid.form),
+            filters=len(indices),
+            slots=1,
+            tile=(height, width),
+            writes_output=not grid.needs_planes,
+            work_floats=rank * read * LANES,
+        )
+    ]

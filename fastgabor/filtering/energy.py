@@ -2,7 +2,6 @@
 
 import math
 from collections import defaultdict
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,17 +10,15 @@ from .._runtime.arrays import Array
 from .._runtime.cache import remembered
 from .._runtime.checks import check_choice, check_number
 from .._runtime.errors import InputError
-from .._runtime.jit import kernel
-from .._runtime.pointers import aligned_floats, floats, pointer, record, start_of
+from .._runtime.native import core
 from .applying import apply
 from .bank import DEFAULT_BANK, GaborBank, check_bank, part_of
 from .blocks import Operation
 from .convolution import checked_request, write_in_runs, write_responses
 from .engine import Request
-from .polar import write_row
-from .records import MAGNITUDE, PARTS, SCAN
+from .records import ADD, MAGNITUDE, MAXIMUM
+from .scanning import MAPS, Sink
 from .smoothing import gaussian, new_maps, smooth_maps
-from .stepping import advance, final_place
 
 POOLS = (None, "mean", "max")
 MAX_SMOOTH = 10_000
@@ -182,41 +179,16 @@ class _Energy(NamedTuple):
     def _write_magnitudes(
         self, bank: GaborBank, request: Request, images: Array, out: Array
     ) -> None:
-        consume = None
-        if self.pool:
-            request = request._replace(form=PARTS, pooled=True)
-            consume = partial(_consume, *_shares(bank), self.pool == "max")
-        write_responses(bank, request, self.n_jobs, images, out, consume)
+        sink = _pooling(bank, self.pool) if self.pool else MAPS
+        write_responses(bank, request, sink, self.n_jobs, images, out)
 
 
 @remembered
-def _shares(bank: GaborBank) -> tuple[Array, Array]:
-    """Each filter's pooled map, and its weight in that map's mean."""
+def _pooling(bank: GaborBank, pool: str) -> Sink:
+    """Takes each filter's magnitudes into the mean or the maximum of its frequency."""
     maps, weights = np.empty(len(bank), np.int64), np.empty(len(bank), np.float32)
     for number, (places, _) in enumerate(_by_frequency(bank)):
-        maps[places], weights[places] = number, 1 / len(places)
-    return maps, weights
-
-
-def _consume(maps: Array, weights: Array, greatest: bool, address: int, out: Array) -> None:
-    _pool(address, maps, weights, greatest)
-
-
-@kernel
-def _pool(address: int, maps: Array, weights: Array, greatest: bool) -> None:
-    """Take each filter's magnitudes into the mean or the maximum in its map, which starts at 0."""
-    scan = record(address, SCAN)
-    line = aligned_floats(scan.tile_columns)
-    while advance(address):
-        corner, width = final_place(scan, maps[scan.filter], MAGNITUDE), scan.width
-        scale, weight = scan.scales[scan.slot], weights[scan.filter]
-        for y in range(scan.height):
-            row, to = scan.values + 4 * y * scan.place_step, corner + 4 * y * scan.columns
-            write_row(MAGNITUDE, row, scan.part_step, width, scale, start_of(line), 0)
-            if greatest:  # Floats that are not negative sort as their bits do, which is quicker.
-                old, new = pointer(to, np.int32), pointer(start_of(line), np.int32)
-                for x in range(width):
-                    old[x] = max(old[x], new[x])
-            else:
-                for x in range(width):
-                    floats(to)[x] += weight * line[x]
+        maps[places] = number
+        weights[places] = 1 / len(places)
+    how = MAXIMUM if pool == "max" else ADD
+    return Sink(pool=core.Pool(how, maps, weights), clears=True)

@@ -7,27 +7,28 @@ import numpy as np
 
 from .._runtime.arrays import Array, address_of, round_up
 from .bank import GaborBank
-from .records import GROUP, MAX_SLOTS, PARTS
+from .records import GROUP, MAGNITUDE, SIZES
 
 METHODS = ("auto", "fft", "separable", "direct")
 
 
 class Request(NamedTuple):
-    """The responses that a consumer wants of each image."""
+    """The responses that are wanted of each image."""
 
     method: str = "auto"
-    #: One of the forms in records.py. An engine that cannot write it gives PARTS.
-    form: int = PARTS
+    #: One of the forms in records.py.
+    form: int = MAGNITUDE
     stride: int = 1
-    #: Extend the lattice until even every second point of it reaches the image's last pixel.
-    overhang: bool = False
-    #: For codes: tiles overlap by one output, and are the same for every engine.
-    coded: bool = False
     #: By default the bank's own border, and all its filters.
     border: str | None = None
     filters: tuple[int, ...] | None = None
-    #: Several filters write to one map, so one thread must take all the filters of a tile.
-    pooled: bool = False
+    #: Extend the lattice until even every second point of it reaches the image's last pixel.
+    overhang: bool = False
+
+    @property
+    def is_coded(self) -> bool:
+        """For codes, tiles overlap by one output, and are the same for every engine."""
+        return self.form >= SIZES
 
 
 class Grid(NamedTuple):
@@ -37,6 +38,8 @@ class Grid(NamedTuple):
     stride: int
     reach: tuple[int, int]
     form: int
+    #: Whether the responses must go to planes, for a consumer or a pool.
+    needs_planes: bool
     #: The size of a tile, if the engine may not choose it.
     tile: tuple[int, int] | None
     halo: int
@@ -54,7 +57,10 @@ class Grid(NamedTuple):
         """The smallest side of a tile that covers an axis in as few tiles as a side of `most`."""
         if self.tile:
             return self.tile[axis]
-        length, overlap = self.lattice[axis], 2 * self.halo
+        length = self.lattice[axis]
+        if length <= most:
+            return length
+        overlap = 2 * self.halo
         side = -(-(length - overlap) // self.tiles(axis, most)) + overlap
         return min(length, round_up(side, multiple))
 
@@ -62,27 +68,29 @@ class Grid(NamedTuple):
 class Tables(NamedTuple):
     """An engine's groups, and the arrays that their records point into."""
 
-    address: int
-    groups: int
+    groups: Array
     held: Sequence[Any]
 
     @classmethod
     def of(
-        cls, bank: GaborBank, run: int, jobs: Array, filters: Iterable[Sequence[int]], held: Any
+        cls, bank: GaborBank, jobs: Array, filters: Iterable[Sequence[int]], held: Any
     ) -> "Tables":
         """One group for each record of `jobs`. Group i computes the filters `filters[i]`."""
-        groups, norms = np.zeros(len(jobs), GROUP), bank.norms
-        groups["run"], groups["job"] = run, address_of(jobs) + np.arange(len(jobs)) * jobs.itemsize
+        groups = np.zeros(len(jobs), GROUP)
+        groups["job"] = address_of(jobs) + np.arange(len(jobs)) * jobs.itemsize
+        counts, members = groups["count"], groups["filters"]
         for at, some in enumerate(filters):
-            groups["count"][at] = len(some)
-            groups["filters"][at] = np.resize(some, MAX_SLOTS)
-        groups["norms"] = norms[groups["filters"]]
-        return cls(address_of(groups), len(groups), (groups, jobs, held))
+            counts[at] = len(some)
+            members[at, : len(some)] = some
+        groups["norms"] = bank.norms[members]
+        return cls(groups, (jobs, held))
 
 
 class Offer(NamedTuple):
     """One way for an engine to compute some filters on a grid."""
 
+    #: One of the ENGINES in records.py.
+    engine: int
     #: Estimated nanoseconds for one image.
     cost: float
     #: `tables(bank, *arguments)` makes the engine's tables, or finds them in the cache.
@@ -92,21 +100,16 @@ class Offer(NamedTuple):
     filters: int
     slots: int
     tile: tuple[int, int]
-    #: The form that the engine writes.
-    form: int
+    #: Whether the engine writes to the output itself, and not to planes.
+    writes_output: bool
+    #: The work space of the direct or the separable engine.
     work_floats: int = 0
-    #: Whether the engine follows `twins` (see records.py), so that repeated rows need no copy.
-    follows_twins: bool = False
-    #: The size of the pixel buffer, for an engine that reads every pixel whatever the stride.
-    dense: tuple[int, int] | None = None
-    #: The floats that it writes for each row of PARTS, if that is more than the tile's width.
-    row_floats: int = 0
-    #: Makes the engine's record for this layout, and whatever that points to.
-    settings: Callable[[], tuple[Array, Any]] | None = None
+    #: Makes the FFT engine's transforms.
+    fft_job: Callable[[], Any] | None = None
 
 
 def loading_cost(grid: Grid, tile: tuple[int, int]) -> float:
-    """Estimated nanoseconds to load one image's tiles for a C engine."""
+    """Estimated nanoseconds to load one image's tiles for the direct or the separable engine."""
     rows = tile[0] * grid.pitch(0) + 2 * grid.reach[0]
     columns = tile[1] * grid.stride + 2 * grid.reach[1]
     each = 150 + rows * (10 + columns * (0.1 if grid.stride <= 2 else 0.25))

@@ -2,29 +2,28 @@
 
 import math
 from functools import lru_cache, partial
-from itertools import accumulate, product
+from itertools import product
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .._runtime import native
 from .._runtime.arrays import Array, address_of, aligned, round_up
 from .._runtime.cache import CACHE_BYTES, remembered
-from .._runtime.simd import LANES, NATIVE_LANES
+from .._runtime.native import core
 from .bank import GaborBank
-from .butterflies import RADIX
 from .engine import Grid, Offer, Tables
 from .kernels import Filter, offsets
-from .records import IMAG, PARTS, REAL, SIZES
-from .spectra import JOB, SPECTRUM, make_spectrum, runner
-from .transforms import HEIGHTS, WIDTHS, Shape, transform
+from .records import FFT, IMAG, LANES, REAL, SIZES, SPECTRUM
+from .transforms import HEIGHTS, RADIX, WIDTHS, transform
 
 # Nanoseconds per point: of FFTW for each short length, of a radix-8 step, and of multiplying the
 # spectra.
 _FFTW_COST = {4: 0.17, 6: 0.19, 8: 0.19, 10: 0.23, 12: 0.21, 14: 0.27, 16: 0.23, 20: 0.28}
 _FFTW_COST |= {32: 0.29, 64: 0.33}
 _STEP_COST, _PRODUCT_COST = 0.11, 0.04
-# Those costs are multiplied by this on a CPU with narrower vectors.
-_SLOWER = 1 if NATIVE_LANES == LANES else 1.6
+# What those costs are multiplied by, for each instruction set.
+_SLOWER = {"avx512": 1, "avx2": 1.6, "baseline": 2.5}
 # Nanoseconds to read a byte of stored spectra.
 _BYTE_COST = 0.025
 # How many transform lengths for each axis have their cost worked out in full.
@@ -108,34 +107,16 @@ def _cost(down: _Axis, across: _Axis, filters: int) -> float:
     inverse *= 1 + 0.05 * max(0, math.log2(down.folded * across.folded / _CACHE_POINTS))
     made = down.length if down.paired else down.length // 2 + 1
     forward = _transform_cost(down.length, across.length, made) + (5 + 3 * down.paired) * product
-    return down.tiles * across.tiles * (forward + filters * (product + inverse)) * _SLOWER
+    each = forward + filters * (product + inverse)
+    return down.tiles * across.tiles * each * _SLOWER[native.variant.name]
 
 
-def _shapes(down: _Axis, across: _Axis, real: bool = True) -> tuple[Shape, Shape, list[int]]:
-    """The forward and inverse transforms, and the offsets of the buffers that follow theirs."""
-    forward = Shape.of(
-        down.length,
-        across.length,
-        down.length // 2 + 1 if real and not down.paired else down.length,
-    )
-    inverse = Shape.of(down.folded, across.folded, down.kept)
-    gains = 4 * LANES * down.length * across.length // across.folded
-    row = 8 * (across.length + LANES)
-    sizes = max(forward.end, inverse.end), row * inverse.band_rows, row, gains
-    return forward, inverse, list(accumulate(sizes))
-
-
-def _job(down: _Axis, across: _Axis, real: bool = True) -> tuple[Array, Any]:
-    forward, inverse, places = _shapes(down, across, real)
-    plans = transform(forward), transform(inverse)
-    fields = (
-        *(address_of(plan[0]) for plan in plans),
-        down.pick,
-        across.pick,
-        down.half * down.paired,
-        *places,
-    )
-    return np.array([fields], JOB), plans
+def _job(down: _Axis, across: _Axis, real: bool = True) -> Any:
+    """The `core.FftJob` for tiles of `real` pixels, or for a complex kernel."""
+    made = down.length // 2 + 1 if real and not down.paired else down.length
+    forward = transform(down.length, across.length, made)
+    inverse = transform(down.folded, across.folded, down.kept)
+    return core.FftJob(forward, inverse, down.pick, across.pick, down.half * down.paired)
 
 
 def _parts(one: Filter, part: int | None) -> int:
@@ -175,11 +156,9 @@ def _stored(
 ) -> list[Array]:
     """The whole spectra of some filters, as (parts, points)."""
     down, across = (_Axis(n, short, short, 1, 1) for n, short in zip(size, folded, strict=True))
-    job, space = _job(down, across, real=False), _shapes(down, across, real=False)[2][-1]
-    work, points = aligned((space,), np.uint8, np.empty), math.prod(size)
+    job, points = _job(down, across, real=False), math.prod(size)
     # A vector may be read from before a row's start and past its end.
     padded = np.zeros((2, size[0] + 2, size[1]), np.float32)
-    places = address_of(job[0]), address_of(work), address_of(padded[0, 1])
     ends = np.cumsum([_parts(bank.filters[index], part) for index in indices])
     # One array gets huge pages, which matters to data that is streamed.
     spectra = np.split(aligned((ends[-1], points), np.float32, np.empty), ends[:-1])
@@ -188,8 +167,7 @@ def _stored(
         window = padded[:, 1 : one.shape[0] + 1, : one.shape[1]]
         taps = _taps(bank, index)[slice(None) if part is None else [int(part == IMAG)]]
         np.multiply(taps, np.float32(1 / points), out=window[: len(taps)])
-        origin = one.shape[0] // 2, one.shape[1] // 2
-        make_spectrum(*places, (size[1], padded[0].size), origin, spectrum)
+        job.make_spectrum(native.variant, padded, one.shape[0] // 2, one.shape[1] // 2, spectrum)
         window[...] = 0
     return spectra
 
@@ -207,7 +185,7 @@ def _tables(
     factors = [_factors(bank.filters[index], scales[index], size, folded) for index in factored]
     records += [(address_of(across), 1, address_of(down)) for across, down in factors]
     jobs, held = np.array(records, SPECTRUM), (stored, factors)
-    return Tables.of(bank, runner().address, jobs, zip(whole + factored), held)
+    return Tables.of(bank, jobs, zip(whole + factored), held)
 
 
 def _offers(bank: GaborBank, indices: tuple[int, ...], grid: Grid, part: int | None) -> list[Offer]:
@@ -229,15 +207,13 @@ def _offers(bank: GaborBank, indices: tuple[int, ...], grid: Grid, part: int | N
         count = min(len(indices), -(-point_bytes * math.prod(size) // _PART_BYTES))
     offer = partial(
         Offer,
+        FFT,
         cost=cost((down, across)) / count,
         tables=_tables,
         slots=1,
         tile=(down.side, across.side),
-        form=PARTS if grid.form == SIZES else grid.form,
-        work_floats=_shapes(down, across)[2][-1] // 4 + 2 * math.prod(size),
-        dense=(down.length + down.half * down.paired * grid.stride, across.length),
-        row_floats=across.folded + LANES,
-        settings=partial(_job, down, across),
+        writes_output=not grid.needs_planes,
+        fft_job=partial(_job, down, across),
     )
     shares = (tuple(some.tolist()) for some in np.array_split(indices, count))
     return [offer(arguments=(some, part, size, folded), filters=len(some)) for some in shares]
@@ -248,7 +224,7 @@ def offer_fft(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> list[Off
     offers = _offers(bank, indices, grid, None)
     real = grid.form in (REAL, IMAG) or all(bank.filters[index].is_real for index in indices)
     # Paired tiles load the rows between their halves too, so they do not pay with a long stride.
-    if real and grid.form > SIZES and grid.stride <= 2 * grid.reach[0]:
+    if real and grid.form < SIZES and grid.stride <= 2 * grid.reach[0]:
         paired = _offers(bank, indices, grid, IMAG if grid.form == IMAG else REAL)
         # Unpaired tiles share their cached spectra among all forms, which is worth more than a
         # small saving.
@@ -264,7 +240,7 @@ def least_fft_cost(grid: Grid, filters: int) -> float:
         for side, reach in zip(grid.lattice, grid.reach, strict=True)
     )
     points = math.prod(sides) if grid.stride <= 2 * min(grid.reach) else math.prod(grid.lattice)
-    paired = 1 if grid.form <= SIZES else 0.5
+    paired = 1 if grid.form >= SIZES else 0.5
     return (
         points * paired * (0.5 * bool(filters) + filters * (_PRODUCT_COST + 0.55 / grid.stride**2))
     )

@@ -1,25 +1,42 @@
-"""Shortens kernels for thin images, where most of their taps fall on the same few pixels."""
+"""Banks that give the same responses on thin images, where most taps fall on the same few pixels."""
 
 import math
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.cache import remembered
 from .bank import GaborBank
-from .kernels import offsets
+from .engine import Offer, Tables
+from .kernels import Filter, Sampled, offsets
 
 # Kernels are folded along a side of up to this many pixels: taps that always read the same pixel
 # are added together. Each length needs a bank of its own.
 _THIN = 8
-# Images of up to this many columns are transposed.
-_NARROW = 5
+
+
+class Fold(NamedTuple):
+    """The images that a folded bank is for. A side that is not thin counts as 0."""
+
+    height: int
+    width: int
+    border: str
+
+
+def fold_for(shape: tuple[int, int], border: str) -> Fold | None:
+    """The fold for images of `shape`, if they are thin."""
+    if min(shape) > _THIN:
+        return None
+    height, width = (side if side <= _THIN else 0 for side in shape)
+    return Fold(height, width, border)
 
 
 def _fold_rows(kernel: Array, length: int, border: str) -> Array:
     """A kernel that gives the same responses on an image of `length` rows."""
     rows = offsets(len(kernel))
-    if length > _THIN or len(kernel) <= 2 * length + 1 - 2 * (length == 1):
+    if length == 0 or len(kernel) <= 2 * length + 1 - 2 * (length == 1):
         return kernel
     if border == "constant":
         return kernel[np.abs(rows) < length]
@@ -35,27 +52,32 @@ def _fold_rows(kernel: Array, length: int, border: str) -> Array:
 
 
 @remembered
-def _folded(
-    bank: GaborBank, height: int, width: int, border: str, turned: bool
-) -> GaborBank | None:
+def folded(bank: GaborBank, fold: Fold) -> GaborBank:
+    """A bank of shorter kernels, with the same responses on the images of `fold`."""
     kernels = []
     for one, norm in zip(bank.filters, bank.norms, strict=True):
-        kernel = _fold_rows(_fold_rows(one.sample(), height, border).T, width, border)
-        kernel = kernel * (np.abs(kernel).sum() > 1e-9 * norm)  # Taps may cancel whole.
-        kernels.append(kernel if turned else kernel.T)
-    # Folded kernels are arrays, which lose the separable engine, so the saving must be large.
-    taps = sum(math.prod(one.shape) for one in bank.filters)
-    pays = turned or 2 * sum(kernel.size for kernel in kernels) < taps
-    return GaborBank.from_kernels(kernels) if pays else None
+        kernel = _fold_rows(one.sample(), fold.height, fold.border)
+        kernel = _fold_rows(kernel.T, fold.width, fold.border).T
+        kernels.append(kernel * (np.abs(kernel).sum() > 1e-9 * norm))  # Taps may cancel whole.
+    return GaborBank.from_kernels(kernels)
 
 
-def thin_bank(bank: GaborBank, height: int, width: int, border: str) -> tuple[GaborBank, bool]:
-    """A bank with the same responses on images of that size, and whether it is for their transpose.
+def _folded_tables(bank: GaborBank, fold: Fold, tables: Any, *arguments: Any) -> Tables:
+    return tables(folded(bank, fold), *arguments)
 
-    Vectors run along the rows, so an image of a few columns is quicker on its side.
-    """
-    if min(height, width) > _THIN:
-        return bank, False
-    turned = width <= _NARROW and height > _THIN * width
-    folded = _folded(bank, min(height, _THIN + 1), min(width, _THIN + 1), border, turned)
-    return folded or bank, turned
+
+def for_unfolded(offer: Offer, fold: Fold) -> Offer:
+    """An offer that was made for a folded bank, as an offer for the bank itself."""
+    return offer._replace(tables=_folded_tables, arguments=(fold, offer.tables, *offer.arguments))
+
+
+def _transposed(one: Filter) -> Filter:
+    if isinstance(one, Sampled):
+        return Sampled.of(one.sample().T)
+    return replace(one, orientation=math.pi / 2 - one.orientation, shape=one.shape[::-1])
+
+
+@remembered
+def transposed(bank: GaborBank) -> GaborBank:
+    """A bank whose responses to an image's transpose are the transposes of this one's."""
+    return bank._of(map(_transposed, bank.filters), "symmetric")

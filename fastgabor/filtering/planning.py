@@ -4,25 +4,36 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from .._runtime import native
 from .._runtime.arrays import round_up
 from .._runtime.cache import remembered
 from .._runtime.errors import InputError
-from .bank import GaborBank
+from .._runtime.native import core
+from .bank import BORDERS, GaborBank
 from .direct import offer_direct
 from .engine import Grid, Offer, Request
 from .fft import least_fft_cost, offer_fft
+from .folding import Fold, fold_for, folded, for_unfolded
 from .separable import offer_separable
-from .stages import Stage, make_stage
 
 # For codes, the side of a tile, unless four times the kernels' reach is more.
 _CODED_TILE = 128
-# Nanoseconds for each stage that an image goes through.
-_STAGE_COST = 1000
+# Nanoseconds for each stage that an image goes through, and to consume one response.
+_STAGE_COST, _RESPONSE_COST = 1000, 0.2
 
 _Engine = Callable[[GaborBank, tuple[int, ...], Grid], list[Offer]]
+
+
+class Stage(NamedTuple):
+    """One engine's share of a scan."""
+
+    offer: Offer
+    #: A `core.Layout`.
+    layout: Any
+    border: str
+    #: Estimated nanoseconds for one image, with the consumer's.
+    cost: float
 
 
 class _Size(NamedTuple):
@@ -59,10 +70,8 @@ def _sizes(bank: GaborBank, indices: tuple[int, ...] | None) -> list[_Size]:
 
 def _engines(method: str, size: _Size) -> tuple[list[_Engine], list[_Engine]]:
     """The engines that `method` allows for separable filters, and for the others."""
-    if method == "fft" or (method == "auto" and not native.variant):
+    if method == "fft":
         return [offer_fft], [offer_fft]
-    if not native.variant:
-        raise InputError(f"method={method!r} needs the compiled core, which is not available")
     if method == "direct":
         return [offer_direct], [offer_direct]
     if method == "separable":
@@ -110,12 +119,12 @@ def _choices(bank: GaborBank, whole: Grid, request: Request, variant: object) ->
     choices: list[_Choice] = []
     for size in _sizes(bank, request.filters):
         grid = whole._replace(reach=size.reach)
-        if request.coded:
+        if request.is_coded:
             # A tile and its padding must fit the longest transform.
             tall, wide = (max(_CODED_TILE, 4 * min(reach, 500)) for reach in size.reach)
             grid = grid._replace(tile=(grid.even(0, tall), grid.even(1, wide)))
         choices.append(_Choice(size, grid, _cheapest(bank, size, grid, request.method)))
-        if len(choices) > 1 and not request.coded and request.method in ("auto", "fft"):
+        if len(choices) > 1 and not request.is_coded and request.method in ("auto", "fft"):
             choices[-2:] = _joined(bank, *choices[-2:])
     return choices
 
@@ -131,20 +140,63 @@ def _joined(bank: GaborBank, first: _Choice, second: _Choice) -> list[_Choice]:
     return [first, second]
 
 
+def _with_folding(
+    bank: GaborBank, choice: _Choice, fold: Fold, request: Request, variant: object
+) -> list[_Choice]:
+    """A choice or, if cheaper, those for the same filters with their kernels folded."""
+    request = request._replace(filters=choice.size.separable + choice.size.others)
+    others = _choices(folded(bank, fold), choice.grid._replace(reach=(0, 0)), request, variant)
+    if sum(_cost(other.offers) for other in others) >= _cost(choice.offers):
+        return [choice]
+    return [
+        other._replace(offers=[for_unfolded(offer, fold) for offer in other.offers])
+        for other in others
+    ]
+
+
 @remembered
 def plan(
-    bank: GaborBank, shape: tuple[int, int], request: Request, border: str, variant: object
+    bank: GaborBank,
+    shape: tuple[int, int],
+    request: Request,
+    needs_planes: bool,
+    bank_border: str,
+    variant: object,
 ) -> list[Stage]:
     """The stages that together give every response to an image of `shape`."""
-    stride = min(request.stride, max(shape))
+    stride, border = min(request.stride, max(shape)), request.border or bank_border
     rows, columns = (lattice_length(side, stride, request.overhang) for side in shape)
-    lattice, halo = (_rounded(rows), _rounded(columns)), int(request.coded)
-    choices = _choices(
-        bank, Grid(lattice, stride, (0, 0), request.form, None, halo), request, variant
-    )
-    centred = bank.zero_sum and border != "constant"
-    return [
-        make_stage(offer, grid._replace(lattice=(rows, columns)), border, centred)
-        for _, grid, offers in choices
-        for offer in offers
-    ]
+    halo = int(request.is_coded)
+    rounded = _rounded(rows), _rounded(columns)
+    whole = Grid(rounded, stride, (0, 0), request.form, needs_planes, None, halo)
+    choices = _choices(bank, whole, request, variant)
+
+    # Folded kernels hold only within the image, and their norms would change the codes' ties.
+    fold = fold_for(shape, border)
+    if fold and request.method == "auto" and not (request.overhang or request.is_coded):
+        choices = [
+            best for one in choices for best in _with_folding(bank, one, fold, request, variant)
+        ]
+
+    stages = []
+    for _, grid, offers in choices:
+        for offer in offers:
+            layout = core.Layout(
+                variant,
+                offer.engine,
+                lattice=(rows, columns),
+                tile=offer.tile,
+                reach=grid.reach,
+                stride=stride,
+                halo=halo,
+                border=BORDERS.index(border),
+                is_centred=bank.zero_sum and border != "constant",
+                form=request.form,
+                writes_output=offer.writes_output,
+                slots=offer.slots,
+                work_floats=offer.work_floats,
+                fft=offer.fft_job() if offer.fft_job else None,
+            )
+            cost = offer.cost + _RESPONSE_COST * rows * columns * offer.filters
+            stages.append(Stage(offer, layout, border, cost))
+    return stages

@@ -1,26 +1,24 @@
-"""Runs a bank over a stack of images, and has a consumer read the responses while in cache."""
+"""Runs a bank over a stack of images: into maps, or past a consumer while they are in cache."""
 
 import math
 import os
-import struct
 import threading
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from .._runtime import native
-from .._runtime.arrays import Array, address_of, aligned
+from .._runtime.arrays import Array, aligned
 from .._runtime.errors import ImageError
+from .._runtime.native import core
 from .._runtime.threads import free_threads, parallel_for, parallel_map
-from ..images.pixels import pixel_range
-from .bank import GaborBank
-from .engine import Request, Tables
-from .planning import plan
-from .records import SCAN, SETTINGS_AT, Call, Layout
-from .stages import Stage
-from .stepping import READABLE, stepper
-from .tiles import folded
+from ..images.pixels import READABLE, pixel_range, readable_copy
+from .bank import BORDERS, GaborBank
+from .engine import Request
+from .planning import Stage, plan
+from .records import FFT
 
 #: `consume(address, out)` runs a kernel over the scan at `address`. Image i goes to `out[i]`.
 Consumer: TypeAlias = Callable[[int, Array], None]
@@ -29,159 +27,149 @@ Consumer: TypeAlias = Callable[[int, Array], None]
 _MAX_PARTS, _PART_COST = 128, 400_000
 # Even one thread returns to Python about this often, so that Ctrl-C gets through.
 _LONGEST_COST = 50_000_000
-# An image whose dtype or layout kernels cannot read is converted whole up to this many pixels, and
+# An image whose dtype or layout the core cannot read is converted whole up to this many pixels, and
 # tile by tile if it is larger.
 _CONVERTED_PIXELS = 2**21
 # What each thread keeps of its buffers between calls.
 _KEPT_BYTES = max(8 << 20, (64 << 20) // (os.cpu_count() or 1))
 
-_SETTINGS = struct.Struct(f"{8 * len(Layout._fields)}s{len(Call._fields)}q")
-_FAILED, _IMAGE = (SCAN.fields[name][1] // 8 for name in ("failed", "image"))  # type: ignore[index]
-
-
-class _Space:
-    """A scan's record, followed by its buffers."""
-
-    def __init__(self, size: int) -> None:
-        self.memory = aligned((size,), np.uint8, np.empty)
-        self.address, self.fields = address_of(self.memory), self.memory.data.cast("q")
-
 
 class _Spaces(threading.local):
-    kept: _Space | None = None
+    """Each thread's space for a scan's buffers."""
 
-    def take(self, size: int) -> _Space:
-        if self.kept and size <= len(self.kept.memory):
-            return self.kept
-        space = _Space(size)
-        if size <= _KEPT_BYTES:
-            self.kept = space
-        return space
+    kept = np.empty(0, np.uint8)
 
 
 _spaces = _Spaces()
 
 
-class _Work(NamedTuple):
-    """One stage of a scan."""
+def _space(size: int) -> Array:
+    space = _spaces.kept
+    if size > len(space):
+        space = aligned((size,), np.uint8, np.empty)
+        if size <= _KEPT_BYTES:
+            _spaces.kept = space
+    return space
 
-    stage: Stage
-    tables: Tables
-    consume: Consumer
-    pooled: bool
 
-    def run(
-        self, source: Array, corner: tuple[int, int], steps: range, out: Array, clear: bool = False
-    ) -> None:
-        """Take some steps. The first pixel of `source` lies at `corner` in the image."""
-        stage, tables, consume, _ = self
-        space = _spaces.take(stage.space)
-        call = Call(
-            stepper(source.dtype).address,
-            tables.address,
-            tables.groups,
-            steps.start,
-            steps.stop,
-            address_of(source),
-            source.strides[0],
-            source.strides[1],
-            source.shape[1],
-            source.shape[2],
-            *corner,
-            address_of(out),
-            out.shape[1],
-            out.nbytes // len(out) * clear,
-        )
-        _SETTINGS.pack_into(space.fields, SETTINGS_AT, stage.packed, *call)
-        consume(space.address, out)
-        if space.fields[_FAILED]:
-            pixel_range(source[space.fields[_IMAGE]])
-            raise ImageError("the pixels are so large that responses could overflow float32")
+@dataclass(frozen=True, slots=True)
+class Sink:
+    """Where responses go. By default each filter has a map of its own in the output.
 
-    def run_on(self, image: Array, steps: range, out: Array) -> Array:
-        """Take some steps on one image of any size and type."""
-        if _is_readable(image):
-            self.run(image[None], (0, 0), steps, out)
-            return out
-        groups = self.tables.groups
-        for tile in range(steps.start // groups, -(-steps.stop // groups)):
-            some = range(max(steps.start, tile * groups), min(steps.stop, (tile + 1) * groups))
-            self.run(*_padded_tile(image, self.stage.layout, tile), some, out)
-        return out
+    A consumer either writes a part of the output that belongs to its tile alone, or `accumulates`
+    into it. Then each part of an image gets a zeroed output of its own, and these are added in an
+    order that no thread count changes.
+    """
 
-    def cover(
-        self, stack: Array, out: Array, accumulates: bool, clear: bool, n_jobs: int | None
-    ) -> None:
-        """Take every step: for small images all at once, and for large ones in parts."""
-        layout, cost, threads = self.stage.layout, self.stage.cost, free_threads(n_jobs)
-        tiles, groups = layout.down * layout.across, self.tables.groups
-        if accumulates:
-            most = cost // max(_PART_COST, 16 * out.nbytes // len(out))
-        else:  # Then parts are only for the threads, and for Ctrl-C to get through.
-            most = min(cost // _PART_COST, max(8 * (threads - 1), cost // _LONGEST_COST))
-        if most <= 1 and _is_readable(stack):
-            self.run(stack, (0, 0), range(len(stack) * tiles * groups), out, clear)
-            return
-        most = min(max(1, most), _MAX_PARTS, tiles if self.pooled else _MAX_PARTS)
-        parts = _parts(tiles, groups, int(most), threads)
-        for at, image in enumerate(stack):
-            if clear:
-                out[at] = 0
-            self._share(image, parts, out[at : at + 1], accumulates, n_jobs)
+    consume: Consumer | None = None
+    accumulates: bool = False
+    #: A `core.Pool`, by which several filters share a map.
+    pool: Any = None
+    #: Whether the output starts from zero.
+    clears: bool = False
 
-    def _share(
-        self, image: Array, parts: list[range], out: Array, accumulates: bool, n_jobs: int | None
-    ) -> None:
-        if not accumulates:
-            parallel_for(len(parts), lambda at: self.run_on(image, parts[at], out), n_jobs)
-            return
-        sums = parallel_map(
-            len(parts), lambda at: self.run_on(image, parts[at], np.full_like(out, 0)), n_jobs
-        )
-        for part in sums:
-            np.add(out, part, out=out)
+
+MAPS = Sink()
 
 
 def scan(
-    stack: Array,
-    bank: GaborBank,
-    request: Request,
-    consume: Consumer,
-    out: Array,
-    n_jobs: int | None,
-    accumulates: bool = False,
-    clear: bool = False,
+    stack: Array, bank: GaborBank, request: Request, sink: Sink, out: Array, n_jobs: int | None
 ) -> None:
-    """Have `consume` read every requested response to the images (n, H, W) of `stack`.
+    """Send every requested response to the images (n, H, W) of `stack` through `sink` to `out`.
 
-    Small images all go in one call, and a large one is shared among threads. A consumer either
-    writes a part of `out` that belongs to its tile alone, or `accumulates` into it. Then each part
-    gets a zeroed `out` of its own, and these are added in an order that no thread count changes.
-    With `clear`, `out` starts from zero.
+    Small images all go in one call, and a large one is shared among threads.
     """
     shape = stack.shape[1:]
-    if not _is_readable(stack) and math.prod(shape) <= _CONVERTED_PIXELS:
-        stack = _readable(stack)
-    stages = plan(bank, shape, request, request.border or bank.border, native.variant)
+    is_readable = _is_readable(stack)
+    if not is_readable and math.prod(shape) <= _CONVERTED_PIXELS:
+        stack = readable_copy(stack)
+        is_readable = True
+    stages = plan(bank, shape, request, sink is not MAPS, bank.border, native.variant)
 
     def run(index: int) -> None:
         stage = stages[index]
-        tables = stage.offer.tables(bank, *stage.offer.arguments)
-        work = _Work(stage, tables, consume, request.pooled)
-        work.cover(stack, out, accumulates, clear and index == 0, n_jobs)
+        tables = stage.offer.tables(bank, *stage.offer.arguments)  # It keeps its groups valid.
+        clears = sink.clears and index == 0
+        if is_readable and _most_parts(stage, sink, out, n_jobs) == 1:
+            steps = len(stack) * stage.layout.tiles * len(tables.groups)
+            _take_steps(stage, tables.groups, stack, (0, 0), 0, steps, sink, out, clears)
+            return
+        for at, image in enumerate(stack):
+            if clears:
+                out[at] = 0
+            _share(stage, tables.groups, image, sink, out[at : at + 1], n_jobs)
 
     # A stage of one tile may be too small to share. Then each thread takes stages of its own.
-    apart = not (accumulates or request.pooled)
-    if len(stages) > 1 and apart and all(map(_is_one_piece, stages)):
+    if len(stages) > 1 and not (sink.accumulates or sink.pool) and all(map(_is_one_piece, stages)):
         parallel_for(len(stages), run, n_jobs)
         return
     for index in range(len(stages)):
         run(index)
 
 
-def _is_one_piece(stage: Stage) -> bool:
+def _take_steps(
+    stage: Stage,
+    groups: Array,
+    stack: Array,
+    corner: tuple[int, int],
+    first: int,
+    last: int,
+    sink: Sink,
+    out: Array,
+    clears: bool = False,
+) -> None:
+    """Take the steps first..last-1. The first pixel of `stack` lies at `corner` in its image."""
     layout = stage.layout
-    return layout.down * layout.across == 1 and not layout.dense and stage.cost > _PART_COST / 2
+    space = _space(layout.space)
+    failed = core.run_scan(
+        layout, groups, stack, corner, first, last, space, out, clears, sink.pool, sink.consume
+    )
+    if failed is not None:
+        pixel_range(stack[failed])
+        raise ImageError("the pixels are so large that responses could overflow float32")
+
+
+def _most_parts(stage: Stage, sink: Sink, out: Array, n_jobs: int | None) -> int:
+    """Into how many parts it pays to cut the work on one image."""
+    most = stage.cost // _PART_COST
+    if most <= 1:
+        return 1
+    if sink.accumulates:  # Each part needs an output of its own.
+        most = min(most, stage.cost // (16 * out.nbytes // len(out)))
+    else:  # Then parts are only for the threads, and for Ctrl-C to get through.
+        most = min(most, max(8 * (free_threads(n_jobs) - 1), stage.cost // _LONGEST_COST))
+    if sink.pool:  # Filters share a map, so one thread must take all the filters of a tile.
+        most = min(most, stage.layout.tiles)
+    return int(min(max(most, 1), _MAX_PARTS))
+
+
+def _share(
+    stage: Stage, groups: Array, image: Array, sink: Sink, out: Array, n_jobs: int | None
+) -> None:
+    """Take every step on one image of any size and type, in parts."""
+    most = _most_parts(stage, sink, out, n_jobs)
+    parts = _parts(stage.layout.tiles, len(groups), most, free_threads(n_jobs))
+
+    def take(index: int, target: Array) -> Array:
+        first, last = parts[index].start, parts[index].stop
+        if _is_readable(image):
+            _take_steps(stage, groups, image[None], (0, 0), first, last, sink, target)
+            return target
+        for tile in range(first // len(groups), -(-last // len(groups))):
+            pixels, corner = _padded_tile(image, stage, tile)
+            steps = max(first, tile * len(groups)), min(last, (tile + 1) * len(groups))
+            _take_steps(stage, groups, pixels[None], corner, *steps, sink, target)
+        return target
+
+    if not sink.accumulates:
+        parallel_for(len(parts), lambda index: take(index, out), n_jobs)
+        return
+    for sums in parallel_map(len(parts), lambda index: take(index, np.full_like(out, 0)), n_jobs):
+        np.add(out, sums, out=out)
+
+
+def _is_one_piece(stage: Stage) -> bool:
+    return stage.cost > _PART_COST / 2 and stage.layout.tiles == 1 and stage.offer.engine != FFT
 
 
 def _parts(tiles: int, groups: int, most: int, threads: int) -> list[range]:
@@ -198,29 +186,21 @@ def _parts(tiles: int, groups: int, most: int, threads: int) -> list[range]:
 
 
 def _is_readable(pixels: Array) -> bool:
-    """Whether kernels can read these pixels in place, with no copy."""
+    """Whether the core can read these pixels in place, with no copy."""
     in_rows = pixels.strides[-1] == pixels.itemsize or pixels.shape[-1] == 1
-    return pixels.dtype in READABLE and in_rows and pixels.flags.aligned
+    return in_rows and pixels.dtype in READABLE and pixels.flags.aligned
 
 
-def _readable(pixels: Array) -> Array:
-    exact = (dtype for dtype in READABLE if np.can_cast(pixels.dtype, dtype))
-    return np.array(pixels, next(exact, np.float64), order="C")
-
-
-def _padded_tile(image: Array, layout: Layout, tile: int) -> tuple[Array, tuple[int, int]]:
-    """A readable copy of all that a tile reads, as a stack of one, and its corner in the image."""
-    places, sides = divmod(tile, layout.across), (layout.tile_rows, layout.tile_columns)
-    reaches, corner, picks = (layout.reach_y, layout.reach_x), [], []
-    for place, side, reach, length in zip(places, sides, reaches, image.shape, strict=True):
-        start = place * (side - 2 * layout.halo) * layout.stride - reach
-        stop = start + (side - 1) * layout.stride + 2 * reach + 1
-        corner.append(start)
-        picks.append(folded(start, stop, length, layout.border))
-    rows, columns = picks
-    if all(np.all(np.diff(some) == 1) and some[0] >= 0 for some in picks):
-        pixels = _readable(image[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1])
+def _padded_tile(image: Array, stage: Stage, tile: int) -> tuple[Array, tuple[int, int]]:
+    """A readable copy of all that a tile reads, and its corner in the image."""
+    window = stage.layout.window(tile)
+    rows, columns = (np.empty(len(positions), np.int64) for positions in window)
+    for positions, length, picks in zip(window, image.shape, (rows, columns), strict=True):
+        core.pixels_at(positions.start, length, BORDERS.index(stage.border), picks)
+    if all(np.all(np.diff(picks) == 1) and picks[0] >= 0 for picks in (rows, columns)):
+        pixels = readable_copy(image[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1])
     else:
-        pixels = _readable(image[np.ix_(rows, columns)])
-        pixels[rows < 0], pixels[:, columns < 0] = 0, 0
-    return pixels[None], (corner[0], corner[1])
+        pixels = readable_copy(image[np.ix_(rows, columns)])
+        pixels[rows < 0] = 0
+        pixels[:, columns < 0] = 0
+    return pixels, (window[0].start, window[1].start)

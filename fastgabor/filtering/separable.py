@@ -14,14 +14,12 @@ import numpy as np
 from .._runtime import native
 from .._runtime.arrays import Array, address_of, round_up
 from .._runtime.cache import remembered
-from .._runtime.pointers import integers
-from .._runtime.simd import LANES
 from .bank import GaborBank
 from .engine import Grid, Offer, Tables, loading_cost
 from .kernels import Gabor
-from .records import COMPLEX, IMAG, PARTS, PHASE, REAL, SIZES
+from .records import COMPLEX, IMAG, LANES, REAL, SEPARABLE, integers
 
-#: fg_pass and fg_family of csrc/core.h.
+#: fg_pass and fg_family of csrc/loops/loops.h.
 PASS = np.dtype(
     [
         ("plane", "i4"),
@@ -150,7 +148,7 @@ def _families(bank: GaborBank, indices: tuple[int, ...], form: int) -> list[_Fam
 
 
 def _block_taps(waves: Array, pitch: int) -> Array:
-    """The taps of `convolve_columns` in csrc/separable.h, as (waves, pairs of rows, 2, 2, 2)."""
+    """The taps of `convolve_columns` in csrc/loops/separable.h, as (waves, pairs of rows, 2, 2, 2)."""
     whole = np.concatenate([waves[:, :0:-1].conj(), waves], axis=1)[:, ::-1]
     span = whole.shape[1] + (_BLOCK_ROWS - 1) * pitch
     weights = np.zeros((len(waves), span, 2), np.complex128)  # Of each row in the upper outputs.
@@ -163,9 +161,7 @@ def _block_taps(waves: Array, pitch: int) -> Array:
 
 
 @remembered
-def _tables(
-    bank: GaborBank, indices: tuple[int, ...], form: int, pitch: int, variant: Any
-) -> Tables:
+def _tables(bank: GaborBank, indices: tuple[int, ...], form: int, pitch: int) -> Tables:
     families = _families(bank, indices, form)
     blocks, jobs = [_block_taps(family.column_taps, pitch) for family in families], []
     for (_, rows, passes, columns, _), taps in zip(families, blocks, strict=True):
@@ -174,7 +170,7 @@ def _tables(
         passing = len(passes), address_of(passes), address_of(taps), dc_taps
         jobs.append((*halves, rows.shape[1], address_of(rows), *passing))
     filters = (family.filters for family in families)
-    return Tables.of(bank, variant.separable, np.array(jobs, FAMILY), filters, (families, blocks))
+    return Tables.of(bank, np.array(jobs, FAMILY), filters, (families, blocks))
 
 
 def offer_separable(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> list[Offer]:
@@ -182,7 +178,7 @@ def offer_separable(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> li
     families, name = _families(bank, indices, grid.form), native.variant.name
     pitch, stride = grid.pitch(0), grid.stride
     floats = math.prod(grid.lattice) * (2 if grid.form == COMPLEX else 1)
-    writes = SIZES < grid.form < PHASE and floats <= _WRITTEN_FLOATS[name]
+    writes = not grid.needs_planes and floats <= _WRITTEN_FLOATS[name]
     rows = max(_LARGE_TILE if writes else _TILE_ROWS * min(pitch, 2), 8 * grid.reach[0])
     height = grid.even(0, max(_BLOCK_ROWS, rows // pitch), _BLOCK_ROWS)
     widest = _LARGE_TILE // stride if writes else min(_TILE_OUTPUTS // height, 1024 // stride)
@@ -200,9 +196,18 @@ def offer_separable(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> li
         taps += (columns + _PASS_COST * len(family.passes)) * blocked * down
         work = max(work, (planes + 1) * (blocked * pitch + 2 * half + 2) * LANES)
     cost = taps * round_up(grid.lattice[1], LANES) * _TAP_COST[name] + loading_cost(grid, tile)
-    if grid.form > SIZES and (not writes or floats * len(indices) > _CACHE_FLOATS):
+    if not grid.needs_planes and (not writes or floats * len(indices) > _CACHE_FLOATS):
         cost += _COPY_COST * floats * len(indices)
-    arguments = indices, grid.form, pitch, native.variant
-    counts = len(indices), max(len(family.filters) for family in families)
-    form = grid.form if writes or grid.form == SIZES else PARTS
-    return [Offer(cost, _tables, arguments, *counts, tile, form, work, follows_twins=True)]
+    return [
+        Offer(
+            SEPARABLE,
+            cost,
+            _tables,
+            (indices, grid.form, pitch),
+            filters=len(indices),
+            slots=max(len(family.filters) for family in families),
+            tile=tile,
+            writes_output=writes,
+            work_floats=work,
+        )
+    ]

@@ -1,4 +1,4 @@
-"""Two-dimensional inverse Fourier transforms that stay in cache.
+"""Plans two-dimensional inverse Fourier transforms that stay in cache.
 
 First the columns are transformed, a *strip* of 16 at a time, so that each has a lane of every
 vector. The results form *bands*, each of which holds every `bands`-th row. Then FFTW starts on a
@@ -11,22 +11,24 @@ estimating takes no time and gives the same numbers in every process.
 
 import ctypes
 import mmap
+import sys
+from functools import cache
+from importlib import machinery, util
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
-from .._runtime import simd
-from .._runtime.arrays import Array, address_of
+from .._runtime.arrays import Array, address_of, aligned, round_up
 from .._runtime.cache import remembered
 from .._runtime.errors import FastGaborError
-from .._runtime.jit import helper, inlined
-from .._runtime.pointers import call, floats, integers
-from .._runtime.simd import LANES
+from .._runtime.native import core
 from .._runtime.threads import process_lock
-from .butterflies import RADIX, ROW_BYTES, join, join_from_fftw, split, twiddles
-from .codelets import SHORT_LENGTHS, finish_columns
+from .records import LANES
+
+RADIX: int = core.RADIX
+#: The lengths that csrc/loops/codelets.h can transform.
+SHORT_LENGTHS = (4, 5, 6, 7, 8, 9, 10, 11, 12, 14, 16, 20, 24)
 
 #: The transform heights and widths in use. Each maps to the factor that radix-8 steps take out of
 #: it, which leaves the length of the short transforms.
@@ -36,7 +38,7 @@ WIDTHS |= dict.fromkeys((384, 640, 768, 896, 1024, 1280, 2048, 4096), RADIX**2)
 
 
 class Shape(NamedTuple):
-    """The sizes of a transform and its buffers. Steps and places count bytes."""
+    """The sizes of a transform and its buffers. Steps and places count floats."""
 
     rows: int
     columns: int
@@ -54,23 +56,47 @@ class Shape(NamedTuple):
     joined_at: int
     end: int
 
-    @classmethod
-    def of(cls, rows: int, columns: int, kept: int) -> "Shape":
-        """For a transform of which the first `kept` rows are wanted."""
-        bands, band_rows = HEIGHTS[rows], -(-kept // HEIGHTS[rows])
-        # Rows a power of two apart fall on the same cache sets. Spare lines separate them.
-        octet_step = 8 * RADIX * (band_rows | 1)
-        steps = octet_step, octet_step * columns // RADIX + 64, 8 * (columns + LANES + 8)
-        sizes = ROW_BYTES * rows, bands * steps[1], band_rows * steps[2], steps[2]
-        return cls(rows, columns, bands, band_rows, WIDTHS[columns], *steps, *accumulate(sizes))
+
+def _shape(rows: int, columns: int, band_rows: int) -> Shape:
+    bands = HEIGHTS[rows]
+    # Rows a power of two apart fall on the same cache sets. Spare lines separate them.
+    octet_step = 2 * RADIX * (band_rows | 1)
+    band_step = octet_step * columns // RADIX + LANES
+    term_step = 2 * (columns + LANES + 8)
+    steps = octet_step, band_step, term_step
+    sizes = 2 * LANES * rows, bands * band_step, band_rows * term_step, term_step
+    return Shape(rows, columns, bands, band_rows, WIDTHS[columns], *steps, *accumulate(sizes))
 
 
-#: A transform's record. The `turns` are the addresses of `twiddles`. `turns_y` has one for each
-#: radix-8 step down the columns, in order. Along the rows, `turns_x` is for the last step and
-#: `short_turns_x` for the one before it.
-TRANSFORM = np.dtype(
-    [*integers(*Shape._fields, "execute", "plan", "turns_x", "short_turns_x"), ("turns_y", "i8", 3)]
-)
+@cache  # There are few lengths, and all their tables take under a megabyte.
+def _twiddles(length: int, lanes: int) -> Array:
+    """The cosine and sine of 2 pi r k / length for r from 1 on, as (k // lanes, r, 2, lanes)."""
+    terms = np.arange(round_up(length // RADIX, lanes)).reshape(-1, 1, lanes)
+    angles = 2 * np.pi * terms * np.arange(1, RADIX)[:, None] / length
+    table = aligned((len(terms), RADIX - 1, 2, lanes), np.float32)
+    table[:, :, 0] = np.cos(angles)
+    table[:, :, 1] = np.sin(angles)
+    return table
+
+
+@cache
+def _pyfftw() -> Any:
+    """pyFFTW's compiled module, without its package.
+
+    The package imports SciPy and Dask for its wrappers, which takes longer than a whole script.
+    """
+    name = "pyfftw.pyfftw"
+    if name in sys.modules:
+        return sys.modules[name]
+    package = util.find_spec("pyfftw")
+    spec = package and machinery.PathFinder.find_spec(name, package.submodule_search_locations)
+    if not (spec and spec.loader):
+        raise FastGaborError("the FFT engine needs pyFFTW: run pip install pyfftw")
+    module = util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    # Cython lists the module there itself. A later import would then not bind it to its package.
+    sys.modules.pop(name, None)
+    return module
 
 
 class _Plan(ctypes.Structure):
@@ -85,86 +111,35 @@ class _Plan(ctypes.Structure):
 
 def _plan(source: Array, target: Array) -> tuple[Any, _Plan]:
     """A plan along the first axis. Any thread may run it on other arrays with the same strides."""
-    import pyfftw  # Slow to import, and the default face features never need it.
-
+    flags = "FFTW_ESTIMATE", "FFTW_DESTROY_INPUT"
     with process_lock:
-        plan = pyfftw.FFTW(
-            source, target, (0,), "FFTW_BACKWARD", ("FFTW_ESTIMATE", "FFTW_DESTROY_INPUT")
-        )
+        plan = _pyfftw().FFTW(source, target, (0,), "FFTW_BACKWARD", flags)
     fields = _Plan.from_address(id(plan))
     if (fields.input, fields.input_data) != (id(plan.input_array), address_of(source)):
-        raise FastGaborError(f"pyFFTW {pyfftw.__version__} is not supported: install 0.15")
+        raise FastGaborError("this version of pyFFTW is not supported: install 0.15")
     return plan, fields
 
 
+def transform(rows: int, columns: int, kept: int) -> Any:
+    """The `core.Transform` of that size, of which the first `kept` rows are wanted."""
+    return _transform(rows, columns, -(-kept // HEIGHTS[rows]))
+
+
 @remembered
-def transform(shape: Shape) -> tuple[Array, Any]:
-    """The record of a transform, and what it points to."""
+def _transform(rows: int, columns: int, band_rows: int) -> Any:
+    shape = _shape(rows, columns, band_rows)
     # Planning does not touch the arrays, so these pages never take memory.
-    work = np.frombuffer(mmap.mmap(-1, shape.end), np.complex64)
+    work = mmap.mmap(-1, 4 * shape.end)
+    short, octets = columns // shape.row_parts, shape.row_parts // RADIX
 
-    def view(at: int, sides: tuple[int, ...], *steps: int) -> Array:
-        return as_strided(work[at // 8 :], sides, steps)
+    def view(at: int, *steps: int) -> Array:
+        sides = short, band_rows, octets, RADIX  # The term, the row, and which part of it.
+        return np.ndarray(sides, np.complex64, work, 4 * at, [4 * step for step in steps])
 
-    short, octets = shape.columns // shape.row_parts, shape.row_parts // RADIX
-    sides = short, shape.band_rows, octets, RADIX  # The term, the row, and which part of it.
     plan, fields = _plan(
-        view(shape.bands_at, sides, octets * shape.octet_step, 8 * RADIX, shape.octet_step, 8),
-        view(shape.terms_at, sides, 8, shape.term_step, 8 * short, 8 * short * octets),
+        view(shape.bands_at, octets * shape.octet_step, 2 * RADIX, shape.octet_step, 2),
+        view(shape.terms_at, 2, shape.term_step, 2 * short, 2 * short * octets),
     )
-    across = [twiddles(shape.columns // by, LANES) for by in (1, RADIX)]
-    down = [twiddles(max(RADIX, shape.rows // RADIX**step), 1) for step in range(3)]
-    turns = *map(address_of, across), [address_of(table) for table in down]
-    return np.array([(*shape, fields.execute, fields.plan, *turns)], TRANSFORM), (
-        plan,
-        across,
-        down,
-    )
-
-
-@helper
-def finish_strip(plan: Any, work: int, strip: int) -> None:
-    """Transform the strip at the start of `work`, which has been split once, into the bands.
-
-    Each part is split just before its first band, while it is still in the first-level cache.
-    """
-    tall, bands = plan.rows // plan.bands, plan.bands
-    target = work + plan.bands_at + 2 * strip * plan.octet_step
-    for band in range(bands):
-        source = work + band * tall * ROW_BYTES
-        if bands == RADIX**3 and band % RADIX**2 == 0:
-            split(source, source, RADIX * tall, plan.turns_y[1])
-        if bands > RADIX and band % RADIX == 0:
-            split(source, source, tall, plan.turns_y[1 + (bands == RADIX**3)])
-        for at in range(0, plan.octet_step // 2, LANES):
-            simd.prefetch_to_write(floats(target + 4 * plan.band_step), at)
-        finish_columns(tall, source, target, plan.octet_step, plan.band_rows)
-        target += plan.band_step
-
-
-@inlined
-def begin_band(plan: Any, work: int, band: int, rows: int) -> int:
-    """Start on a band, if it has any of the first `rows`. Return its first row.
-
-    `finish_row` then gives that row, and every `bands`-th after it.
-    """
-    first, digits, weight = 0, band, 1
-    while weight < plan.bands:  # The radix-8 steps leave the bands in base-8 digit-reversed order.
-        first, digits, weight = first * RADIX + digits % RADIX, digits // RADIX, weight * RADIX
-    if first < rows:
-        source = work + plan.bands_at + band * plan.band_step
-        call(plan.execute, (plan.plan, source, work + plan.terms_at))
-    return first
-
-
-@helper
-def finish_row(plan: Any, work: int, index: int, target: Any) -> None:
-    """Write the band's row `index` to `target`, as (address, gap)."""
-    terms, short = work + plan.terms_at + index * plan.term_step, plan.columns // RADIX
-    none, once = np.int64(0), np.int64(1)
-    if plan.row_parts == RADIX:
-        join_from_fftw((terms, none), target, short, plan.turns_x, once)
-        return
-    joined = work + plan.joined_at, plan.columns + LANES
-    join_from_fftw((terms, none), joined, short // RADIX, plan.short_turns_x, np.int64(RADIX))
-    join(joined, target, short, plan.turns_x, once)
+    down = [_twiddles(max(RADIX, rows // RADIX**step), 1) for step in range(3)]
+    across = [_twiddles(columns // by, LANES) for by in (1, RADIX)]
+    return core.Transform(shape._asdict(), plan, fields.execute, fields.plan, down, across)

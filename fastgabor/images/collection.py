@@ -15,7 +15,7 @@ from .._runtime.checks import check_choice
 from .._runtime.errors import ImageError, InputError
 from .entries import Entry, fetched
 from .large import is_lazy
-from .pixels import as_numbers, check_size, colour_to_gray, could_be_bands
+from .pixels import as_numbers, check_axes, check_size, colour_to_gray, could_be_bands
 from .reading import (
     AS_VIEWED,
     Reading,
@@ -152,6 +152,19 @@ def load_bands(item: Item, axis: int, reading: Reading = AS_VIEWED) -> Array:
     return image[None] if image.ndim == 2 else np.moveaxis(image, axis, 0)
 
 
+def bands_of_files(images: Any) -> Array | None:
+    """(bands, H, W) of a file or picture, (n, bands, H, W) of a list of them, or else None."""
+    if not isinstance(images, list | tuple):
+        return load_bands(images, 0) if is_source(images) else None
+    if not images or not all(map(is_source, images)):
+        return None
+    parts = []
+    for index, item in enumerate(images):
+        with blaming(item, index):
+            parts.append(load_bands(item, 0))
+    return as_numbers(parts, "images", error=ImageError)
+
+
 def load_labels(item: Item) -> Any:
     """A label image (H, W), which may be lazy. A file gives its stored values."""
     item = _fetched(item)
@@ -197,21 +210,6 @@ def as_stack(images: Any, name: str = "images", kinds: str = "buif") -> Array:
     check_axes(stack.shape, name)
     check_size(*stack.shape[-2:])
     return stack
-
-
-def check_axes(shape: tuple[int, ...], name: str = "images") -> None:
-    """Refuse a shape that is not, or may not be, (..., H, W)."""
-    if len(shape) < 2:
-        raise InputError(f"{name} must have shape (H, W) or (..., H, W), not {shape}")
-    if len(shape) > 2 and shape[-1] in (3, 4):
-        raise InputError(
-            f"{name} of shape {shape} looks like colour: convert with fastgabor.to_gray"
-        )
-    if len(shape) > 2 and could_be_bands(shape):
-        raise InputError(
-            f"{name} of shape {shape} looks like bands: give channel_axis, or move them first;"
-            f" pass {name}[..., None, :, :] if they are that narrow"
-        )
 
 
 def to_gray(images: Any, order: str = "rgb") -> Array:

@@ -5,11 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from .._runtime import native
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError, InputError
+from .._runtime.native import core
 
 MAX_PIXELS = 2**32
 LARGEST_VALUE = float(np.finfo(np.float32).max)
+#: The dtypes that the core reads in place, narrowest first. Others are converted.
+READABLE = dict.fromkeys(map(np.dtype, (np.uint8, np.uint16, np.float32, np.float64)))
 
 
 def as_numbers(
@@ -48,6 +52,21 @@ def could_be_bands(shape: tuple[int, ...]) -> bool:
     return bands in (3, 4) or side > bands * (2 if bands <= 16 else 4)
 
 
+def check_axes(shape: tuple[int, ...], name: str = "images") -> None:
+    """Refuse a shape that is not, or may not be, (..., H, W)."""
+    if len(shape) < 2:
+        raise InputError(f"{name} must have shape (H, W) or (..., H, W), not {shape}")
+    if len(shape) > 2 and shape[-1] in (3, 4):
+        raise InputError(
+            f"{name} of shape {shape} looks like colour: convert with fastgabor.to_gray"
+        )
+    if len(shape) > 2 and could_be_bands(shape):
+        raise InputError(
+            f"{name} of shape {shape} looks like bands: give channel_axis, or move them first;"
+            f" pass {name}[..., None, :, :] if they are that narrow"
+        )
+
+
 def check_finite(image: Array) -> None:
     """Refuse pixels that are NaN or do not fit a float32."""
     if image.dtype.kind == "f":
@@ -63,23 +82,42 @@ def pixel_range(image: Array) -> tuple[float, float]:
     return low, high
 
 
+def readable_copy(pixels: Array) -> Array:
+    """A C-contiguous copy, in the first of the core's types that holds the pixels exactly."""
+    exact = (dtype for dtype in READABLE if np.can_cast(pixels.dtype, dtype))
+    return np.array(pixels, next(exact, np.float64), order="C")
+
+
 def luma(colour: Array, order: str = "rgb") -> Array:
-    """float32 (...) from the first three channels of (..., channels), by ITU-R BT.601."""
-    red, green, blue = (colour[..., "rgb".index(letter)] for letter in order[:3])
-    # Whole-number weights keep bytes exact until the one division, so a grey pixel keeps its value.
-    gray = np.multiply(red, 299, dtype=np.float32)
-    gray += np.multiply(green, 587, dtype=np.float32)
-    gray += np.multiply(blue, 114, dtype=np.float32)
-    gray /= 1000
-    return gray
+    """float32 (..., H, W) from the first three channels of (..., H, W, channels), by BT.601."""
+    return _gray(colour, order, None, None)
 
 
-def colour_to_gray(colour: Array, order: str = "rgb") -> Array:
-    """float32 (..., H, W) from (..., H, W, 3 or 4)."""
+def colour_to_gray(colour: Array, order: str = "rgb", window: Any = np.s_[:, :]) -> Array:
+    """float32 (..., H, W) from (..., H, W, 3 or 4), or just the rows and columns of a `window`.
+
+    A fourth channel is the opacity, on white. Where it is zero throughout, it is only padding.
+    """
+    part = colour[..., window[0], window[1], :]
     if colour.shape[-1] == 3:
-        return luma(colour, order)
-    opacity = opacity_of(colour[..., 3], full_scale(colour[..., 3:]))
-    return on_white(luma(colour, order), opacity, full_scale(colour[..., :3]))
+        return luma(part, order)
+    alpha = colour[..., 3]
+    is_used = alpha[..., :1, :1] != 0
+    if not is_used.all():
+        is_used = alpha.any(axis=(-2, -1), keepdims=True)
+    opaque = np.where(is_used, full_scale(colour[..., 3:]), np.float32(0))
+    white = np.full_like(opaque, full_scale(colour[..., :3]))
+    return _gray(part, order, opaque.ravel(), white.ravel())
+
+
+def _gray(colour: Array, order: str, opaque: Array | None, white: Array | None) -> Array:
+    out = np.empty(colour.shape[:-1], np.float32)
+    if colour.dtype not in READABLE or not colour.flags.aligned:
+        colour = colour.astype(np.float32)
+    if out.size:
+        stack = colour.reshape(-1, *colour.shape[-3:])
+        core.gray(native.variant, stack, order[0] == "b", opaque, white, out)
+    return out
 
 
 def opacity_of(alpha: Array, opaque: Any) -> Array:

@@ -3,11 +3,11 @@
 from typing import TypeAlias
 
 import numpy as np
-from PIL import Image
 
 from .._runtime import native
 from .._runtime.arrays import Array
 from .._runtime.cache import remembered
+from .._runtime.native import core
 
 #: A JPEG that is about to be shrunk is decoded at no less than this many times the final size.
 #: The decoder rounds to bytes, and this many pixels are needed to average that away in flat areas.
@@ -41,17 +41,14 @@ def resize(
     height, width = image.shape
     if (height, width) == size and box is None:
         return np.ascontiguousarray(image, np.float32)
-    if native.variant is None:
-        kind = Image.Resampling.LANCZOS if sharp else Image.Resampling.BILINEAR
-        picture = Image.fromarray(np.ascontiguousarray(image, np.float32))
-        return np.array(picture.resize(size[::-1], kind, box))
     if image.dtype.char not in "Bf" or not image.dtype.isnative or not _in_rows(image):
         image = np.array(image, np.float32, order="C")
     left, top, right, bottom = box or (0, 0, width, height)
     down = _weights(height, top, bottom, size[0], sharp)
     across = _weights(width, left, right, size[1], sharp)
     between, out = np.empty((width, size[0]), np.float32), np.empty(size, np.float32)
-    native.variant.resize(image.view(np.uint8), image.itemsize == 1, *down, between, *across, out)
+    is_bytes = image.itemsize == 1
+    core.resize(native.variant, image.view(np.uint8), is_bytes, *down, between, *across, out)
     return out
 
 

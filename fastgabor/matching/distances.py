@@ -1,4 +1,4 @@
-"""Histogram intersection, and the L1 distance behind it: SIMD on bytes, Numba on the rest."""
+"""Histogram intersection, and the L1 distance that gives it for counts."""
 
 import math
 from collections.abc import Callable
@@ -12,6 +12,7 @@ from .._runtime import native, simd
 from .._runtime.arrays import Array, aligned
 from .._runtime.errors import InputError
 from .._runtime.jit import inlined, kernel
+from .._runtime.native import core
 from .._runtime.simd import LANES
 from .._runtime.threads import free_threads, parallel_for
 from ..images.pixels import as_numbers
@@ -63,14 +64,13 @@ def histogram_intersection(a: ArrayLike, b: ArrayLike, *, n_jobs: int | None = N
     both = aligned((len(left) + 1, length), dtype, np.empty)
     both[:-1], both[-1] = left.reshape(len(left), length), 0
     rows, segments = np.arange(len(right)), whole_rows(length)
-    if dtype != np.uint8 or not native.variant:
-        return _in_tasks(
-            partial(_add_in_numba, False), both[:-1], right, rows, segments, 1, n_jobs
-        )[0]
+    if right.dtype.kind == "f":
+        return _in_tasks(_add_minima, both[:-1], right, rows, segments, 1, n_jobs)[0]
     # sum(min(a, b)) = (sum(a) + sum(b) - L1(a, b)) / 2, and a sum is the distance from zero.
     distances = weighted_distances(both, right, rows, segments, 1, n_jobs)[0]
     sums = weighted_distances(both[:-1], both[-1:], np.arange(1), segments, 1, 1)[0]
-    return (sums + distances[-1] - distances[:-1]) >> 1
+    twice = (sums + distances[-1] - distances[:-1]).view(np.uint64)  # It may need the top bit.
+    return (twice >> 1).view(np.int64)
 
 
 def _common_dtype(a: Array, b: Array) -> Any:
@@ -90,7 +90,7 @@ def _common_dtype(a: Array, b: Array) -> Any:
         return np.float32 if dtype.itemsize <= 4 else np.float64
     if int(high) * (a[:1].size or 1) >= 2**63:
         raise InputError(f"counts as large as {high} could overflow their sum")
-    return np.uint8 if high < 2**8 else np.uint16 if high < 2**16 else np.int64
+    return np.min_scalar_type(high)
 
 
 def whole_rows(length: int) -> Array:
@@ -107,11 +107,7 @@ def weighted_distances(
     Each segment, (start, length, weight, plane), is a run of columns whose distance is multiplied
     by `weight` and added to that plane of the result. For speed, sort them by plane and weight.
     """
-    add = (
-        native.variant.distances
-        if a.dtype == np.uint8 and native.variant
-        else partial(_add_in_numba, True)
-    )
+    add = partial(core.add_distances, native.variant)
     return _in_tasks(add, a, b, rows, segments, planes, n_jobs)
 
 
@@ -140,48 +136,40 @@ def _in_tasks(
     return out
 
 
-def _add_in_numba(
-    distance: bool, a: Array, b: Array, rows: Array, segments: Array, out: Array
-) -> None:
-    lane = np.zeros(0, np.uint32 if a.itemsize <= 2 else out.dtype)
-    _add_terms(a, b, rows, segments, distance, lane, out)
+def _add_minima(a: Array, b: Array, rows: Array, segments: Array, out: Array) -> None:
+    """For floats, whose sums would lose small bins if they went by way of a distance."""
+    _add_segments(a, _read_only(b), rows, segments, out[0])
+
+
+def _read_only(array: Array) -> Array:
+    """A user's array may be read-only, and a kernel would be compiled again for that."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 @inlined
-def _term(one: Any, other: Any, distance: bool, lane: Array) -> Any:
-    least = simd.where(one < other, one, other)
-    return simd.convert(
-        simd.where(one < other, other, one) - least if distance else least, lane.dtype
-    )
+def _least(one: Any, other: Any) -> Any:
+    return simd.convert(simd.where(one < other, one, other), np.float64)
 
 
 @kernel
-def _add_terms(
-    a: Array, b: Array, rows: Array, segments: Array, distance: bool, lane: Array, out: Array
-) -> None:
-    """Add to `out` each segment's sum of |a - b| if `distance`, or else of min(a, b).
-
-    `lane` is empty, and only gives the type to add in, which must hold _SEGMENT terms' sum.
-    """
+def _add_segments(a: Array, b: Array, rows: Array, segments: Array, out: Array) -> None:
+    """Add to `out` (rows of a, `rows` of b) each segment's sum of min(a, b)."""
     width = a.shape[1]
-    for segment in segments:
-        first, end, weight, plane = segment[0], segment[0] + segment[1], segment[2], segment[3]
-        for start in range(first, end, _SEGMENT):
-            stop = min(start + _SEGMENT, end)
-            whole = stop - (stop - start) % LANES
-            for j in range(len(rows)):
-                for i in range(0, len(a), 2):
-                    other = min(i + 1, len(a) - 1)
-                    upper = lower = simd.convert(0, lane.dtype)
-                    for k in range(start, whole, LANES):
-                        right = simd.load(b, rows[j] * width + k)
-                        upper += _term(simd.load(a, i * width + k), right, distance, lane)
-                        lower += _term(simd.load(a, other * width + k), right, distance, lane)
-                    for row in range(i, other + 1):
-                        out[plane, row, j] += weight * simd.total(upper if row == i else lower)
-                        for k in range(whole, stop):
-                            least, most = (
-                                min(a[row, k], b[rows[j], k]),
-                                max(a[row, k], b[rows[j], k]),
-                            )
-                            out[plane, row, j] += weight * (most - least if distance else least)
+    for segment in range(len(segments)):
+        start = segments[segment, 0]
+        stop = start + segments[segment, 1]
+        whole = stop - (stop - start) % LANES
+        for j in range(len(rows)):
+            for i in range(0, len(a), 2):
+                other = min(i + 1, len(a) - 1)
+                upper = lower = simd.convert(0, np.float64)
+                for k in range(start, whole, LANES):
+                    right = simd.load(b, rows[j] * width + k)
+                    upper += _least(simd.load(a, i * width + k), right)
+                    lower += _least(simd.load(a, other * width + k), right)
+                for row in range(i, other + 1):
+                    out[row, j] += simd.total(upper if row == i else lower)
+                    for k in range(whole, stop):
+                        out[row, j] += min(a[row, k], b[rows[j], k])

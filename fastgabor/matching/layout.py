@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from .._runtime import simd
-from .._runtime.arrays import Array, aligned
+from .._runtime.arrays import Array, address_of, aligned
 from .._runtime.jit import kernel
+from .._runtime.pointers import pointer
 from ..features.coder import PatternCoder
 from ..learning.block_fld import group_columns
 from ..patterns.histograms import cell_areas
@@ -141,7 +142,7 @@ class Layout:
     @cached_property
     def _upturned_order(self) -> Array:
         """As `_mirror_order`, for the standard descriptor upside down."""
-        order = np.arange(math.prod(self.coder.shape), dtype=np.uint32).reshape(2, 8, 8, 5, 8, 16)
+        order = np.arange(math.prod(self.coder.shape)).reshape(2, 8, 8, 5, 8, 16)
         return order[:, ::-1][..., -np.arange(8) % 8, :].ravel()
 
     def upturn(self, counts: Array, out: Array) -> None:
@@ -165,7 +166,7 @@ class Layout:
             return None
         direct = fits & (turns.round() % 2 == 1)
         partners = np.where(direct.any(axis=1), direct.argmax(axis=1), fits.argmax(axis=1))
-        order = np.arange(math.prod(coder.shape), dtype=np.uint32).reshape(coder.shape)
+        order = np.arange(math.prod(coder.shape)).reshape(coder.shape)
         order = order[:, :, ::-1][:, :, :, partners][
             ..., _mirrored(np.arange(coder.shape[4]), coder.neighbors)
         ]
@@ -202,17 +203,22 @@ _upturn_bins = simd.shuffler(lambda lane, _: lane & 5 | (lane & 2) << 2 | (lane 
 _ANYWHERE, _MIRRORED, _UPTURNED = range(3)
 
 
-@kernel
 def _permute(rows: Array, order: Array, bins_move: int, out: Array) -> None:
-    """out = rows[:, order]; 16 at a time where every histogram's bins move in one known way."""
-    for row in range(len(rows)):
-        if bins_move != _ANYWHERE:
-            for index in range(0, len(order), 16):
-                bins = simd.load(rows, row * len(order) + order[index])
-                mirrored, upturned = _mirror_bins(bins, bins), _upturn_bins(bins, bins)
-                simd.store(
-                    out, row * len(order) + index, mirrored if bins_move == _MIRRORED else upturned
-                )
-        else:
-            for index in range(len(order)):
-                out[row, index] = rows[row, order[index]]
+    """out = rows[:, order]; 16 bytes at a time where every histogram's bins move in one way."""
+    rows = np.ascontiguousarray(rows)
+    if rows.itemsize == 1 and bins_move != _ANYWHERE:
+        _move_histograms(address_of(rows), order, bins_move, out)
+    else:
+        np.take(rows, order, axis=1, out=out, mode="clip")  # The default mode makes a copy.
+
+
+@kernel
+def _move_histograms(rows: int, order: Array, bins_move: int, out: Array) -> None:
+    counts = pointer(rows, np.uint8)
+    for start in range(0, out.size, len(order)):
+        for index in range(0, len(order), 16):
+            bins = simd.load(counts, start + order[index])
+            if bins_move == _MIRRORED:
+                simd.store(out, start + index, _mirror_bins(bins, bins))
+            else:
+                simd.store(out, start + index, _upturn_bins(bins, bins))

@@ -7,7 +7,9 @@ import numpy as np
 
 from .._runtime.arrays import Array, aligned
 from .._runtime.jit import kernel
+from .._runtime.pointers import aligned_floats, floats, keep, pointer, start_of
 from .._runtime.threads import parallel_for
+from .._runtime.widths import Unsigned, item, unsigned
 from .distances import weighted_distances, whole_rows
 from .layout import Layout
 
@@ -75,7 +77,8 @@ class Sketcher:
 
         def work(part: int) -> None:
             some = slice(part * _CHUNK, (part + 1) * _CHUNK)
-            _sketch(cells[some], layout.cells, self._filters, scale, out[some])
+            counts = np.ascontiguousarray(cells[some])
+            _sketch(unsigned(counts), counts.shape, layout.cells, self._filters, scale, out[some])
 
         parallel_for(-(-len(counts) // _CHUNK), work, n_jobs)
         return out.reshape(len(counts), math.prod(self._shape))
@@ -89,30 +92,33 @@ class Sketcher:
 
 
 @kernel
-def _sketch(counts: Array, blocks: Array, filters: Array, scale: float, out: Array) -> None:
+def _sketch(
+    counts: Unsigned, shape: tuple[int, ...], blocks: Array, filters: Array, scale: float, out: Array
+) -> None:
     """Write round(sqrt(scale x a block's counts)) for the chosen `filters`.
 
-    `counts` is (n, patterns, rows, cols, all filters, bins), `blocks` is each cell's block, and
-    `out` is (n, patterns, blocks, filters, bins).
+    The `shape` of `counts` is (n, patterns, rows, cols, all filters, bins), `blocks` is each cell's
+    block, and `out` is (n, patterns, blocks, filters, bins).
     """
-    n_rows, n_columns, n_filters, n_bins = counts.shape[2:]
-    cells = counts.reshape(-1, n_rows, n_columns, n_filters * n_bins)
-    sketches = out.reshape(-1, *out.shape[2:])
-    pooled = np.empty((out.shape[2], n_filters * n_bins), np.float32)
-    for index in range(len(cells)):
-        pooled[:] = 0
+    count, n_patterns, n_rows, n_columns, n_filters, n_bins = shape
+    n_blocks, size = out.shape[2], n_filters * n_bins
+    space = aligned_floats(n_blocks * size)
+    pooled, sketches = floats(start_of(space)), pointer(start_of(out), np.uint8)
+    for index in range(count * n_patterns):
         for row in range(n_rows):
             for column in range(n_columns):
-                block = pooled[blocks[row, column]]
-                for at in range(len(block)):
-                    block[at] += np.float32(cells[index, row, column, at])
-        roots = pooled.reshape(-1)
-        for at in range(len(roots)):
-            roots[at] = np.sqrt(roots[at] * scale) + np.float32(0.5)
-        for block_index in range(len(pooled)):
+                cell = ((index * n_rows + row) * n_columns + column) * size
+                block = blocks[row, column] * size
+                for at in range(size):
+                    pooled[block + at] += item(counts, cell + at, np.float32)
+        for at in range(n_blocks * size):
+            pooled[at] = math.sqrt(pooled[at] * scale) + np.float32(0.5)
+        for block in range(n_blocks):
             for slot in range(len(filters)):
-                start = np.uint64(filters[slot] * n_bins)
+                first = block * size + filters[slot] * n_bins
+                to = ((index * n_blocks + block) * len(filters) + slot) * n_bins
                 for at in range(n_bins):
-                    sketches[index, block_index, slot, at] = np.int32(
-                        pooled[block_index, start + np.uint64(at)]
-                    )
+                    sketches[to + at] = np.int32(pooled[first + at])
+        for at in range(n_blocks * size):
+            pooled[at] = 0
+    keep(space)

@@ -10,6 +10,7 @@ from .._runtime.arrays import Array
 from .._runtime.checks import check_choice, check_integer, check_number
 from .._runtime.jit import inlined, kernel
 from .._runtime.simd import LANES
+from .._runtime.widths import Unsigned, store_first, unsigned
 from ..images.collection import as_stack
 from .circle_codes import METHODS, SIGNS, code_count, settle, take_code, walk_signs
 from .sampling import (
@@ -88,11 +89,15 @@ def local_binary_pattern(
     maps = stack.reshape(-1, *stack.shape[-2:])
     out = np.empty(maps.shape, _code_dtype(points, kind))
     offsets, margin = circle(points, radius), int(radius) + 2
-    compute = _variances if kind == _VAR else _codes
 
     def work(padded: Array, some: slice, rows: slice) -> None:
-        room = new_planes(padded.dtype, margin), new_doubts(padded)
-        compute(padded, margin, rows.start, offsets, kind, room, out[some, rows])
+        # A slab is whole maps, or rows of one map, so its results are contiguous.
+        planes, part = new_planes(padded.dtype, margin), out[some, rows]
+        if kind == _VAR:
+            _variances(padded, margin, rows.start, offsets, planes, part)
+        else:
+            room = planes, new_doubts(padded)
+            _codes(padded, margin, rows.start, offsets, kind, room, unsigned(part), part.shape)
 
     dtype = np.float64 if kind == _VAR else slab_dtype(maps.dtype, points)
     for_each_slab(maps, margin, dtype, work, n_jobs)
@@ -108,9 +113,16 @@ def _code_dtype(points: int, kind: int) -> Any:
 
 @kernel
 def _codes(
-    padded: Array, margin: int, first: int, circle: Array, kind: int, room: _Room, out: Array
+    padded: Array,
+    margin: int,
+    first: int,
+    circle: Array,
+    kind: int,
+    room: _Room,
+    out: Unsigned,
+    shape: tuple[int, int, int],
 ) -> None:
-    count, height, width = out.shape
+    count, height, width = shape
     planes, doubts = room
     for image in range(count):
         for top in range(0, height, STRIP_ROWS):
@@ -123,7 +135,7 @@ def _codes(
                 for y in range(rows):
                     code = take_code(planes, SIGNS + y * LANES, len(circle), kind)
                     at = (image * height + top + y) * width + x
-                    simd.store_first(out, at, simd.convert(code, out.dtype), width - x)
+                    store_first(out, at, code, width - x)
 
 
 @inlined
@@ -146,10 +158,10 @@ _walk_moments = walker(_add_moments)
 
 @kernel
 def _variances(
-    padded: Array, margin: int, first: int, circle: Array, kind: int, room: _Room, out: Array
+    padded: Array, margin: int, first: int, circle: Array, sums: Array, out: Array
 ) -> None:
     count, height, width = out.shape
-    sums, points = room[0], len(circle)
+    points = len(circle)
     for image in range(count):
         for top in range(0, height, STRIP_ROWS):
             rows = min(STRIP_ROWS, height - top)

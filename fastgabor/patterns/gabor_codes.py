@@ -23,12 +23,10 @@ from .._runtime.pointers import (
     pointer,
     record,
     start_of,
-    whole_vectors,
 )
 from .._runtime.simd import LANES
-from ..filtering.polar import magnitude, signed_size, snapped, turns
-from ..filtering.records import PARTS, SCAN, SIZES
-from ..filtering.stepping import advance, parts_at, responses
+from ..filtering.consumers import advance
+from ..filtering.records import POLAR, RESPONSES, SIZES
 from .square import neighbourhood, repeat_edges
 
 PATTERNS = ("lgbp_mag", "lgbp_pha", "re_lgpp", "im_lgpp", "lgxp")
@@ -38,19 +36,6 @@ _LGBP_MAG, _LGBP_PHA, _RE_LGPP, _IM_LGPP, _LGXP = range(len(PATTERNS))
 # on the edges of ranges. Adding this share of the slack, which is well above the rounding error,
 # makes them fall on the upper side.
 _EDGE_SHARE = 1 / 4
-
-
-class Planes(NamedTuple):
-    """The addresses of three padded planes' first pixels, and the `stride` between their rows.
-
-    `sizes` holds each response's `signed_size`. `upper` and `lower` hold the bounds of its phase,
-    or `upper` holds the range that the phase falls in.
-    """
-
-    sizes: int
-    upper: int
-    lower: int
-    stride: int
 
 
 class Comparison(NamedTuple):
@@ -77,80 +62,67 @@ def differs(neighbour: Any, centre: Any, comparison: Comparison) -> Any:
 
 
 def form_for(patterns: Sequence[str], ranges: int) -> int:
-    """The form of responses that these patterns need: SIZES, unless a phase must be computed."""
-    return PARTS if "lgbp_pha" in patterns or ("lgxp" in patterns and ranges != 4) else SIZES
+    """The form of responses that these patterns need: SIZES, unless they need the phase too."""
+    return POLAR if "lgbp_pha" in patterns or ("lgxp" in patterns and ranges != 4) else SIZES
 
 
 @inlined
-def make_planes(scan: Any) -> tuple[Array, Planes]:
-    """An array, and planes in it that fit any tile. A scan of SIZES is read in place instead."""
-    stride = scan.place_step if scan.form == SIZES else whole_vectors(scan.tile_columns + 2)
-    size = ((scan.tile_rows + 3) * stride + 2 * LANES) * (scan.form != SIZES)
-    space = aligned_floats(3 * size)
-    first = start_of(space) + 4 * (stride + LANES)
-    return space, Planes(first, first + 4 * size, first + 8 * size, stride)
-
-
-@inlined
-def _surround(plane: int, stride: int, scan: Any) -> None:
-    box = stride + 1, stride, scan.height, scan.width
-    repeat_edges(floats(plane - 4 * box[0]), box, True, True)
+def new_phase_planes(now: Any) -> Array:
+    """Space for `_write_phases`: two planes like those of the responses, if these have phases."""
+    return aligned_floats(2 * now.turns_gap)
 
 
 @helper
-def with_sizes(scan: Any, planes: Planes) -> Planes:
-    """The planes, with the `signed_size` of the current responses."""
-    sizes, width, stride = (
-        scan.values if scan.form == SIZES else planes.sizes,
-        scan.width,
-        planes.stride,
-    )
-    values, step, gap = responses(scan)
-    tolerance, out = np.float32(scan.tolerance), pointer(sizes, np.int32)
-    for y in range(scan.height * (scan.form != SIZES)):
-        for x in range(0, width, LANES):
-            real, imag = parts_at(values, y * step + x, gap)
-            simd.store(out, y * stride + x, signed_size(real, imag, tolerance))
-    _surround(sizes, stride, scan)
-    return Planes(sizes, planes.upper, planes.lower, stride)
+def surround(now: Any, plane: int) -> None:
+    """Repeat a plane's edges into its margin."""
+    origin = now.row_step + 1
+    box = origin, now.row_step, now.height, now.width
+    repeat_edges(floats(plane - 4 * origin), box, True, True)
 
 
 @helper
-def _write_phases(scan: Any, planes: Planes, ranges: int) -> None:
-    """Write each phase's range or, if `ranges` is 0, its upper and lower bounds in turns."""
-    values, step, gap = responses(scan)
-    tolerance = np.float32(scan.tolerance)
-    upper, lower, width = floats(planes.upper), floats(planes.lower), scan.width
-    for y in range(scan.height):
-        for x in range(0, width, LANES):
-            real, imag = parts_at(values, y * step + x, gap)
-            real, imag = snapped(real, tolerance), snapped(imag, tolerance)
-            size, phase, at = magnitude(real, imag), turns(real, imag), y * planes.stride + x
+def _write_phases(now: Any, upper: int, lower: int, ranges: int) -> None:
+    """Write each phase's range to `upper` or, if `ranges` is 0, its two bounds in turns."""
+    sizes, turns = pointer(now.values, np.int32), floats(now.values + 4 * now.turns_gap)
+    tolerance = np.float32(now.tolerance) / (2 * math.pi)
+    for y in range(now.height):
+        for at in range(y * now.row_step, y * now.row_step + now.width, LANES):
+            size = simd.reinterpret(simd.load(sizes, at) & ~3, np.float32)
+            phase = simd.load(turns, at)
             # The weaker a response, the less its phase is known.
-            slack = simd.where(size > 0, tolerance / (2 * math.pi) / size, 0)
+            slack = simd.where(size > 0, tolerance / size, 0)
             if ranges:
                 level = simd.floor((phase + slack * _EDGE_SHARE) * ranges)
-                simd.store(upper, at, simd.where(level < ranges, level, ranges - 1))
+                simd.store(floats(upper), at, simd.where(level < ranges, level, ranges - 1))
             else:
-                simd.store(upper, at, phase + slack)
-                simd.store(lower, at, phase - slack)
-    _surround(planes.upper, planes.stride, scan)
+                simd.store(floats(upper), at, phase + slack)
+                simd.store(floats(lower), at, phase - slack)
+    surround(now, upper)
 
 
-@inlined
-def comparison_for(scan: Any, planes: Planes, pattern: int, ranges: int) -> Comparison:
-    """A pattern's comparison for the current responses, once their sizes are written."""
-    neighbours = centres = planes.sizes
-    bits = 1 if pattern == _RE_LGPP else 2 if pattern == _IM_LGPP else 3 * (pattern == _LGXP)
-    if pattern == _LGBP_PHA or (pattern == _LGXP and ranges != 4):
-        _write_phases(scan, planes, ranges * (pattern == _LGXP))
-        neighbours, centres, bits = (
-            planes.upper,
-            planes.upper if bits else planes.lower,
-            -min(bits, 1),
-        )
-    slack = scan.tolerance * (pattern == _LGBP_MAG)
-    return Comparison(neighbours, centres, planes.stride, np.int32(bits), np.float32(slack))
+@helper
+def comparison_for(now: Any, phase_planes: int, pattern: int, ranges: int) -> Comparison:
+    """A pattern's comparison for the current responses, once `surround` has had their sizes."""
+    upper = phase_planes + 4 * (now.row_step + LANES)
+    lower = upper + 4 * now.turns_gap
+    neighbours = centres = now.values
+    bits, slack = 0, 0.0
+    if pattern == _LGBP_MAG:
+        slack = now.tolerance
+    elif pattern == _RE_LGPP:
+        bits = 1
+    elif pattern == _IM_LGPP:
+        bits = 2
+    elif pattern == _LGXP and ranges == 4:
+        bits = 3
+    elif pattern == _LGXP:
+        neighbours = centres = upper
+        bits = -1
+        _write_phases(now, upper, lower, ranges)
+    else:
+        neighbours, centres = upper, lower
+        _write_phases(now, upper, lower, 0)
+    return Comparison(neighbours, centres, now.row_step, np.int32(bits), np.float32(slack))
 
 
 def coder(holds: Any) -> Any:
@@ -188,18 +160,18 @@ def write_codes(
     address: int, patterns: Array, neighbors: int, ranges: int, out: int, steps: Any
 ) -> None:
     """Consume a scan: write uint8 codes at `out`, with `steps` (image, pattern, filter, row)."""
-    scan = record(address, SCAN)
-    space, planes = make_planes(scan)
+    now = record(address, RESPONSES)
+    phase_planes = new_phase_planes(now)
     while advance(address):
-        planes = with_sizes(scan, planes)
-        start = scan.first_row * planes.stride + scan.first_column
-        box = scan.last_row - scan.first_row, scan.last_column - scan.first_column
-        corner = (scan.top + scan.first_row) * steps[3] + scan.left + scan.first_column
+        surround(now, now.values)
+        start = now.first_row * now.row_step + now.first_column
+        box = now.last_row - now.first_row, now.last_column - now.first_column
+        corner = (now.top + now.first_row) * steps[3] + now.left + now.first_column
         for index in range(len(patterns)):
-            to = out + scan.image * steps[0] + index * steps[1] + scan.filter * steps[2] + corner
-            how = comparison_for(scan, planes, patterns[index], ranges)
+            to = out + now.image * steps[0] + index * steps[1] + now.filter * steps[2] + corner
+            how = comparison_for(now, start_of(phase_planes), patterns[index], ranges)
             if how.bits:
                 _write_differing(how, start, box, neighbors, to, steps[3])
             else:
                 _write_at_least(how, start, box, neighbors, to, steps[3])
-    keep(space)
+    keep(phase_planes)

@@ -1,8 +1,9 @@
 """Counts the local Gabor patterns of a scan by cell, without ever storing a map of codes.
 
-A tile is cut into *ribbons* of rows, each within one row of cells. With 4 neighbours, the
-comparisons go straight into counters for each column of a ribbon, which are then added up by cell.
-With 8, the codes index a table for each cell of the ribbon.
+A tile is cut into *ribbons* of rows, and each ribbon into *pieces*. A piece lies within one cell,
+and is small enough for its counts to fit bytes. With 4 neighbours, the comparisons go straight into
+counters for each column of a ribbon, which are then added up by piece. With 8, the codes index a
+table for each piece.
 """
 
 from typing import Any, NamedTuple
@@ -23,61 +24,73 @@ from .._runtime.pointers import (
     whole_vectors,
 )
 from .._runtime.simd import LANES, NATIVE_LANES
-from ..filtering.records import SCAN, SIZES
-from ..filtering.stepping import advance, is_new_tile
+from .._runtime.widths import Unsigned, add_to
+from ..filtering.consumers import advance
+from ..filtering.records import RESPONSES
 from .gabor_codes import (
     Comparison,
     at_least,
     coder,
     comparison_for,
     differs,
-    make_planes,
-    with_sizes,
+    new_phase_planes,
+    surround,
 )
-from .histograms import NIBBLE_ROWS, add_columns, store_tally, tally
+from .histograms import BYTE_COLUMNS, NIBBLE_ROWS, add_columns, store_tally, tally
 from .square import neighbourhood
 
 
 class _Cuts(NamedTuple):
-    """Pieces along one axis of a tile, as the addresses of two tables of intp."""
+    """The parts along one axis of a tile."""
 
     number: int
-    #: Where each begins among the tile's own pixels, and where the last ends.
-    edges: int
-    #: How far each one's cell lies from the first cell's counts.
-    places: int
+    #: Points to where each begins among the tile's own pixels, and to where the last ends.
+    edges: Any
+    #: Points to how far each one's cell lies from the first cell's counts.
+    places: Any
 
 
 class _Work(NamedTuple):
-    """The tile's own pixels, without its margin, and the addresses of buffers for counting them."""
+    """The tile's own pixels, without its margin."""
 
     #: The first own pixel's position in the planes, and the number of own pixels in a row.
     start: int
     width: int
     down: _Cuts
     across: _Cuts
-    #: Counters for two patterns, or a ribbon's codes.
-    first: int
-    second: int
-    #: For each column, where its table begins, as int32.
-    tables: int
 
 
-@inlined
-def _cut(edges: Array, first: int, last: int, longest: int, step: int, out: Array) -> _Cuts:
-    """Cut first..last-1 at the cells' `edges`, and into pieces no longer than `longest`."""
+@helper
+def _cut(edges: Array, first: int, last: int, longest: int, step: int, space: int) -> _Cuts:
+    """Cut first..last-1 at the cells' `edges`, and into parts no longer than `longest`."""
+    starts = pointer(space, np.int64)
+    places = pointer(space + 8 * (last - first + 1), np.int64)
     count, at = 0, first
     while at < last:
         cell = at * (len(edges) - 1) // edges[-1]
-        out[0, count], out[1, count] = at - first, cell * step
-        count, at = count + 1, min(at + longest, edges[cell + 1], last)
-    out[0, count] = last - first
-    return _Cuts(count, start_of(out[0]), start_of(out[1]))
+        starts[count] = at - first
+        places[count] = cell * step
+        count += 1
+        at = min(min(at + longest, last), edges[cell + 1])
+    starts[count] = last - first
+    return _Cuts(count, starts, places)
 
 
 @inlined
-def _tables_of(cuts: _Cuts) -> tuple[Any, Any]:
-    return pointer(cuts.edges, np.intp), pointer(cuts.places, np.intp)
+def _new_cuts(now: Any) -> Array:
+    """Space for `_cut_tile`."""
+    return aligned_floats(4 * (now.tile_rows + now.tile_columns + 2))
+
+
+@helper
+def _cut_tile(now: Any, row_edges: Array, column_edges: Array, cell_size: int, space: int) -> _Work:
+    top, bottom = now.top + now.first_row, now.top + now.last_row
+    left, right = now.left + now.first_column, now.left + now.last_column
+    row_size = (len(column_edges) - 1) * cell_size
+    down = _cut(row_edges, top, bottom, NIBBLE_ROWS, row_size, space)
+    space += 16 * (now.tile_rows + 1)
+    across = _cut(column_edges, left, right, BYTE_COLUMNS, cell_size, space)
+    return _Work(now.first_row * now.row_step + now.first_column, right - left, down, across)
 
 
 def _column_counter(first: Any, second: Any = None) -> Any:
@@ -86,8 +99,8 @@ def _column_counter(first: Any, second: Any = None) -> Any:
     one, two = (neighbourhood(holds, simd.load_native)[0] for holds in (first, second or first))
 
     @helper
-    def count(how: Comparison, other: Comparison, work: _Work) -> None:
-        plane, stride, rows = floats(how.neighbours), how.stride, _tables_of(work.down)[0]
+    def count(how: Comparison, other: Comparison, work: _Work, counters: tuple[int, int]) -> None:
+        plane, stride, rows = floats(how.neighbours), how.stride, work.down.edges
         centres, size = plane if both else floats(how.centres), 16 * whole_vectors(work.width)
         zero = simd.like(simd.reinterpret(simd.load_native(plane, 0), np.uint32), 0)
         for x in range(0, work.width, NATIVE_LANES):
@@ -101,9 +114,9 @@ def _column_counter(first: Any, second: Any = None) -> Any:
                     if both:
                         twos = tally(twos, two(plane, at, stride, centre, other))
                     at = stepped(at, stride)
-                store_tally(ones, pointer(work.first + ribbon * size, np.uint8), x)
+                store_tally(ones, pointer(counters[0] + ribbon * size, np.uint8), x)
                 if both:
-                    store_tally(twos, pointer(work.second + ribbon * size, np.uint8), x)
+                    store_tally(twos, pointer(counters[1] + ribbon * size, np.uint8), x)
 
     return count
 
@@ -113,29 +126,83 @@ _count_both = _column_counter(at_least, differs)
 
 
 @helper
-def _add_counters(counters: int, work: _Work, counts: Array, at: int) -> None:
+def _add_counters(counters: int, work: _Work, counts: Unsigned, at: int) -> None:
     """Add the columns' counters to the counts of their cells."""
-    (columns, column_places), row_places = _tables_of(work.across), _tables_of(work.down)[1]
+    columns, places = work.across.edges, work.across.places
     for ribbon in range(work.down.number):
         sums = pointer(counters + 16 * ribbon * whole_vectors(work.width), np.uint8)
-        row, first = at + row_places[ribbon], 0
-        for cell in range(work.across.number):
-            last = columns[cell + 1]
-            add_columns(sums, first, last, counts, row + column_places[cell])
+        row, first = at + work.down.places[ribbon], 0
+        for piece in range(work.across.number):
+            last = columns[piece + 1]
+            add_to(counts, row + places[piece], add_columns(sums, first, last))
             first = last
+
+
+@kernel
+def count_fours(
+    address: int,
+    patterns: Array,
+    ranges: int,
+    row_edges: Array,
+    column_edges: Array,
+    n_filters: int,
+    counts: Unsigned,
+) -> None:
+    """Consume a scan: add to counts (images, patterns, cell rows, cell columns, filters, 16)."""
+    now = record(address, RESPONSES)
+    cell_size = n_filters * 16
+    pattern_size = (len(row_edges) - 1) * (len(column_edges) - 1) * cell_size
+    phase_planes, cuts = new_phase_planes(now), _new_cuts(now)
+    most_ribbons = min(len(row_edges) + now.tile_rows // NIBBLE_ROWS, now.tile_rows)
+    size = 4 * most_ribbons * whole_vectors(now.tile_columns)
+    space = aligned_floats(2 * size)
+    counters = start_of(space), start_of(space) + 4 * size
+
+    work = _cut_tile(now, row_edges, column_edges, cell_size, start_of(cuts))
+    while advance(address):
+        if now.is_new_tile:
+            work = _cut_tile(now, row_edges, column_edges, cell_size, start_of(cuts))
+        surround(now, now.values)
+        index = 0
+        while index < len(patterns):
+            at = (now.image * len(patterns) + index) * pattern_size + now.filter * 16
+            how = comparison_for(now, start_of(phase_planes), patterns[index], ranges)
+            index += 1
+            if how.bits:
+                _count_differing(how, how, work, counters)
+            elif now.turns_gap == 0 and index < len(patterns):
+                # The next pattern compares the signs in the same plane, so it shares the loads.
+                other = comparison_for(now, start_of(phase_planes), patterns[index], ranges)
+                _count_both(how, other, work, counters)
+                _add_counters(counters[1], work, counts, at + pattern_size)
+                index += 1
+            else:
+                _count_at_least(how, how, work, counters)
+            _add_counters(counters[0], work, counts, at)
+    keep((phase_planes, cuts, space))
+
+
+class _Tables(NamedTuple):
+    """For 8 neighbours, the addresses of the buffers that count a ribbon."""
+
+    #: For each column, where its table begins, and then for each pixel its place there, as int32.
+    starts: int
+    places: int
+    #: 256 bytes each.
+    tables: int
 
 
 def _indexer(holds: Any) -> Any:
     code_at = coder(holds)
 
     @helper
-    def index(how: Comparison, start: int, height: int, work: _Work) -> None:
+    def index(how: Comparison, start: int, height: int, width: int, space: _Tables) -> None:
         """Write, one after another, the place in the tables of each code in a ribbon."""
-        to = work.first
-        for x in range(0, work.width, LANES):
-            tables, at = simd.load(pointer(work.tables, np.int32), x), start + x
+        to = space.places
+        for x in range(0, width, LANES):
+            starts, at = simd.load(pointer(space.starts, np.int32), x), start + x
             for _ in range(height):
-                simd.store(pointer(to, np.int32), 0, code_at(how, at, 8, tables))
+                simd.store(pointer(to, np.int32), 0, code_at(how, at, 8, starts))
                 at, to = stepped(at, how.stride), to + 4 * LANES
 
     return index
@@ -145,89 +212,78 @@ _index_at_least, _index_differing = _indexer(at_least), _indexer(differs)
 
 
 @inlined
-def _assign_tables(work: _Work) -> None:
+def _assign_tables(work: _Work, space: _Tables) -> None:
     """Choose the table that each column is counted in.
 
     Neighbouring columns often have the same code, and each increment would wait for the last. So a
-    cell has two tables, which its columns use in turn. Lanes past the tile's width count in two
-    spare tables, after the last cell's.
+    piece has two tables, which its columns use in turn. Lanes past the tile's width count in the
+    first two tables of all, which are never read.
     """
-    columns, out = _tables_of(work.across)[0], pointer(work.tables, np.int32)
-    cell = 0
+    starts, piece = pointer(space.starts, np.int32), 0
     for x in range(whole_vectors(work.width)):
-        cell += cell < work.across.number and x == columns[cell + 1]
-        out[x] = 256 * (2 * cell + x % 2)
+        starts[x] = 256 * (x % 2)
+        if x < work.width:
+            piece += x == work.across.edges[piece]
+            starts[x] += 512 * piece
 
 
 @helper
-def _count_by_tables(how: Comparison, work: _Work, tables: Array, counts: Array, at: int) -> None:
-    (rows, row_places), column_places = _tables_of(work.down), _tables_of(work.across)[1]
-    codes, line = pointer(work.first, np.uint32), 64 // counts.itemsize
+def _count_by_tables(
+    how: Comparison, work: _Work, space: _Tables, counts: Unsigned, at: int
+) -> None:
+    rows, pieces = work.down.edges, work.across.places
+    places, tables = pointer(space.places, np.uint32), pointer(space.tables, np.uint8)
+    count_bytes, size = pointer(counts[0], np.uint8), counts[1]
     for ribbon in range(work.down.number):
         start, height = work.start + rows[ribbon] * how.stride, rows[ribbon + 1] - rows[ribbon]
-        for cell in range(work.across.number):
-            for code in range(0, 256, line):
-                simd.prefetch_to_write(counts, at + row_places[ribbon] + column_places[cell] + code)
+        row = at + work.down.places[ribbon]
+        for piece in range(work.across.number):
+            for line in range(0, 256 * size, 64):
+                simd.prefetch_to_write(count_bytes, (row + pieces[piece]) * size + line)
         if how.bits:
-            _index_differing(how, start, height, work)
+            _index_differing(how, start, height, work.width, space)
         else:
-            _index_at_least(how, start, height, work)
-        for place in range(height * whole_vectors(work.width)):
-            tables[codes[place]] += 1
-        for cell in range(work.across.number):
-            for code in range(0, 256, line):
-                first, to = 512 * cell + code, at + row_places[ribbon] + column_places[cell] + code
+            _index_at_least(how, start, height, work.width, space)
+        for pixel in range(height * whole_vectors(work.width)):
+            tables[places[pixel]] += 1
+        for piece in range(work.across.number):
+            for code in range(0, 256, 64):
+                first = 512 * (piece + 1) + code
                 both = simd.load_line(tables, first) + simd.load_line(tables, first + 256)
-                simd.store(counts, to, simd.load_line(counts, to) + both)
+                add_to(counts, row + pieces[piece] + code, both)
                 simd.store(tables, first, simd.like(both, 0))
                 simd.store(tables, first + 256, simd.like(both, 0))
 
 
 @kernel
-def count_codes(
-    address: int, patterns: Array, ranges: int, row_edges: Array, column_edges: Array, out: Array
+def count_eights(
+    address: int,
+    patterns: Array,
+    ranges: int,
+    row_edges: Array,
+    column_edges: Array,
+    n_filters: int,
+    counts: Unsigned,
 ) -> None:
-    """Consume a scan: add to counts (images, patterns, cell rows, cell columns, filters, bins)."""
-    scan, counts = record(address, SCAN), out.reshape(-1)
-    _, n_patterns, n_rows, n_columns, n_filters, n_bins = out.shape
-    space, planes = make_planes(scan)
-    stride, cell_size = planes.stride, n_filters * n_bins
-    pattern_size = n_rows * n_columns * cell_size
-
-    cuts = np.empty((2, 2, max(scan.tile_rows, scan.tile_columns) + 1), np.intp)
-    most_ribbons = min(n_rows + 1 + scan.tile_rows // NIBBLE_ROWS, scan.tile_rows)
-    size = stride * max(4 * most_ribbons, NIBBLE_ROWS)
-    buffers = aligned_floats(2 * size + stride)
+    """`count_fours` for 8 neighbours, and so 256 bins."""
+    now = record(address, RESPONSES)
+    cell_size = n_filters * 256
+    pattern_size = (len(row_edges) - 1) * (len(column_edges) - 1) * cell_size
+    phase_planes, cuts = new_phase_planes(now), _new_cuts(now)
+    width = whole_vectors(now.tile_columns)
+    most_pieces = min(len(column_edges) + width // BYTE_COLUMNS, width)
+    buffers = aligned_floats((1 + NIBBLE_ROWS) * width + 128 * (most_pieces + 1))
     first = start_of(buffers)
-    tables = np.zeros(512 * (min(n_columns, stride) + 1) * (n_bins == 256), out.dtype)
-    work = _Work(0, 0, _Cuts(0, 0, 0), _Cuts(0, 0, 0), first, first + 4 * size, first + 8 * size)
+    space = _Tables(first, first + 4 * width, first + 4 * (1 + NIBBLE_ROWS) * width)
 
+    work = _cut_tile(now, row_edges, column_edges, cell_size, start_of(cuts))
     while advance(address):
-        if is_new_tile(scan):
-            top, bottom = scan.top + scan.first_row, scan.top + scan.last_row
-            left, right = scan.left + scan.first_column, scan.left + scan.last_column
-            down = _cut(row_edges, top, bottom, NIBBLE_ROWS, n_columns * cell_size, cuts[0])
-            across = _cut(column_edges, left, right, right - left, cell_size, cuts[1])
-            start = scan.first_row * stride + scan.first_column
-            work = _Work(start, right - left, down, across, work.first, work.second, work.tables)
-            _assign_tables(work)
-            tables[:] = 0  # The last tile's spare lanes have left their counts.
-        planes, index = with_sizes(scan, planes), 0
-        while index < n_patterns:
-            at = (scan.image * n_patterns + index) * pattern_size + scan.filter * n_bins
-            how = comparison_for(scan, planes, patterns[index], ranges)
-            index += 1
-            if n_bins == 256:
-                _count_by_tables(how, work, tables, counts, at)
-                continue
-            if how.bits:
-                _count_differing(how, how, work)
-            elif scan.form == SIZES and index < n_patterns:
-                # The next pattern compares the signs in the same plane, so it shares the loads.
-                _count_both(how, comparison_for(scan, planes, patterns[index], ranges), work)
-                _add_counters(work.second, work, counts, at + pattern_size)
-                index += 1
-            else:
-                _count_at_least(how, how, work)
-            _add_counters(work.first, work, counts, at)
-    keep((space, cuts, buffers))
+        if now.is_new_tile:
+            work = _cut_tile(now, row_edges, column_edges, cell_size, start_of(cuts))
+            _assign_tables(work, space)
+        surround(now, now.values)
+        for index in range(len(patterns)):
+            at = (now.image * len(patterns) + index) * pattern_size + now.filter * 256
+            how = comparison_for(now, start_of(phase_planes), patterns[index], ranges)
+            _count_by_tables(how, work, space, counts, at)
+    keep((phase_planes, cuts, buffers))

@@ -10,10 +10,11 @@ from .._runtime.arrays import Array
 from .._runtime.cache import remembered
 from .._runtime.checks import check_integer, check_pair
 from .._runtime.errors import InputError
-from .._runtime.jit import inlined, kernel
-from .._runtime.pointers import stepped
+from .._runtime.jit import helper, inlined, kernel
+from .._runtime.pointers import aligned_floats, keep, pointer, start_of, stepped
 from .._runtime.simd import LANES, NATIVE_LANES
 from .._runtime.threads import process_lock
+from .._runtime.widths import Unsigned, add_to, item, unsigned
 from ..images.collection import as_stack
 from .slabs import for_each_slab
 
@@ -24,6 +25,8 @@ UNSHIFTED = np.zeros(1, np.intp)
 
 #: The most rows that can be counted before a counter of four bits overflows.
 NIBBLE_ROWS = 15
+#: The most columns of that height whose counts fit a byte.
+BYTE_COLUMNS = 255 // NIBBLE_ROWS
 
 _LOW_NIBBLES = np.uint64(0x0F0F0F0F0F0F0F0F)
 
@@ -104,7 +107,6 @@ def block_histograms(
     return out.reshape(*stack.shape[:-2], *grid, n_bins)
 
 
-@kernel
 def count_cells(
     codes: Array,
     filters: Array,
@@ -121,38 +123,56 @@ def count_cells(
     first four count, and the maps start at its pixel (y, x). For each of the rising `shifts`,
     a pixel takes the code that many columns to its right.
     """
+    maps, counts = unsigned(codes), unsigned(out)
+    _count_cells(maps, codes.shape, filters, row_edges, column_edges, box, shifts, counts, out.shape)
+
+
+@kernel
+def _count_cells(
+    codes: Unsigned,
+    codes_shape: tuple[int, ...],
+    filters: Array,
+    row_edges: Array,
+    column_edges: Array,
+    box: tuple[int, int, int, int, int, int],
+    shifts: Array,
+    counts: Unsigned,
+    shape: tuple[int, ...],
+) -> None:
     top, bottom, left, right, y0, x0 = box
-    n_shifts, n_patterns, n_rows, n_columns, n_filters, n_bins = out.shape
-    stride, flat, counts = codes.shape[3], codes.reshape(-1), out.reshape(-1)
-    span = right - left + shifts[-1] - shifts[0]
-    sums = np.empty((span + LANES) * 16 if n_bins == 16 else 0, np.uint8)
-    edges = np.minimum(np.maximum(column_edges, left), right) - left
-    cell_size = n_filters * n_bins
+    n_shifts, n_patterns, n_rows, n_columns, n_filters, n_bins = shape
+    _, _, map_rows, stride = codes_shape
+    span, cell_size = right - left + shifts[-1] - shifts[0], n_filters * n_bins
+    space = aligned_floats(4 * (span + LANES) if n_bins == 16 else 0)
+    sums = pointer(start_of(space), np.uint8)
     for index in range(n_patterns * len(filters)):
         pattern, slot = divmod(index, len(filters))
-        origin = (index * codes.shape[2] - y0) * stride + left - x0 + shifts[0]
+        origin = (index * map_rows - y0) * stride + left - x0 + shifts[0]
         for row in range(n_rows):
             last = min(row_edges[row + 1], bottom)
             for y in range(max(row_edges[row], top), last, NIBBLE_ROWS):
                 start, height = origin + y * stride, min(NIBBLE_ROWS, last - y)
                 if n_bins == 16:
-                    _count_columns(flat, start, stride, height, span, sums)
+                    _count_columns(pointer(codes[0], np.uint8), start, stride, height, span, sums)
                 for shift in range(n_shifts):
-                    moved = shifts[shift] - shifts[0]
+                    moved = shifts[shift] - shifts[0] - left
                     cell = ((shift * n_patterns + pattern) * n_rows + row) * n_columns
                     at = cell * cell_size + filters[slot] * n_bins
-                    if n_bins == 16:
-                        for column in range(n_columns):
-                            first, stop = edges[column] + moved, edges[column + 1] + moved
-                            add_columns(sums, first, stop, counts, at + column * cell_size)
-                    else:
-                        _scatter(flat, start + moved, stride, height, edges, counts, at, cell_size)
+                    for column in range(n_columns):
+                        first = max(column_edges[column], left) + moved
+                        stop = min(column_edges[column + 1], right) + moved
+                        if n_bins != 16:
+                            _scatter(codes, start + first, stride, height, stop - first, counts, at)
+                        while n_bins == 16 and first < stop:
+                            end = min(first + BYTE_COLUMNS, stop)
+                            add_to(counts, at, add_columns(sums, first, end))
+                            first = end
+                        at += cell_size
+    keep(space)
 
 
 @inlined
-def _count_columns(
-    codes: Array, start: int, stride: int, height: int, width: int, sums: Array
-) -> None:
+def _count_columns(codes: Any, start: int, stride: int, height: int, width: int, sums: Any) -> None:
     """Give each column 16 counts, as bytes.
 
     A 64-bit word holds 16 counters of four bits, so up to 15 rows are counted with one shift
@@ -198,33 +218,25 @@ def store_tally(counters: Any, sums: Any, x: int) -> None:
 
 
 @inlined
-def add_columns(sums: Any, first: int, last: int, counts: Array, at: int) -> None:
-    """Add the 16 counts of each of the columns first..last-1 to those at `counts[at]`."""
-    even = odd = simd.convert(0, counts.dtype)
+def add_columns(sums: Any, first: int, last: int) -> Any:
+    """The 16 counts of the columns first..last-1 together, which are at most BYTE_COLUMNS."""
+    even = odd = simd.convert(0, np.uint8)
     place, stop = 16 * first, 16 * last
     if (last - first) & 1:
-        odd, place = simd.convert(simd.load(sums, place), counts.dtype), place + 16
+        odd = simd.load(sums, place)
+        place += 16
     while place < stop:
-        even += simd.convert(simd.load(sums, place), counts.dtype)
-        odd += simd.convert(simd.load(sums, place + 16), counts.dtype)
+        even += simd.load(sums, place)
+        odd += simd.load(sums, place + 16)
         place = stepped(place, 32)
-    simd.store(counts, at, simd.load(counts, at) + even + odd)
+    return even + odd
 
 
-@inlined
+@helper
 def _scatter(
-    codes: Array,
-    start: int,
-    stride: int,
-    height: int,
-    edges: Array,
-    counts: Array,
-    at: int,
-    step: int,
+    codes: Unsigned, start: int, stride: int, height: int, width: int, counts: Unsigned, at: int
 ) -> None:
-    """Add the counts of `height` rows of codes to the cells at `counts[at]`, `[at + step]`..."""
-    for column in range(len(edges) - 1):
-        cell = np.uint64(at + column * step)
-        for y in range(height):
-            for x in range(edges[column], edges[column + 1]):
-                counts[cell + np.uint64(codes[np.uint64(start + y * stride + x)])] += 1
+    """Add the counts of a rectangle of codes to those from `counts[at]` on."""
+    for y in range(height):
+        for place in range(start + y * stride, start + y * stride + width):
+            add_to(counts, at + item(codes, place, np.int64), 1)

@@ -3,17 +3,17 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._runtime import simd
-from .._runtime.arrays import Array
+from .._runtime import native
+from .._runtime.arrays import Array, round_up
 from .._runtime.checks import check_integer
-from .._runtime.jit import kernel
-from .._runtime.simd import LANES
-from ..filtering.polar import load_parts, turns
+from .._runtime.errors import InputError
+from .._runtime.native import core
+from .._runtime.threads import parallel_for
 from ..images.pixels import as_numbers
-from .slabs import for_each_slab
 
 MAX_RANGES = 65536
-_ROW = 4096
+# Responses are taken in runs that stay in cache. Waking a thread costs more than a few of them.
+_RUN, _PARALLEL_RUNS = 2**15, 8
 
 
 def quantize_phase(responses: ArrayLike, n_ranges: int = 4, *, n_jobs: int | None = None) -> Array:
@@ -47,36 +47,35 @@ def quantize_phase(responses: ArrayLike, n_ranges: int = 4, *, n_jobs: int | Non
     """
     n_ranges = check_integer("n_ranges", n_ranges, 1, MAX_RANGES)
     values = as_numbers(responses, "responses", "buifc")
-    exact = np.complex64 if values.dtype == np.complex64 else np.complex128
-    parts = np.ascontiguousarray(values, exact).reshape(-1).view(np.finfo(exact).dtype)
-    out = np.empty(values.size, np.min_scalar_type(n_ranges - 1))
-    whole = values.size // _ROW * _ROW
-    for start, stop, row in (0, whole, _ROW), (whole, values.size, values.size - whole):
-        if stop > start:
-            _quantize_rows(
-                parts[2 * start : 2 * stop], n_ranges, out[start:stop].reshape(-1, row), n_jobs
-            )
+    flat = values.reshape(-1)
+    out = np.empty(flat.size, np.min_scalar_type(n_ranges - 1))
+
+    def work(index: int) -> None:
+        run = slice(index * _RUN, (index + 1) * _RUN)
+        exact = np.complex64 if flat.dtype == np.complex64 else np.complex128
+        parts = np.ascontiguousarray(flat[run], exact).view(np.finfo(exact).dtype)
+        if not np.isfinite(parts).all():
+            raise InputError("the input contains NaN or infinity")
+        out[run] = _quadrants(parts) if n_ranges == 4 else _ranges(parts, n_ranges)
+
+    runs = -(-flat.size // _RUN)
+    parallel_for(runs, work, n_jobs if runs > _PARALLEL_RUNS else 1)
     return out.reshape(values.shape)
 
 
-def _quantize_rows(parts: Array, n_ranges: int, out: Array, n_jobs: int | None) -> None:
-    def work(padded: Array, _: slice, rows: slice) -> None:
-        _quantize(padded[0], n_ranges, out[rows])
+def _quadrants(parts: Array) -> Array:
+    """The levels of four ranges, from the real and the imaginary part of each response in turn."""
+    signs = (parts < 0).view("<u2")  # The real part's is the low byte.
+    below = signs >> 8
+    return (signs ^ 3 * below) & 3
 
-    for_each_slab(parts.reshape(1, len(out), -1), 0, np.float64, work, n_jobs)
 
-
-@kernel
-def _quantize(parts: Array, n_ranges: int, out: Array) -> None:
-    height, width = out.shape
-    for y in range(height):
-        for x in range(0, width, LANES):
-            real, imag = load_parts(parts, y * parts.shape[1] + 2 * x)
-            if n_ranges == 4:
-                left = simd.where(real < 0, simd.like(real, 1), 0)
-                level = simd.where(imag < 0, 3 - left, left)
-            else:
-                level = simd.floor(turns(real, imag) * n_ranges)
-                level = simd.where(level < n_ranges, level, n_ranges - 1)
-            level_bits = simd.convert(simd.convert(level, np.int32), out.dtype)
-            simd.store_first(out, y * width + x, level_bits, width - x)
+def _ranges(parts: Array, n_ranges: int) -> Array:
+    """The same for any number of ranges, as floats that are still to be rounded down."""
+    count = len(parts) // 2
+    padded = np.zeros(2 * round_up(count, core.LANES))
+    padded[: len(parts)] = parts
+    levels = np.empty(len(padded) // 2)
+    core.turns(native.variant, padded, levels)
+    levels *= n_ranges
+    return np.minimum(levels, n_ranges - 1, out=levels)[:count]

@@ -14,8 +14,9 @@ from ..images.collection import as_stack
 from .slabs import for_each_slab
 
 NEIGHBORS = (4, 8)
-# Booleans, float16 and long doubles, which kernels cannot take, are compared as these types.
-_COMPARED_AS = {"?": np.uint8, "e": np.float32, "g": np.float64}
+# Maps are compared as the first of these that holds them. Each is compiled apart, which pays
+# since a vector holds several times as many of one as of the next.
+COMPARED_AS = np.uint8, np.float32, np.float64
 
 #: Where a map lies in a flat plane: (origin, stride, height, width).
 Box: TypeAlias = tuple[int, int, int, int]
@@ -95,7 +96,9 @@ def _square_codes(stack: Array, neighbors: int, differs: bool, n_jobs: int | Non
     neighbors = int(check_choice("neighbors", neighbors, NEIGHBORS))
     maps = stack.reshape(-1, *stack.shape[-2:])
     out = np.empty(maps.shape, np.uint8)
-    exact = _COMPARED_AS.get(stack.dtype.char, stack.dtype.newbyteorder("="))
+    exact = next((dtype for dtype in COMPARED_AS if np.can_cast(stack.dtype, dtype)), np.float64)
+    if stack.dtype.kind in "iu" and stack.itemsize == 8 and not _fits_a_double(maps):
+        maps = np.unique(maps, return_inverse=True)[1].reshape(maps.shape)  # Ranks compare alike.
 
     def work(padded: Array, some: slice, rows: slice) -> None:
         codes = np.empty(padded.shape, np.uint8)
@@ -105,6 +108,10 @@ def _square_codes(stack: Array, neighbors: int, differs: bool, n_jobs: int | Non
 
     for_each_slab(maps, 1, exact, work, n_jobs)
     return out.reshape(stack.shape)
+
+
+def _fits_a_double(integers: Array) -> bool:
+    return -(2**53) <= int(integers.min(initial=0)) and int(integers.max(initial=0)) <= 2**53
 
 
 @inlined

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pywt
 
-from .._runtime import native
 from .._runtime.errors import InputError
 from ..features.coder import PatternCoder
 from ..features.wavelet import WaveletSettings
@@ -48,7 +47,4 @@ def as_parameters(stored: dict[str, Any]) -> dict[str, Any]:
     if "bank" in parameters:
         bank = GaborBank.from_json(stored["bank"])
         parameters["bank"] = None if bank == FACE_BANK else bank
-        # Both engines give the same answers, so a model opens where the core was not compiled.
-        if parameters["method"] == "separable" and native.variant is None:
-            parameters["method"] = "auto"
     return parameters

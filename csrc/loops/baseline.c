@@ -1,4 +1,4 @@
-/* SSE2 or NEON: what every 64-bit CPU has. */
+/* SSE2, NEON, or whatever the compiler assumes of any other CPU. */
 #define LANES 4
 #define TARGET
 #include "variant.h"

@@ -3,8 +3,9 @@
  * Down one column of the kernel, neighbouring outputs read the same pixels. So those stay in a
  * ring of registers, and each tap costs one load for the whole block. A kernel of low rank
  * has its row filters applied first, and their results take the place of its columns. */
+#pragma once
 
-#define MOST_ROWS 8
+#include "output.h"
 
 /* Whether the rows from *y on get a whole block, or the next one a block to itself. A last whole
  * block moves up to end at `count`, and computes some rows again. */
@@ -55,9 +56,8 @@ INLINE void filter_rows(const int rows, const float *taps, ptrdiff_t count, cons
 }
 
 /* Fills a plane for each of a kernel's row filters, from `count` rows of the strip at x. */
-TARGET static __attribute__((noinline)) void fill_planes(const fg_kernel *kernel,
-                                                         const fg_tile *tile, ptrdiff_t x,
-                                                         ptrdiff_t count)
+NOT_INLINE void fill_planes(const fg_kernel *kernel, const fg_tile *tile, ptrdiff_t x,
+                            ptrdiff_t count)
 {
     const ptrdiff_t width = kernel->columns, step = tile->row_step;
     const ptrdiff_t top = tile->reach_y - (kernel->rows - 1) / 2;
@@ -141,6 +141,7 @@ INLINE void convolve_tile(const int rows, const int has_real, const int has_imag
     }
 }
 
+/* For each of a kernel's row filters, the tile's `work` holds a vector for each row of pixels. */
 TARGET static void direct(const fg_kernel *kernel, const fg_tile *tile)
 {
     /* A block has as many rows as the 32 or 16 vector registers allow. */

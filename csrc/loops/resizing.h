@@ -1,4 +1,7 @@
 /* One pass of a resize: weighted sums of an image's rows. */
+#pragma once
+
+#include "vectors.h"
 
 #define RESAMPLE_BLOCK (2 * LANES)
 

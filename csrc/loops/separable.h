@@ -3,6 +3,9 @@
  * The row pass fills one plane for each real row filter. A plane is a single vector wide, so
  * the column passes find it in the first-level cache. Every filter is even or odd, so the two
  * pixels at the same distance from a centre are folded before they are multiplied. */
+#pragma once
+
+#include "output.h"
 
 /* The work in flight: as much as the 32 or 16 vector registers allow. */
 #define ROW_ROWS 2
@@ -15,7 +18,7 @@ typedef struct {
     ptrdiff_t count, plane_rows; /* the distinct rows, and the vectors from plane to plane */
     ptrdiff_t *sources;          /* for each distinct row, the floats to it in the tile's pixels */
     ptrdiff_t *places;           /* for each row that the blocks read, the bytes to it in a plane */
-} strip;
+} row_planes;
 
 /* The rows of pixels that `height` rows of outputs read. */
 INLINE ptrdiff_t rows_read(const fg_family *family, const fg_tile *tile, ptrdiff_t height)
@@ -23,12 +26,12 @@ INLINE ptrdiff_t rows_read(const fg_family *family, const fg_tile *tile, ptrdiff
     return (height - 1) * tile->pitch + 2 * family->half_y + 1;
 }
 
-INLINE strip lay_out(const fg_family *family, const fg_tile *tile)
+INLINE row_planes lay_out(const fg_family *family, const fg_tile *tile)
 {
     const ptrdiff_t first = tile->reach_y - family->half_y;
     const ptrdiff_t own = rows_read(family, tile, tile->height);
     const ptrdiff_t read = own + (-tile->height & (BLOCK_ROWS - 1)) * tile->pitch;
-    strip rows = {.planes = (floats *)tile->work};
+    row_planes rows = {.planes = (floats *)tile->work};
     rows.sources = (ptrdiff_t *)(rows.planes + family->n_planes * (own + 2));
     rows.places = rows.sources + own + 1;
     for (int repeats = 0; repeats < 2; repeats++)
@@ -79,8 +82,7 @@ INLINE void convolve_rows(const int plain, const int waves, const float *const *
             to[r] = sum[f][r];
 }
 
-TARGET static __attribute__((noinline)) void row_pass(const fg_family *family, const fg_tile *tile,
-                                                      ptrdiff_t x, strip rows)
+NOT_INLINE void row_pass(const fg_family *family, const fg_tile *tile, ptrdiff_t x, row_planes rows)
 {
     const ptrdiff_t n_planes = family->n_planes, half = family->half_x, step = tile->row_step;
     const int64_t *offsets = tile->offsets;
@@ -111,10 +113,10 @@ typedef struct {
     const ptrdiff_t *places[2];
     ptrdiff_t span;
     const float *taps;
-} columns;
+} column_input;
 
 /* Adds up the sums E (bit 0 of `halves`) and O (bit 1) of convolve_columns. */
-INLINE void add_pairs(const int products, const int halves, columns in, floats sum[4][4])
+INLINE void add_pairs(const int products, const int halves, column_input in, floats sum[4][4])
 {
     ptrdiff_t upper = 0, lower = in.span - 1;
     do {
@@ -145,7 +147,7 @@ INLINE void add_pairs(const int products, const int halves, columns in, floats s
  * two outputs are E + O, where E comes from the sums of the pairs of rows and O from their
  * differences. By symmetry the lower two are then E - O for a cosine, and O - E for a sine.
  * Each pair of rows has the taps (cosine or sine, E or O, output). */
-INLINE void convolve_columns(const int products, columns in, floats out[4][BLOCK_ROWS])
+INLINE void convolve_columns(const int products, column_input in, floats out[4][BLOCK_ROWS])
 {
     floats sum[4][4] = {{{0}}};
     if (products == 15 && LANES < 16) { /* 16 registers hold the sums of E or of O. */
@@ -167,7 +169,7 @@ INLINE floats combine(const int has_a, floats a, const int has_b, floats b, cons
     return !has_b ? a : !has_a ? (subtract ? -b : b) : subtract ? a - b : a + b;
 }
 
-INLINE void column_pass(const int products, const fg_pass *pass, columns in,
+INLINE void column_pass(const int products, const fg_pass *pass, column_input in,
                         const floats *gaussian, const fg_tile *tile, ptrdiff_t y, ptrdiff_t x)
 {
     floats out[4][BLOCK_ROWS] = {{{0}}};
@@ -195,9 +197,11 @@ INLINE void column_pass(const int products, const fg_pass *pass, columns in,
     }
 }
 
+/* The tile's `work` starts on a cache line. For each row that whole blocks of four outputs read,
+ * and two more, it holds a vector for each plane and one for tables. */
 TARGET static void separable(const fg_family *family, const fg_tile *tile)
 {
-    const strip rows = lay_out(family, tile);
+    const row_planes rows = lay_out(family, tile);
     const ptrdiff_t span = rows_read(family, tile, BLOCK_ROWS), pass_taps = (span + 1) / 2 * 8;
     floats gaussian[4][BLOCK_ROWS] = {{{0}}};
     for (ptrdiff_t x = 0; x < tile->width; x += LANES) {
@@ -208,15 +212,15 @@ TARGET static void separable(const fg_family *family, const fg_tile *tile)
             const int second = y / BLOCK_ROWS % 2;
             if (family->dc_taps && !second) {
                 const ptrdiff_t next = y + BLOCK_ROWS < tile->height ? BLOCK_ROWS * tile->pitch : 0;
-                const columns in = {
+                const column_input in = {
                     {rows.planes, rows.planes}, {places, places + next}, span, family->dc_taps};
                 convolve_columns(FG_CC | FG_SC, in, gaussian);
             }
             for (int p = 0; p < family->n_passes; p++) {
                 const fg_pass *pass = family->passes + p;
                 const floats *plane = rows.planes + pass->plane * rows.plane_rows;
-                const columns in = {{plane, plane + rows.plane_rows}, {places, places}, span,
-                                    family->column_taps + p * pass_taps};
+                const column_input in = {{plane, plane + rows.plane_rows}, {places, places}, span,
+                                         family->column_taps + p * pass_taps};
 #define RUN(products)                                                      \
     case products:                                                         \
         column_pass(products, pass, in, gaussian[2 * second], tile, y, x); \

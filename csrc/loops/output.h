@@ -1,0 +1,162 @@
+/* Writes a filter's responses in the form that the tile asks for. Every engine ends here. */
+#pragma once
+
+#include "phases.h"
+
+/* The most rows that an engine writes at once. */
+#define MOST_ROWS 8
+
+/* A real or imaginary part, or zero if it is within `tolerance` of zero. */
+INLINE floats snapped(floats part, float tolerance)
+{
+#if LANES == 16 /* GCC would not use the mask registers. */
+    const __mmask16 is_large = _mm512_cmp_ps_mask(absolute(part), spread(tolerance), _CMP_GT_OQ);
+    return _mm512_maskz_mov_ps(is_large, part);
+#else
+    return (floats)((indices)part & (absolute(part) > tolerance));
+#endif
+}
+
+/* The squares must not overflow. Tiles and kernels are scaled so that they do not. */
+INLINE floats magnitude(floats real, floats imag)
+{
+    return square_root(real * real + imag * imag);
+}
+
+/* The magnitude, with the parts' signs in place of its last two bits: bit 0 for a negative real
+ * part, and bit 1 for a negative imaginary one. That moves it by far less than the tolerance. */
+INLINE floats signed_size(floats real, floats imag)
+{
+    const words size = (words)magnitude(real, imag);
+    return (floats)((size & ~3u) | ((words)real >> 31) | ((words)imag >> 30 & 2));
+}
+
+/* How one filter's responses are written. */
+typedef struct {
+    float scale, tolerance;
+    ptrdiff_t turns_gap;
+    ptrdiff_t ahead; /* how far on to start fetching the output */
+} writing;
+
+/* Writes up to `width` responses. Sizes go to a padded plane, so they are written whole. */
+INLINE void write_vector(const int form, writing how, floats real, floats imag, float *to,
+                         ptrdiff_t width)
+{
+    prefetch_past(to, how.ahead);
+    if (form == FG_SIZES || form == FG_POLAR) {
+        real = snapped(real, how.tolerance);
+        imag = snapped(imag, how.tolerance);
+        store_floats(to, signed_size(real, imag));
+        if (form == FG_POLAR)
+            store_floats(to + how.turns_gap, turns(real, imag));
+    } else if (form == FG_COMPLEX) {
+        real *= how.scale;
+        imag *= how.scale;
+        prefetch_past(to, how.ahead + LANES);
+        store_first(to, SHUFFLE(real, imag, ZIP_LOW), 2 * width);
+        store_first(to + least(LANES, 2 * width), SHUFFLE(real, imag, ZIP_HIGH), 2 * width - LANES);
+    } else if (form == FG_MAGNITUDE)
+        store_first(to, magnitude(real, imag) * how.scale, width);
+    else if (form == FG_PHASE)
+        store_first(to, radians(real, imag), width);
+    else if (form == FG_REAL)
+        store_first(to, real * how.scale, width);
+    else
+        store_first(to, imag * how.scale, width);
+}
+
+INLINE writing writing_of(const fg_tile *tile, int slot, ptrdiff_t ahead)
+{
+    return (writing){tile->scales[slot], tile->tolerance, tile->turns_gap, ahead};
+}
+
+INLINE float *place_of(const int form, const fg_tile *tile, int slot, ptrdiff_t y, ptrdiff_t x)
+{
+    return tile->places[slot] + y * tile->place_step + (form == FG_COMPLEX ? 2 * x : x);
+}
+
+INLINE void write_block_as(const int form, const int rows, const fg_tile *tile, int slot,
+                           ptrdiff_t y, ptrdiff_t x, const floats *real, const floats *imag,
+                           ptrdiff_t ahead)
+{
+    const writing how = writing_of(tile, slot, ahead);
+    const ptrdiff_t step = tile->place_step;
+    const ptrdiff_t height = tile->height - y, width = tile->place_width - x;
+    float *to = place_of(form, tile, slot, y, x);
+    /* A whole block is written without a test for each row. */
+    if (form == FG_SIZES || (height >= rows && width >= LANES))
+        UNROLL for (int r = 0; r < rows; r++)
+            write_vector(form, how, real[r], imag[r], to + r * step, LANES);
+    else
+        UNROLL for (int r = 0; r < rows; r++)
+            if (r < height)
+                write_vector(form, how, real[r], imag[r], to + r * step, width);
+}
+
+/* The forms that need a phase. They are too long to be copied into each of an engine's loops. */
+NOT_INLINE void write_phases(const fg_tile *tile, int slot, ptrdiff_t y, ptrdiff_t x, int rows,
+                             const floats *real, const floats *imag, ptrdiff_t ahead)
+{
+    for (int r = 0; r < rows && y + r < tile->height; r++)
+        if (tile->form == FG_PHASE)
+            write_block_as(FG_PHASE, 1, tile, slot, y + r, x, real + r, imag + r, ahead);
+        else
+            write_block_as(FG_POLAR, 1, tile, slot, y + r, x, real + r, imag + r, ahead);
+}
+
+/* Writes a block of `rows` vectors at (y, x), and starts to fetch the output `ahead` floats on. */
+INLINE void write_block(const int rows, const fg_tile *tile, int slot, ptrdiff_t y, ptrdiff_t x,
+                        const floats *real, const floats *imag, ptrdiff_t ahead)
+{
+    if (tile->form == FG_SIZES)
+        write_block_as(FG_SIZES, rows, tile, slot, y, x, real, imag, ahead);
+    else if (tile->form == FG_MAGNITUDE)
+        write_block_as(FG_MAGNITUDE, rows, tile, slot, y, x, real, imag, ahead);
+    else if (tile->form == FG_REAL)
+        write_block_as(FG_REAL, rows, tile, slot, y, x, real, imag, ahead);
+    else if (tile->form == FG_IMAG)
+        write_block_as(FG_IMAG, rows, tile, slot, y, x, real, imag, ahead);
+    else if (__builtin_expect(tile->form == FG_COMPLEX, 1))
+        write_block_as(FG_COMPLEX, rows, tile, slot, y, x, real, imag, ahead);
+    else {
+        floats copies[2][MOST_ROWS]; /* So that the originals can stay in registers. */
+        UNROLL for (int r = 0; r < rows; r++) {
+            copies[0][r] = real[r];
+            copies[1][r] = imag[r];
+        }
+        write_phases(tile, slot, y, x, rows, copies[0], copies[1], ahead);
+    }
+}
+
+INLINE void write_row_as(const int form, const fg_tile *tile, fg_row row, ptrdiff_t y,
+                         ptrdiff_t ahead)
+{
+    const writing how = writing_of(tile, 0, ahead);
+    const ptrdiff_t width = tile->width, room = tile->place_width;
+    float *to = place_of(form, tile, 0, y, 0);
+    for (ptrdiff_t x = 0; x < width; x += LANES) {
+        const floats real = load_floats(row.real + x);
+        const floats imag = load_floats(row.real + x + row.gap);
+        write_vector(form, how, real, imag, to + (form == FG_COMPLEX ? 2 * x : x), room - x);
+    }
+}
+
+/* Writes a row, which can be read in whole vectors, as row y of the tile's first slot. */
+TARGET static void write_row(const fg_tile *tile, ptrdiff_t form, fg_row row, ptrdiff_t y,
+                             ptrdiff_t ahead)
+{
+#define RUN(form)                                 \
+    case form:                                    \
+        write_row_as(form, tile, row, y, ahead);  \
+        break;
+    switch (form) {
+        RUN(FG_COMPLEX)
+        RUN(FG_MAGNITUDE)
+        RUN(FG_REAL)
+        RUN(FG_IMAG)
+        RUN(FG_PHASE)
+        RUN(FG_SIZES)
+        RUN(FG_POLAR)
+    }
+#undef RUN
+}

@@ -1,0 +1,98 @@
+# Starts a scan from Python.
+
+def records():
+    """One of each record that Python fills or Numba reads, from which NumPy takes their dtypes."""
+    cdef Responses responses
+    cdef Group group
+    cdef Spectrum spectrum
+    return {
+        "responses": (<Responses[:1]> &responses).copy(),
+        "group": (<Group[:1]> &group).copy(),
+        "spectrum": (<Spectrum[:1]> &spectrum).copy(),
+    }
+
+
+cdef int read_source(Scan *scan, const Py_buffer *stack) except -1:
+    require(stack.ndim == 3 and stack.shape[1] > 0 and stack.shape[2] > 0, "stack")
+    require(stack.strides[2] == stack.itemsize or stack.shape[2] == 1, "rows")
+    scan.source.pixels = <const char *> stack.buf
+    scan.source.type = pixel_type(stack)
+    scan.source.row_step = stack.strides[1]
+    scan.source.rows = stack.shape[1]
+    scan.source.columns = stack.shape[2]
+    scan.image_step = stack.strides[0]
+    return 0
+
+
+cdef int read_output(Scan *scan, Py_buffer *out, bint clear) except -1:
+    cdef const Geometry *of = scan.of
+    scan.output.start = <char *> out.buf
+    if clear or not scan.has_consumer:
+        require(PyBuffer_IsContiguous(out, b"C"), "output")
+    if clear:
+        scan.output.cleared = out.len // out.shape[0]
+    if scan.has_consumer:
+        require(not of.writes_output, "consumer")
+        return 0
+    require(out.ndim == 4 and out.itemsize == 4 * floats_in(of.form)
+            and out.shape[2] == of.down.outputs and out.shape[3] == of.across.outputs, "maps")
+    scan.output.n_maps = out.shape[1]
+    return 0
+
+
+@final
+cdef class Pool:
+    """Filter i joins the map `maps[i]`, with the weight `weights[i]` if they are added."""
+
+    cdef int how
+    cdef const int64_t[::1] maps
+    cdef const float[::1] weights
+
+    def __cinit__(self, int how, const int64_t[::1] maps, const float[::1] weights):
+        require(how in (FG_ADD, FG_MAXIMUM) and 0 < maps.shape[0] == weights.shape[0], "pool")
+        self.how = how
+        self.maps = maps
+        self.weights = weights
+
+
+def run_scan(Layout layout not None, groups, stack, corner, ptrdiff_t first_step,
+             ptrdiff_t last_step, space, out, bint clear, Pool pool, consume):
+    """Take some steps over a `stack` (n, H, W), whose first pixel lies at `corner` in its image.
+
+    With `clear`, an image's part of `out` is set to zero at its first tile. `consume(address, out)`
+    reads the responses; if it is None, they go to the maps of `out`, perhaps through a `pool`.
+    Return the index of the first image whose pixels cannot be used, or None.
+    """
+    cdef View tables = view(groups, PyBUF_SIMPLE)
+    cdef View pixels = view(stack, PyBUF_RECORDS_RO)
+    cdef View buffers = view(space, PyBUF_WRITABLE)
+    cdef View results = view(out, PyBUF_STRIDES | PyBUF_WRITABLE)
+    require(buffers.of.len >= layout.space and <uintptr_t> buffers.of.buf % 64 == 0, "space")
+
+    cdef Scan scan
+    memset(&scan, 0, sizeof(scan))
+    scan.of = &layout.of
+    scan.space = <float *> buffers.of.buf
+    scan.groups = <const Group *> tables.of.buf
+    scan.n_groups = tables.of.len // sizeof(Group)
+    scan.has_consumer = consume is not None
+    read_source(&scan, &pixels.of)
+    scan.source.top, scan.source.left = corner
+    read_output(&scan, &results.of, clear)
+    if pool is not None:
+        require(not layout.of.writes_output, "pool")
+        scan.output.pool = pool.how
+        scan.output.maps = &pool.maps[0]
+        scan.output.weights = &pool.weights[0]
+    cdef ptrdiff_t images = min(pixels.of.shape[0], results.of.shape[0])
+    require(0 <= first_step <= last_step <= images * layout.tiles * scan.n_groups, "steps")
+    scan.next_step = first_step
+    scan.last_step = last_step
+
+    start_scan(&scan)
+    if scan.has_consumer:
+        consume(<int64_t> &scan, out)
+    else:
+        with nogil:
+            advance(&scan)
+    return scan.responses.image if scan.has_failed else None

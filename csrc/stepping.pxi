@@ -1,0 +1,219 @@
+# Takes a scan's steps: loads each tile, has the engine filter it, and hands the responses on.
+
+# Responses tie if they differ by less than this times the range of the tile's pixels times the
+# kernel's norm.
+cdef double TOLERANCE = 1e-6
+
+# The filters that an engine computes in one call. `job` is the address of their fg_kernel,
+# fg_family or Spectrum.
+cdef struct Group:
+    int64_t job, count
+    int64_t filters[16]
+    double norms[16]
+
+# What a consumer sees: one filter's responses to one tile.
+cdef struct Responses:
+    # The address of `advance`.
+    int64_t advance
+    # The size of a whole tile. These and the next two stay the same throughout a scan.
+    int64_t tile_rows, tile_columns
+    # The floats from one row of responses to the next, and from a size to its phase.
+    int64_t row_step, turns_gap
+    # Where the tile lies, in outputs.
+    int64_t image, top, left, height, width
+    # The rows and columns of the tile that are its own, not halo: first..last-1.
+    int64_t first_row, last_row, first_column, last_column
+    # Whether these are the first responses that the consumer has of this tile.
+    int64_t is_new_tile
+    # The filter's position in the bank, and the address of its plane.
+    int64_t filter, values
+    # Responses that differ by less than `tolerance` are taken to be equal. A response of 1 in the
+    # plane is `unit` in the image's own units.
+    double tolerance, unit
+
+# Where the responses go if there is no consumer: to (images, n_maps, rows, columns).
+cdef struct Output:
+    char *start
+    ptrdiff_t n_maps
+    # The bytes of each image's output, if they are to be set to zero as the image begins.
+    ptrdiff_t cleared
+    # How a filter's responses join its map. Unless they replace it, filter i has the map `maps[i]`
+    # and the weight `weights[i]`.
+    int pool
+    const int64_t *maps
+    const float *weights
+
+cdef struct Scan:
+    Responses responses  # First, so that a consumer needs only one address.
+    const Geometry *of
+    float *space
+    const Group *groups
+    ptrdiff_t n_groups
+    # The first image, and the bytes from one image to the next.
+    Source source
+    ptrdiff_t image_step
+    Output output
+    bint has_consumer
+
+    # The steps still to take are next_step..last_step-1.
+    ptrdiff_t next_step, last_step
+    # The tile whose pixels are loaded, counted through all the images, or -1.
+    ptrdiff_t loaded
+    fg_tile tile
+    Scaling scaling
+    # The consumer has yet to see the filters next_slot..n_slots-1 of this group.
+    const Group *group
+    ptrdiff_t next_slot, n_slots
+    # Set if the pixels of the current image cannot be used.
+    bint has_failed
+
+
+cdef void start_scan(Scan *scan) noexcept nogil:
+    """Set what stays the same from tile to tile."""
+    cdef const Geometry *of = scan.of
+    cdef fg_tile *tile = &scan.tile
+    tile.pixels = scan.space + of.pixels_at
+    tile.twins = <int64_t *> (scan.space + of.tables_at)
+    tile.offsets = of.offsets
+    tile.row_step = of.row_step
+    tile.pitch = of.pitch
+    tile.reach_y = of.down.reach
+    tile.work = scan.space + of.work_at
+    tile.form = of.form
+    tile.turns_gap = of.turns_gap
+    tile.place_step = map_step(of) if of.writes_output else of.plane_step
+    scan.responses.advance = <int64_t> &advance
+    scan.responses.tile_rows = of.down.side
+    scan.responses.tile_columns = of.across.side
+    scan.responses.row_step = of.plane_step
+    scan.responses.turns_gap = of.turns_gap
+    scan.loaded = -1
+
+
+cdef inline ptrdiff_t map_step(const Geometry *of) noexcept nogil:
+    """The floats from one row of an output's map to the next."""
+    return of.across.outputs * floats_in(of.form)
+
+
+cdef Box place_tile(Scan *scan, ptrdiff_t number) noexcept nogil:
+    """Make a tile the current one. Tiles are counted through all the images."""
+    cdef const Geometry *of = scan.of
+    cdef Responses *now = &scan.responses
+    cdef ptrdiff_t tiles = of.down.tiles * of.across.tiles
+    cdef ptrdiff_t row = number % tiles // of.across.tiles
+    cdef ptrdiff_t column = number % of.across.tiles
+    now.image = number // tiles
+    now.top = row * (of.down.side - 2 * of.halo)
+    now.left = column * (of.across.side - 2 * of.halo)
+    now.height = min(of.down.side, of.down.outputs - now.top)
+    now.width = min(of.across.side, of.across.outputs - now.left)
+    now.first_row = of.halo if row > 0 else 0
+    now.first_column = of.halo if column > 0 else 0
+    now.last_row = now.height - (of.halo if row < of.down.tiles - 1 else 0)
+    now.last_column = now.width - (of.halo if column < of.across.tiles - 1 else 0)
+    scan.tile.height = now.height
+    scan.tile.width = now.width
+    scan.tile.place_width = now.width if of.writes_output else whole_vectors(now.width)
+    return Box(now.top, now.left, now.height, now.width)
+
+
+cdef bint begin_tile(Scan *scan, ptrdiff_t number) noexcept nogil:
+    """Load a tile. Return false if its pixels cannot be used."""
+    cdef const Geometry *of = scan.of
+    cdef Box box = place_tile(scan, number)
+    cdef ptrdiff_t image = scan.responses.image
+    # Clearing an image's output now, and not with the whole batch's, leaves it in cache.
+    if scan.output.cleared and box.top == 0 and box.left == 0:
+        memset(scan.output.start + image * scan.output.cleared, 0, scan.output.cleared)
+
+    cdef Source source = scan.source
+    source.pixels += image * scan.image_step
+    if not load_tile(of, &source, box, scan.space, &scan.scaling):
+        return False
+    scan.loaded = number
+    scan.responses.tolerance = TOLERANCE * scan.scaling.extent
+    scan.tile.tolerance = <float> scan.responses.tolerance
+    if of.engine == FFT:
+        prepare_fft(of.loops, of.fft, &scan.tile, of.across.reach)
+    return True
+
+
+cdef inline float *corner_in(const Scan *scan, ptrdiff_t map) noexcept nogil:
+    """Where the tile's first response lies in one of its image's maps."""
+    cdef const Responses *now = &scan.responses
+    cdef ptrdiff_t row = (now.image * scan.output.n_maps + map) * scan.of.down.outputs + now.top
+    cdef ptrdiff_t column = now.left * floats_in(scan.of.form)
+    return <float *> scan.output.start + row * map_step(scan.of) + column
+
+
+cdef bint filter_tile(Scan *scan, const Group *group) noexcept nogil:
+    """Have the engine compute a group. Return false if its responses could overflow."""
+    cdef const Geometry *of = scan.of
+    cdef fg_tile *tile = &scan.tile
+    cdef ptrdiff_t slot
+    cdef double unit
+    for slot in range(group.count):
+        unit = group.norms[slot] * scan.scaling.unit
+        if unit * scan.scaling.extent > FLT_MAX:
+            return False
+        tile.scales[slot] = 1 if scan.has_consumer else <float> unit
+        if of.writes_output:
+            tile.places[slot] = corner_in(scan, group.filters[slot])
+        else:
+            tile.places[slot] = scan.space + of.planes_at + slot * of.slot_step
+
+    if of.engine == DIRECT:
+        of.loops.direct(<const fg_kernel *> group.job, tile)
+    elif of.engine == SEPARABLE:
+        of.loops.separable(<const fg_family *> group.job, tile)
+    else:
+        filter_by_fft(of.loops, of.fft, <const Spectrum *> group.job, tile)
+    return True
+
+
+cdef void pool_planes(const Scan *scan, const Group *group) noexcept nogil:
+    """Take a group's planes into their maps."""
+    cdef const Geometry *of = scan.of
+    cdef const Output *output = &scan.output
+    cdef ptrdiff_t slot, map, width = scan.tile.width * floats_in(of.form)
+    cdef float weight = 1
+    for slot in range(group.count):
+        map = group.filters[slot]
+        if output.pool != FG_REPLACE:
+            weight = output.weights[map]
+            map = output.maps[map]
+        of.loops.pool(output.pool, weight, scan.tile.places[slot], of.plane_step,
+                      corner_in(scan, map), map_step(of), scan.tile.height, width)
+
+
+cdef bint take_step(Scan *scan) noexcept nogil:
+    """Compute the next group. Return false if the pixels cannot be used."""
+    cdef ptrdiff_t tile = scan.next_step // scan.n_groups
+    scan.group = scan.groups + scan.next_step % scan.n_groups
+    scan.next_step += 1
+    if tile != scan.loaded and not begin_tile(scan, tile):
+        return False
+    if not filter_tile(scan, scan.group):
+        return False
+    if scan.has_consumer:
+        scan.next_slot = 0
+        scan.n_slots = scan.group.count
+    elif not scan.of.writes_output:
+        pool_planes(scan, scan.group)
+    return True
+
+
+cdef int64_t advance(Scan *scan) noexcept nogil:
+    """Move on to the next filter's responses, if any. Without a consumer, take every step."""
+    cdef Responses *now = &scan.responses
+    cdef ptrdiff_t last_seen = scan.loaded
+    while scan.next_slot == scan.n_slots:
+        if scan.next_step == scan.last_step or scan.has_failed:
+            return False
+        scan.has_failed = not take_step(scan)
+    now.is_new_tile = scan.loaded != last_seen
+    now.filter = scan.group.filters[scan.next_slot]
+    now.values = <int64_t> scan.tile.places[scan.next_slot]
+    now.unit = scan.group.norms[scan.next_slot] * scan.scaling.unit
+    scan.next_slot += 1
+    return True

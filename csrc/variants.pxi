@@ -1,0 +1,30 @@
+# The instruction sets, and the constants that Python shares with the loops.
+
+#: Floats in the widest vector, the most filters in a group, and the factor of the FFT's steps.
+LANES = FG_MAX_LANES
+MAX_SLOTS = FG_MAX_SLOTS
+RADIX = FG_RADIX
+
+#: The bytes of each struct that Python fills, which its records must match.
+SIZES = {"pass": sizeof(fg_pass), "family": sizeof(fg_family), "kernel": sizeof(fg_kernel)}
+
+
+@final
+cdef class Variant:
+    """The loops, compiled for one instruction set."""
+
+    cdef const fg_variant *loops
+    cdef readonly str name
+
+    def __cinit__(self, int index):
+        self.loops = fg_variant_at(index)
+        require(self.loops != NULL, "variant")
+        self.name = self.loops.name.decode()
+
+
+def variants():
+    """The variants that this CPU can run, fastest first."""
+    cdef int count = 0
+    while fg_variant_at(count) != NULL:
+        count += 1
+    return [Variant(index) for index in range(count)]

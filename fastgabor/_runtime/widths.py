@@ -1,0 +1,108 @@
+"""Unsigned integers whose width is known only at run time, for kernels.
+
+Counts and codes come in the smallest type that holds them, which depends on the image's size and
+on the options. A kernel that took such an array would be compiled again for each type. So it takes
+`unsigned(array)`, and these functions branch on the width. The branch always goes one way.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+
+from . import simd
+from .arrays import Array, address_of
+from .jit import intrinsic
+
+#: The address of an array's first item, and the bytes of an item.
+Unsigned = tuple[int, int]
+
+_UNSIGNED = types.UniTuple(types.int64, 2)
+
+
+def unsigned(array: Array) -> Unsigned:
+    """A C-contiguous array of unsigned integers, for a kernel. The caller keeps it alive."""
+    return address_of(array), array.itemsize
+
+
+def _resized(builder: Any, value: Any, kind: Any) -> Any:
+    """An integer or a vector of them, as wider or narrower ones."""
+    old, new = (getattr(one, "element", one).width for one in (value.type, kind))
+    if old == new:
+        return value
+    return builder.zext(value, kind) if old < new else builder.trunc(value, kind)
+
+
+def _for_each_width(
+    builder: Any, array: Any, index: Any, like: Any, emit: Callable[[Any, Any], Any]
+) -> list[tuple[Any, Any]]:
+    """Branch to `emit(pointer, type)` for the items at `index`, as many as the LLVM type `like` has.
+
+    Return what each branch gave, and the block that it ended in.
+    """
+    start, size = (builder.extract_value(array, at) for at in range(2))
+    blocks = {width: builder.append_basic_block() for width in (1, 2, 4, 8)}
+    done = builder.append_basic_block()
+    switch = builder.switch(size, blocks[8])
+    ends = []
+    for width, block in blocks.items():
+        if width < 8:
+            switch.add_case(width, block)
+        builder.position_at_end(block)
+        item = ir.IntType(8 * width)
+        kind = ir.VectorType(item, like.count) if isinstance(like, ir.VectorType) else item
+        place = builder.gep(builder.inttoptr(start, item.as_pointer()), [index])
+        ends.append((emit(builder.bitcast(place, kind.as_pointer()), kind), builder.block))
+        builder.branch(done)
+    builder.position_at_end(done)
+    return ends
+
+
+@intrinsic
+def item(typing: Any, array: Any, index: Any, dtype: Any) -> Any:
+    """`array[index]` as a `dtype`, which is int64 or a float."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        wanted = context.get_value_type(dtype.dtype)
+
+        def read(pointer: Any, kind: Any) -> Any:
+            value = builder.load(pointer)
+            if dtype.dtype in types.real_domain:
+                return builder.uitofp(value, wanted)
+            return _resized(builder, value, wanted)
+
+        ends = _for_each_width(builder, values[0], values[1], wanted, read)
+        result = builder.phi(wanted)
+        for value, block in ends:
+            result.add_incoming(value, block)
+        return result
+
+    return dtype.dtype(_UNSIGNED, types.intp, dtype), emit
+
+
+@intrinsic
+def add_to(typing: Any, array: Any, index: Any, amount: Any) -> Any:
+    """Add an integer to `array[index]`, or a vector of unsigned ones to the items from there on."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def add(pointer: Any, kind: Any) -> None:
+            old = builder.load(pointer, align=1)
+            builder.store(builder.add(old, _resized(builder, values[2], kind)), pointer, align=1)
+
+        _for_each_width(builder, values[0], values[1], values[2].type, add)
+
+    return types.void(_UNSIGNED, types.intp, types.unliteral(amount)), emit
+
+
+@intrinsic
+def store_first(typing: Any, array: Any, index: Any, vector: Any, count: Any) -> Any:
+    """Like `simd.store_first`, for a vector of unsigned integers."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def store(pointer: Any, kind: Any) -> None:
+            simd.emit_store_first(builder, _resized(builder, values[2], kind), pointer, values[3])
+
+        _for_each_width(builder, values[0], values[1], values[2].type, store)
+
+    return types.void(_UNSIGNED, types.intp, vector, types.intp), emit
