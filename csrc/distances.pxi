@@ -18,6 +18,7 @@ def add_distances(Variant variant not None, a, b, const int64_t[::1] b_rows,
     for index in range(segments.shape[0]):
         require(listed[index].start >= 0 and 0 <= listed[index].plane < out.shape[0]
                 and 0 <= listed[index].length <= length - listed[index].start, "segment")
+        require(listed[index].length <= FG_MAX_SEGMENT, "length of a segment")
 
     cdef fg_matching job = fg_matching(
         a=<const uint8_t *> left.of.buf, b=<const uint8_t *> right.of.buf, size=left.of.itemsize,

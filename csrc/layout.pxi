@@ -51,6 +51,15 @@ cdef inline ptrdiff_t pixels_read(ptrdiff_t outputs, ptrdiff_t step, ptrdiff_t r
     return (outputs - 1) * step + 2 * reach + 1
 
 
+cdef inline ptrdiff_t rows_filtered(const Geometry *of, ptrdiff_t height) noexcept nogil:
+    """The rows of pixels that the engine reads for a tile of `height`. Those past it are zero."""
+    if of.engine == FFT:
+        return of.fft.forward.shape.rows + of.fft.paired * of.stride
+    if of.engine == DIRECT:
+        height = max(height, FG_MAX_ROWS)
+    return pixels_read(height, of.pitch, of.down.reach)
+
+
 cdef inline ptrdiff_t floats_in(int form) noexcept nogil:
     """Those of one response."""
     return 2 if form == FG_COMPLEX else 1
@@ -94,6 +103,7 @@ cdef class Layout:
             self._lay_out_transform()
         else:
             self._lay_out_pixels()
+        of.pixel_rows = rows_filtered(of, of.down.side)
         if not writes_output:
             self._lay_out_planes()
         self._place_buffers(slots, work_floats)
@@ -101,7 +111,6 @@ cdef class Layout:
     cdef void _lay_out_transform(self) noexcept:
         """The FFT reads every pixel, whatever the stride."""
         cdef Geometry *of = &self.of
-        of.pixel_rows = of.fft.forward.shape.rows + of.fft.paired * of.stride
         of.row_step = odd_vectors(of.fft.forward.shape.columns)
         of.pitch = of.stride
 
@@ -111,7 +120,6 @@ cdef class Layout:
         cdef ptrdiff_t x, window = 2 * of.across.reach + 1
         cdef ptrdiff_t run = whole_vectors(of.across.side) + whole_vectors((window - 1) // of.stride)
         of.pitch = min(of.stride, 2 * of.down.reach + 1)
-        of.pixel_rows = pixels_read(of.down.side, of.pitch, of.down.reach)
         of.row_step = odd_vectors(run)
         if of.stride > 1:
             of.phases = min(of.stride, window)

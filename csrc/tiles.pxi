@@ -124,16 +124,16 @@ cdef double gain_for(double extent, int type) noexcept nogil:
     return ldexp(1, min(max(1 - exponent, -most), most))
 
 
-cdef void fill_repeats(const Geometry *of, const fg_loading *tile) noexcept nogil:
+cdef void fill_other_rows(const Geometry *of, const fg_loading *tile,
+                          ptrdiff_t height) noexcept nogil:
     """Write the rows that `copy_tile` leaves out, if the engine reads them."""
-    cdef ptrdiff_t y, step = tile.row_step
-    if of.engine != SEPARABLE:  # That one reads a row's twin in its place.
-        for y in range(tile.rows):
-            if tile.twins[y] != y:
-                memcpy(tile.pixels + y * step, tile.pixels + tile.twins[y] * step,
-                       step * sizeof(float))
-    if of.engine == FFT:
-        memset(tile.pixels + tile.rows * step, 0, (of.pixel_rows - tile.rows) * step * sizeof(float))
+    cdef ptrdiff_t y, step = tile.row_step, row_bytes = step * sizeof(float)
+    if of.engine == SEPARABLE:  # It reads a row's twin in its place.
+        return
+    for y in range(tile.rows):
+        if tile.twins[y] != y:
+            memcpy(tile.pixels + y * step, tile.pixels + tile.twins[y] * step, row_bytes)
+    memset(tile.pixels + tile.rows * step, 0, (rows_filtered(of, height) - tile.rows) * row_bytes)
 
 
 cdef bint load_tile(const Geometry *of, const Source *source, Box box, float *space,
@@ -162,5 +162,5 @@ cdef bint load_tile(const Geometry *of, const Source *source, Box box, float *sp
     if of.phase_step:
         memset(tile.line + tile.columns, 0, spare_pixels(of) * sizeof(float))
     of.loops.copy_tile(&tile, gain, centre * gain)
-    fill_repeats(of, &tile)
+    fill_other_rows(of, &tile, box.height)
     return True

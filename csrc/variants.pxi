@@ -1,8 +1,9 @@
 # The instruction sets, and the constants that Python shares with the loops.
 
-#: Floats in the widest vector, the most filters in a group, and the factor of the FFT's steps.
+#: The constants of loops/loops.h.
 LANES = FG_MAX_LANES
-MAX_SLOTS = FG_MAX_SLOTS
+MAX_ROWS = FG_MAX_ROWS
+MAX_RANK = FG_MAX_RANK
 RADIX = FG_RADIX
 
 #: The bytes of each struct that Python fills, which its records must match.

@@ -1,65 +1,109 @@
 /* Direct convolution with any kernel, a block of rows and LANES columns at a time.
  *
- * Down one column of the kernel, neighbouring outputs read the same pixels. So those stay in a
- * ring of registers, and each tap costs one load for the whole block. A kernel of low rank
- * has its row filters applied first, and their results take the place of its columns. */
+ * Down one column of the kernel, neighbouring outputs read the same pixels. So the column is taken
+ * in *runs* of a few taps, which load each pixel once for the whole block. A kernel of low rank has
+ * its row filters applied first, and their results take the place of its columns. */
 #pragma once
 
 #include "output.h"
 
-/* Whether the rows from *y on get a whole block, or the next one a block to itself. A last whole
- * block moves up to end at `count`, and computes some rows again. */
-INLINE int next_block(const int rows, ptrdiff_t *y, ptrdiff_t count)
+#define LONGEST_RUN 8
+
+/* What the columns of a kernel read, and their taps. */
+typedef struct {
+    const int64_t *offsets; /* from a block's first pixel to each column's */
+    ptrdiff_t columns, row_step, pitch;
+    const float *taps;
+    ptrdiff_t rows;
+    /* With a stride, outputs share only every pitch-th tap's pixels. Such taps form a *phase*.
+     * Each has `phase_taps` of them, and the first `longer_phases` have one more. */
+    ptrdiff_t phase_taps, longer_phases;
+} tap_columns;
+
+/* Where a block starts. The last one moves up to end at `count`, and computes some rows again. */
+INLINE ptrdiff_t block_at(const int rows, ptrdiff_t y, ptrdiff_t count)
 {
-    if (count < rows || count - *y < rows / 2)
-        return 0;
-    *y = least(*y, count - rows);
-    return 1;
+    return count < rows ? 0 : least(y, count - rows);
 }
 
-/* Adds one column of taps to a block's sums. `column` is the first pixel that they read. */
-INLINE void add_column(const int rows, const int parts, const float *taps, ptrdiff_t count,
-                       const float *column, ptrdiff_t row_step, ptrdiff_t pitch,
-                       floats sum[2][MOST_ROWS])
+/* Adds a run of each column's taps, from tap `first` on, to a block's sums. Its `length` is a
+ * constant, so this is straight-line code, in which every compiler keeps the pixels in registers. */
+INLINE void add_run(const int rows, const int parts, const int length, const tap_columns *in,
+                    const float *block, ptrdiff_t first, floats sum[2][FG_MAX_ROWS])
 {
-    const ptrdiff_t step = pitch * row_step;
-    /* With a stride, the outputs share only every pitch-th tap's pixels. */
-    for (ptrdiff_t phase = 0; phase < least(pitch, count); phase++) {
-        const float *from = column + phase * row_step;
-        floats ring[MOST_ROWS];
-        UNROLL for (int r = 0; r < rows - 1; r++, from += step) {
-            ring[r] = load_floats(from);
-            IN_REGISTER(ring[r]);
+    const ptrdiff_t step = in->pitch * in->row_step;
+    block += first * in->row_step;
+    for (ptrdiff_t column = 0; column < in->columns; column++) {
+        const float *from = block + in->offsets[column];
+        const float *tap = in->taps + (column * in->rows + first) * parts;
+        floats pixels[FG_MAX_ROWS + LONGEST_RUN - 1];
+        UNROLL for (int r = 0; r < rows - 1; r++) {
+            pixels[r] = load_floats(from);
+            IN_REGISTER(pixels[r]);
+            STEP(from, step);
         }
-        for (ptrdiff_t tap = phase; tap < count;)
-            UNROLL for (int turn = 0; turn < rows; turn++, tap += pitch, from += step) {
-                if (tap >= count)
-                    break;
-                ring[(turn + rows - 1) % rows] = load_floats(from);
+        UNROLL for (int t = 0; t < length; t++) {
+            UNROLL for (int r = 0; r < rows; r++) {
+                if (r == rows - 1) { /* By now the oldest pixel's register is free. */
+                    pixels[t + r] = load_floats(from);
+                    IN_REGISTER(pixels[t + r]);
+                }
                 UNROLL for (int part = 0; part < parts; part++)
-                    UNROLL for (int r = 0; r < rows; r++)
-                        sum[part][r] += ring[(turn + r) % rows] * taps[tap * parts + part];
+                    sum[part][r] += pixels[t + r] * tap[part];
             }
+            STEP(from, step);
+            STEP(tap, in->pitch * parts);
+        }
     }
 }
 
-/* Applies one row filter to `rows` rows of a strip. */
-INLINE void filter_rows(const int rows, const float *taps, ptrdiff_t count, const float *strip,
-                        ptrdiff_t row_step, const int64_t *offsets, floats *to)
+/* Adds every tap to the sums of the block whose first pixel is at `block`. */
+INLINE void add_columns(const int rows, const int parts, const tap_columns *in, const float *block,
+                        floats sum[2][FG_MAX_ROWS])
 {
-    floats sum[MOST_ROWS] = {{0}};
+    for (ptrdiff_t phase = 0; phase < least(in->pitch, in->rows); phase++) {
+        ptrdiff_t first = phase, left = in->phase_taps + (phase < in->longer_phases);
+        while (left) {
+            /* The last two runs are about equal, since a short one shares few loads. */
+            const ptrdiff_t length = left <= LONGEST_RUN ? left : least(LONGEST_RUN, (left + 1) / 2);
+#define RUN(length)                                          \
+    case length:                                             \
+        add_run(rows, parts, length, in, block, first, sum); \
+        break;
+            switch (length) {
+                RUN(1) RUN(2) RUN(3) RUN(4) RUN(5) RUN(6) RUN(7) RUN(8)
+            }
+#undef RUN
+            first += length * in->pitch;
+            left -= length;
+        }
+    }
+}
+
+/* Applies one row filter to a block of rows of a strip. */
+INLINE void filter_rows(const float *taps, ptrdiff_t count, const float *strip, ptrdiff_t row_step,
+                        const int64_t *offsets, floats *to)
+{
+    floats sum[FG_MAX_ROWS] = {{0}};
     for (ptrdiff_t column = 0; column < count; column++)
-        UNROLL for (int r = 0; r < rows; r++)
+        UNROLL for (int r = 0; r < FG_MAX_ROWS; r++)
             sum[r] += load_floats(strip + r * row_step + offsets[column]) * taps[column];
-    UNROLL for (int r = 0; r < rows; r++)
+    UNROLL for (int r = 0; r < FG_MAX_ROWS; r++)
         to[r] = sum[r];
 }
 
-/* Fills a plane for each of a kernel's row filters, from `count` rows of the strip at x. */
+/* The rows of pixels that `height` rows of outputs read. */
+INLINE ptrdiff_t rows_under(const fg_kernel *kernel, const fg_tile *tile, ptrdiff_t height)
+{
+    return (height - 1) * tile->pitch + kernel->rows;
+}
+
+/* Fills a plane of `plane_rows` for each of a kernel's row filters, from the strip at x. */
 NOT_INLINE void fill_planes(const fg_kernel *kernel, const fg_tile *tile, ptrdiff_t x,
-                            ptrdiff_t count)
+                            ptrdiff_t plane_rows)
 {
     const ptrdiff_t width = kernel->columns, step = tile->row_step;
+    const ptrdiff_t count = rows_under(kernel, tile, tile->height);
     const ptrdiff_t top = tile->reach_y - (kernel->rows - 1) / 2;
     const int64_t *offsets = tile->offsets - (width - 1) / 2, *twins = tile->twins + top;
     floats *planes = (floats *)tile->work;
@@ -69,86 +113,85 @@ NOT_INLINE void fill_planes(const fg_kernel *kernel, const fg_tile *tile, ptrdif
         first++;
     while (twins[last - 1] - top < last - 1 && twins[last - 1] - top >= 0)
         last--;
-    for (ptrdiff_t y = 0; y < last - first;) {
-        const int whole = next_block(MOST_ROWS, &y, last - first);
-        const float *from = tile->pixels + (top + first + y) * step + x;
-        for (ptrdiff_t plane = 0; plane < kernel->rank; plane++) {
-            const float *taps = kernel->row_taps + plane * width;
-            floats *to = planes + plane * count + first + y;
-            if (whole)
-                filter_rows(MOST_ROWS, taps, width, from, step, offsets, to);
-            else
-                filter_rows(1, taps, width, from, step, offsets, to);
-        }
-        y += whole ? MOST_ROWS : 1;
+    for (ptrdiff_t next = first; next < last; next += FG_MAX_ROWS) {
+        const ptrdiff_t y = block_at(FG_MAX_ROWS, next, plane_rows);
+        for (ptrdiff_t plane = 0; plane < kernel->rank; plane++)
+            filter_rows(kernel->row_taps + plane * width, width, tile->pixels + (top + y) * step + x,
+                        step, offsets, planes + plane * plane_rows + y);
     }
-    for (floats *plane = planes; plane < planes + kernel->rank * count; plane += count) {
+    for (floats *plane = planes; plane < planes + kernel->rank * plane_rows; plane += plane_rows) {
         for (ptrdiff_t y = 0; y < first; y++)
             plane[y] = plane[twins[y] - top];
-        for (ptrdiff_t y = last; y < count; y++)
-            plane[y] = plane[twins[y] - top];
+        for (ptrdiff_t y = last; y < plane_rows; y++)
+            plane[y] = y < count ? plane[twins[y] - top] : spread(0);
     }
 }
 
-/* Computes and writes the block at (y, x), from the pixels or from the planes of its strip. */
-INLINE void convolve_block(const int rows, const int has_real, const int has_imag,
-                           const fg_kernel *kernel, const fg_tile *tile, const float *pixels,
-                           const int64_t *offsets, ptrdiff_t plane_rows, ptrdiff_t y, ptrdiff_t x)
+/* Computes and writes the outputs left..right-1 of every row. Output (0, 0) reads from `pixels`. */
+INLINE void convolve_as(const int rows, const int parts, const tap_columns *given,
+                        const float *pixels, const fg_tile *tile, ptrdiff_t left, ptrdiff_t right,
+                        ptrdiff_t ahead)
 {
-    const int parts = has_real + has_imag;
-    const ptrdiff_t pitch = tile->pitch, column_taps = kernel->rows * parts;
-    floats sum[2][MOST_ROWS] = {{{0}}};
-    if (plane_rows)
-        for (ptrdiff_t plane = 0; plane < kernel->rank; plane++)
-            add_column(rows, parts, kernel->taps + plane * column_taps, kernel->rows,
-                       tile->work + (plane * plane_rows + y * pitch) * LANES, LANES, pitch, sum);
-    else if (pitch == 1 && kernel->rows == 3) /* So short a loop costs as much as its taps. */
-        for (ptrdiff_t column = 0; column < kernel->columns; column++)
-            add_column(rows, parts, kernel->taps + column * 3 * parts, 3,
-                       pixels + y * tile->row_step + x + offsets[column], tile->row_step, 1, sum);
-    else
-        for (ptrdiff_t column = 0; column < kernel->columns; column++)
-            add_column(rows, parts, kernel->taps + column * column_taps, kernel->rows,
-                       pixels + y * pitch * tile->row_step + x + offsets[column], tile->row_step,
-                       pitch, sum);
-    write_block(rows, tile, 0, y, x, sum[!has_real], sum[has_real],
-                (plane_rows ? 2 : 8) * FG_MAX_LANES);
-}
-
-INLINE void convolve_tile(const int rows, const int has_real, const int has_imag,
-                          const fg_kernel *kernel, const fg_tile *tile)
-{
-    const float *pixels = tile->pixels + (tile->reach_y - (kernel->rows - 1) / 2) * tile->row_step;
-    const int64_t *offsets = tile->offsets - (kernel->columns - 1) / 2;
-    /* Planes serve one strip. Without them, blocks go along the rows, as memory does. */
-    const ptrdiff_t plane_rows = kernel->rank ? (tile->height - 1) * tile->pitch + kernel->rows : 0;
-    const ptrdiff_t width = plane_rows ? LANES : tile->width;
-    for (ptrdiff_t left = 0; left < tile->width; left += width) {
-        if (plane_rows)
-            fill_planes(kernel, tile, left, plane_rows);
-        for (ptrdiff_t y = 0; y < tile->height;) {
-            const int whole = next_block(rows, &y, tile->height);
-#define RUN(rows)                                                \
-    for (ptrdiff_t x = left; x < left + width; x += LANES)       \
-        convolve_block(rows, has_real, has_imag, kernel, tile, pixels, offsets, plane_rows, y, x)
-            if (whole)
-                RUN(rows);
-            else
-                RUN(1);
-#undef RUN
-            y += whole ? rows : 1;
+    const tap_columns in = *given; /* A copy, which the stores cannot change. */
+    for (ptrdiff_t next = 0; next < tile->height; next += rows) {
+        const ptrdiff_t y = block_at(rows, next, tile->height);
+        for (ptrdiff_t x = left; x < right; x += LANES) {
+            floats sum[2][FG_MAX_ROWS] = {{{0}}};
+            add_columns(rows, parts, &in, pixels + y * in.pitch * in.row_step + (x - left), sum);
+            write_block(rows, tile, 0, y, x, sum[0], sum[1], ahead);
         }
     }
 }
 
-/* For each of a kernel's row filters, the tile's `work` holds a vector for each row of pixels. */
-TARGET static void direct(const fg_kernel *kernel, const fg_tile *tile)
+NOT_INLINE void convolve(ptrdiff_t parts, const tap_columns *in, const float *pixels,
+                         const fg_tile *tile, ptrdiff_t left, ptrdiff_t right, ptrdiff_t ahead)
 {
-    /* A block has as many rows as the 32 or 16 vector registers allow. */
-    if (kernel->has_real && kernel->has_imag)
-        convolve_tile(LANES == 16 ? 8 : 4, 1, 1, kernel, tile);
-    else if (kernel->has_real)
-        convolve_tile(LANES == 16 ? 8 : 7, 1, 0, kernel, tile);
+    /* A block has as many rows as the 32 or 16 vector registers allow. Most of it would be wasted
+     * on a tile of one or two rows. */
+    if (tile->height <= 2 && parts == 2)
+        convolve_as(1, 2, in, pixels, tile, left, right, ahead);
+    else if (tile->height <= 2)
+        convolve_as(1, 1, in, pixels, tile, left, right, ahead);
+    else if (parts == 2)
+        convolve_as(LANES == 16 ? 8 : 4, 2, in, pixels, tile, left, right, ahead);
     else
-        convolve_tile(LANES == 16 ? 8 : 7, 0, 1, kernel, tile);
+        convolve_as(8, 1, in, pixels, tile, left, right, ahead);
+}
+
+/* The tile has pixels for at least FG_MAX_ROWS rows of outputs. For each of a kernel's row filters,
+ * its `work` holds a vector for each row of pixels. */
+TARGET static void direct(const fg_kernel *kernel, const fg_tile *given)
+{
+    fg_tile tile = *given;
+    if (tile.form == FG_IMAG) /* The taps are just the imaginary part, so the sums are real. */
+        tile.form = FG_REAL;
+    tap_columns in = {
+        .offsets = tile.offsets - (kernel->columns - 1) / 2,
+        .columns = kernel->columns,
+        .row_step = tile.row_step,
+        .pitch = tile.pitch,
+        .taps = kernel->taps,
+        .rows = kernel->rows,
+        .phase_taps = kernel->rows / tile.pitch,
+        .longer_phases = kernel->rows % tile.pitch,
+    };
+    if (!kernel->rank) { /* Blocks go along the rows, as memory does. */
+        const float *pixels = tile.pixels + (tile.reach_y - (kernel->rows - 1) / 2) * in.row_step;
+        convolve(kernel->parts, &in, pixels, &tile, 0, tile.width, 8 * FG_MAX_LANES);
+        return;
+    }
+
+    /* The planes serve one strip at a time. */
+    const ptrdiff_t height = tile.height < FG_MAX_ROWS ? FG_MAX_ROWS : tile.height;
+    const ptrdiff_t plane_rows = rows_under(kernel, &tile, height);
+    int64_t plane_offsets[FG_MAX_RANK];
+    for (ptrdiff_t plane = 0; plane < kernel->rank; plane++)
+        plane_offsets[plane] = plane * plane_rows * LANES;
+    in.offsets = plane_offsets;
+    in.columns = kernel->rank;
+    in.row_step = LANES;
+    for (ptrdiff_t x = 0; x < tile.width; x += LANES) {
+        fill_planes(kernel, &tile, x, plane_rows);
+        convolve(kernel->parts, &in, tile.work, &tile, x, x + LANES, 2 * FG_MAX_LANES);
+    }
 }

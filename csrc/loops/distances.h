@@ -12,34 +12,36 @@ typedef uint16_t halves __attribute__((vector_size(BYTES)));
 
 /* |a - b|, for vectors of any unsigned type. */
 #define APART(a, b) WHERE((a) < (b), (b) - (a), (a) - (b))
+/* The sums of neighbouring lanes of so many `bits`, as a `vector` of lanes twice as wide. */
+#define ADD_PAIRS(vector, value, bits) (((vector)(value) << bits >> bits) + ((vector)(value) >> bits))
 
-/* The sum of |a - b| over each eight bytes, which hold counts of `size` bytes. */
+/* The sum of |a - b| over each eight bytes, which hold counts of `size` bytes. Counts of two bytes
+ * give two sums of four bytes, which no segment can overflow, and which `widened` adds up. */
 INLINE sums absolute_differences(const int size, bytes a, bytes b)
 {
+    if (size == 8)
+        return APART((sums)a, (sums)b);
+    if (size == 4)
+        return ADD_PAIRS(sums, APART((words)a, (words)b), 32);
 #if defined(__x86_64__)
-    if (size == 1)
-        return (sums)X86(sad_epu8)((x86_integers)a, (x86_integers)b);
+    const x86_integers x = (x86_integers)a, y = (x86_integers)b;
+    if (size == 2)
+        return (sums)ADD_PAIRS(words, X86(subs_epu16)(x, y) | X86(subs_epu16)(y, x), 16);
+    return (sums)X86(sad_epu8)(x, y);
 #elif defined(__aarch64__)
-    if (size == 1)
-        return (sums)vpaddlq_u32(vpaddlq_u16(vpaddlq_u8(vabdq_u8((uint8x16_t)a, (uint8x16_t)b))));
+    if (size == 2)
+        return (sums)vpaddlq_u16(vabdq_u16((uint16x8_t)a, (uint16x8_t)b));
+    return (sums)vpaddlq_u32(vpaddlq_u16(vpaddlq_u8(vabdq_u8((uint8x16_t)a, (uint8x16_t)b))));
+#else
+    if (size == 2)
+        return (sums)ADD_PAIRS(words, APART((halves)a, (halves)b), 16);
+    return ADD_PAIRS(sums, ADD_PAIRS(words, ADD_PAIRS(halves, APART(a, b), 8), 16), 32);
 #endif
-    sums apart;
-    if (size == 1)
-        apart = (sums)APART(a, b);
-    else if (size == 2)
-        apart = (sums)APART((halves)a, (halves)b);
-    else if (size == 4)
-        apart = (sums)APART((words)a, (words)b);
-    else
-        apart = APART((sums)a, (sums)b);
-    /* Neighbours are added in pairs, until one sum fills the eight bytes. */
-    if (size <= 1)
-        apart = (sums)(((halves)apart & 0xFF) + ((halves)apart >> 8));
-    if (size <= 2)
-        apart = (sums)(((words)apart & 0xFFFF) + ((words)apart >> 16));
-    if (size <= 4)
-        apart = (apart & 0xFFFFFFFF) + (apart >> 32);
-    return apart;
+}
+
+INLINE sums widened(const int size, sums sum)
+{
+    return size == 2 ? ADD_PAIRS(sums, sum, 32) : sum;
 }
 
 INLINE uint64_t add_lanes(sums value)
@@ -86,7 +88,7 @@ INLINE void distance_block(const int size, const int count, const uint8_t *a, pt
         }
         UNROLL for (int i = 0; i < count; i++)
             UNROLL for (int j = 0; j < B_ROWS; j++)
-                total[i][j] += sum[i][j] * weight;
+                total[i][j] += widened(size, sum[i][j]) * weight;
     }
     UNROLL for (int i = 0; i < count; i++)
         UNROLL for (int j = 0; j < B_ROWS; j++)
@@ -141,10 +143,10 @@ INLINE void distances_as(const int size, const fg_matching *job)
     distance_block(size, count, job->a + i * row_bytes, row_bytes, right, right + B_ROWS + turn, \
                    first, end, job->out + (first->plane * n + i) * m + j, m, columns)
             /* Wider counts are bound by their arithmetic, so larger blocks gain nothing. */
-            if (size == 1) {
+            if (size == 1)
                 RUN(A_ROWS);
+            if (size <= 2)
                 RUN(2);
-            }
             RUN(1);
 #undef RUN
         }

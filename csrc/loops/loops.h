@@ -11,8 +11,8 @@
 
 /* Floats in the widest vector. Buffers are laid out for it in every variant. */
 enum { FG_MAX_LANES = 16 };
-/* The most filters that an engine computes in one call. */
-enum { FG_MAX_SLOTS = 16 };
+/* The most filters that an engine computes in one call, and the most rows in one block. */
+enum { FG_MAX_SLOTS = 16, FG_MAX_ROWS = 8 };
 
 /* The types of pixel that the loops read in place. */
 enum { FG_UINT8, FG_UINT16, FG_FLOAT32, FG_FLOAT64 };
@@ -86,11 +86,13 @@ typedef struct {
     const float *dc_taps;     /* the same for row plane 0, or NULL without a DC term */
 } fg_family;
 
+enum { FG_MAX_RANK = 8 };
+
 /* Any one kernel, turned by half a turn so that its taps lie as the pixels do. */
 typedef struct {
     int64_t rows, columns;
-    int64_t has_real, has_imag; /* at least one of them */
-    const float *taps;          /* (columns, rows, parts) */
+    int64_t parts;     /* 2, or 1 for the real part alone or, for FG_IMAG, the imaginary one */
+    const float *taps; /* (columns, rows, parts) */
     /* If this is not 0, the kernel is a sum of so many products of a row filter and a column
      * filter. Then `taps` is (rank, rows, parts). */
     int64_t rank;
@@ -151,7 +153,9 @@ typedef struct {
 
 /* ---- Matching: distances.h ---- */
 
-/* A run of counts in every row, whose L1 distance counts `weight` times in output `plane`. */
+/* A run of at most FG_MAX_SEGMENT counts in every row, whose L1 distance counts `weight` times in
+ * output `plane`. */
+enum { FG_MAX_SEGMENT = 1 << 18 };
 typedef struct {
     int64_t start, length, weight, plane;
 } fg_segment;

@@ -3,9 +3,6 @@
 
 #include "phases.h"
 
-/* The most rows that an engine writes at once. */
-#define MOST_ROWS 8
-
 /* A real or imaginary part, or zero if it is within `tolerance` of zero. */
 INLINE floats snapped(floats part, float tolerance)
 {
@@ -97,11 +94,16 @@ INLINE void write_block_as(const int form, const int rows, const fg_tile *tile, 
 NOT_INLINE void write_phases(const fg_tile *tile, int slot, ptrdiff_t y, ptrdiff_t x, int rows,
                              const floats *real, const floats *imag, ptrdiff_t ahead)
 {
-    for (int r = 0; r < rows && y + r < tile->height; r++)
-        if (tile->form == FG_PHASE)
-            write_block_as(FG_PHASE, 1, tile, slot, y + r, x, real + r, imag + r, ahead);
-        else
-            write_block_as(FG_POLAR, 1, tile, slot, y + r, x, real + r, imag + r, ahead);
+    const writing how = writing_of(tile, slot, ahead);
+    const ptrdiff_t step = tile->place_step, width = tile->place_width - x;
+    const ptrdiff_t height = least(rows, tile->height - y);
+    float *to = place_of(FG_PHASE, tile, slot, y, x);
+    if (tile->form == FG_PHASE)
+        for (ptrdiff_t r = 0; r < height; r++)
+            write_vector(FG_PHASE, how, real[r], imag[r], to + r * step, width);
+    else
+        for (ptrdiff_t r = 0; r < height; r++)
+            write_vector(FG_POLAR, how, real[r], imag[r], to + r * step, width);
 }
 
 /* Writes a block of `rows` vectors at (y, x), and starts to fetch the output `ahead` floats on. */
@@ -119,10 +121,14 @@ INLINE void write_block(const int rows, const fg_tile *tile, int slot, ptrdiff_t
     else if (__builtin_expect(tile->form == FG_COMPLEX, 1))
         write_block_as(FG_COMPLEX, rows, tile, slot, y, x, real, imag, ahead);
     else {
-        floats copies[2][MOST_ROWS]; /* So that the originals can stay in registers. */
+        /* The originals stay in registers only if they are copied one by one. */
+        floats copies[2][FG_MAX_ROWS];
         UNROLL for (int r = 0; r < rows; r++) {
-            copies[0][r] = real[r];
-            copies[1][r] = imag[r];
+            floats a = real[r], b = imag[r];
+            IN_REGISTER(a);
+            IN_REGISTER(b);
+            copies[0][r] = a;
+            copies[1][r] = b;
         }
         write_phases(tile, slot, y, x, rows, copies[0], copies[1], ahead);
     }

@@ -145,6 +145,7 @@ def _lanewise(name: str) -> Any:
 
 absolute = _lanewise("fabs")
 floor = _lanewise("floor")
+sqrt = _lanewise("sqrt")
 count_bits = _lanewise("ctpop")
 
 

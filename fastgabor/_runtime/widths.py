@@ -59,26 +59,38 @@ def _for_each_width(
     return ends
 
 
+def _read(builder: Any, array: Any, index: Any, like: Any, convert: Callable[..., Any]) -> Any:
+    """`convert(items)` of as many items as the LLVM type `like` has. The result has that type."""
+    ends = _for_each_width(
+        builder, array, index, like, lambda place, _: convert(builder.load(place, align=1))
+    )
+    result = builder.phi(like)
+    for value, block in ends:
+        result.add_incoming(value, block)
+    return result
+
+
 @intrinsic
-def item(typing: Any, array: Any, index: Any, dtype: Any) -> Any:
-    """`array[index]` as a `dtype`, which is int64 or a float."""
+def item(typing: Any, array: Any, index: Any) -> Any:
+    """`array[index]`, as an int64."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        wanted = context.get_value_type(dtype.dtype)
+        kind = ir.IntType(64)
+        return _read(builder, values[0], values[1], kind, lambda value: _resized(builder, value, kind))
 
-        def read(pointer: Any, kind: Any) -> Any:
-            value = builder.load(pointer)
-            if dtype.dtype in types.real_domain:
-                return builder.uitofp(value, wanted)
-            return _resized(builder, value, wanted)
+    return types.int64(_UNSIGNED, types.intp), emit
 
-        ends = _for_each_width(builder, values[0], values[1], wanted, read)
-        result = builder.phi(wanted)
-        for value, block in ends:
-            result.add_incoming(value, block)
-        return result
 
-    return dtype.dtype(_UNSIGNED, types.intp, dtype), emit
+@intrinsic
+def load_floats(typing: Any, array: Any, index: Any) -> Any:
+    """A vector of the items from `index` on, as float32."""
+    vector = simd.Vector(types.float32)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = context.get_value_type(vector)
+        return _read(builder, values[0], values[1], kind, lambda value: builder.uitofp(value, kind))
+
+    return vector(_UNSIGNED, types.intp), emit
 
 
 @intrinsic

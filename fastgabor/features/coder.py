@@ -7,13 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
+from .._runtime import simd
 from .._runtime.arrays import Array, address_of
 from .._runtime.checks import check_choice, check_pair
 from .._runtime.errors import InputError
 from .._runtime.jit import kernel
 from .._runtime.pointers import floats, start_of
 from .._runtime.simd import LANES
-from .._runtime.widths import Unsigned, item, unsigned
+from .._runtime.widths import Unsigned, item, load_floats, unsigned
 from ..filtering.bank import GaborBank
 from ..filtering.engine import Request
 from ..filtering.scanning import Sink, scan
@@ -181,14 +182,15 @@ def _clamp(maps: Array, top: int, left: int, height: int, width: int) -> None:
 @kernel
 def _normalize(cells: Unsigned, first: int, last: int, n_bins: int, root: bool, out: Array) -> None:
     """Divide each cell's histograms by its area, which any one of them sums to."""
-    shares = floats(start_of(out))
+    shares, whole = floats(start_of(out)), last - (last - first) % LANES
     for start in range(0, out.size, out.shape[1]):
         area = 0
         for at in range(start + first, start + first + n_bins):
-            area += item(cells, at, np.int64)
+            area += item(cells, at)
         scale = np.float32(1 / max(area, 1))
-        for at in range(start + first, start + last):
-            shares[at] = item(cells, at, np.float32) * scale
-        if root:
-            for at in range(start + first, start + last):
-                shares[at] = math.sqrt(shares[at])
+        for at in range(start + first, start + whole, LANES):
+            some = load_floats(cells, at) * scale
+            simd.store(shares, at, simd.sqrt(some) if root else some)
+        for at in range(start + whole, start + last):
+            one = np.float32(item(cells, at)) * scale
+            shares[at] = math.sqrt(one) if root else one

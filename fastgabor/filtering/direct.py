@@ -7,19 +7,22 @@ import numpy as np
 from .._runtime import native
 from .._runtime.arrays import Array, address_of, round_up
 from .._runtime.cache import remembered
+from .._runtime.native import core
 from .bank import GaborBank
 from .engine import Grid, Offer, Tables, loading_cost
 from .kernels import Filter
 from .records import DIRECT, IMAG, LANES, REAL, integers
 
 #: fg_kernel of csrc/loops/loops.h.
-KERNEL = np.dtype(integers("rows", "columns", "has_real", "has_imag", "taps", "rank", "row_taps"))
+KERNEL = np.dtype(integers("rows", "columns", "parts", "taps", "rank", "row_taps"))
 
+# The C loop makes up to this many rows of outputs at once.
+_BLOCK_ROWS: int = core.MAX_ROWS
 # Wide tiles read and write memory in long runs, and tiles of few pixels stay in cache.
 _LEAST_COLUMNS, _TILE_COLUMNS, _TILE_PIXELS = 256, 2048, 2**15
 # A kernel of up to _FACTORED_TAPS is written as a sum of at most _MOST_RANK outer products, if that
 # loses no more than _RANK_ERROR of its norm.
-_FACTORED_TAPS, _MOST_RANK, _RANK_ERROR = 2**14, 8, 1e-7
+_FACTORED_TAPS, _MOST_RANK, _RANK_ERROR = 2**14, core.MAX_RANK, 1e-7
 # Costs in multiply-adds: of a row filter's tap, which needs its own load, and of writing an output.
 _ROW_TAP_COST, _OUTPUT_COST = 2.2, 8
 # Nanoseconds for one multiply-add on one pixel, for the cost rule.
@@ -29,8 +32,6 @@ _TAP_COST = {"avx512": 0.0078, "avx2": 0.017, "baseline": 0.045}
 class _Taps(NamedTuple):
     """A kernel divided by its norm, and flipped along both axes for convolution."""
 
-    has_real: bool
-    has_imag: bool
     #: float32 (columns or rank, rows, parts) and (rank, columns), as in fg_kernel.
     down: Array
     across: Array
@@ -74,7 +75,7 @@ def _taps(bank: GaborBank, index: int, form: int) -> _Taps:
     parts = sum(wanted)
     most = min(_MOST_RANK, int(_work(one, parts, 0) / _work(one, parts, 1)))
     down, across = _factored(matrix, most * _may_factor(one)) or (matrix.T, matrix[:0])
-    return _Taps(*wanted, _single(down.reshape(len(down), -1, parts)), _single(across))
+    return _Taps(_single(down.reshape(len(down), -1, parts)), _single(across))
 
 
 def _may_factor(one: Filter) -> bool:
@@ -85,8 +86,8 @@ def _may_factor(one: Filter) -> bool:
 def _tables(bank: GaborBank, indices: tuple[int, ...], form: int) -> Tables:
     taps = [_taps(bank, index, form) for index in indices]
     jobs = [
-        (*bank.filters[index].shape, real, imag, address_of(down), len(across), address_of(across))
-        for index, (real, imag, down, across) in zip(indices, taps, strict=True)
+        (*bank.filters[index].shape, down.shape[2], address_of(down), len(across), address_of(across))
+        for index, (down, across) in zip(indices, taps, strict=True)
     ]
     return Tables.of(bank, np.array(jobs, KERNEL), zip(indices), taps)
 
@@ -110,15 +111,16 @@ def offer_direct(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> list[
     columns = max(_LEAST_COLUMNS, min(_TILE_COLUMNS, _TILE_PIXELS // rows)) // grid.stride
     width = grid.even(1, round_up(max(1, columns), LANES), LANES)
     rows = max(rows, _TILE_PIXELS // (width * grid.stride + 2 * grid.reach[1]))
-    height = grid.even(0, round_up(max(1, rows // pitch), 8), 8)
-    read = height * pitch + 2 * grid.reach[0]
+    height = grid.even(0, round_up(max(1, rows // pitch), _BLOCK_ROWS), _BLOCK_ROWS)
+    read = max(height, _BLOCK_ROWS) * pitch + 2 * grid.reach[0]
+    # One or two rows are made singly, each of which takes as long as three in a block.
+    blocked = min(3 * height, round_up(height, _BLOCK_ROWS))
 
-    # The C loop makes a block of output rows at once, which share their loads. They share fewer
-    # with a stride, or if the tile has too few rows for a block.
-    unshared = 1 + 0.1 * min(pitch - 1, 12) + (height < 8)
+    # The outputs of a block share their loads, but fewer of them with a stride.
+    unshared = 1 + 0.1 * min(pitch - 1, 12)
     down = grid.tiles(0, height)
-    filtered = height * pitch * down + 2 * grid.reach[0] * (down - 1)  # Seams are filtered twice.
-    work = (total - across) * unshared * height * down + across * filtered
+    filtered = blocked * pitch * down + 2 * grid.reach[0] * (down - 1)  # Seams are filtered twice.
+    work = (total - across) * unshared * blocked * down + across * filtered
     cost = work * round_up(grid.lattice[1], LANES) * _TAP_COST[native.variant.name]
     cost += loading_cost(grid, (height, width))
     return [

@@ -5,11 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from .._runtime import simd
 from .._runtime.arrays import Array, aligned
 from .._runtime.jit import kernel
-from .._runtime.pointers import aligned_floats, floats, keep, pointer, start_of
+from .._runtime.pointers import aligned_floats, floats, keep, start_of
+from .._runtime.simd import LANES
 from .._runtime.threads import parallel_for
-from .._runtime.widths import Unsigned, item, unsigned
+from .._runtime.widths import Unsigned, load_floats, unsigned
 from .distances import weighted_distances, whole_rows
 from .layout import Layout
 
@@ -103,22 +105,22 @@ def _sketch(
     count, n_patterns, n_rows, n_columns, n_filters, n_bins = shape
     n_blocks, size = out.shape[2], n_filters * n_bins
     space = aligned_floats(n_blocks * size)
-    pooled, sketches = floats(start_of(space)), pointer(start_of(out), np.uint8)
+    pooled = floats(start_of(space))
     for index in range(count * n_patterns):
         for row in range(n_rows):
             for column in range(n_columns):
                 cell = ((index * n_rows + row) * n_columns + column) * size
                 block = blocks[row, column] * size
-                for at in range(size):
-                    pooled[block + at] += item(counts, cell + at, np.float32)
-        for at in range(n_blocks * size):
-            pooled[at] = math.sqrt(pooled[at] * scale) + np.float32(0.5)
+                for at in range(0, size, LANES):  # There are 16 or 256 bins.
+                    sums = simd.load(pooled, block + at) + load_floats(counts, cell + at)
+                    simd.store(pooled, block + at, sums)
         for block in range(n_blocks):
             for slot in range(len(filters)):
                 first = block * size + filters[slot] * n_bins
                 to = ((index * n_blocks + block) * len(filters) + slot) * n_bins
-                for at in range(n_bins):
-                    sketches[to + at] = np.int32(pooled[first + at])
+                for at in range(0, n_bins, LANES):
+                    roots = simd.sqrt(simd.load(pooled, first + at) * scale) + 0.5
+                    simd.store(out, to + at, simd.convert(simd.convert(roots, np.int32), np.uint8))
         for at in range(n_blocks * size):
             pooled[at] = 0
     keep(space)

@@ -239,4 +239,4 @@ def _scatter(
     """Add the counts of a rectangle of codes to those from `counts[at]` on."""
     for y in range(height):
         for place in range(start + y * stride, start + y * stride + width):
-            add_to(counts, at + item(codes, place, np.int64), 1)
+            add_to(counts, at + item(codes, place), 1)

@@ -15,8 +15,8 @@ from .slabs import for_each_slab
 
 NEIGHBORS = (4, 8)
 # Maps are compared as the first of these that holds them. Each is compiled apart, which pays
-# since a vector holds several times as many of one as of the next.
-COMPARED_AS = np.uint8, np.float32, np.float64
+# since a vector holds twice as many of one as of the next.
+COMPARED_AS = np.uint8, np.uint16, np.float32, np.float64
 
 #: Where a map lies in a flat plane: (origin, stride, height, width).
 Box: TypeAlias = tuple[int, int, int, int]
@@ -96,9 +96,7 @@ def _square_codes(stack: Array, neighbors: int, differs: bool, n_jobs: int | Non
     neighbors = int(check_choice("neighbors", neighbors, NEIGHBORS))
     maps = stack.reshape(-1, *stack.shape[-2:])
     out = np.empty(maps.shape, np.uint8)
-    exact = next((dtype for dtype in COMPARED_AS if np.can_cast(stack.dtype, dtype)), np.float64)
-    if stack.dtype.kind in "iu" and stack.itemsize == 8 and not _fits_a_double(maps):
-        maps = np.unique(maps, return_inverse=True)[1].reshape(maps.shape)  # Ranks compare alike.
+    maps, exact = _comparable(maps)
 
     def work(padded: Array, some: slice, rows: slice) -> None:
         codes = np.empty(padded.shape, np.uint8)
@@ -110,8 +108,16 @@ def _square_codes(stack: Array, neighbors: int, differs: bool, n_jobs: int | Non
     return out.reshape(stack.shape)
 
 
-def _fits_a_double(integers: Array) -> bool:
-    return -(2**53) <= int(integers.min(initial=0)) and int(integers.max(initial=0)) <= 2**53
+def _comparable(maps: Array) -> tuple[Array, Any]:
+    """Maps whose values compare as these do, and one of COMPARED_AS that holds them exactly."""
+    needed = maps.dtype
+    if needed.kind in "iu" and needed.itemsize > 2:  # Such integers are mostly far smaller.
+        low, high = int(maps.min(initial=0)), int(maps.max(initial=0))
+        if max(-low, high) > 2**53:
+            ranks = np.unique(maps, return_inverse=True)[1]
+            return ranks.reshape(maps.shape), np.float64
+        needed = np.result_type(np.min_scalar_type(low), np.min_scalar_type(high))
+    return maps, next((dtype for dtype in COMPARED_AS if np.can_cast(needed, dtype)), np.float64)
 
 
 @inlined
