@@ -8,13 +8,13 @@ from functools import partial
 
 import numba
 import numpy as np
+from fastgabor.filtering.stepping import advance
 
 import fastgabor as fg
 from fastgabor.filtering.bank import FACE_BANK
 from fastgabor.filtering.engine import Request
 from fastgabor.filtering.records import SIZES
 from fastgabor.filtering.scanning import scan
-from fastgabor.filtering.stepping import advance
 
 FACES = fg.generate_faces(4, 5)[0]
 

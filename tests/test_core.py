@@ -37,4 +37,6 @@ def test_distances_match_their_twin(variant, dtype, rng):
 def test_distances_refuse_places_outside_the_arrays(row, segment):
     rows, out = np.zeros((2, 8), np.uint8), np.zeros((1, 2, 1), np.int64)
     with pytest.raises(ValueError, match="bad"):
-        native.core.add_distances(native.variant, rows, rows, np.array([row]), np.array([segment]), out)
+        native.core.add_distances(
+            native.variant, rows, rows, np.array([row]), np.array([segment]), out
+        )

@@ -2,7 +2,6 @@
 
 import errno
 import fcntl
-import io
 import os
 import re
 import subprocess
@@ -12,14 +11,13 @@ import tomllib
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
-import joblib
 import numba
 import pytest
 
 from fastgabor._runtime import jit, sources, threads
 from fastgabor._runtime.files import locked
 
-from helpers import ROOT, run_python
+from helpers import ROOT
 
 STEP = 1
 
@@ -104,26 +102,29 @@ def test_the_files_that_the_cache_ignores_hold_no_kernel_and_feed_none():
             )
 
 
-@pytest.fixture
-def quota(monkeypatch):
-    """A machine of 64 cores. Call it with a number of cores to put a quota on that."""
+@pytest.fixture(params=["version 1", "version 2"])
+def quota(request, monkeypatch, tmp_path):
+    """A machine of 64 cores. Call it with a number of cores, or None, to put a quota on that."""
+    both, alone, period = tmp_path / "cpu.max", tmp_path / "quota", tmp_path / "period"
 
     def limit(cores):
-        files["/sys/fs/cgroup/cpu.max"] = f"{int(cores * 100_000)} 100000"
+        if request.param == "version 2":
+            both.write_text(f"{int(cores * 100_000) if cores else 'max'} 100000\n")
+        else:
+            alone.write_text(f"{int(cores * 50_000) if cores else -1}\n")
+            period.write_text("50000\n")
 
-    files, exists, context = (
-        {},
-        os.path.exists,
-        sys.modules[joblib.externals.loky.cpu_count.__module__],
-    )
-    monkeypatch.setattr(os, "cpu_count", lambda: 64)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
-    monkeypatch.setattr(os.path, "exists", lambda path: path in files or exists(path))
-    monkeypatch.setattr(context, "open", lambda path: io.StringIO(files[path]), raising=False)
+    monkeypatch.setattr(threads, "_QUOTA_FILES", ([both], [alone, period]))
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    threads._usable_cores.cache_clear()
+    threads._quota.cache_clear()
     yield limit
-    threads._usable_cores.cache_clear()
+    threads._quota.cache_clear()
+
+
+def test_without_a_quota_every_core_is_used(quota):
+    quota(None)
+    assert threads.thread_count() == 64
 
 
 def test_threads_follow_a_quota_that_is_read_once_and_an_affinity_that_changes(quota, monkeypatch):
@@ -141,13 +142,6 @@ def test_blas_is_lowered_to_a_quota_and_never_raised(quota, own, expected):
     blas = threads._blas()
     with blas.limit(limits=own), threads.blas_threads(None):
         assert max(library["num_threads"] for library in blas.info()) == expected
-
-
-def test_a_named_thread_count_imports_no_joblib():
-    code = (
-        "import sys; from fastgabor._runtime.threads import *; thread_count(1); print(*sys.modules)"
-    )
-    assert "joblib" not in run_python(code).stdout.split()
 
 
 @pytest.fixture(params=[errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])

@@ -121,10 +121,7 @@ def test_no_cache_folder(tmp_path):
         "XDG_CACHE_HOME": nowhere,
         "NUMBA_CACHE_DIR": "",
     }
-    code = (
-        "import numpy as np, fastgabor as fg\n"
-        "print(fg.__file__, fg.lbp(np.eye(5)).shape)"
-    )
+    code = "import numpy as np, fastgabor as fg\nprint(fg.__file__, fg.lbp(np.eye(5)).shape)"
     ended = run_python(code, cwd=tmp_path, env=environment)
     assert ended.stdout == f"{package / '__init__.py'} (5, 5)\n", ended.stderr
     assert not list(tmp_path.rglob("*.nbi"))

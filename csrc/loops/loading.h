@@ -106,16 +106,14 @@ INLINE int is_mirrored(const int64_t *picks)
 INLINE void copy_border(const int type, const char *row, const int64_t *picks, ptrdiff_t count,
                         double gain, double shift, float *to)
 {
-    for (ptrdiff_t x = 0; x < count;) {
-        const ptrdiff_t at = least(x, count - LANES); /* The last vector overlaps the one before. */
+    for (ptrdiff_t next = 0; next < count; next += LANES) {
+        const ptrdiff_t at = least(next, count - LANES); /* The last overlaps the one before. */
         if (at >= 0 && is_mirrored(picks + at)) {
             const floats pixels = load_scaled(type, row, picks[at + LANES - 1], gain, shift);
             store_floats(to + at, SHUFFLE(pixels, pixels, BACKWARD));
-            x += LANES;
-        } else {
-            to[x] = picks[x] < 0 ? 0 : read_scaled(type, row, picks[x], gain, shift);
-            x++;
-        }
+        } else
+            for (ptrdiff_t x = next; x < least(next + LANES, count); x++)
+                to[x] = picks[x] < 0 ? 0 : read_scaled(type, row, picks[x], gain, shift);
     }
 }
 

@@ -13,6 +13,7 @@ from .native import core
 Array: TypeAlias = NDArray[Any]
 
 _CACHE_LINE, _HUGE_PAGE = 64, 2**21
+_BYTE = np.dtype(np.uint8)
 
 #: Where an array's first item lies.
 address_of: Callable[[Array], int] = core.address_of
@@ -21,9 +22,12 @@ address_of: Callable[[Array], int] = core.address_of
 def aligned(shape: tuple[int, ...], dtype: DTypeLike, allocate: Any = np.zeros) -> Array:
     """An array that starts on a cache line, so that no vector load straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
+    boundary = _CACHE_LINE
     # A large one fills whole huge pages: the small pages at ragged ends are slow to fault in.
-    boundary = _HUGE_PAGE if size >= 16 * _HUGE_PAGE else _CACHE_LINE
-    raw = allocate(round_up(size, boundary) + boundary, np.uint8)
+    if size >= 16 * _HUGE_PAGE:
+        boundary = _HUGE_PAGE
+        size = round_up(size, boundary)
+    raw = allocate(size + boundary, _BYTE)
     return np.ndarray(shape, dtype, raw, -address_of(raw) % boundary)
 
 

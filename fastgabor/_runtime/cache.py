@@ -16,11 +16,14 @@ _ENTRY_BYTES, _ITEM_BYTES = 4096, 128
 
 
 def _bytes_of(value: Any) -> int:
-    if hasattr(value, "nbytes"):
-        return value.nbytes
+    size = getattr(value, "nbytes", None)
+    if size is not None:
+        return size
+    size = 0
     if isinstance(value, (tuple, list)):
-        return _ITEM_BYTES * len(value) + sum(map(_bytes_of, value))
-    return 0
+        for item in value:
+            size += _ITEM_BYTES if type(item) is int else _ITEM_BYTES + _bytes_of(item)
+    return size
 
 
 class _Entry:

@@ -54,4 +54,4 @@ def check_pair(name: str, value: Any, high: int | None = None) -> tuple[int, int
         first, second = value
     except (TypeError, ValueError):
         raise InputError(f"{name} must be two integers, rows first, not {value!r}") from None
-    return check_integer(f"{name}[0]", first, 1, high), check_integer(f"{name}[1]", second, 1, high)
+    return check_integer(name + "[0]", first, 1, high), check_integer(name + "[1]", second, 1, high)

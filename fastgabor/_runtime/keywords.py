@@ -13,6 +13,8 @@ def aliases(**names: str) -> Callable[[_Function], _Function]:
     def decorate(function: _Function) -> _Function:
         @wraps(function)
         def call(*arguments: Any, **options: Any) -> Any:
+            if not options:
+                return function(*arguments)
             renamed = {names[name]: options.pop(name) for name in names if name in options}
             return function(*arguments, **options, **renamed)
 

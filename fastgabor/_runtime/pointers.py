@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 
 from .arrays import Array
-from .jit import inlined, intrinsic
+from .jit import helper, inlined, intrinsic
 
 
 def _cast(kind: Any) -> Any:
@@ -62,12 +62,18 @@ def whole_vectors(count: int) -> int:
     return (count + 15) & -16
 
 
+@helper
+def aligned_zeros(count: int, dtype: Any) -> Array:
+    """In a kernel, zeros of a 4-byte or 8-byte type that start on a cache line."""
+    spare = np.zeros(count + 16, dtype)
+    start = -start_of(spare) % 64 // spare.itemsize
+    return spare[start : start + count]
+
+
 @inlined
 def aligned_floats(count: int) -> Array:
-    """In a kernel, float32 zeros that start on a cache line."""
-    spare = np.zeros(count + 16, np.float32)
-    start = -start_of(spare) % 64 // 4
-    return spare[start : start + count]
+    """`aligned_zeros` of float32."""
+    return aligned_zeros(count, np.float32)
 
 
 @intrinsic

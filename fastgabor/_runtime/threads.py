@@ -5,23 +5,29 @@ Kernels are serial and release the GIL, and this pool runs them side by side. Nu
 aborts the process on concurrent calls.
 """
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from numbers import Integral
+from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
-
-from threadpoolctl import ThreadpoolController
 
 from .errors import InputError
 
 T = TypeVar("T")
 
 MAX_THREADS = 1024
+
+# Where Linux gives a CPU quota and its period, in version 2 of its control groups and in version 1.
+_QUOTA_FILES = (
+    ["/sys/fs/cgroup/cpu.max"],
+    ["/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "/sys/fs/cgroup/cpu/cpu.cfs_period_us"],
+)
 
 
 class _Context(threading.local):
@@ -91,11 +97,23 @@ def _allowed_cores() -> int:
 
 
 @cache
-def _usable_cores(allowed: int) -> int:
-    """As many of the `allowed` cores as a container's CPU quota keeps busy."""
-    import joblib  # Slow to import. Worker processes, which name their thread count, never do.
+def _quota() -> float:
+    """The cores that a container's CPU quota keeps busy, or infinity.
 
-    return min(allowed, joblib.cpu_count())
+    `joblib.cpu_count` reads the same files, but importing it takes as long as a short script.
+    """
+    for names in _QUOTA_FILES:
+        with suppress(OSError, ValueError):  # There is no such file, or the quota is "max".
+            quota, period = map(int, " ".join(Path(name).read_text() for name in names).split())
+            if quota > 0:
+                return math.ceil(quota / period)
+    return math.inf
+
+
+def check_jobs(n_jobs: Any) -> None:
+    """Refuse an `n_jobs` that stands for no number of threads."""
+    if n_jobs is not None and (not isinstance(n_jobs, (int, Integral)) or n_jobs == 0):
+        raise InputError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}")
 
 
 def thread_count(n_jobs: int | None = None) -> int:
@@ -104,11 +122,10 @@ def thread_count(n_jobs: int | None = None) -> int:
     `None` is every usable core, lowered by `OMP_NUM_THREADS`. As in joblib, -1 is every core
     and -2 all but one.
     """
-    if n_jobs is not None and (not isinstance(n_jobs, int | Integral) or n_jobs == 0):
-        raise InputError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}")
+    check_jobs(n_jobs)
     if n_jobs is not None and n_jobs > 0:
         return min(int(n_jobs), MAX_THREADS)
-    cores = _usable_cores(_allowed_cores())
+    cores = int(min(_allowed_cores(), _quota()))
     if n_jobs is not None:
         return max(1, cores + 1 + int(n_jobs))
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
@@ -126,15 +143,19 @@ def parallel_for(count: int, work: Callable[[int], object], n_jobs: int | None =
     A loop inside another parallel loop runs serially. The first failure in index order is
     raised, and no work is left running afterwards, also after Ctrl-C.
     """
+    check_jobs(n_jobs)
     outer = _context.abandoned
-    threads = min(free_threads(n_jobs), count)
+    threads = min(free_threads(n_jobs), count) if count > 1 else 1
     if threads <= 1:
         for index in range(count):
             if outer and outer.is_set():
                 raise _Abandoned
             work(index)
-        return
+    else:
+        _run_on_threads(count, work, threads)
 
+
+def _run_on_threads(count: int, work: Callable[[int], object], threads: int) -> None:
     indices = iter(range(count))
     failures: dict[int, Exception] = {}
     abandoned = threading.Event()
@@ -191,10 +212,11 @@ def for_each_run(
     count: int, longest: int, work: Callable[[slice], object], n_jobs: int | None
 ) -> None:
     """Like `for_each_image`, for runs of at most `longest` images that keep every thread busy."""
-    threads = free_threads(n_jobs)
     if count == 1:
+        check_jobs(n_jobs)
         work(slice(0, 1))
         return
+    threads = free_threads(n_jobs)
     runs = min(count, -(-count // (max(1, longest) * threads)) * threads)
     for_each_image(runs, lambda i: work(slice(count * i // runs, count * (i + 1) // runs)), n_jobs)
 
@@ -207,8 +229,9 @@ def parallel_map(count: int, work: Callable[[int], T], n_jobs: int | None = None
 
 
 @cache
-def _blas() -> ThreadpoolController:
+def _blas() -> Any:
     import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
 

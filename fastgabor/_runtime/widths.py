@@ -76,7 +76,9 @@ def item(typing: Any, array: Any, index: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kind = ir.IntType(64)
-        return _read(builder, values[0], values[1], kind, lambda value: _resized(builder, value, kind))
+        return _read(
+            builder, values[0], values[1], kind, lambda value: _resized(builder, value, kind)
+        )
 
     return types.int64(_UNSIGNED, types.intp), emit
 

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from .._runtime import native
 from .._runtime.arrays import Array
 from .._runtime.checks import check_pair
 from .._runtime.errors import ImageError
-from ..images.collection import Item, Marked, load_reduced
-from ..images.pixels import check_finite
+from .._runtime.native import core
+from ..images.collection import Item, Marked, load_pixels
+from ..images.pixels import check_finite, gray_part
 from ..images.reading import AS_VIEWED, Reading
 from ..images.resizing import resize
 
@@ -115,39 +117,38 @@ def align(
     image: Item, eyes: Any, size: tuple[int, int], framing: str, reading: Reading = AS_VIEWED
 ) -> Array:
     """`align_face`, to any of the FRAMINGS."""
-    from scipy.ndimage import affine_transform  # Slow to import, and most runs never align.
-
     height, width = check_pair("size", size, MAX_SIDE)
-    # Decode at full size: a reduced decoding would move the interpolated points, and so the
-    # features.
-    gray = load_reduced(image, lambda shape: 1, reading).pixels
-    check_finite(gray)
-    left, right = _check_eyes(eyes, gray.shape)
+    pixels = load_pixels(image, reading)
+    left, right = _check_eyes(eyes, pixels.shape)
 
     # Points are complex and measured from the image's corner, so that scaling needs no offset.
     first, second = (complex(x + 0.5, y + 0.5) for x, y in eyes_in((height, width), framing))
     step = (right - left) / (second - first)
     origin = left + 0.5 + 0.5j - step * first
 
-    corners = origin + step * np.array([0, width, height * 1j, width + height * 1j])
+    corners = [origin + step * corner for corner in (0, width, height * 1j, width + height * 1j)]
     margin = 2 + math.ceil(2 * abs(step))
-    top, start = (max(0, int(axis.min()) - margin) for axis in (corners.imag, corners.real))
-    crop = gray[top : int(corners.imag.max()) + margin, start : int(corners.real.max()) + margin]
-    origin -= complex(start, top)
+    down = _span([corner.imag for corner in corners], margin)
+    across = _span([corner.real for corner in corners], margin)
+    crop = gray_part(pixels, (down, across))
+    check_finite(crop)
+    origin -= complex(across.start, down.start)
 
     # Interpolation skips pixels when it shrinks. So shrink to twice the wanted resolution by
     # averaging, turn there, and halve by averaging again.
     fine = 2 if abs(step) > 1 else 1
     step /= fine
     rows, columns = (math.ceil(side / max(1, abs(step))) for side in crop.shape)
-    scale = np.array([rows, columns]) / crop.shape
+    shrunk = resize(crop, (rows, columns), sharp=True)
     centre = origin + step * (0.5 + 0.5j)
-    turned = affine_transform(
-        resize(crop, (rows, columns), sharp=True),
-        scale[:, None] * [[step.real, step.imag], [-step.imag, step.real]],
-        scale * [centre.imag, centre.real] - 0.5,
-        (height * fine, width * fine),
-        order=1,
-        mode="nearest",
-    )
+    tall, wide = rows / crop.shape[0], columns / crop.shape[1]
+    source_rows = tall * step.real, tall * step.imag, tall * centre.imag - 0.5
+    source_columns = -wide * step.imag, wide * step.real, wide * centre.real - 0.5
+    turned = np.empty((height * fine, width * fine), np.float32)
+    core.warp(native.variant, shrunk, source_rows, source_columns, turned)
     return resize(turned, (height, width))
+
+
+def _span(places: list[float], margin: int) -> slice:
+    """The pixels along one axis that hold some places, with a margin."""
+    return slice(max(0, int(min(places)) - margin), int(max(places)) + margin)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
@@ -153,10 +154,11 @@ class Extractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
         self, rows: Array, images: Images, names: Callable[[], Sequence[str] | Array]
     ) -> Any:
         """`rows` in the container that `set_output` or `sklearn.set_config` asks for."""
-        if hasattr(rows, "__dask_graph__"):
+        chosen = getattr(self, "_sklearn_output_config", {}).get("transform")
+        container = chosen or get_config()["transform_output"]
+        if container == "default" or hasattr(rows, "__dask_graph__"):
             return rows
-        chosen = getattr(self, "_sklearn_output_config", {})
-        return _Rows(rows, names).set_output(**chosen).transform(images)
+        return _Rows(rows, names).set_output(transform=container).transform(images)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -16,9 +16,9 @@ from .._runtime.errors import InputError
 from ..patterns.circle_codes import METHODS, code_count, possible_codes
 from ..patterns.circle_counts import Scale, Slab, add_counts, add_sums
 from ..patterns.histograms import check_count
-from ..patterns.sampling import MAX_POINTS, MAX_RADIUS, circle, new_doubts
+from ..patterns.sampling import MAX_POINTS, MAX_RADIUS, circle, error_bounds
 from .coder import NORMS, normalize_cells
-from .pattern_totals import Total, ZonedStack, add_total, whole_images, zoned_piece
+from .pattern_totals import ZonedStack, add_total, whole_images, zoned_piece
 from .texture_base import TextureExtractor
 from .zones import Zoning
 
@@ -104,10 +104,11 @@ class LocalBinaryPatterns(TextureExtractor):
         """
         kind = METHODS.index(check_choice("method", self.method, METHODS))
         pairs, completed = _pairs(self.scales), bool(self.completed)
-        scales, grid = _scales(pairs, kind, completed), check_pair("grid", self.grid)
-        check_count(grid[0] * grid[1] * scales[-1].bins[1])
+        scales, reach, points = _scales(pairs, kind, completed)
+        grid, width = check_pair("grid", self.grid), scales[-1].bins[1]
+        check_count(grid[0] * grid[1] * width)
         norm = check_choice("norm", self.norm, NORMS)
-        return _Histograms(pairs, scales, completed, grid, norm, self.n_jobs)
+        return _Histograms(pairs, scales, reach, points, width, completed, grid, norm, self.n_jobs)
 
 
 def _pairs(scales: Any) -> _Pairs:
@@ -117,20 +118,19 @@ def _pairs(scales: Any) -> _Pairs:
         given = []
     if not given:
         raise InputError(f"scales must be pairs (P, R), such as [(8, 1)], not {scales!r}")
-    pairs = [
-        (
-            check_integer("a scale's P", points, 1, MAX_POINTS),
-            check_number("a scale's R", radius, 0, MAX_RADIUS, exclude_low=True),
-        )
-        for points, radius in given
-    ]
-    if len(set(pairs)) < len(pairs):
-        raise InputError(f"scales must differ from one another, unlike {scales!r}")
+    pairs = []
+    for points, radius in given:
+        points = check_integer("a scale's P", points, 1, MAX_POINTS)
+        radius = check_number("a scale's R", radius, 0, MAX_RADIUS, exclude_low=True)
+        if (points, radius) in pairs:
+            raise InputError(f"scales must differ from one another, unlike {scales!r}")
+        pairs.append((points, radius))
     return tuple(pairs)
 
 
 @remembered
-def _scales(pairs: _Pairs, kind: int, completed: bool) -> list[Scale]:
+def _scales(pairs: _Pairs, kind: int, completed: bool) -> tuple[list[Scale], int, int]:
+    """The scales, and the largest reach and the most points among them."""
     scales, first = [], 0
     for points, radius in pairs:
         count = code_count(points, kind)
@@ -144,15 +144,19 @@ def _scales(pairs: _Pairs, kind: int, completed: bool) -> list[Scale]:
         ranks = possible_codes(points, kind).searchsorted(np.arange(count))
         span, first = (first, first + bins), first + bins
         scales.append(Scale(circle(points, radius), math.ceil(radius), kind, ranks, span))
-    return scales
+    return scales, max(scale.border for scale in scales), max(points for points, _ in pairs)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Histograms:
     """The `Measure` of `LocalBinaryPatterns`: its validated parameters, and the counting."""
 
     pairs: _Pairs
     scales: list[Scale]
+    reach: int
+    #: The most points on a circle.
+    points: int
+    width: int
     completed: bool
     grid: tuple[int, int]
     norm: str | None
@@ -163,16 +167,12 @@ class _Histograms:
     def names(self) -> list[str]:
         return _names(self.pairs, self.scales[0].kind, self.completed)
 
-    @property
-    def reach(self) -> int:
-        return max(scale.border for scale in self.scales)
-
     def of_stack(self, stack: Array, out: Array) -> None:
         stacks = [whole_images(stack, self.grid)]
         self._describe(lambda: stacks, out)
 
     def of_zones(self, zoning: Zoning) -> Array:
-        out = np.empty((zoning.bands, zoning.count, len(self.names)), np.float32)
+        out = np.empty((zoning.bands, zoning.count, self.width), np.float32)
         self._describe(lambda: map(zoned_piece, zoning), out)
         return out
 
@@ -183,21 +183,22 @@ class _Histograms:
         for stack in stacks():
             # A stack's zone 0 holds the pixels that do not count, so any means will do for it.
             own = means.take(np.append(0, stack.owners), axis=1) if self.completed else means
-            self._add_up(stack, partial(self._add_counts, own), counts)
+            add = partial(self._add_counts, own)
+            add_total(stack, add, self.reach, self.points, counts, self.n_jobs)
         rows, columns = counts.reshape(-1, out.shape[2]), out.reshape(-1, out.shape[2])
-        for first, last in (scale.bins for scale in self.scales):
-            normalize_cells(rows, (first, last), last - first, self.norm, columns)
+        for scale in self.scales:
+            normalize_cells(rows, scale.bins, scale.bins[1] - scale.bins[0], self.norm, columns)
 
     def _add_counts(self, means: Array, slab: Slab, images: slice, counts: Array) -> None:
-        doubts = new_doubts(slab.padded)
+        errors = error_bounds(slab.padded)
         for column, scale in enumerate(self.scales, 1):
-            add_counts(slab, doubts, scale, means[images], column, counts)
+            add_counts(tuple(slab), errors, tuple(scale), means[images], column, counts)
 
     def _means(self, stacks: Iterable[ZonedStack], images: int, zones: int) -> Array:
         """For each image and zone, its region's mean pixel and then each scale's mean magnitude."""
         sums, cells = np.zeros((images, zones, 2 + 2 * len(self.scales))), math.prod(self.grid)
         for stack in stacks:
-            self._add_up(stack, self._add_sums, sums)
+            add_total(stack, self._add_sums, self.reach, self.points, sums, self.n_jobs)
         sums = sums.reshape(images, zones // cells, cells, sums.shape[2]).sum(axis=2)
         means = (sums[..., ::2] / np.maximum(sums[..., 1::2], 1)).repeat(cells, axis=1)
         return means - _SLACK * np.abs(means)
@@ -206,10 +207,6 @@ class _Histograms:
         add_sums(slab, _NO_POINTS, 0, sums, 0)
         for number, scale in enumerate(self.scales, 1):
             add_sums(slab, scale.circle, scale.border, sums, 2 * number)
-
-    def _add_up(self, stack: ZonedStack, add: Callable[..., None], sums: Array) -> None:
-        points = max(points for points, _ in self.pairs)
-        add_total(stack, Total(self.reach, points, add), sums, self.n_jobs)
 
 
 @remembered

@@ -79,7 +79,7 @@ class PatternCoder:
         def write(at: int, out: Array) -> None:
             write_codes(at, *self._options, address_of(out), out.strides[:4])
 
-        scan(stack, self.bank, self._request, Sink(write), out, self.n_jobs)
+        scan(self.bank, self._request, Sink(write), self.n_jobs, stack, out)
 
     def maps(self, stack: Array, _: int, place: Place) -> None:
         """Write the codes, as uint8 (patterns, filters, H, W). This is a `Describer`."""
@@ -96,7 +96,7 @@ class PatternCoder:
             counter(at, self._options[0], self.phase_ranges, *edges, len(self.bank), unsigned(out))
 
         sink = Sink(count, accumulates=True, clears=True)
-        scan(stack, self.bank, self._request, sink, out, self.n_jobs)
+        scan(self.bank, self._request, sink, self.n_jobs, stack, out)
         return out
 
     def features(self, stack: Array, first: int, place: Place) -> None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from .._runtime.simd import LANES
 from .._runtime.threads import free_threads, parallel_for
 from ..images.pixels import LARGEST_VALUE
 from ..patterns.circle_counts import Slab
-from ..patterns.sampling import new_planes, slab_dtype
+from ..patterns.sampling import slab_dtype
 from ..patterns.slabs import cut_slabs, padded_slab
 from .zones import Piece
 
@@ -40,27 +40,22 @@ class ZonedStack(NamedTuple):
     zone_rows: Array
 
 
-class Total(NamedTuple):
-    """How to add up some values, such as counts of codes, for each zone."""
-
-    #: The largest radius, and the most points, of any circle that `add` samples.
-    reach: int
-    points: int
-    #: `add(slab, images, sums)` adds a slab of the stack's `images` to (images, zones, values).
-    add: Callable[[Slab, slice, Array], None]
+#: `add(slab, images, sums)` adds a slab of a stack's `images` to (images, zones, values).
+Adder: TypeAlias = Callable[[Slab, slice, Array], None]
 
 
 def whole_images(images: Array, grid: tuple[int, int]) -> ZonedStack:
     """The stack whose zones are the cells of each of (images, H, W)."""
-    return ZonedStack(images, (0, 0), np.arange(grid[0] * grid[1]), *_cells(images.shape[1:], grid))
+    return ZonedStack(images, (0, 0), *_cells(images.shape[1:], grid))
 
 
 @remembered
-def _cells(shape: tuple[int, ...], grid: tuple[int, int]) -> tuple[Array, Array]:
-    """A stack's `zones` and `zone_rows`, where the rows of a cell share their zones."""
+def _cells(shape: tuple[int, ...], grid: tuple[int, int]) -> tuple[Array, Array, Array]:
+    """A stack's `owners`, `zones` and `zone_rows`, where the rows of a cell share their zones."""
     down, across = (np.arange(n) * cells // n for n, cells in zip(shape, grid, strict=True))
     cell_rows, zone_rows = np.unique(down, return_inverse=True)
-    return _from_one(cell_rows[:, None] * grid[1] + across), zone_rows
+    zones = _from_one(cell_rows[:, None] * grid[1] + across)
+    return np.arange(grid[0] * grid[1]), zones, zone_rows
 
 
 def _from_one(zones: Array) -> Array:
@@ -76,43 +71,59 @@ def zoned_piece(piece: Piece) -> ZonedStack:
     return ZonedStack(piece.pixels, piece.origin, piece.owners, zones, np.arange(len(zones)))
 
 
-def add_total(stack: ZonedStack, total: Total, out: Array, n_jobs: int | None) -> None:
-    """Add to `out` (images, zones, values). Not even its last bits depend on `n_jobs`."""
-    (images, height, width), margin = stack.pixels.shape, total.reach + 2
-    shape = images, len(stack.owners) + 1, out.shape[2]
+def add_total(
+    stack: ZonedStack, add: Adder, reach: int, points: int, out: Array, n_jobs: int | None
+) -> None:
+    """Add some values, such as counts of codes, to `out` (images, zones, values).
+
+    `reach` and `points` are the largest radius, and the most points, of any circle that `add`
+    samples. Not even the last bits of the results depend on `n_jobs`.
+    """
+    pixels, margin = stack.pixels, reach + 2
+    shape = len(pixels), len(stack.owners) + 1, out.shape[2]
     values = math.prod(shape)
-    slabs = cut_slabs(stack.pixels.shape, margin)
-    threads = free_threads(n_jobs if stack.pixels.size > _PARALLEL_PIXELS else 1)
+    threads = free_threads(n_jobs) if pixels.size > _PARALLEL_PIXELS else 1
     # A sum of floats depends on its order, so their number of copies must not depend on the
     # threads. They get as many as are cheap beside the work on the pixels.
-    wanted = threads if out.dtype == np.uint32 else stack.pixels.size // (4 * values)
-    copies = max(1, min(wanted, _COPIED_VALUES // values, len({rows.start for _, rows in slabs})))
+    wanted = threads if out.dtype.kind == "u" else pixels.size // (4 * values)
+    copies, jobs = _jobs(pixels.shape, margin, min(wanted, _COPIED_VALUES // values))
     sums = np.zeros((copies, *shape), out.dtype)
-    shares = groupby(slabs, lambda slab: (slab[1].start * copies // height, slab[0]))
-    jobs = [(copy, list(some)) for (copy, _), some in shares]
 
     def work(index: int) -> None:
-        copy, some = jobs[index]
-        for maps, rows in some:
-            near = stack.pixels[maps, max(0, rows.start - margin) : rows.stop + margin]
-            peak = float(np.abs(near).max()) if near.dtype.kind == "f" else 0
-            if not peak < LARGEST_VALUE:
-                raise ImageError(
-                    "the image has NaN, infinite or huge values;"
-                    " to leave them out, pass it as a masked array"
-                )
-            # Each of a pixel's magnitudes may be twice the peak, and their sum must not overflow.
-            fits = 4 * total.points * peak < LARGEST_VALUE
-            dtype = slab_dtype(near.dtype, total.points) if fits else np.float64
-            padded = padded_slab(stack.pixels, maps, rows, margin, dtype)
-            origin = stack.origin[0] + rows.start, stack.origin[1]
-            extent = rows.start, height - rows.stop, width
-            room = new_planes(dtype, margin), new_planes(np.int32, 0), np.empty(2 * LANES)
-            slab = Slab(padded, margin, stack.zones, stack.zone_rows[rows], origin, extent, *room)
-            total.add(slab, maps, sums[copy, maps])
+        copy, slabs = jobs[index]
+        for maps, rows in slabs:
+            add(_slab(stack, maps, rows, margin, points), maps, sums[copy, maps])
 
     parallel_for(len(jobs), work, threads)
     _add_to_owners(sums, stack.owners, out)
+
+
+@remembered
+def _jobs(shape: tuple[int, ...], margin: int, most: int) -> tuple[int, list[Any]]:
+    """How many copies of the totals to keep, and for each job its copy and its slabs."""
+    slabs = cut_slabs(shape, margin)
+    copies = max(1, min(most, len({rows.start for _, rows in slabs})))
+    shares = groupby(slabs, lambda slab: (slab[1].start * copies // shape[1], slab[0]))
+    return copies, [(copy, list(some)) for (copy, _), some in shares]
+
+
+def _slab(stack: ZonedStack, maps: slice, rows: slice, margin: int, points: int) -> Slab:
+    pixels = stack.pixels
+    dtype = slab_dtype(pixels.dtype, points)
+    if pixels.dtype.kind == "f":
+        peak = float(np.abs(pixels[maps, max(0, rows.start - margin) : rows.stop + margin]).max())
+        if not peak < LARGEST_VALUE:
+            raise ImageError(
+                "the image has NaN, infinite or huge values;"
+                " to leave them out, pass it as a masked array"
+            )
+        # Each of a pixel's magnitudes may be twice the peak, and their sum must not overflow.
+        if 4 * points * peak >= LARGEST_VALUE:
+            dtype = np.float64
+    padded = padded_slab(pixels, maps, rows, margin, dtype)
+    origin = stack.origin[0] + rows.start, stack.origin[1]
+    extent = rows.start, pixels.shape[1] - rows.stop, pixels.shape[2]
+    return Slab(padded, margin, stack.zones, stack.zone_rows[rows], origin, extent)
 
 
 @kernel

@@ -95,7 +95,7 @@ def _first_cell(weights: Any, start: int) -> int:
 
 
 @kernel
-def add_moments(address: int, down: Any, across: Any, out: Array) -> None:
+def add_moments(down: Any, across: Any, address: int, out: Array) -> None:
     """Consume a scan: add each cell's sums of magnitudes and of their squares.
 
     `down` and `across` are the two axes' `cell_weights`. `out` is (images, cell rows, cell columns,

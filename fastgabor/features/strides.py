@@ -21,7 +21,7 @@ from .pooling import SUMS
 
 # The first stride is a share of the standard deviation of the filter's envelope. Errors cancel in a
 # large cell, so the share rises with the cell's side. _SIDES are in those standard deviations.
-_SIDES, _SHARES = (8, 32, 128), (0.4, 0.6, 0.8)
+_SIDES, _SHARES = (8, 128), (0.4, 0.8)
 # The fewest lattice points along a cell's side.
 _CELL_POINTS = 12
 
@@ -49,6 +49,9 @@ _FAINT = 0.1
 # samples _LINES lines of _LINE_PIXELS along each axis. The image is periodic if the mean step
 # between pixels at some distance is under _REPEAT of that at a shorter distance.
 _LINES, _LINE_PIXELS, _REPEAT = 8, 144, 0.55
+# Where the lines lie, in shares of the image. Multiples of 1 / p and 1 / p^2, for the plastic number
+# p, cover a square evenly.
+_LINE_PLACES = [(line * 0.754878 % 1, line * 0.569840 % 1) for line in range(_LINES)]
 # A drawing gets stride 1 too, since its errors do not cancel. An image is taken for a drawing if
 # less than this share of its pixels account for the steps.
 _SPARSE = 0.04
@@ -84,13 +87,32 @@ def envelopes(bank: GaborBank) -> _Envelopes:
     return _Envelopes(deviations, faint, doubt)
 
 
-def _first_stride(deviation: float, side: int, width: int) -> int:
-    share = np.interp(math.log(max(side, 1) / deviation), np.log(_SIDES), _SHARES)
-    longest = max(1, int(min(share * deviation + 0.25, side // _CELL_POINTS)))
-    # A shorter stride is as quick if its rows take no more vectors.
-    strides = range(longest, longest * 3 // 4, -1)
-    vectors = [-(-lattice_length(width, stride, True) // LANES) for stride in strides]
-    return strides[vectors.count(vectors[0]) - 1]
+def _share(ratio: float) -> float:
+    """The first stride's share for a cell of `ratio` deviations: linear in its logarithm."""
+    ratio = min(max(ratio, _SIDES[0]), _SIDES[1])
+    along = math.log(ratio / _SIDES[0]) / math.log(_SIDES[1] / _SIDES[0])
+    return _SHARES[0] + along * (_SHARES[1] - _SHARES[0])
+
+
+@remembered
+def _longest_strides(bank: GaborBank, side: int) -> tuple[int, ...]:
+    """For each filter, the longest first stride for cells of this `side`."""
+    deviations = envelopes(bank).deviations.tolist()
+    longest = {}
+    for deviation in set(deviations):
+        stride = min(_share(side / deviation) * deviation + 0.25, side // _CELL_POINTS)
+        longest[deviation] = max(1, int(stride))
+    return tuple(map(longest.__getitem__, deviations))
+
+
+def _shortened(longest: int, width: int) -> int:
+    """A shorter stride is as quick if its rows take no more vectors."""
+    vectors, stride = -(-lattice_length(width, longest, True) // LANES), longest
+    while stride - 1 > longest * 3 // 4:
+        if lattice_length(width, stride - 1, True) > vectors * LANES:
+            break
+        stride -= 1
+    return stride
 
 
 class Sets(NamedTuple):
@@ -101,47 +123,34 @@ class Sets(NamedTuple):
     #: The set of each filter.
     owners: Array
 
-    @classmethod
-    def of(cls, strides: list[int]) -> "Sets":
-        """From each filter's stride."""
-        used = sorted(set(strides))
-        filters = [tuple(at for at, own in enumerate(strides) if own == one) for one in used]
-        return cls(np.array(used), filters, np.array([used.index(own) for own in strides]))
-
 
 @remembered
+def _sets(strides: tuple[int, ...]) -> Sets:
+    """From each filter's stride."""
+    used = sorted(set(strides))
+    filters = [tuple(at for at, own in enumerate(strides) if own == one) for one in used]
+    return Sets(np.array(used), filters, np.array([used.index(own) for own in strides]))
+
+
 def first_strides(bank: GaborBank, shape: tuple[int, int], side: int, given: int | None) -> Sets:
     """The strides to start from, for cells of this `side`. A `given` stride serves every filter."""
     if given:
-        return Sets.of([min(given, max(shape))] * len(bank))
-    deviations = envelopes(bank).deviations.tolist()
-    chosen = {deviation: _first_stride(deviation, side, shape[1]) for deviation in set(deviations)}
-    return Sets.of([chosen[deviation] for deviation in deviations])
-
-
-@remembered
-def _line_places(shape: tuple[int, int]) -> list[tuple[int, int, Any, Any]]:
-    """Evenly spread lines across and down an image, as (axis, number, rows, columns)."""
-    places: list[tuple[int, int, Any, Any]] = []
-    for line in range(_LINES):
-        # Multiples of 1 / p and 1 / p^2, for the plastic number p, cover a square evenly.
-        shares = line * 0.754878 % 1, line * 0.569840 % 1
-        y, x = (int(share * side) for share, side in zip(shares, shape, strict=True))
-        top, left = (
-            int(s * max(0, side - _LINE_PIXELS)) for s, side in zip(shares, shape, strict=True)
-        )
-        places.append((0, line, y, slice(left, left + _LINE_PIXELS)))
-        places.append((1, line, slice(top, top + _LINE_PIXELS), x))
-    return places
+        return _sets((min(given, max(shape)),) * len(bank))
+    longest = _longest_strides(bank, side)
+    chosen = {stride: _shortened(stride, shape[1]) for stride in set(longest)}
+    return _sets(tuple(map(chosen.__getitem__, longest)))
 
 
 def survey(stack: Array) -> Array:
     """Each image's roughness (see _FAINT), or infinity if only a stride of 1 is safe."""
-    lines = np.empty((len(stack), 2, _LINES, _LINE_PIXELS))
-    lengths = min(stack.shape[2], _LINE_PIXELS), min(stack.shape[1], _LINE_PIXELS)
-    for axis, line, rows, columns in _line_places(stack.shape[1:]):
-        lines[:, axis, line, : lengths[axis]] = stack[:, rows, columns]
-    return _survey(lines, lengths)
+    count, height, width = stack.shape
+    across, down = min(width, _LINE_PIXELS), min(height, _LINE_PIXELS)
+    lines = np.empty((count, 2, _LINES, _LINE_PIXELS))
+    for line, (y, x) in enumerate(_LINE_PLACES):
+        top, left = int(y * (height - down)), int(x * (width - across))
+        lines[:, 0, line, :across] = stack[:, int(y * height), left : left + across]
+        lines[:, 1, line, :down] = stack[:, top : top + down, int(x * width)]
+    return _survey(lines, (across, down))
 
 
 @inlined

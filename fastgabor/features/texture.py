@@ -1,6 +1,7 @@
 """GaborTexture: the mean and deviation of each filter's magnitude."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -109,7 +110,7 @@ class GaborTexture(TextureExtractor):
         return _Moments(bank, grid, rings, stride, bool(self.log), method, self.n_jobs)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _Moments:
     """The validated parameters of `GaborTexture`, and its work: a `Measure`."""
 
@@ -128,6 +129,10 @@ class _Moments:
         return _names(self.bank, self.log)
 
     @property
+    def width(self) -> int:
+        return 2 * len(self.bank)
+
+    @property
     def reach(self) -> int:
         return self.bank.reach
 
@@ -136,9 +141,9 @@ class _Moments:
         return self.bank.border == "wrap"
 
     def of_stack(self, stack: Array, out: Array) -> None:
-        sides = zip(stack.shape[1:], self.grid, strict=True)
-        edges = tuple(tuple(cell_edges(length, cells).tolist()) for length, cells in sides)
-        self._pool(stack, edges, out.reshape(*out.shape[:2], -1, 2))
+        rows = cell_edges(stack.shape[1], self.grid[0]).tolist()
+        columns = cell_edges(stack.shape[2], self.grid[1]).tolist()
+        self._pool(stack, (tuple(rows), tuple(columns)), out.reshape(*out.shape[:2], -1, 2))
         self._finish(out)
 
     def of_zones(self, zoning: Zoning) -> Array:
@@ -169,7 +174,7 @@ class _Moments:
             add_zone_sums(at, zones, out)
 
         request = Request(self.method)
-        scan(piece.pixels, self.bank, request, Sink(add, accumulates=True), sums, self.n_jobs)
+        scan(self.bank, request, Sink(add, accumulates=True), self.n_jobs, piece.pixels, sums)
         return sums.swapaxes(1, 2)
 
     def _cell_sums(self, piece: Piece) -> Array:
@@ -183,8 +188,10 @@ class _Moments:
 
     def _pool(self, stack: Array, edges: _Edges, out: Array) -> None:
         """Write the features (images, cells, filters, 2)."""
-        areas, side = _cell_sizes(edges)
-        sums = np.full((len(stack), *areas.shape, len(self.bank), SUMS, 2), 0.0)
+        heights, least_height = _cell_sides(edges[0])
+        widths, least_width = _cell_sides(edges[1])
+        areas, side = heights[:, None] * widths, min(least_height, least_width)
+        sums = np.zeros((len(stack), *areas.shape, len(self.bank), SUMS, 2))
         sets = first_strides(self.bank, stack.shape[1:], side, self.stride)
         roughness = np.zeros(len(stack)) if self.stride else survey(stack)
         strides = np.where(np.isinf(roughness)[:, None], 1, sets.strides)
@@ -226,21 +233,18 @@ class _Moments:
     def _add(
         self, stack: Array, edges: _Edges, stride: int, filters: tuple[int, ...], out: Array
     ) -> None:
-        sides = zip(stack.shape[1:], edges, strict=True)
-        down, across = (cell_weights(length, cuts, stride) for length, cuts in sides)
+        down = cell_weights(stack.shape[1], edges[0], stride)
+        across = cell_weights(stack.shape[2], edges[1], stride)
         request = Request(self.method, stride=stride, overhang=True, filters=filters)
-
-        def add(at: int, out: Array) -> None:
-            add_moments(at, down, across, out)
-
-        scan(stack, self.bank, request, Sink(add, accumulates=True), out, self.n_jobs)
+        add = partial(add_moments, down, across)
+        scan(self.bank, request, Sink(add, accumulates=True), self.n_jobs, stack, out)
 
 
 @remembered
-def _cell_sizes(edges: _Edges) -> tuple[Array, int]:
-    """The cells' areas, and the least side."""
-    heights, widths = map(np.diff, edges)
-    return np.outer(heights, widths), int(min(heights.min(), widths.min()))
+def _cell_sides(edges: tuple[int, ...]) -> tuple[Array, int]:
+    """The cells' sides along one axis, and the least of them."""
+    sides = np.diff(edges)
+    return sides, int(sides.min())
 
 
 @remembered

@@ -35,6 +35,9 @@ from .zones import Zoning
 
 # Images are quick to describe here, so a thread takes more of them between returns to Python.
 _LONGER = 4
+# The axis of bands within one image, for each `channel_axis`: in a list, and in one array.
+_BAND_AXES = {None: None, 0: 0, -3: 0, -1: 2, 2: 2}
+_STACKED_BAND_AXES = _BAND_AXES | {1: 0, 3: 2}
 
 
 class Measure(Protocol):
@@ -46,6 +49,10 @@ class Measure(Protocol):
     @property
     def names(self) -> list[str]:
         """Those of the features of one cell in one band."""
+
+    @property
+    def width(self) -> int:
+        """How many features one cell has in one band."""
 
     @property
     def reach(self) -> int:
@@ -153,7 +160,7 @@ class TextureExtractor(Extractor):
         items, axis = self._items(images)
         if each and len(masks) != len(items):
             raise InputError(f"there are {len(items)} images but {len(masks)} masks")
-        width = measure.grid[0] * measure.grid[1] * len(measure.names)
+        width = measure.grid[0] * measure.grid[1] * measure.width
         if mask is None and axis is None and not _need_zones(items):
             describe = partial(_describe_stack, measure, width)
             return map_items(describe, items, self.n_jobs, USUAL_SIZE, _LONGER)
@@ -257,7 +264,7 @@ class TextureExtractor(Extractor):
 
         Where the images are `stacked` in one array, `channel_axis` may count that array's axes.
         """
-        axes = {None: None, 0: 0, -3: 0, -1: 2, 2: 2} | ({1: 0, 3: 2} if stacked else {})
+        axes = _STACKED_BAND_AXES if stacked else _BAND_AXES
         return axes[check_choice("channel_axis", self.channel_axis, axes)]
 
     def _items(self, images: Images) -> tuple[Sequence[Item], int | None]:
@@ -297,8 +304,11 @@ def _is_one_for_each(mask: Any) -> bool:
 
 def _need_zones(items: Sequence[Item]) -> bool:
     if isinstance(items, np.ndarray):
-        return bool(np.ma.is_masked(items))
-    return any(is_lazy(item) or np.ma.is_masked(item) for item in items)
+        return type(items) is not np.ndarray and bool(np.ma.is_masked(items))
+    for item in items:
+        if type(item) is not np.ndarray and (is_lazy(item) or np.ma.is_masked(item)):
+            return True
+    return False
 
 
 def _describe_stack(measure: Measure, width: int, stack: Array, first: int, place: Place) -> None:
@@ -327,11 +337,11 @@ def _describe(
     image, axis = _load(item, axis)
     check_size(*(side for at, side in enumerate(image.shape) if at != axis))
     zoning = Zoning(image, axis, labels, is_mask, measure.grid, measure.reach, measure.wraps)
-    width = zoning.bands * zoning.cells * len(measure.names)
+    width = zoning.bands * zoning.cells * measure.width
     check_count(len(zoning.ids) * width)
     if labels is None and not _need_zones([image]):
         stack = image[None] if axis is None else np.moveaxis(image, axis, 0)
-        out = np.empty((len(stack), zoning.cells, len(measure.names)), np.float32)
+        out = np.empty((len(stack), zoning.cells, measure.width), np.float32)
         measure.of_stack(as_numbers(stack, "an image", error=ImageError), out)
         return zoning.ids, out.reshape(1, width)
     if is_mask and next(iter(zoning), None) is None:

@@ -72,7 +72,7 @@ class WaveletSettings(NamedTuple):
         shape = len(stack), len(self.bank), down.matrix.shape[0], across.matrix.shape[0]
         bands = out.reshape(shape) if self.source == "gabor" else np.empty(shape, np.float32)
         sink = Sink(reduce, accumulates=True, clears=True)
-        scan(stack, self.bank, Request(self.method), sink, bands, self.n_jobs)
+        scan(self.bank, Request(self.method), sink, self.n_jobs, stack, bands)
         if self.source == "averaged":
             out[:] = bands.mean(axis=1).reshape(out.shape)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._runtime.arrays import aligned
+from .._runtime.arrays import Array, aligned
 from .._runtime.checks import check_integer
 from .._runtime.errors import ImageError, InputError
 from ..images.large import is_lazy, may_overlap
@@ -13,57 +13,85 @@ from ..images.pixels import as_numbers, check_axes, check_size
 from . import blocks
 from .blocks import Operation
 
+# With fewer results, aligning them takes longer than it saves.
+_ALIGNED_VALUES = 2**14
+
 
 def apply(operation: Operation, images: Any, channel_axis: Any, out: Any) -> Any:
     """The results of an operation on a user's images: lazy, in `out`, or in a new array."""
-    images, order = _checked_images(images, channel_axis, operation.dimensions)
-    sides = [images.shape[axis] for axis in order]
-    shape = operation.result_shape(sides)
-    if out is not None:
+    if is_lazy(images):
+        return _apply_lazily(operation, images, channel_axis, out)
+    images = _checked_array(images, channel_axis, operation.dimensions)
+    shape = operation.result_shape(images.shape)
+    if out is None:
+        out = target = _new_results(shape, operation.dtype)
+    else:
         _check_out(out, shape, operation.dtype, images)
-    elif hasattr(images, "__dask_graph__"):
-        return blocks.lazy_results(operation, images, order)
+        target = None if is_lazy(out) else np.asarray(out)
+    scratch = operation.scratch and operation.scratch * math.prod(images.shape[-2:])
+    if target is None or scratch > blocks.BLOCK_BYTES:
+        blocks.write_blocks(operation, images, list(range(images.ndim)), out)
     else:
-        out = aligned(shape, operation.dtype, np.empty)
-    too_large = operation.scratch * sides[-2] * sides[-1] > blocks.BLOCK_BYTES
-    if too_large or is_lazy(images) or is_lazy(out):
-        blocks.write_blocks(operation, images, order, out)
-    else:
-        operation.write(images.transpose(order), np.asarray(out))
+        operation.write(images, target)
     return out
 
 
-def _checked_images(images: Any, channel_axis: Any, dimensions: int) -> tuple[Any, list[int]]:
-    """An array, perhaps lazy, and the order of its axes that puts any bands before the pixels."""
-    has_bands, lazy = channel_axis is not None, is_lazy(images)
-    if lazy:
-        if hasattr(images, "__dask_graph__"):
-            import dask.array as da
+def _apply_lazily(operation: Operation, images: Any, channel_axis: Any, out: Any) -> Any:
+    """`apply` for an array that is read block by block."""
+    is_dask = hasattr(images, "__dask_graph__")
+    if is_dask:
+        import dask.array as da
 
-            images = da.asarray(images)  # It may be wrapped, as by xarray.
-        as_numbers(np.empty(0, images.dtype), "images", error=ImageError)
-        if any(map(math.isnan, images.shape)):
-            raise InputError("the images' shape is not known: call compute_chunk_sizes() first")
+        images = da.asarray(images)  # It may be wrapped, as by xarray.
+    as_numbers(np.empty(0, images.dtype), "images", error=ImageError)
+    if any(map(math.isnan, images.shape)):
+        raise InputError("the images' shape is not known: call compute_chunk_sizes() first")
+    order = _axis_order(images.shape, channel_axis, operation.dimensions)
+    shape = operation.result_shape([images.shape[axis] for axis in order])
+    if out is not None:
+        _check_out(out, shape, operation.dtype, images)
+    elif is_dask:
+        return blocks.lazy_results(operation, images, order)
     else:
-        if not isinstance(images, np.ndarray):
-            images, channel_axis = _read(images, channel_axis, dimensions)
-        images = as_numbers(images, "images", error=ImageError)
-    if not has_bands and dimensions == 2:
-        check_axes(images.shape)
+        out = _new_results(shape, operation.dtype)
+    blocks.write_blocks(operation, images, order, out)
+    return out
 
-    order = list(range(len(images.shape)))
+
+def _new_results(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    if math.prod(shape) < _ALIGNED_VALUES:
+        return np.empty(shape, dtype)
+    return aligned(shape, dtype, np.empty)
+
+
+def _checked_array(images: Any, channel_axis: Any, dimensions: int) -> Array:
+    """The images as an array, with any bands before the pixels."""
+    if not isinstance(images, np.ndarray):
+        images, channel_axis = _read(images, channel_axis, dimensions)
+    images = as_numbers(images, "images", "buif", ImageError)
+    if channel_axis is None and dimensions == 2:
+        check_axes(images.shape)
+    else:
+        images = images.transpose(_axis_order(images.shape, channel_axis, dimensions))
+    check_size(*images.shape[-2:])
+    return images
+
+
+def _axis_order(shape: tuple[int, ...], channel_axis: Any, dimensions: int) -> list[int]:
+    """The order of the axes that puts any bands before the pixels."""
+    has_bands, order = channel_axis is not None, list(range(len(shape)))
+    if not has_bands and dimensions == 2:
+        check_axes(shape)
     if len(order) < dimensions + has_bands:
         axes = "(H, W)" if dimensions == 2 else "a volume's (Z, H, W)"
         bands = " and the channel_axis" * has_bands
-        raise InputError(f"images must have the axes {axes}{bands}, not shape {images.shape}")
+        raise InputError(f"images must have the axes {axes}{bands}, not shape {shape}")
     if has_bands:
         axis = order.pop(check_integer("channel_axis", channel_axis, -len(order), len(order) - 1))
         order.insert(-dimensions, axis)
-    if 0 in images.shape and not all(images.shape[axis] for axis in order[-dimensions:]):
-        raise ImageError(f"images of shape {images.shape} have no pixels")
-    if not lazy:
-        check_size(images.shape[order[-2]], images.shape[order[-1]])
-    return images, order
+    if not all(shape[axis] for axis in order[-dimensions:]):
+        raise ImageError(f"images of shape {shape} have no pixels")
+    return order
 
 
 def _read(images: Any, channel_axis: Any, dimensions: int) -> tuple[Any, Any]:

@@ -6,6 +6,7 @@ At the image's own edge it has no margin, so that the border is made as for the 
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise, product
 from typing import Any, NamedTuple
@@ -24,7 +25,8 @@ BLOCK_BYTES = 160 << 20
 _LEAST_MARGINS, _LEAST_SIDE = 4, 64
 
 
-class Operation(NamedTuple):
+@dataclass(slots=True)
+class Operation:
     """A way to turn images (..., H, W) into maps (..., maps, h, w), where h = ceil(H / stride)."""
 
     #: `write(images, out)`, for NumPy arrays.

@@ -1,6 +1,5 @@
 """gabor_filter: the responses themselves."""
 
-import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -17,10 +16,17 @@ from .blocks import Operation
 from .engine import METHODS, Request
 from .folding import transposed
 from .planning import plan
-from .records import COMPLEX, FORMS, LANES
+from .records import COMPLEX, IMAG, LANES, MAGNITUDE, PHASE, REAL
 from .scanning import MAPS, Sink, scan
 
-OUTPUTS = ("complex", "magnitude", "phase", "real", "imag")
+# Each output's form and type.
+_OUTPUTS = {
+    "complex": (COMPLEX, np.dtype(np.complex64)),
+    "magnitude": (MAGNITUDE, np.dtype(np.float32)),
+    "phase": (PHASE, np.dtype(np.float32)),
+    "real": (REAL, np.dtype(np.float32)),
+    "imag": (IMAG, np.dtype(np.float32)),
+}
 
 # The responses that one thread computes between two returns to Python.
 _RUN_RESPONSES = 2**24
@@ -85,22 +91,17 @@ def gabor_filter(
     (3, 40, 16, 12)
     """
     bank = check_bank(bank, DEFAULT_BANK)
-    form = FORMS.index(check_choice("output", output, OUTPUTS))
+    form, dtype = _OUTPUTS[check_choice("output", output, _OUTPUTS)]
     request = checked_request(bank, method, form, stride, border)
-    operation = Operation(
-        write=partial(write_responses, bank, request, MAPS, n_jobs),
-        maps=len(bank),
-        dtype=np.dtype(np.complex64 if form == COMPLEX else np.float32),
-        stride=request.stride,
-        reach=bank.reach,
-        wraps=request.border == "wrap",
-    )
+    write = partial(write_responses, bank, request, MAPS, n_jobs)
+    wraps = request.border == "wrap"
+    operation = Operation(write, len(bank.filters), dtype, request.stride, bank.reach, wraps)
     return apply(operation, images, channel_axis, out)
 
 
 def checked_request(bank: GaborBank, method: Any, form: int, stride: Any, border: Any) -> Request:
     """The request for a user's parameters."""
-    border = check_choice("border", border, (*BORDERS, None)) or bank.border
+    border = bank.border if border is None else check_choice("border", border, BORDERS)
     method = check_choice("method", method, METHODS)
     return Request(method, form, check_integer("stride", stride), border)
 
@@ -114,11 +115,8 @@ def write_responses(
         bank = transposed(bank)
         images = images.swapaxes(-1, -2)
         out = out.swapaxes(-1, -2)
-
-    def write(stack: Array, target: Array) -> None:
-        scan(stack, bank, request, sink, target, n_jobs)
-
-    responses = max(len(bank) * math.prod(out.shape[-2:]), height * width)
+    write = partial(scan, bank, request, sink, n_jobs)
+    responses = max(len(bank.filters) * out.shape[-2] * out.shape[-1], height * width)
     write_in_runs(write, images, out, _RUN_RESPONSES // responses, n_jobs)
 
 
@@ -145,24 +143,28 @@ def write_in_runs(
     n_jobs: int | None,
 ) -> None:
     """Call `write` with stacks of at most `longest` images, and a C-contiguous place for each."""
-
-    def write_run(stack: Array, results: Array, run: slice) -> None:
-        wanted = results[run]
-        plain = wanted.flags.c_contiguous and wanted.flags.aligned
-        target = wanted if plain else np.empty(wanted.shape, wanted.dtype)
-        write(stack[run], target)
-        if not plain:
-            wanted[...] = target
-
+    if images.ndim == 2:
+        _write_run(write, images, out, None)  # As an index, None adds the axis of images.
+        return
     for stack, results in _stacks(images, out):
-        for_each_run(len(stack), longest, partial(write_run, stack, results), n_jobs)
+        for_each_run(len(stack), longest, partial(_write_run, write, stack, results), n_jobs)
+
+
+def _write_run(
+    write: Callable[[Array, Array], None], stack: Array, out: Array, run: slice | None
+) -> None:
+    wanted = out[run]
+    if wanted.flags.carray:  # Contiguous, aligned and writable.
+        write(stack[run], wanted)
+        return
+    target = np.empty(wanted.shape, wanted.dtype)
+    write(stack[run], target)
+    wanted[...] = target
 
 
 def _stacks(images: Array, out: Array) -> Iterator[tuple[Array, Array]]:
     """Views of both with one leading axis."""
-    if images.ndim == 2:
-        yield images[None], out[None]
-    elif images.flags.c_contiguous and out.flags.c_contiguous:
+    if images.flags.c_contiguous and out.flags.c_contiguous:
         yield images.reshape(-1, *images.shape[-2:]), out.reshape(-1, *out.shape[-3:])
     else:
         yield from ((images[place], out[place]) for place in np.ndindex(images.shape[:-3]))

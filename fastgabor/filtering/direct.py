@@ -86,10 +86,21 @@ def _may_factor(one: Filter) -> bool:
 def _tables(bank: GaborBank, indices: tuple[int, ...], form: int) -> Tables:
     taps = [_taps(bank, index, form) for index in indices]
     jobs = [
-        (*bank.filters[index].shape, down.shape[2], address_of(down), len(across), address_of(across))
+        (
+            *bank.filters[index].shape,
+            down.shape[2],
+            address_of(down),
+            len(across),
+            address_of(across),
+        )
         for index, (down, across) in zip(indices, taps, strict=True)
     ]
     return Tables.of(bank, np.array(jobs, KERNEL), zip(indices), taps)
+
+
+@remembered
+def _rank(bank: GaborBank, index: int, form: int) -> int:
+    return len(_taps(bank, index, form).across)
 
 
 @remembered
@@ -98,10 +109,27 @@ def _needs(bank: GaborBank, indices: tuple[int, ...], form: int) -> tuple[float,
     total, across, highest = 0.0, 0.0, 0
     for index in indices:
         one = bank.filters[index]
-        rank = len(_taps(bank, index, form).across) if _may_factor(one) else 0
+        rank = _rank(bank, index, form) if _may_factor(one) else 0
         total += _work(one, sum(_wanted(one, form)), rank) + _OUTPUT_COST
         across, highest = across + _ROW_TAP_COST * rank * one.shape[1], max(highest, rank)
     return total, across, highest
+
+
+@remembered
+def _least_work(bank: GaborBank, indices: tuple[int, ...], form: int) -> float:
+    """The filters' total `_work` for one output, if each that may be factored has rank 1."""
+    total = 0.0
+    for index in indices:
+        one = bank.filters[index]
+        parts = sum(_wanted(one, form))
+        total += min(_work(one, parts, 0), _work(one, parts, _may_factor(one))) + _OUTPUT_COST
+    return total
+
+
+def least_direct_cost(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> float:
+    """A lower bound, in nanoseconds, on the offer for these filters. It factors no kernel."""
+    outputs = grid.lattice[0] * round_up(grid.lattice[1], LANES)
+    return _least_work(bank, indices, grid.form) * outputs * _TAP_COST[native.variant.name]
 
 
 def offer_direct(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> list[Offer]:
@@ -129,9 +157,10 @@ def offer_direct(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> list[
             cost,
             _tables,
             (indices, grid.form),
-            filters=len(indices),
+            filters=indices,
             slots=1,
             tile=(height, width),
+            reach=grid.reach,
             writes_output=not grid.needs_planes,
             work_floats=rank * read * LANES,
         )

@@ -44,6 +44,13 @@ class Grid(NamedTuple):
     tile: tuple[int, int] | None
     halo: int
 
+    def within(self, lattice: tuple[int, int]) -> "Grid":
+        """The same grid for a smaller lattice."""
+        if self.tile is None:
+            return self._replace(lattice=lattice)
+        tile = min(self.tile[0], lattice[0]), min(self.tile[1], lattice[1])
+        return self._replace(lattice=lattice, tile=tile)
+
     def pitch(self, axis: int) -> int:
         """The stride, less any pixels between two outputs that no kernel reads."""
         return min(self.stride, 2 * self.reach[axis] + 1)
@@ -96,16 +103,23 @@ class Offer(NamedTuple):
     #: `tables(bank, *arguments)` makes the engine's tables, or finds them in the cache.
     tables: Callable[..., Tables]
     arguments: tuple[Any, ...]
-    #: How many filters there are, and the most in a group.
-    filters: int
+    #: The filters' positions in the bank, and the most in a group.
+    filters: tuple[int, ...]
     slots: int
+    #: The outputs of a tile, and the pixels by which it is padded.
     tile: tuple[int, int]
+    reach: tuple[int, int]
     #: Whether the engine writes to the output itself, and not to planes.
     writes_output: bool
     #: The work space of the direct or the separable engine.
     work_floats: int = 0
     #: Makes the FFT engine's transforms.
     fft_job: Callable[[], Any] | None = None
+
+    @property
+    def nbytes(self) -> int:
+        """For the cache, which would otherwise look at every field."""
+        return 512 + 8 * len(self.filters)
 
 
 def loading_cost(grid: Grid, tile: tuple[int, int]) -> float:

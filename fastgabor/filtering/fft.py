@@ -2,7 +2,7 @@
 
 import math
 from functools import lru_cache, partial
-from itertools import product
+from itertools import pairwise, product
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -31,6 +31,9 @@ _OPTIONS = 3
 # With a stride, a spectrum *folds*: its aliases are added up, for a shorter inverse transform.
 # Every factor that a transform can fold by divides this.
 _FOLDS = math.lcm(*HEIGHTS, *WIDTHS)
+# Nanoseconds per point that no forward or inverse transform is expected to beat.
+_LEAST_FORWARD_COST, _LEAST_INVERSE_COST = 0.6, 0.55
+_SHORTEST = min(*HEIGHTS, *WIDTHS)
 # The points whose buffers fit the second-level cache.
 _CACHE_POINTS = 2**15
 # A bank's spectra are cached if they fit in _SPECTRA_BYTES. Otherwise they are made again on each
@@ -91,6 +94,7 @@ def _axes(grid: Grid, axis: int, paired: bool = False) -> list[_Axis]:
     return axes
 
 
+@lru_cache(maxsize=4096)
 def _transform_cost(rows: int, columns: int, kept: int) -> float:
     bands, parts = HEIGHTS[rows], WIDTHS[columns]
     short = columns // parts
@@ -188,10 +192,20 @@ def _tables(
     return Tables.of(bank, jobs, zip(whole + factored), held)
 
 
+@remembered
+def _point_bytes(bank: GaborBank, indices: tuple[int, ...], part: int | None) -> int:
+    return 4 * sum(_parts(bank.filters[index], part) for index in indices)
+
+
+@remembered
+def _are_real(bank: GaborBank, indices: tuple[int, ...]) -> bool:
+    return all(bank.filters[index].is_real for index in indices)
+
+
 def _offers(bank: GaborBank, indices: tuple[int, ...], grid: Grid, part: int | None) -> list[Offer]:
     """The cheapest tiling for the filters or, with paired tiles, for one real `part` of each."""
     # The bytes for each point of a tile. The bank's other filters are taken to need as many.
-    point_bytes = 4 * sum(_parts(bank.filters[index], part) for index in indices)
+    point_bytes = _point_bytes(bank, indices, part)
     most_points = _SPECTRA_BYTES * len(indices) / len(bank) / max(point_bytes, 1e-9)
 
     def cost(axes: tuple[_Axis, ...]) -> float:
@@ -212,19 +226,27 @@ def _offers(bank: GaborBank, indices: tuple[int, ...], grid: Grid, part: int | N
         tables=_tables,
         slots=1,
         tile=(down.side, across.side),
+        reach=grid.reach,
         writes_output=not grid.needs_planes,
         fft_job=partial(_job, down, across),
     )
-    shares = (tuple(some.tolist()) for some in np.array_split(indices, count))
-    return [offer(arguments=(some, part, size, folded), filters=len(some)) for some in shares]
+    edges = [len(indices) * at // count for at in range(count + 1)]
+    shares = (indices[first:last] for first, last in pairwise(edges))
+    return [offer(arguments=(some, part, size, folded), filters=some) for some in shares]
+
+
+def _may_pair(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> bool:
+    """Whether the wanted responses are real, so that tiles can be paired."""
+    # Paired tiles load the rows between their halves too, so they do not pay with a long stride.
+    if grid.form >= SIZES or grid.stride > 2 * grid.reach[0]:
+        return False
+    return grid.form in (REAL, IMAG) or _are_real(bank, indices)
 
 
 def offer_fft(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> list[Offer]:
     """How this engine would compute some of a bank's filters."""
     offers = _offers(bank, indices, grid, None)
-    real = grid.form in (REAL, IMAG) or all(bank.filters[index].is_real for index in indices)
-    # Paired tiles load the rows between their halves too, so they do not pay with a long stride.
-    if real and grid.form < SIZES and grid.stride <= 2 * grid.reach[0]:
+    if _may_pair(bank, indices, grid):
         paired = _offers(bank, indices, grid, IMAG if grid.form == IMAG else REAL)
         # Unpaired tiles share their cached spectra among all forms, which is worth more than a
         # small saving.
@@ -233,14 +255,16 @@ def offer_fft(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> list[Off
     return offers
 
 
-def least_fft_cost(grid: Grid, filters: int) -> float:
-    """A quick lower bound, in nanoseconds, on any FFT offer for this many filters."""
-    sides = (
-        (side - 1) * grid.stride + 1 + 2 * reach
-        for side, reach in zip(grid.lattice, grid.reach, strict=True)
-    )
-    points = math.prod(sides) if grid.stride <= 2 * min(grid.reach) else math.prod(grid.lattice)
-    paired = 1 if grid.form >= SIZES else 0.5
-    return (
-        points * paired * (0.5 * bool(filters) + filters * (_PRODUCT_COST + 0.55 / grid.stride**2))
-    )
+def least_fft_cost(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> float:
+    """A quick estimate, in nanoseconds, that is lower than any FFT offer for these filters."""
+    (rows, columns), stride = grid.lattice, grid.stride
+    points = rows * columns
+    if stride <= 2 * min(grid.reach):  # Then the transforms cover every pixel, and the margins.
+        height = (rows - 1) * stride + 1 + 2 * grid.reach[0]
+        width = (columns - 1) * stride + 1 + 2 * grid.reach[1]
+        points = height * width
+    if _may_pair(bank, indices, grid):
+        points //= 2
+    inverse = max(points / stride**2, _SHORTEST**2)
+    each = points * _PRODUCT_COST + _LEAST_INVERSE_COST * inverse
+    return (_LEAST_FORWARD_COST * points + len(indices) * each) * _SLOWER[native.variant.name]

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -11,21 +12,39 @@ from .._runtime.cache import remembered
 from .._runtime.errors import InputError
 from .._runtime.native import core
 from .bank import BORDERS, GaborBank
-from .direct import offer_direct
+from .direct import least_direct_cost, offer_direct
 from .engine import Grid, Offer, Request
 from .fft import least_fft_cost, offer_fft
 from .folding import Fold, fold_for, folded, for_unfolded
+from .records import FFT
 from .separable import offer_separable
 
 # For codes, the side of a tile, unless four times the kernels' reach is more.
 _CODED_TILE = 128
+# Engines are chosen for a lattice of whole blocks, so that small images of many sizes share the
+# choice. A side of up to _THIN stays as it is.
+_BLOCK, _THIN = 16, 8
 # Nanoseconds for each stage that an image goes through, and to consume one response.
 _STAGE_COST, _RESPONSE_COST = 1000, 0.2
 
-_Engine = Callable[[GaborBank, tuple[int, ...], Grid], list[Offer]]
+
+class _Engine(NamedTuple):
+    #: How it would compute some of a bank's filters, and a quick lower bound on what that costs.
+    offer: Callable[[GaborBank, tuple[int, ...], Grid], list[Offer]]
+    least_cost: Callable[[GaborBank, tuple[int, ...], Grid], float]
 
 
-class Stage(NamedTuple):
+_ENGINES = {
+    "separable": _Engine(offer_separable, lambda bank, filters, grid: 0),
+    "direct": _Engine(offer_direct, least_direct_cost),
+    "fft": _Engine(offer_fft, least_fft_cost),
+}
+#: Which engine takes which filters.
+_Shares = list[tuple[_Engine, tuple[int, ...]]]
+
+
+@dataclass(slots=True)
+class Stage:
     """One engine's share of a scan."""
 
     offer: Offer
@@ -35,6 +54,11 @@ class Stage(NamedTuple):
     #: Estimated nanoseconds for one image, with the consumer's.
     cost: float
 
+    @property
+    def nbytes(self) -> int:
+        """For the cache. A layout has a table with an entry for each of the kernels' columns."""
+        return 16 * self.offer.reach[1]
+
 
 class _Size(NamedTuple):
     """Filters of about one size, which need no more padding than the largest of them."""
@@ -43,15 +67,30 @@ class _Size(NamedTuple):
     separable: tuple[int, ...]
     others: tuple[int, ...]
 
+    @property
+    def filters(self) -> tuple[int, ...]:
+        return self.separable + self.others
+
     def joined(self, other: "_Size") -> "_Size":
         tall, wide = map(max, self.reach, other.reach)
         return _Size((tall, wide), self.separable + other.separable, self.others + other.others)
 
 
-class _Choice(NamedTuple):
+@dataclass(slots=True)
+class _Choice:
+    """The offers that were taken for filters of one size."""
+
     size: _Size
     grid: Grid
     offers: list[Offer]
+
+    @property
+    def cost(self) -> float:
+        return _cost(self.offers)
+
+    @property
+    def nbytes(self) -> int:
+        return 512 + sum(offer.nbytes for offer in self.offers)
 
 
 @remembered
@@ -68,38 +107,49 @@ def _sizes(bank: GaborBank, indices: tuple[int, ...] | None) -> list[_Size]:
     return sizes
 
 
-def _engines(method: str, size: _Size) -> tuple[list[_Engine], list[_Engine]]:
-    """The engines that `method` allows for separable filters, and for the others."""
-    if method == "fft":
-        return [offer_fft], [offer_fft]
-    if method == "direct":
-        return [offer_direct], [offer_direct]
-    if method == "separable":
-        if size.others:
-            raise InputError("method='separable' needs round Gabor envelopes and odd windows")
-        return [offer_separable], [offer_separable]
-    return [offer_separable, offer_direct, offer_fft], [offer_direct, offer_fft]
+def _ways(size: _Size, method: str) -> list[_Shares]:
+    """The ways to share some filters among the engines that `method` allows."""
+    if method == "separable" and size.others:
+        raise InputError("method='separable' needs round Gabor envelopes and odd windows")
+    if method != "auto":
+        return [[(_ENGINES[method], size.filters)]]
+    if not size.others:
+        return [[(engine, size.filters)] for engine in _ENGINES.values()]
+    general = _ENGINES["direct"], _ENGINES["fft"]
+    ways = [[(engine, size.filters)] for engine in general]
+    if size.separable:
+        for first, second in product(_ENGINES.values(), general):
+            if first is not second:
+                ways.append([(first, size.separable), (second, size.others)])
+    return ways
 
 
 def _cost(offers: list[Offer]) -> float:
     return sum(offer.cost + _STAGE_COST for offer in offers)
 
 
+def _least_cost(bank: GaborBank, grid: Grid, shares: _Shares) -> float:
+    return sum(engine.least_cost(bank, filters, grid) for engine, filters in shares)
+
+
 def _cheapest(bank: GaborBank, size: _Size, grid: Grid, method: str) -> list[Offer]:
+    ways = _ways(size, method)
+    bounds = [_least_cost(bank, grid, shares) for shares in ways]
     known: dict[tuple[_Engine, tuple[int, ...]], list[Offer]] = {}
-    options: list[list[Offer]] = []
-    for first, second in product(*_engines(method, size)):
-        shares = [(first, size.separable), (second, size.others)]
-        if first is second:
-            shares = [(first, size.separable + size.others)]
-        by_fft = sum(len(some) for engine, some in shares if engine is offer_fft)
-        if options and least_fft_cost(grid, by_fft) > min(map(_cost, options)):
-            continue  # Finding the FFT's best tiles would take longer than it could save.
-        for engine, indices in shares:
-            if (engine, indices) not in known:
-                known[engine, indices] = engine(bank, indices, grid) if indices else []
-        options.append([offer for share in shares for offer in known[share]])
-    return min(options, key=_cost)
+    best: list[Offer] = []
+    least = math.inf
+    for index in sorted(range(len(ways)), key=bounds.__getitem__):
+        if bounds[index] > least:
+            break  # Working out an offer can take longer than the filtering.
+        offers = []
+        for engine, filters in ways[index]:
+            if (engine, filters) not in known:
+                known[engine, filters] = engine.offer(bank, filters, grid)
+            offers += known[engine, filters]
+        cost = _cost(offers)
+        if cost < least:
+            best, least = offers, cost
+    return best
 
 
 def lattice_length(length: int, stride: int, overhang: bool) -> int:
@@ -109,9 +159,14 @@ def lattice_length(length: int, stride: int, overhang: bool) -> int:
     return -(-length // stride)
 
 
-def _rounded(length: int) -> int:
-    """A length rounded up by at most an eighth, so that similar shapes share choices and tables."""
-    return round_up(length, 1 << max(0, length.bit_length() - 4))
+def _rounded(length: int, multiple: int = 1) -> int:
+    """A length rounded up, so that similar shapes share choices and tables.
+
+    It grows by at most an eighth, or to the next `multiple`.
+    """
+    if length <= _THIN:
+        return length
+    return round_up(length, max(multiple, 1 << (length.bit_length() - 4)))
 
 
 @remembered
@@ -131,27 +186,48 @@ def _choices(bank: GaborBank, whole: Grid, request: Request, variant: object) ->
 
 def _joined(bank: GaborBank, first: _Choice, second: _Choice) -> list[_Choice]:
     """Both choices or, if cheaper, one FFT for both sizes of filter, padded for the larger."""
-    size, apart = first.size.joined(second.size), _cost(first.offers + second.offers)
-    grid, indices = first.grid._replace(reach=size.reach), size.separable + size.others
-    if least_fft_cost(grid, len(indices)) < apart:
-        offers = offer_fft(bank, indices, grid)
+    size, apart = first.size.joined(second.size), first.cost + second.cost
+    grid = first.grid._replace(reach=size.reach)
+    if least_fft_cost(bank, size.filters, grid) < apart:
+        offers = offer_fft(bank, size.filters, grid)
         if _cost(offers) < apart:
             return [_Choice(size, grid, offers)]
     return [first, second]
 
 
-def _with_folding(
-    bank: GaborBank, choice: _Choice, fold: Fold, request: Request, variant: object
-) -> list[_Choice]:
-    """A choice or, if cheaper, those for the same filters with their kernels folded."""
-    request = request._replace(filters=choice.size.separable + choice.size.others)
-    others = _choices(folded(bank, fold), choice.grid._replace(reach=(0, 0)), request, variant)
-    if sum(_cost(other.offers) for other in others) >= _cost(choice.offers):
-        return [choice]
-    return [
-        other._replace(offers=[for_unfolded(offer, fold) for offer in other.offers])
-        for other in others
-    ]
+@remembered
+def _fft(bank: GaborBank, filters: tuple[int, ...], grid: Grid, variant: object) -> list[Offer]:
+    return offer_fft(bank, filters, grid)
+
+
+def _fitted(
+    bank: GaborBank, choice: _Choice, lattice: tuple[int, int], variant: object
+) -> list[Offer]:
+    """A choice's offers, with any transforms cut down to fit a smaller `lattice`."""
+    offers = []
+    for offer in choice.offers:
+        if offer.engine == FFT:
+            grid = choice.grid.within((_rounded(lattice[0]), _rounded(lattice[1])))
+            offers += [offer] if grid == choice.grid else _fft(bank, offer.filters, grid, variant)
+        else:
+            offers.append(offer)
+    return offers
+
+
+def _folded_offers(
+    bank: GaborBank,
+    choice: _Choice,
+    fold: Fold,
+    lattice: tuple[int, int],
+    request: Request,
+    variant: object,
+) -> list[Offer]:
+    """The offers for a choice's filters with their kernels folded."""
+    short = folded(bank, fold)
+    request = request._replace(filters=choice.size.filters)
+    others = _choices(short, choice.grid._replace(reach=(0, 0)), request, variant)
+    offers = (offer for other in others for offer in _fitted(short, other, lattice, variant))
+    return [for_unfolded(offer, fold) for offer in offers]
 
 
 @remembered
@@ -164,39 +240,44 @@ def plan(
     variant: object,
 ) -> list[Stage]:
     """The stages that together give every response to an image of `shape`."""
-    stride, border = min(request.stride, max(shape)), request.border or bank_border
-    rows, columns = (lattice_length(side, stride, request.overhang) for side in shape)
-    halo = int(request.is_coded)
-    rounded = _rounded(rows), _rounded(columns)
-    whole = Grid(rounded, stride, (0, 0), request.form, needs_planes, None, halo)
-    choices = _choices(bank, whole, request, variant)
-
+    stride = min(request.stride, max(shape))
+    border = request.border or bank_border
+    rows = lattice_length(shape[0], stride, request.overhang)
+    columns = lattice_length(shape[1], stride, request.overhang)
+    lattice, halo = (rows, columns), int(request.is_coded)
+    blocks = _rounded(rows, _BLOCK), _rounded(columns, _BLOCK)
+    whole = Grid(blocks, stride, (0, 0), request.form, needs_planes, None, halo)
     # Folded kernels hold only within the image, and their norms would change the codes' ties.
-    fold = fold_for(shape, border)
-    if fold and request.method == "auto" and not (request.overhang or request.is_coded):
-        choices = [
-            best for one in choices for best in _with_folding(bank, one, fold, request, variant)
-        ]
+    may_fold = request.method == "auto" and not (request.overhang or request.is_coded)
+    fold = fold_for(shape, border) if may_fold else None
+
+    offers = []
+    for choice in _choices(bank, whole, request, variant):
+        best = _fitted(bank, choice, lattice, variant)
+        if fold:
+            shorter = _folded_offers(bank, choice, fold, lattice, request, variant)
+            best = min(best, shorter, key=_cost)
+        offers += best
 
     stages = []
-    for _, grid, offers in choices:
-        for offer in offers:
-            layout = core.Layout(
-                variant,
-                offer.engine,
-                lattice=(rows, columns),
-                tile=offer.tile,
-                reach=grid.reach,
-                stride=stride,
-                halo=halo,
-                border=BORDERS.index(border),
-                is_centred=bank.zero_sum and border != "constant",
-                form=request.form,
-                writes_output=offer.writes_output,
-                slots=offer.slots,
-                work_floats=offer.work_floats,
-                fft=offer.fft_job() if offer.fft_job else None,
-            )
-            cost = offer.cost + _RESPONSE_COST * rows * columns * offer.filters
-            stages.append(Stage(offer, layout, border, cost))
+    is_centred = bank.zero_sum and border != "constant"
+    for offer in offers:
+        layout = core.Layout(
+            variant,
+            offer.engine,
+            lattice=lattice,
+            tile=offer.tile,
+            reach=offer.reach,
+            stride=stride,
+            halo=halo,
+            border=BORDERS.index(border),
+            is_centred=is_centred,
+            form=request.form,
+            writes_output=offer.writes_output,
+            slots=offer.slots,
+            work_floats=offer.work_floats,
+            fft=offer.fft_job() if offer.fft_job else None,
+        )
+        cost = offer.cost + _RESPONSE_COST * rows * columns * len(offer.filters)
+        stages.append(Stage(offer, layout, border, cost))
     return stages

@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,7 +14,7 @@ from .._runtime import native
 from .._runtime.arrays import Array, aligned
 from .._runtime.errors import ImageError
 from .._runtime.native import core
-from .._runtime.threads import free_threads, parallel_for, parallel_map
+from .._runtime.threads import check_jobs, free_threads, parallel_for, parallel_map
 from ..images.pixels import READABLE, pixel_range, readable_copy
 from .bank import BORDERS, GaborBank
 from .engine import Request
@@ -52,7 +53,7 @@ def _space(size: int) -> Array:
     return space
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Sink:
     """Where responses go. By default each filter has a map of its own in the output.
 
@@ -73,38 +74,45 @@ MAPS = Sink()
 
 
 def scan(
-    stack: Array, bank: GaborBank, request: Request, sink: Sink, out: Array, n_jobs: int | None
+    bank: GaborBank, request: Request, sink: Sink, n_jobs: int | None, stack: Array, out: Array
 ) -> None:
     """Send every requested response to the images (n, H, W) of `stack` through `sink` to `out`.
 
     Small images all go in one call, and a large one is shared among threads.
     """
-    shape = stack.shape[1:]
-    is_readable = _is_readable(stack)
-    if not is_readable and math.prod(shape) <= _CONVERTED_PIXELS:
+    check_jobs(n_jobs)
+    stages = plan(bank, stack.shape[1:], request, sink is not MAPS, bank.border, native.variant)
+    if not _is_readable(stack) and math.prod(stack.shape[1:]) <= _CONVERTED_PIXELS:
         stack = readable_copy(stack)
-        is_readable = True
-    stages = plan(bank, shape, request, sink is not MAPS, bank.border, native.variant)
-
-    def run(index: int) -> None:
-        stage = stages[index]
-        tables = stage.offer.tables(bank, *stage.offer.arguments)  # It keeps its groups valid.
-        clears = sink.clears and index == 0
-        if is_readable and _most_parts(stage, sink, out, n_jobs) == 1:
-            steps = len(stack) * stage.layout.tiles * len(tables.groups)
-            _take_steps(stage, tables.groups, stack, (0, 0), 0, steps, sink, out, clears)
-            return
-        for at, image in enumerate(stack):
-            if clears:
-                out[at] = 0
-            _share(stage, tables.groups, image, sink, out[at : at + 1], n_jobs)
-
     # A stage of one tile may be too small to share. Then each thread takes stages of its own.
     if len(stages) > 1 and not (sink.accumulates or sink.pool) and all(map(_is_one_piece, stages)):
-        parallel_for(len(stages), run, n_jobs)
+        parallel_for(len(stages), partial(_run, bank, stages, sink, n_jobs, stack, out), n_jobs)
         return
     for index in range(len(stages)):
-        run(index)
+        _run(bank, stages, sink, n_jobs, stack, out, index)
+
+
+def _run(
+    bank: GaborBank,
+    stages: list[Stage],
+    sink: Sink,
+    n_jobs: int | None,
+    stack: Array,
+    out: Array,
+    index: int,
+) -> None:
+    """Take every step of one stage."""
+    stage = stages[index]
+    tables = stage.offer.tables(bank, *stage.offer.arguments)  # It keeps its groups valid.
+    clears = sink.clears and index == 0
+    if _most_parts(stage, sink, out, n_jobs) == 1 and _is_readable(stack):
+        steps = len(stack) * stage.layout.tiles * len(tables.groups)
+        _take_steps(stage, tables.groups, stack, (0, 0), 0, steps, sink, out, clears)
+        return
+    for at, image in enumerate(stack):
+        if clears:
+            out[at] = 0
+        _share(stage, tables.groups, image, sink, out[at : at + 1], n_jobs)
 
 
 def _take_steps(
@@ -131,9 +139,9 @@ def _take_steps(
 
 def _most_parts(stage: Stage, sink: Sink, out: Array, n_jobs: int | None) -> int:
     """Into how many parts it pays to cut the work on one image."""
-    most = stage.cost // _PART_COST
-    if most <= 1:
+    if stage.cost < 2 * _PART_COST:
         return 1
+    most = stage.cost // _PART_COST
     if sink.accumulates:  # Each part needs an output of its own.
         most = min(most, stage.cost // (16 * out.nbytes // len(out)))
     else:  # Then parts are only for the threads, and for Ctrl-C to get through.

@@ -204,9 +204,10 @@ def offer_separable(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> li
             cost,
             _tables,
             (indices, grid.form, pitch),
-            filters=len(indices),
+            filters=indices,
             slots=max(len(family.filters) for family in families),
             tile=tile,
+            reach=grid.reach,
             writes_output=writes,
             work_floats=work,
         )

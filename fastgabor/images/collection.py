@@ -15,9 +15,10 @@ from .._runtime.checks import check_choice
 from .._runtime.errors import ImageError, InputError
 from .entries import Entry, fetched
 from .large import is_lazy
-from .pixels import as_numbers, check_axes, check_size, colour_to_gray, could_be_bands
+from .pixels import as_numbers, check_axes, check_size, colour_to_gray, could_be_bands, gray_part
 from .reading import (
     AS_VIEWED,
+    Page,
     Reading,
     Reduced,
     as_samples,
@@ -52,13 +53,13 @@ def as_items(images: Images) -> Sequence[Item]:
     if isinstance(images, np.ndarray) and images.ndim != 1:
         check_collection(images.shape)
         return images  # type: ignore[return-value]
+    if isinstance(images, (list, tuple)) and not isinstance(images, Page):
+        _check_pages(images)
+        return images
     if isinstance(images, Marked | Entry) or is_source(images):
         raise InputError("expected a collection of images, not one: pass [image]")
     if not isinstance(images, Iterable):
         raise InputError(f"expected a collection of images, not {type(images).__name__}")
-    if isinstance(images, list | tuple):
-        _check_pages(images)
-        return images
     if len(shape := getattr(images, "shape", ())) > 2:
         check_collection(tuple(shape))
     return list(settled(images))
@@ -101,22 +102,31 @@ def _fetched(item: Item) -> Item:
     return fetched(item)
 
 
+def load_pixels(item: Item, reading: Reading = AS_VIEWED) -> Array:
+    """One item as (H, W) or, if it is an array with channels, as (H, W, 1, 3 or 4). No copy is made.
+
+    A file gives its grey at full size: float32, or bytes if it stores them.
+    """
+    item = item if type(item) is np.ndarray else _fetched(item)
+    if not isinstance(item, np.ndarray) and is_source(item):
+        return read_reduced(item, lambda shape: 1, reading).pixels
+    image = as_numbers(item, "an image", "buif", ImageError)
+    if image.ndim != 2 and (image.ndim != 3 or image.shape[2] not in (1, 3, 4)):
+        raise ImageError(
+            f"an image has shape (H, W) or (H, W, 1, 3 or 4), not {image.shape};"
+            " for bands, give channel_axis to a filter or a texture extractor"
+        )
+    check_size(image.shape[0], image.shape[1])
+    return image
+
+
 def load_gray(item: Item, reading: Reading = AS_VIEWED) -> Array:
     """One item as a two-dimensional array. A grey array keeps its dtype and is not copied."""
     item = item if type(item) is np.ndarray else _fetched(item)
     if not isinstance(item, np.ndarray) and is_source(item):
         return read_gray(item, reading)
-    image = as_numbers(item, "an image", error=ImageError)
-    if image.ndim == 3 and image.shape[2] in (1, 3, 4):
-        check_size(*image.shape[:2])
-        return image[..., 0] if image.shape[2] == 1 else colour_to_gray(image)
-    if image.ndim != 2:
-        raise ImageError(
-            f"an image has shape (H, W) or (H, W, 1, 3 or 4), not {image.shape};"
-            " for bands, give channel_axis to a filter or a texture extractor"
-        )
-    check_size(*image.shape)
-    return image
+    image = load_pixels(item)
+    return image if image.ndim == 2 else gray_part(image)
 
 
 def load_colour(item: Item, reading: Reading = AS_VIEWED) -> tuple[Array, Array]:

@@ -9,11 +9,14 @@ from .._runtime import native
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError, InputError
 from .._runtime.native import core
+from .large import Window
 
 MAX_PIXELS = 2**32
 LARGEST_VALUE = float(np.finfo(np.float32).max)
 #: The dtypes that the core reads in place, narrowest first. Others are converted.
 READABLE = dict.fromkeys(map(np.dtype, (np.uint8, np.uint16, np.float32, np.float64)))
+
+_WHOLE = slice(None), slice(None)
 
 
 def as_numbers(
@@ -93,7 +96,7 @@ def luma(colour: Array, order: str = "rgb") -> Array:
     return _gray(colour, order, None, None)
 
 
-def colour_to_gray(colour: Array, order: str = "rgb", window: Any = np.s_[:, :]) -> Array:
+def colour_to_gray(colour: Array, order: str = "rgb", window: Window = _WHOLE) -> Array:
     """float32 (..., H, W) from (..., H, W, 3 or 4), or just the rows and columns of a `window`.
 
     A fourth channel is the opacity, on white. Where it is zero throughout, it is only padding.
@@ -108,6 +111,15 @@ def colour_to_gray(colour: Array, order: str = "rgb", window: Any = np.s_[:, :])
     opaque = np.where(is_used, full_scale(colour[..., 3:]), np.float32(0))
     white = np.full_like(opaque, full_scale(colour[..., :3]))
     return _gray(part, order, opaque.ravel(), white.ravel())
+
+
+def gray_part(image: Array, window: Window = _WHOLE) -> Array:
+    """A window of (H, W) or (H, W, 1, 3 or 4), in grey. Grey pixels are not copied."""
+    if image.ndim == 2:
+        return image[window]
+    if image.shape[2] == 1:
+        return image[..., 0][window]
+    return colour_to_gray(image, window=window)
 
 
 def _gray(colour: Array, order: str, opaque: Array | None, white: Array | None) -> Array:

@@ -95,7 +95,12 @@ class Sketcher:
 
 @kernel
 def _sketch(
-    counts: Unsigned, shape: tuple[int, ...], blocks: Array, filters: Array, scale: float, out: Array
+    counts: Unsigned,
+    shape: tuple[int, ...],
+    blocks: Array,
+    filters: Array,
+    scale: float,
+    out: Array,
 ) -> None:
     """Write round(sqrt(scale x a block's counts)) for the chosen `filters`.
 

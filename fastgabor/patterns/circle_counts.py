@@ -10,9 +10,19 @@ import numpy as np
 from .._runtime import simd
 from .._runtime.arrays import Array
 from .._runtime.jit import helper, inlined, kernel
+from .._runtime.pointers import aligned_zeros
 from .._runtime.simd import LANES
 from .circle_codes import ROR, SIGNS, set_bit, set_sign, settle, take_code, walk_signs
-from .sampling import PLANE, STRIP_ROWS, Doubts, Strip, copy_centres, strip_at, walker
+from .sampling import (
+    PLANE,
+    STRIP_ROWS,
+    Strip,
+    copy_centres,
+    new_doubts,
+    new_planes,
+    strip_at,
+    walker,
+)
 
 # The offsets of the two planes that follow the centres and the signs. _SIZES holds the magnitudes'
 # patterns, or their sums. _LEAST holds the magnitude from which a pixel's bits are set.
@@ -32,11 +42,6 @@ class Slab(NamedTuple):
     origin: tuple[int, int]
     #: In the stack that the slab was cut from: the rows above it, the rows below it, and the width.
     extent: tuple[int, int, int]
-    #: Scratch space, which each kernel leaves ready for the next: `new_planes` of the dtype of
-    #: `padded`, `new_planes` of int32, and two vectors of float64.
-    planes: Array
-    integers: Array
-    lanes: Array
 
 
 class Scale(NamedTuple):
@@ -101,8 +106,9 @@ def add_sums(slab: Slab, circle: Array, border: int, sums: Array, column: int) -
 
     `sums` is (images, zones, columns). For a circle of no points, the pixels themselves are summed.
     """
-    planes, zones = slab.planes, slab.integers
-    plane, lanes = _SIZES if len(circle) else 0, slab.lanes
+    planes, zones = new_planes(slab.padded, slab.margin), aligned_zeros(PLANE, np.int32)
+    lanes = aligned_zeros(LANES, np.float64)
+    plane = _SIZES if len(circle) else 0
     highest, bottom, right = _box(slab, border)
     for image in range(len(sums)):
         for top in range(highest, bottom, STRIP_ROWS):
@@ -135,9 +141,11 @@ _walk_both = walker(_set_both_bits)
 
 
 @helper
-def _spread(slab: Slab, means: Array, column: int, rows: int, bright: Array) -> None:
+def _spread(
+    planes: Array, zones: Array, means: Array, column: int, rows: int, lanes: Array, bright: Array
+) -> None:
     """From the zones' `means`, fill the _LEAST plane, and `bright` with the centres' bits."""
-    first, planes, zones, lanes = 0, slab.planes, slab.integers, slab.lanes
+    first = 0
     # Lower each mean a little, so that rounding cannot lift it above magnitudes that equal it.
     slack = 1 - 8.0 * np.finfo(planes.dtype).eps
     while first < rows:
@@ -165,17 +173,21 @@ def _take_bins(planes: Array, rows: int, points: int, kind: int, ranks: Array, b
 
 @kernel
 def add_counts(
-    slab: Slab, doubts: Doubts, scale: Scale, means: Array, column: int, counts: Array
+    fields: Any, errors: Array, scale: Any, means: Array, column: int, counts: Array
 ) -> None:
     """Add each zone's histogram to `counts` (images, zones, bins).
 
+    `fields` and `scale` are a `Slab` and a `Scale` as plain tuples, which are quicker to pass.
+    `errors` is the slab's `error_bounds`.
     `means` is (images, zones, columns), and is empty for plain patterns. For completed patterns,
     column 0 has the threshold for the centre's bit, and `column` that for the magnitudes' bits.
     """
+    slab = Slab(*fields)
     circle, border, kind, ranks, (first_bin, _) = scale
     padded, points, codes = slab.padded, len(circle), ranks[-1] + 1
     highest, bottom, right = _box(slab, border)
-    planes, zones = slab.planes, slab.integers
+    planes, zones = new_planes(padded, slab.margin), aligned_zeros(4 * PLANE, np.int32)
+    doubts, lanes = new_doubts(errors), aligned_zeros(2 * LANES, np.float64)
     bins, sizes, bright = zones[PLANE:], zones[2 * PLANE :], zones[3 * PLANE :]
     for image in range(len(counts)):
         flat = counts[image].reshape(-1)[first_bin:]
@@ -186,7 +198,7 @@ def add_counts(
                 if not rows:
                     continue
                 if len(means):
-                    _spread(slab, means[image], column, rows, bright)
+                    _spread(planes, zones, means[image], column, rows, lanes, bright)
                     _walk_both(padded, circle, strip, planes, doubts)
                     _take_bins(planes[_SIZES:], rows, points, kind, ranks, sizes)
                 else:

@@ -18,9 +18,9 @@ from .sampling import (
     MAX_RADIUS,
     PLANE,
     STRIP_ROWS,
-    Doubts,
     circle,
     copy_centres,
+    error_bounds,
     new_doubts,
     new_planes,
     slab_dtype,
@@ -31,8 +31,6 @@ from .slabs import for_each_slab
 
 _METHODS = (*METHODS, "var")
 _VAR = _METHODS.index("var")
-#: A kernel's scratch space: its planes and its doubts.
-_Room = tuple[Array, Doubts]
 
 
 def local_binary_pattern(
@@ -92,12 +90,12 @@ def local_binary_pattern(
 
     def work(padded: Array, some: slice, rows: slice) -> None:
         # A slab is whole maps, or rows of one map, so its results are contiguous.
-        planes, part = new_planes(padded.dtype, margin), out[some, rows]
+        part = out[some, rows]
         if kind == _VAR:
-            _variances(padded, margin, rows.start, offsets, planes, part)
+            _variances(padded, margin, rows.start, offsets, part)
         else:
-            room = planes, new_doubts(padded)
-            _codes(padded, margin, rows.start, offsets, kind, room, unsigned(part), part.shape)
+            errors = error_bounds(padded)
+            _codes(padded, margin, rows.start, offsets, kind, errors, unsigned(part), part.shape)
 
     dtype = np.float64 if kind == _VAR else slab_dtype(maps.dtype, points)
     for_each_slab(maps, margin, dtype, work, n_jobs)
@@ -118,12 +116,12 @@ def _codes(
     first: int,
     circle: Array,
     kind: int,
-    room: _Room,
+    errors: Array,
     out: Unsigned,
     shape: tuple[int, int, int],
 ) -> None:
     count, height, width = shape
-    planes, doubts = room
+    planes, doubts = new_planes(padded, margin), new_doubts(errors)
     for image in range(count):
         for top in range(0, height, STRIP_ROWS):
             rows = min(STRIP_ROWS, height - top)
@@ -157,11 +155,9 @@ _walk_moments = walker(_add_moments)
 
 
 @kernel
-def _variances(
-    padded: Array, margin: int, first: int, circle: Array, sums: Array, out: Array
-) -> None:
+def _variances(padded: Array, margin: int, first: int, circle: Array, out: Array) -> None:
     count, height, width = out.shape
-    points = len(circle)
+    sums, points = new_planes(padded, margin), len(circle)
     for image in range(count):
         for top in range(0, height, STRIP_ROWS):
             rows = min(STRIP_ROWS, height - top)

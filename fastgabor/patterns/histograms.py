@@ -124,7 +124,9 @@ def count_cells(
     a pixel takes the code that many columns to its right.
     """
     maps, counts = unsigned(codes), unsigned(out)
-    _count_cells(maps, codes.shape, filters, row_edges, column_edges, box, shifts, counts, out.shape)
+    _count_cells(
+        maps, codes.shape, filters, row_edges, column_edges, box, shifts, counts, out.shape
+    )
 
 
 @kernel

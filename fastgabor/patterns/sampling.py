@@ -8,6 +8,7 @@ float32 is quicker, but leaves a few signs in doubt, which `exact_points` settle
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from .._runtime import simd
 from .._runtime.arrays import Array, round_up
 from .._runtime.cache import remembered
 from .._runtime.jit import helper, inlined, kernel
+from .._runtime.pointers import aligned_zeros
 from .._runtime.simd import LANES
 
 MAX_POINTS, MAX_RADIUS = 64, 1024
@@ -36,6 +38,7 @@ def circle(points: int, radius: float) -> Array:
     return np.round(np.stack([-radius * np.sin(angles), radius * np.cos(angles)], axis=1), 5)
 
 
+@cache
 def slab_dtype(pixels: Any, points: int) -> Any:
     """A float type that holds the dtype `pixels` exactly, and has a bit for each point."""
     return np.float32 if points <= 32 and np.can_cast(pixels, np.float32) else np.float64
@@ -62,10 +65,10 @@ def strip_at(
     return Strip(start, rows, margin, (origin[0] + y, origin[1] + x))
 
 
-def new_planes(dtype: Any, margin: int) -> Array:
-    """Flat zeros from the start of a cache line on, for four planes and a `walker`'s own use."""
-    spare = np.zeros(_LINES + PLANE + (2 * margin + 1) * LANES, dtype)
-    return spare[-spare.ctypes.data % 64 // spare.itemsize :]
+@inlined
+def new_planes(padded: Array, margin: int) -> Array:
+    """Flat zeros of a slab's dtype, for four planes and a `walker`'s own use."""
+    return aligned_zeros(_LINES + PLANE + (2 * margin + 1) * LANES, padded.dtype)
 
 
 @inlined
@@ -143,11 +146,16 @@ def walker(visit: Callable[..., None]) -> Callable[..., None]:
     return helper(walk)
 
 
-def new_doubts(padded: Array) -> Doubts:
-    """The `Doubts` of a slab, with its error bounds. A float64 slab needs none."""
+def error_bounds(padded: Array) -> Array:
+    """The `errors` of a slab's `Doubts`. Those of a float64 slab are never read."""
     errors = np.empty(padded.size, padded.dtype)
-    if padded.dtype == np.float32:
+    if padded.itemsize == 4:
         _bound_errors(padded, errors)
+    return errors
+
+
+@inlined
+def new_doubts(errors: Array) -> Doubts:
     return Doubts(errors, np.empty(MAX_POINTS, np.int64))
 
 

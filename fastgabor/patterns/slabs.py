@@ -1,12 +1,12 @@
 """Feeds the pattern kernels, in parallel, with *slabs*: padded, cache-sized runs of rows."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .._runtime.arrays import Array, round_up
+from .._runtime.cache import remembered
 from .._runtime.errors import InputError
 from .._runtime.simd import LANES
 from .._runtime.threads import parallel_for
@@ -18,6 +18,7 @@ _SPARE = 64
 _PARALLEL_PIXELS = 2**19
 
 
+@remembered
 def cut_slabs(shape: tuple[int, ...], margin: int) -> list[tuple[slice, slice]]:
     """The maps and the rows of slabs that cover a stack (maps, H, W)."""
     count, height, width = shape
@@ -43,9 +44,12 @@ def padded_slab(stack: Array, maps: slice, rows: slice, margin: int, dtype: Any)
     """
     above, width = min(margin, rows.start), stack.shape[2]
     pixels = stack[maps, rows.start - above : rows.stop + margin]
-    shape = len(pixels), rows.stop - rows.start + 2 * margin, _stride(width, margin)
-    padded = np.zeros(math.prod(shape) + _SPARE, dtype)[:-_SPARE].reshape(shape)
-    padded[:, margin - above :][:, : pixels.shape[1], margin : margin + width] = pixels
+    count, height, _ = pixels.shape
+    tall, stride = rows.stop - rows.start + 2 * margin, _stride(width, margin)
+    zeros = np.zeros(count * tall * stride + _SPARE, dtype)
+    padded = np.ndarray((count, tall, stride), dtype, zeros)
+    top = margin - above
+    padded[:, top : top + height, margin : margin + width] = pixels
     return padded
 
 
