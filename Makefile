@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-SOURCES := pyproject.toml setup.py $(wildcard csrc/*)
+SOURCES := pyproject.toml setup.py $(wildcard csrc/*.* csrc/loops/*)
 
 .PHONY: demo docs test test-slow test-oldest lint bench bench-quick sanitize install-check clean
 
@@ -62,6 +62,7 @@ bench-quick: $(VENV)/.dev
 # The property tests over csrc, on a copy of the package built with AddressSanitizer and UBSan.
 # It needs GCC on Linux.
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZED := core energy engines features filtering gray images matching_kernels patterns regions strides
 sanitize: $(VENV)/.dev
 	rm -rf build/sanitize
 	CC=gcc CFLAGS="$(SANITIZE)" LDFLAGS="$(SANITIZE)" $(BIN)/python setup.py --quiet build \
@@ -69,8 +70,7 @@ sanitize: $(VENV)/.dev
 	cd build/sanitize && export ASAN_OPTIONS=detect_leaks=0 \
 		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" && \
 		$(abspath $(BIN))/python -c "import fastgabor._core as c; assert 'sanitize' in c.__file__" && \
-		$(abspath $(BIN))/python -m pytest -q -s $(abspath tests) \
-		-k "test_filtering or test_engines or test_features or intersection_matches or test_core or resizing"
+		$(abspath $(BIN))/python -m pytest -q -s $(SANITIZED:%=$(abspath tests)/test_%.py)
 
 # INSTALLS may name some of: wheel sdist git no-compiler
 install-check:

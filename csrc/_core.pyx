@@ -7,16 +7,16 @@ from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_IsContiguous, PyBuffer_Rele
 from cpython.buffer cimport PyObject_GetBuffer
 from cython cimport final, freelist
 from libc.math cimport frexp, ldexp
-from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int64_t, uint8_t, uint16_t, uintptr_t
-from libc.stdlib cimport calloc, free
-from libc.string cimport memcpy, memset, strlen
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uintptr_t
+from libc.stdlib cimport abs, calloc, free
+from libc.string cimport memchr, memcpy, memset, strlen
 
 from loops cimport *
 
 include "arrays.pxi"
 include "variants.pxi"
 include "borders.pxi"
+include "mirroring.pxi"
 
 include "transforms.pxi"
 include "fft.pxi"
@@ -30,3 +30,4 @@ include "smoothing.pxi"
 include "phases.pxi"
 include "images.pxi"
 include "distances.pxi"
+include "templates.pxi"

@@ -108,9 +108,11 @@ class BuildCore(build_ext):
         # Zig would keep its caches in the home folder, and leave other files beside its output.
         with tempfile.TemporaryDirectory() as folder:
             built = Path(folder, target.name)
-            command = [sys.executable, "-m", "ziglang", "cc", *FLAGS, *includes, *extension.sources]
+            command = [sys.executable, "-m", "ziglang", "cc", *extension.extra_compile_args]
             caches = {"ZIG_GLOBAL_CACHE_DIR": folder, "ZIG_LOCAL_CACHE_DIR": folder}
             subprocess.run(
-                [*command, *_zig_options(), "-o", str(built)], env=os.environ | caches, check=True
+                [*command, *includes, *extension.sources, *_zig_options(), "-o", str(built)],
+                env=os.environ | caches,
+                check=True,
             )
             self.copy_file(str(built), str(target))

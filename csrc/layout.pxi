@@ -47,7 +47,8 @@ cdef Axis axis_of(ptrdiff_t outputs, ptrdiff_t side, ptrdiff_t reach, ptrdiff_t 
     return Axis(outputs, side, divide_up(outputs - 2 * halo, side - 2 * halo), reach)
 
 
-cdef inline ptrdiff_t pixels_read(ptrdiff_t outputs, ptrdiff_t step, ptrdiff_t reach) noexcept nogil:
+cdef inline ptrdiff_t pixels_read(ptrdiff_t outputs, ptrdiff_t step,
+                                  ptrdiff_t reach) noexcept nogil:
     return (outputs - 1) * step + 2 * reach + 1
 
 
@@ -118,7 +119,8 @@ cdef class Layout:
         """The other engines skip the pixels between two outputs that no kernel reads."""
         cdef Geometry *of = &self.of
         cdef ptrdiff_t x, window = 2 * of.across.reach + 1
-        cdef ptrdiff_t run = whole_vectors(of.across.side) + whole_vectors((window - 1) // of.stride)
+        cdef ptrdiff_t padding = (window - 1) // of.stride
+        cdef ptrdiff_t run = whole_vectors(of.across.side) + whole_vectors(padding)
         of.pitch = min(of.stride, 2 * of.down.reach + 1)
         of.row_step = odd_vectors(run)
         if of.stride > 1:
@@ -133,7 +135,7 @@ cdef class Layout:
         return 0
 
     cdef void _lay_out_planes(self) noexcept:
-        """Each plane has a margin of one response on each side, for the codes' neighbours."""
+        """For codes, a plane has room for a margin of one response on each side."""
         cdef Geometry *of = &self.of
         cdef ptrdiff_t row = whole_vectors(of.across.side + 2 * of.halo) * floats_in(of.form)
         of.plane_step = odd_vectors(row)

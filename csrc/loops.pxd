@@ -1,6 +1,5 @@
 # What Cython uses of loops/loops.h, which says what each name means.
 
-from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int64_t, uint8_t
 
 
@@ -120,5 +119,11 @@ cdef extern from "loops/loops.h" nogil:
         void warp(const fg_warping *job) noexcept nogil
 
         void distances(const fg_matching *job) noexcept nogil
+        void move_histograms(const uint8_t *source, const int64_t *order, ptrdiff_t length,
+                             uint8_t *to) noexcept nogil
+        void add_counts(ptrdiff_t size, const uint8_t *counts, ptrdiff_t length,
+                        float *totals) noexcept nogil
+        void write_roots(const float *totals, ptrdiff_t length, float scale,
+                         uint8_t *to) noexcept nogil
 
     const fg_variant *fg_variant_at(int index)

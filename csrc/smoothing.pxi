@@ -110,6 +110,7 @@ cdef class Smoother:
         cdef ptrdiff_t height = self.out.shape[2], width = self.out.shape[3]
         cdef ptrdiff_t pairs = divide_up(height, 2), needed = self.between.shape[2]
         cdef ptrdiff_t pair, image, map, y, top, first_kept, index, next_kept = 0
+        cdef const float *taps
         cdef float *upper
         cdef float *lower
         for pair in range(first, last):
@@ -132,8 +133,8 @@ cdef class Smoother:
                 self.sources[index] = self.sources[index - 1] + self.ring_step
                 if self.sources[index] == self.spare:  # That is where the ring ends.
                     self.sources[index] = self.ring
-            self.loops.smooth_columns(self.sources, &self.between[first_kept * self.step - top, 0, 0],
-                                      needed, width, upper, lower)
+            taps = &self.between[first_kept * self.step - top, 0, 0]
+            self.loops.smooth_columns(self.sources, taps, needed, width, upper, lower)
 
     def write(self, ptrdiff_t part, ptrdiff_t parts):
         """Write one of some equal `parts` of the results."""

@@ -6,6 +6,17 @@ MAX_ROWS = FG_MAX_ROWS
 MAX_RANK = FG_MAX_RANK
 RADIX = FG_RADIX
 
+cdef extern from *:
+    """
+    #ifndef FG_SOURCE_DIGEST
+    #define FG_SOURCE_DIGEST 0
+    #endif
+    """
+    const unsigned long long FG_SOURCE_DIGEST
+
+#: Tells these sources from any others, whatever compiled them. setup.py works it out.
+SOURCE_DIGEST = FG_SOURCE_DIGEST
+
 #: The bytes of each struct that Python fills, which its records must match.
 SIZES = {"pass": sizeof(fg_pass), "family": sizeof(fg_family), "kernel": sizeof(fg_kernel)}
 

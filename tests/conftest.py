@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 from fastgabor import generate_faces
 from fastgabor._runtime import native
 
-from helpers import Cli, save
+from helpers import COMPILATIONS, Cli, kernels, save
 
 settings.register_profile(
     "quick",
@@ -19,6 +19,16 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def no_kernel_is_compiled_again():
+    """So every test, with its own types, sizes and options, checks that."""
+    yield
+    for name, kernel in kernels().items():
+        if len(kernel.signatures) > COMPILATIONS.get(name, 1):
+            COMPILATIONS[name] = len(kernel.signatures)  # Blame only the first test to do it.
+            pytest.fail(f"{name} was compiled again: {kernel.signatures}")
 
 
 @pytest.fixture

@@ -86,3 +86,21 @@ def in_room(images):
     frames = np.repeat(room[None], len(images), axis=0)
     frames[:, 34:122, 57:137] = images
     return frames + np.random.default_rng(len(images)).normal(0, 2, frames.shape)
+
+
+#: The kernels that are compiled more than once, and how often. docs/architecture.md says why.
+COMPILATIONS = {
+    "add_counts": 4,
+    "add_sums": 2,
+    "_add_to_owners": 2,
+    "_codes": 2,
+    "_code_slab": 4,
+    "_add_segments": 2,
+}
+
+
+def kernels():
+    """The package's kernels that have been imported, by name."""
+    jit = sys.modules.get("fastgabor._runtime.jit")
+    found = jit.KERNELS if jit else []
+    return {one.__name__: one for one in found if one.__module__.startswith("fastgabor")}

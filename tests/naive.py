@@ -213,3 +213,13 @@ def segment_distances(a, b, segments):
     for start, length, weight, plane in segments:
         out[plane] += weight * gaps[..., start : start + length].sum(axis=2)
     return out
+
+
+def gray(colour, opaque=None, white=None):
+    """Of RGB (..., channels). With `opaque`, a fourth channel is the opacity on `white`."""
+    colour = colour.astype(np.float64)
+    luma = colour[..., :3] @ [0.299, 0.587, 0.114]
+    if opaque is None:
+        return luma
+    opacity = colour[..., 3] / opaque
+    return luma * opacity + white * (1 - opacity)

@@ -19,10 +19,10 @@ from fastgabor import (
     generate_faces,
 )
 from fastgabor._runtime import cache, native
-from fastgabor.filtering import fft, scanning, transforms
-from fastgabor.filtering.engine import Request
+from fastgabor.filtering import fft, planning, scanning, transforms
+from fastgabor.filtering.engine import Grid, Request
 from fastgabor.filtering.planning import plan
-from fastgabor.filtering.records import ENGINES, MAGNITUDE, REAL
+from fastgabor.filtering.records import COMPLEX, ENGINES, MAGNITUDE, REAL
 
 import naive
 
@@ -66,7 +66,9 @@ def test_any_bank_shape_stride_and_output_match_convolution(variant, monkeypatch
     bank, separable = random_bank(rng, between)
     methods = ["auto", "fft", "direct", *["separable"] * 2 * separable]
     image = rng.uniform(0, 255, (between(1, 400), between(1, 400)))
-    image = image.astype(rng.choice(["u1", "u2", "f4", "f8", ">i2"]))
+    image = image.astype(
+        rng.choice(["u1", "u2", "f4", "f8", ">i2", np.dtype("u2").newbyteorder("<")])
+    )
     stride = int(rng.choice([1, 1, 2, 3, 4, between(1, 500)]))
     border, output = rng.choice(BORDERS), rng.choice(list(OUTPUTS))
     # Each buffer is of exactly the planned size, for a sanitizer, and starts out as NaN.
@@ -137,6 +139,55 @@ def test_spectra_that_do_not_fit_the_cache_are_made_in_parts(monkeypatch, rng):
 def test_auto_chooses_among_all_engines(bank, form, name):
     (stage,) = stages(bank, (88, 80), Request("auto", form))
     assert ENGINES[stage.offer.engine] == name
+
+
+@pytest.mark.parametrize("border", BORDERS)
+@pytest.mark.parametrize(
+    "shape", [(1, 300), (2, 300), (4, 301), (8, 200), (300, 1), (301, 5), (3, 2)]
+)
+def test_thin_images_match_convolution(shape, border, rng):
+    """These are the shapes on which kernels may be folded, or the image transposed."""
+    image = rng.uniform(0, 255, shape)
+    even = GaborBank.from_kernels(rng.normal(size=(2, 30, 12)))
+    for bank in GaborBank(2, 4), GaborBank(2, 3, aspect=0.5, dc=None), even:
+        expected = naive.convolve(image, bank.kernels, border, "fft")
+        for stride in 1, 3:
+            found = gabor_filter(image, bank, border=border, stride=stride)
+            errors = np.abs(found - expected[:, ::stride, ::stride]).max(axis=(1, 2))
+            assert np.all(errors <= 1e-6 * 255 * bank.norms)
+
+
+@pytest.mark.parametrize(("aspect", "is_folded"), [(1, False), (0.5, True)])
+def test_kernels_are_folded_only_where_that_is_cheaper(aspect, is_folded):
+    found = stages(GaborBank(aspect=aspect), (4, 2000), Request())
+    assert any(stage.offer.reach[0] <= 4 for stage in found) == is_folded
+
+
+def test_small_images_of_many_sizes_share_their_choices(monkeypatch):
+    bank, made = GaborBank(1, 3, sigma=5.5), []
+    cheapest = planning._cheapest
+    monkeypatch.setattr(planning, "_cheapest", lambda *given: made.append(1) or cheapest(*given))
+    for shape in itertools.product(range(33, 65), repeat=2):
+        stages(bank, shape, Request())
+    assert len(made) == 4
+
+
+@pytest.mark.parametrize("form", [COMPLEX, MAGNITUDE, REAL])
+def test_a_quick_bound_rules_out_no_offer_that_is_clearly_better(form, rng):
+    for _ in range(60):
+        bank, _ = random_bank(rng, lambda low, high: int(rng.integers(low, high + 1)))
+        filters, reach = tuple(range(len(bank))), np.max([k.shape for k in bank.kernels], 0) // 2
+        lattice, stride = tuple(rng.integers(1, 700, 2).tolist()), int(rng.integers(1, 5))
+        grid = Grid(lattice, stride, tuple(reach.tolist()), form, False, None, 0)
+        for engine in planning._ENGINES["direct"], planning._ENGINES["fft"]:
+            cost = sum(offer.cost for offer in engine.offer(bank, filters, grid))
+            assert engine.least_cost(bank, filters, grid) <= 1.1 * cost
+
+
+@pytest.mark.parametrize("n_jobs", [0, "2", 1.5])
+def test_bad_thread_counts_are_refused_even_for_small_work(n_jobs):
+    with pytest.raises(InputError, match="n_jobs"):
+        gabor_filter(np.eye(9), SMALL, n_jobs=n_jobs)
 
 
 @pytest.mark.parametrize("stride", [0, -1, 1.5, "2", None])

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numba
 import pytest
 
-from fastgabor._runtime import jit, sources, threads
+from fastgabor._runtime import jit, kernel_cache, sources, threads
 from fastgabor._runtime.files import locked
 
 from helpers import ROOT
@@ -60,7 +60,7 @@ def test_a_damaged_cache_that_cannot_be_written_costs_only_time(kernels, monkeyp
 
     assert compiles(1, 2)
     next(kernels.rglob("*.nbi")).write_bytes(b"cnothing\nthere\n.")
-    monkeypatch.setattr(jit._CheckedFiles, "_open_for_write", full)
+    monkeypatch.setattr(kernel_cache._CheckedFiles, "_open_for_write", full)
     assert compiles(1, 2) and compiles(1, 2)
 
 
@@ -79,7 +79,7 @@ def test_an_edit_to_a_file_without_kernels_is_noticed(kernels, tmp_path, monkeyp
     constants.parent.mkdir(parents=True)
     monkeypatch.setattr(sources, "_PACKAGE", tmp_path / "package")
     monkeypatch.setattr(sources, "_digest_of", sources._digest_of.__wrapped__)
-    monkeypatch.setattr(jit, "source_digest", sources.source_digest.__wrapped__)
+    monkeypatch.setattr(kernel_cache, "source_digest", sources.source_digest.__wrapped__)
     constants.write_text("STEP = 1")
     assert compiles(1, 2) and not compiles(1, 2)
     (code,) = kernels.rglob("*.nbc")
@@ -94,8 +94,8 @@ def test_an_edit_to_a_file_without_kernels_is_noticed(kernels, tmp_path, monkeyp
 def test_the_files_that_the_cache_ignores_hold_no_kernel_and_feed_none():
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text())
     layers = settings["tool"]["importlinter"]["contracts"][0]["layers"]
-    assert set(jit.ABOVE_KERNELS) == set(layers[: len(jit.ABOVE_KERNELS)])
-    for name in jit.ABOVE_KERNELS:
+    assert set(kernel_cache.ABOVE_KERNELS) == set(layers[: len(kernel_cache.ABOVE_KERNELS)])
+    for name in kernel_cache.ABOVE_KERNELS:
         for path in (ROOT / "fastgabor" / name).rglob("*.py"):
             assert not re.search(
                 r"import.*\b(jit|numba)\b|\b(jit|numba)\b.*import", path.read_text()

@@ -15,7 +15,7 @@ def layout_of(descriptor=None, **options):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_sketches_match_their_twin(seed):
+def test_sketches_match_their_twin(variant, seed):
     rng = np.random.default_rng(seed)
     scales, grid = 1 + seed, tuple(rng.integers(2, 8, 2))
     size, blocks = tuple(rng.integers(16, 70, 2)), tuple(rng.integers(1, grid, endpoint=True))
@@ -28,14 +28,14 @@ def test_sketches_match_their_twin(seed):
 
 
 @pytest.mark.parametrize("neighbors", [4, 8])
-def test_mirrored_counts_match_their_twin(neighbors, rng):
+def test_mirrored_counts_match_their_twin(variant, neighbors, rng):
     layout = layout_of(LocalGaborPatterns(neighbors=neighbors, grid=(4, 5)))
     counts = rng.integers(0, 256, (2, *layout.coder.shape), np.uint8)
     found = layout.with_mirrors(counts.reshape(2, -1))[2:]
     np.testing.assert_array_equal(found, [naive.flipped(one, 1).ravel() for one in counts])
 
 
-def test_upturned_counts_match_their_twin(rng):
+def test_upturned_counts_match_their_twin(variant, rng):
     layout = layout_of()
     counts = rng.integers(0, 256, (2, *layout.coder.shape), np.uint8)
     found = np.empty_like(counts).reshape(2, -1)

@@ -72,11 +72,11 @@ def interpolated(values, stride, length):
 def test_weights_sum_the_interpolation(length, cells, stride):
     values = np.random.default_rng(length).random(lattice_length(length, stride, True))
     pixels, owners = interpolated(values, stride, length), np.arange(length) * cells // length
-    firsts, starts, weights = cell_weights(
+    firsts, starts, weights, _ = cell_weights(
         length, tuple(cell_edges(length, cells).tolist()), stride
     )
     for cell, first in enumerate(firsts):
-        some = weights[0, starts[cell] : starts[cell + 1]]
+        some = weights[starts[cell] : starts[cell + 1]]
         assert some @ values[first : first + len(some)] == pytest.approx(
             pixels[owners == cell].sum()
         )

@@ -27,7 +27,7 @@ INLINE ptrdiff_t block_at(const int rows, ptrdiff_t y, ptrdiff_t count)
 }
 
 /* Adds a run of each column's taps, from tap `first` on, to a block's sums. Its `length` is a
- * constant, so this is straight-line code, in which every compiler keeps the pixels in registers. */
+ * constant, so this is straight-line code, and every compiler keeps the pixels in registers. */
 INLINE void add_run(const int rows, const int parts, const int length, const tap_columns *in,
                     const float *block, ptrdiff_t first, floats sum[2][FG_MAX_ROWS])
 {
@@ -65,7 +65,8 @@ INLINE void add_columns(const int rows, const int parts, const tap_columns *in, 
         ptrdiff_t first = phase, left = in->phase_taps + (phase < in->longer_phases);
         while (left) {
             /* The last two runs are about equal, since a short one shares few loads. */
-            const ptrdiff_t length = left <= LONGEST_RUN ? left : least(LONGEST_RUN, (left + 1) / 2);
+            const ptrdiff_t half = (left + 1) / 2;
+            const ptrdiff_t length = left <= LONGEST_RUN ? left : least(LONGEST_RUN, half);
 #define RUN(length)                                          \
     case length:                                             \
         add_run(rows, parts, length, in, block, first, sum); \
@@ -115,9 +116,10 @@ NOT_INLINE void fill_planes(const fg_kernel *kernel, const fg_tile *tile, ptrdif
         last--;
     for (ptrdiff_t next = first; next < last; next += FG_MAX_ROWS) {
         const ptrdiff_t y = block_at(FG_MAX_ROWS, next, plane_rows);
+        const float *from = tile->pixels + (top + y) * step + x;
         for (ptrdiff_t plane = 0; plane < kernel->rank; plane++)
-            filter_rows(kernel->row_taps + plane * width, width, tile->pixels + (top + y) * step + x,
-                        step, offsets, planes + plane * plane_rows + y);
+            filter_rows(kernel->row_taps + plane * width, width, from, step, offsets,
+                        planes + plane * plane_rows + y);
     }
     for (floats *plane = planes; plane < planes + kernel->rank * plane_rows; plane += plane_rows) {
         for (ptrdiff_t y = 0; y < first; y++)

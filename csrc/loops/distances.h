@@ -13,7 +13,8 @@ typedef uint16_t halves __attribute__((vector_size(BYTES)));
 /* |a - b|, for vectors of any unsigned type. */
 #define APART(a, b) WHERE((a) < (b), (b) - (a), (a) - (b))
 /* The sums of neighbouring lanes of so many `bits`, as a `vector` of lanes twice as wide. */
-#define ADD_PAIRS(vector, value, bits) (((vector)(value) << bits >> bits) + ((vector)(value) >> bits))
+#define ADD_PAIRS(vector, value, bits) \
+    (((vector)(value) << bits >> bits) + ((vector)(value) >> bits))
 
 /* The sum of |a - b| over each eight bytes, which hold counts of `size` bytes. Counts of two bytes
  * give two sums of four bytes, which no segment can overflow, and which `widened` adds up. */

@@ -34,8 +34,11 @@ INLINE void load_channels(const int type, const int count, const char *from, flo
         COLLECT(2, parts, channels[2]);
         return;
     }
-    const floats evens[2] = {SHUFFLE(parts[0], parts[1], EVENS), SHUFFLE(parts[2], parts[3], EVENS)};
-    const floats odds[2] = {SHUFFLE(parts[0], parts[1], ODDS), SHUFFLE(parts[2], parts[3], ODDS)};
+    floats evens[2], odds[2];
+    UNROLL for (int half = 0; half < 2; half++) {
+        evens[half] = SHUFFLE(parts[2 * half], parts[2 * half + 1], EVENS);
+        odds[half] = SHUFFLE(parts[2 * half], parts[2 * half + 1], ODDS);
+    }
     channels[0] = SHUFFLE(evens[0], evens[1], EVENS);
     channels[1] = SHUFFLE(odds[0], odds[1], EVENS);
     channels[2] = SHUFFLE(evens[0], evens[1], ODDS);
@@ -54,7 +57,8 @@ INLINE floats gray_of(const fg_colour *image, const floats channels[4], int is_b
     const floats red = is_bgr ? channels[2] : channels[0];
     const floats blue = is_bgr ? channels[0] : channels[2];
     /* Whole-number weights keep bytes exact until the one division, so grey keeps its value. */
-    const floats luma = (rounded(red * 299) + rounded(channels[1] * 587) + rounded(blue * 114)) / 1000;
+    const floats sum = rounded(red * 299) + rounded(channels[1] * 587) + rounded(blue * 114);
+    const floats luma = sum / 1000;
     if (!image->opaque)
         return luma;
     const floats opacity = channels[3] / image->opaque;
@@ -102,7 +106,8 @@ INLINE void gray_as(const int type, const fg_colour *given, float *out)
 {
     const fg_colour image = *given; /* A copy, which the stores cannot change. */
     const ptrdiff_t size = pixel_bytes(type);
-    const int is_packed = image.channel_step == size || (image.channel_step == -size && !image.opaque);
+    const int is_reversed = image.channel_step == -size && !image.opaque;
+    const int is_packed = image.channel_step == size || is_reversed;
     for (ptrdiff_t y = 0; y < image.height; y++, out += image.width) {
         const char *row = image.pixels + y * image.row_step;
         ptrdiff_t done = 0;

@@ -151,7 +151,7 @@ typedef struct {
     ptrdiff_t out_height, out_width;
 } fg_warping;
 
-/* ---- Matching: distances.h ---- */
+/* ---- Matching: distances.h and templates.h ---- */
 
 /* A run of at most FG_MAX_SEGMENT counts in every row, whose L1 distance counts `weight` times in
  * output `plane`. */
@@ -214,6 +214,10 @@ typedef struct {
     void (*warp)(const fg_warping *job);
 
     void (*distances)(const fg_matching *job);
+    void (*move_histograms)(const uint8_t *from, const int64_t *order, ptrdiff_t length,
+                            uint8_t *to);
+    void (*add_counts)(ptrdiff_t size, const uint8_t *counts, ptrdiff_t length, float *totals);
+    void (*write_roots)(const float *totals, ptrdiff_t length, float scale, uint8_t *to);
 } fg_variant;
 
 /* The variants that this CPU can run, fastest first, and NULL past the last. */

@@ -11,6 +11,7 @@
 #include "separable.h"
 #include "smoothing.h"
 #include "spectra.h"
+#include "templates.h"
 #include "warping.h"
 
 #define DEFINE_VARIANT(variant)             \
@@ -38,4 +39,7 @@
         .resample = resample,               \
         .warp = warp,                       \
         .distances = distances,             \
+        .move_histograms = move_histograms, \
+        .add_counts = add_counts,           \
+        .write_roots = write_roots,         \
     }

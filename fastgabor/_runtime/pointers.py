@@ -5,12 +5,11 @@ Nothing here checks a bound or keeps an array alive: whoever hands out an addres
 
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
-from .arrays import Array
-from .jit import helper, inlined, intrinsic
+from .jit import inlined, intrinsic
 
 
 def _cast(kind: Any) -> Any:
@@ -44,16 +43,22 @@ def call(typing: Any, function: Any, argument: Any) -> Any:
     return types.int64(types.int64, types.int64), emit
 
 
-@inlined
-def floats(address: int) -> Any:
+@intrinsic
+def floats(typing: Any, address: Any) -> Any:
     """A pointer to float32."""
-    return pointer(address, np.float32)
+    kind = types.CPointer(types.float32)
+    return kind(types.int64), _cast(kind)
 
 
-@inlined
-def start_of(array: Array) -> Any:
+@intrinsic
+def start_of(typing: Any, array: Any) -> Any:
     """In a kernel, where an array's first item lies."""
-    return np.int64(array.ctypes.data)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        return builder.ptrtoint(data, ir.IntType(64))
+
+    return types.int64(array), emit
 
 
 @inlined
@@ -62,18 +67,33 @@ def whole_vectors(count: int) -> int:
     return (count + 15) & -16
 
 
-@helper
-def aligned_zeros(count: int, dtype: Any) -> Array:
-    """In a kernel, zeros of a 4-byte or 8-byte type that start on a cache line."""
-    spare = np.zeros(count + 16, dtype)
-    start = -start_of(spare) % 64 // spare.itemsize
-    return spare[start : start + count]
+@intrinsic
+def aligned_zeros(typing: Any, count: Any, dtype: Any) -> Any:
+    """In a kernel, a flat array of zeros that starts on a cache line.
 
+    `np.zeros` would do, but Numba takes a tenth of a second to compile it for each type.
+    """
+    kind = types.Array(dtype.dtype, 1, "C")
 
-@inlined
-def aligned_floats(count: int) -> Array:
-    """`aligned_zeros` of float32."""
-    return aligned_zeros(count, np.float32)
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        itemsize = context.get_constant(types.intp, kind.dtype.bitwidth // 8)
+        size = builder.mul(values[0], itemsize)
+        memory = context.nrt.meminfo_alloc_aligned(builder, size, 64)
+        data = context.nrt.meminfo_data(builder, memory)
+        cgutils.memset(builder, data, size, 0)
+        array = context.make_array(kind)(context, builder)
+        data = builder.bitcast(data, array.data.type)
+        context.populate_array(
+            array,
+            data=data,
+            shape=[values[0]],
+            strides=[itemsize],
+            itemsize=itemsize,
+            meminfo=memory,
+        )
+        return array._getvalue()
+
+    return kind(types.intp, dtype), emit
 
 
 @intrinsic

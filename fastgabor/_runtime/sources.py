@@ -4,6 +4,8 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
+from .native import core
+
 _PACKAGE = Path(__file__).parents[1]
 
 
@@ -16,9 +18,10 @@ def _digest_of(part: Path) -> bytes:
 
 @cache
 def source_digest(without: tuple[str, ...] = ()) -> str:
-    """A digest of the package's Python files, apart from those in some subpackages."""
+    """A digest of the core's sources and the Python files, apart from those in some subpackages."""
     parts = (part for part in sorted(_PACKAGE.glob("[!.]*")) if part.name not in without)
-    return hashlib.sha256(b"".join(map(_digest_of, parts))).hexdigest()[:12]
+    digests = [core.SOURCE_DIGEST.to_bytes(8), *map(_digest_of, parts)]
+    return hashlib.sha256(b"".join(digests)).hexdigest()[:12]
 
 
 @cache

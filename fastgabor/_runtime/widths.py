@@ -37,7 +37,7 @@ def _resized(builder: Any, value: Any, kind: Any) -> Any:
 def _for_each_width(
     builder: Any, array: Any, index: Any, like: Any, emit: Callable[[Any, Any], Any]
 ) -> list[tuple[Any, Any]]:
-    """Branch to `emit(pointer, type)` for the items at `index`, as many as the LLVM type `like` has.
+    """Branch to `emit(pointer, type)` for as many items at `index` as the LLVM type `like` has.
 
     Return what each branch gave, and the block that it ended in.
     """

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from .._runtime.errors import FastGaborError
-from . import changing, evaluating, extracting, printing, using
+from . import changing, evaluating, extracting, printing, startup, using, warming
 
 app = typer.Typer(
     add_completion=False,
@@ -34,6 +34,7 @@ for _command in (
     evaluating.reproduce,
     extracting.show,
     evaluating.fetch,
+    warming.warm,
 ):
     app.command()(_command)
 
@@ -81,8 +82,7 @@ def main() -> None:
     warnings.formatwarning = lambda text, *_, **__: (
         f"fastgabor: warning: {printing.printable(text)}\n"
     )
-    # Importing the libraries makes millions of objects and no garbage, yet sets off collections.
-    gc.set_threshold(200_000, 20, 20)
+    startup.economise()
     status = run(sys.argv[1:])
-    gc.freeze()  # Nor need they be searched again on the way out.
+    gc.freeze()  # The libraries' objects need not be searched for garbage on the way out.
     sys.exit(status)

@@ -51,14 +51,16 @@ def identify(
     as_json: o.Json = False,
 ) -> None:
     """Name each face, or call it unknown."""
-    from .annotating import draw, plan_copies
-
     recognizer, items, found = o.model(model, jobs, detect, detector), o.images(images, eyes), []
     if min_size is not None and not recognizer.detector:
         raise InputError("--min-size needs --detect or --detector")
     if (eyes or recognizer.detector) and not recognizer.aligned_:
         printing.message(f"{model}: its faces were not aligned, so aligned ones may not match them")
-    copies = annotate and plan_copies(items, annotate, force)
+    copies = None
+    if annotate:
+        from .annotating import draw, plan_copies
+
+        copies = plan_copies(items, annotate, force)
     for faces in o.each_face(recognizer, items, skip_bad, min_size):
         described = [seen.described for seen in faces]
         matches = recognizer.identify(

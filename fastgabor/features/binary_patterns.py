@@ -27,7 +27,7 @@ MAX_BINS = 2**18
 # Completed patterns compare values with their mean. The mean is lowered by this share, so that
 # rounding cannot lift it above values that equal it.
 _SLACK = 1e-12
-_NO_POINTS, _NO_MEANS = np.empty((0, 2)), np.empty((0, 0, 0))
+_NO_POINTS = np.empty((0, 2))
 
 _Pairs = tuple[tuple[int, float], ...]
 
@@ -178,21 +178,22 @@ class _Histograms:
 
     def _describe(self, stacks: Callable[[], Iterable[ZonedStack]], out: Array) -> None:
         """Write (images, zones, features). Completed patterns go through the stacks twice."""
-        means = self._means(stacks(), *out.shape[:2]) if self.completed else _NO_MEANS
+        means = self._means(stacks(), *out.shape[:2]) if self.completed else None
         counts = np.zeros(out.shape, np.uint32)
         for stack in stacks():
             # A stack's zone 0 holds the pixels that do not count, so any means will do for it.
-            own = means.take(np.append(0, stack.owners), axis=1) if self.completed else means
+            own = None if means is None else means.take(np.append(0, stack.owners), axis=1)
             add = partial(self._add_counts, own)
             add_total(stack, add, self.reach, self.points, counts, self.n_jobs)
         rows, columns = counts.reshape(-1, out.shape[2]), out.reshape(-1, out.shape[2])
         for scale in self.scales:
             normalize_cells(rows, scale.bins, scale.bins[1] - scale.bins[0], self.norm, columns)
 
-    def _add_counts(self, means: Array, slab: Slab, images: slice, counts: Array) -> None:
+    def _add_counts(self, means: Array | None, slab: Slab, images: slice, counts: Array) -> None:
         errors = error_bounds(slab.padded)
+        own = None if means is None else means[images]
         for column, scale in enumerate(self.scales, 1):
-            add_counts(tuple(slab), errors, tuple(scale), means[images], column, counts)
+            add_counts(tuple(slab), errors, tuple(scale), own, column, counts)
 
     def _means(self, stacks: Iterable[ZonedStack], images: int, zones: int) -> Array:
         """For each image and zone, its region's mean pixel and then each scale's mean magnitude."""

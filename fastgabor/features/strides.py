@@ -14,6 +14,7 @@ from .._runtime import simd
 from .._runtime.arrays import Array
 from .._runtime.cache import remembered
 from .._runtime.jit import inlined, kernel
+from .._runtime.pointers import aligned_zeros
 from .._runtime.simd import LANES
 from ..filtering.bank import GaborBank
 from ..filtering.planning import lattice_length
@@ -49,8 +50,8 @@ _FAINT = 0.1
 # samples _LINES lines of _LINE_PIXELS along each axis. The image is periodic if the mean step
 # between pixels at some distance is under _REPEAT of that at a shorter distance.
 _LINES, _LINE_PIXELS, _REPEAT = 8, 144, 0.55
-# Where the lines lie, in shares of the image. Multiples of 1 / p and 1 / p^2, for the plastic number
-# p, cover a square evenly.
+# Where the lines lie, in shares of the image. Multiples of 1 / p and 1 / p^2, for the plastic
+# number p, cover a square evenly.
 _LINE_PLACES = [(line * 0.754878 % 1, line * 0.569840 % 1) for line in range(_LINES)]
 # A drawing gets stride 1 too, since its errors do not cancel. An image is taken for a drawing if
 # less than this share of its pixels account for the steps.
@@ -167,7 +168,7 @@ def _steps(lines: Array, length: int, lag: int) -> tuple[float, float]:
 
 @kernel
 def _survey(lines: Array, lengths: tuple[int, int]) -> Array:
-    roughness = np.zeros(len(lines))
+    roughness = aligned_zeros(len(lines), np.float64)
     for image in range(len(lines)):
         for axis in range(2):
             some, length = lines[image, axis], lengths[axis]
@@ -209,7 +210,7 @@ def _refined(
     stride: int, sums: Array, areas: Array, roughness: float, known: Any, some: Array, out: Array
 ) -> int:
     """Write `some` filters' features for one image, and return the stride that they need."""
-    doubtful, levels = False, np.zeros(len(some))
+    doubtful, levels = False, aligned_zeros(len(some), np.float64)
     for cell in range(len(areas)):
         total, points = 0.0, math.sqrt(areas[cell]) / stride
         peaked = _PEAKED * math.sqrt(max(1.0, points / _PEAKED_POINTS))
@@ -237,17 +238,21 @@ def conclude(
     sets: Array,
     strides: Array,
     out: Array,
-) -> Array:
-    """Write the features of `sums`. Return the finer strides to try, with 0 where none is needed.
+    finer: Array,
+) -> None:
+    """Write the features of `sums`, and the `finer` strides to try, with 0 where none is needed.
 
     `sums` is (images, cells, filters, SUMS, 2), and `out` (images, cells, filters, 2). Each filter
     is in one of the `sets` that share a stride, and the strides are (images, sets).
     """
-    finer = np.zeros_like(strides)
+    members = aligned_zeros(len(sets), np.intp)
     for one in range(strides.shape[1]):
-        some = np.nonzero(sets == one)[0]
+        count = 0
+        for index in range(len(sets)):
+            members[count] = index
+            count += sets[index] == one
+        some = members[:count]
         for at in range(len(sums)):
             stride = strides[at, one]
             needed = _refined(stride, sums[at], areas, roughness[at], known, some, out[at])
             finer[at, one] = needed * (needed < stride)
-    return finer

@@ -205,7 +205,8 @@ class _Moments:
         while True:
             for filters, some in zip(sets.filters, wanted.T.tolist(), strict=True):
                 self._sum_set(stack, edges, some, filters, sums, fresh)
-            wanted, fresh = conclude(*known, sets.owners, strides, out), False
+            wanted, fresh = np.empty_like(strides), False
+            conclude(*known, sets.owners, strides, out, wanted)
             if self.stride or not wanted.any():  # A stride that the user set is not refined.
                 return
             np.copyto(strides, wanted, where=wanted > 0)

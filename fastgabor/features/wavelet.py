@@ -17,7 +17,7 @@ from .._runtime.checks import check_choice, check_integer
 from .._runtime.errors import InputError
 from .._runtime.jit import helper, kernel
 from .._runtime.keywords import images_and_labels
-from .._runtime.pointers import aligned_floats, floats, keep, record, start_of, whole_vectors
+from .._runtime.pointers import aligned_zeros, floats, keep, record, start_of, whole_vectors
 from .._runtime.simd import LANES
 from ..filtering.bank import FACE_BANK, GaborBank, check_bank
 from ..filtering.consumers import advance
@@ -243,16 +243,16 @@ def _share(columns: Any, count: int, start: int, length: int) -> tuple[Array, Ar
     """
     starts, outputs, weights = columns
     first, last = starts[start], starts[start + length]
-    sizes = np.zeros(count + 1, np.intp)
+    sizes = aligned_zeros(count + 1, np.intp)
     for entry in range(first, last):
         sizes[outputs[entry] + 1] += 1
-    reached, ends, total = np.empty(count, np.intp), np.zeros(count + 1, np.intp), 0
+    reached, ends, total = aligned_zeros(count, np.intp), aligned_zeros(count + 1, np.intp), 0
     for output in range(count):
         if sizes[output + 1]:
             reached[total], ends[total + 1] = output, ends[total] + sizes[output + 1]
             total += 1
         sizes[output + 1] += sizes[output]
-    samples, factors = np.empty(last - first, np.intp), np.empty(last - first, np.float32)
+    samples, factors = aligned_zeros(last - first, np.intp), aligned_zeros(last - first, np.float32)
     for sample in range(length):
         for entry in range(starts[start + sample], starts[start + sample + 1]):
             at = sizes[outputs[entry]]
@@ -283,7 +283,7 @@ def _reduce(address: int, down: Any, across: Any, out: Array) -> None:
     """Add each map's band to `out` (images, filters, rows, columns)."""
     now = record(address, RESPONSES)
     rows, columns = _share(down, 0, 0, 0), _share(across, 0, 0, 0)
-    space = aligned_floats(0)
+    space = aligned_zeros(0, np.float32)
     while advance(address):
         if now.is_new_tile:
             rows = _share(down, out.shape[2], now.top, now.height)
@@ -292,7 +292,7 @@ def _reduce(address: int, down: Any, across: Any, out: Array) -> None:
         stride, turned = whole_vectors(now.width), whole_vectors(len(out_rows))
         size = turned * max(stride, len(out_columns))
         if 2 * size > len(space):
-            space = aligned_floats(2 * size)
+            space = aligned_zeros(2 * size, np.float32)
         combined, transposed = floats(start_of(space)), floats(start_of(space) + 4 * size)
         _combine_rows(rows, floats(now.values), now.row_step, stride, combined)
         for x in range(now.width):

@@ -7,7 +7,15 @@ import numpy as np
 from .._runtime import simd
 from .._runtime.arrays import Array
 from .._runtime.jit import helper, kernel
-from .._runtime.pointers import aligned_floats, floats, pointer, record, start_of, whole_vectors
+from .._runtime.pointers import (
+    aligned_zeros,
+    floats,
+    keep,
+    pointer,
+    record,
+    start_of,
+    whole_vectors,
+)
 from .._runtime.simd import LANES
 from ..filtering.consumers import advance
 from ..filtering.records import RESPONSES
@@ -23,18 +31,23 @@ def new_zone_map(shape: tuple[int, ...]) -> Array:
 
 
 @kernel
-def paint_runs(values: Array, lengths: Array, out: Array) -> None:
-    """Write `np.repeat(values, lengths)` into the 2-D `out`, whose rows need not be adjacent."""
-    y = x = 0
+def paint_runs(values: Array, lengths: Array, zones: Array, box: tuple[int, int, int]) -> None:
+    """Write `np.repeat(values, lengths)` into the rows of `zones` in a `box` (top, left, width)."""
+    top, left, width = box
+    at, x = top * zones.shape[1] + left, 0
     for run in range(len(values)):
-        left = lengths[run]
-        while left:
-            some = min(left, out.shape[1] - x)
-            row, value = pointer(start_of(out) + y * out.strides[0], np.int32), values[run]
-            for at in range(0, some, LANES):
-                simd.store_first(row, x + at, simd.convert(value, np.int32), some - at)
-            left -= some
-            y, x = (y, x + some) if x + some < out.shape[1] else (y + 1, 0)
+        rest = lengths[run]
+        while rest:
+            some = min(rest, width - x)
+            for done in range(0, some, LANES):
+                simd.store_first(
+                    zones, at + x + done, simd.convert(values[run], np.int32), some - done
+                )
+            rest -= some
+            x += some
+            if x == width:
+                at += zones.shape[1]
+                x = 0
 
 
 @helper
@@ -42,22 +55,24 @@ def _find_runs(now: Any, zones: Array, ends: Array, runs: Array, firsts: Array) 
     """List the vertical runs of pixels that share a zone in the tile, strip by strip.
 
     Strip s has the `runs[firsts[s] : firsts[s + 1]]`. A run is three numbers: its zone, the index
-    of its last pixel in the strip's stored sums (see _KEPT), and its length. Bit i of `ends[s, y]`
-    is set if a run ends at row y in the strip's column i.
+    of its last pixel in the strip's stored sums (see _KEPT), and its length. Bit i of strip s's
+    `ends[y]` is set if a run ends at row y in the strip's column i.
     """
-    tops, width = np.empty(LANES, np.intp), zones.shape[1]
+    tops, width = aligned_zeros(LANES, np.intp), zones.shape[1]
     count, cells, listed = 0, pointer(start_of(zones), np.int32), pointer(start_of(runs), np.uint32)
     for x in range(0, now.width, LANES):
-        firsts[x // LANES], tops[:] = count, 0
+        firsts[x // LANES] = count
+        for column in range(LANES):
+            tops[column] = 0
         inside, at = (1 << min(LANES, now.width - x)) - 1, now.top * width + now.left + x
-        strip = ends[x // LANES]
+        strip = pointer(start_of(ends) + 4 * (x // LANES) * now.tile_rows, np.int32)
         for y in range(now.height):
             lanes = inside
             if y + 1 < now.height:
                 simd.prefetch(cells, at + LANES)
                 differ = simd.load(cells, at) != simd.load(cells, at + width)
                 lanes &= simd.total(simd.where(differ, 1 << simd.lane_numbers(), 0))
-            strip[np.uint64(y)] = lanes
+            strip[y] = lanes
             while lanes:
                 lane = np.uint64(simd.lowest_bit(lanes))
                 zone = cells[at + np.int64(lane)]
@@ -79,23 +94,28 @@ def add_zone_sums(address: int, zones: Array, out: Array) -> None:
     """
     now = record(address, RESPONSES)
     strips = whole_vectors(now.tile_columns) // LANES
-    ends, firsts = np.empty((strips, now.tile_rows), np.int32), np.empty(strips + 1, np.intp)
-    runs = np.empty((ends.size * LANES + 1, 3), np.uint32)
-    kept = aligned_floats(_KEPT * now.tile_rows)
+    ends, firsts = (
+        aligned_zeros(strips * now.tile_rows, np.int32),
+        aligned_zeros(strips + 1, np.intp),
+    )
+    runs = np.empty(3 * (len(ends) * LANES + 1), np.uint32)  # Little of it is ever touched.
+    kept = aligned_zeros(_KEPT * now.tile_rows, np.float32)
+    listed = pointer(start_of(runs), np.uint32)
     while advance(address):
         if now.is_new_tile:
             _find_runs(now, zones, ends, runs, firsts)
         sizes, step = floats(now.values), now.row_step
         totals, unit = out[now.image, now.filter], now.unit
         for x in range(0, now.width, LANES):
-            first, last = np.uint64(firsts[x // LANES]), np.uint64(firsts[x // LANES + 1])
+            first, last = firsts[x // LANES], firsts[x // LANES + 1]
             base = plain = squares = simd.convert(0, np.float32)
-            ended, strip = np.int32(-1), ends[x // LANES]
+            ended = np.int32(-1)
+            strip = pointer(start_of(ends) + 4 * (x // LANES) * now.tile_rows, np.int32)
             for y in range(now.height * (last > first)):
                 size = simd.load(sizes, y * step + x)
                 simd.prefetch(sizes, y * step + x + LANES)
                 same = 1 << simd.lane_numbers() & ended == 0
-                ended = strip[np.uint64(y)]
+                ended = strip[y]
                 base = simd.where(same, base, size)
                 rise = size - base
                 plain = simd.where(same, plain + rise, 0)
@@ -104,10 +124,11 @@ def add_zone_sums(address: int, zones: Array, out: Array) -> None:
                 simd.store(kept, _KEPT * y + LANES, plain)
                 simd.store(kept, _KEPT * y + 2 * LANES, squares)
             for run in range(first, last):
-                zone, at, length = runs[run, 0], runs[run, 1], runs[run, 2]
+                zone, at, length = listed[3 * run], listed[3 * run + 1], listed[3 * run + 2]
                 start, rises = kept[at] * unit, kept[at + np.uint32(LANES)] * unit
                 total = length * start + rises
                 totals[zone, 0] += total
                 totals[zone, 1] += (
                     start * (total + rises) + kept[at + np.uint32(2 * LANES)] * unit * unit
                 )
+    keep((ends, runs))

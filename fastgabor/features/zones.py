@@ -225,7 +225,7 @@ class Zoning:
         present, cells = _distinct(values[values != 0]), len(piece.owners)
         firsts = np.where(values != 0, present.searchsorted(values) * cells, -1).astype(np.int32)
         zones, (rows, columns) = new_zone_map(piece.pixels.shape[1:]), piece.edges
-        paint_runs(firsts, lengths, zones[rows[0] : rows[-1], columns[0] : columns[-1]])
+        paint_runs(firsts, lengths, zones, (rows[0], columns[0], columns[-1] - columns[0]))
         if cells > 1:
             np.add(zones, piece.zone_map(), out=zones, where=zones >= 0)
             firsts, lengths = _runs(zones)

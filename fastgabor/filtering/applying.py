@@ -23,6 +23,7 @@ def apply(operation: Operation, images: Any, channel_axis: Any, out: Any) -> Any
         return _apply_lazily(operation, images, channel_axis, out)
     images = _checked_array(images, channel_axis, operation.dimensions)
     shape = operation.result_shape(images.shape)
+    target: Array | None
     if out is None:
         out = target = _new_results(shape, operation.dtype)
     else:

@@ -1,4 +1,4 @@
-"""Banks that give the same responses on thin images, where most taps fall on the same few pixels."""
+"""Banks that give the same responses on thin images: with shorter kernels, or transposed."""
 
 import math
 from dataclasses import replace

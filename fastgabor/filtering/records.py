@@ -3,7 +3,8 @@
 A *tile* is a rectangle of outputs. With a stride, outputs lie on a *lattice*, and a tile's place
 and size count lattice points. A *group* is the filters that an engine computes in one call. A
 *step* is one group on one tile of one image. Steps are numbered by image, then tile, then group. A
-padded row that repeats another row of its tile, as at a mirrored border, has that row as its *twin*.
+padded row that repeats another row of its tile, as at a mirrored border, has that row as its
+*twin*.
 
 An engine writes either to the output's maps or to *planes*: padded buffers that hold one filter's
 responses to one tile. A consumer reads the planes, or else they are pooled into the maps.

@@ -148,7 +148,7 @@ def _families(bank: GaborBank, indices: tuple[int, ...], form: int) -> list[_Fam
 
 
 def _block_taps(waves: Array, pitch: int) -> Array:
-    """The taps of `convolve_columns` in csrc/loops/separable.h, as (waves, pairs of rows, 2, 2, 2)."""
+    """The taps of `convolve_columns` in separable.h, as (waves, pairs of rows, 2, 2, 2)."""
     whole = np.concatenate([waves[:, :0:-1].conj(), waves], axis=1)[:, ::-1]
     span = whole.shape[1] + (_BLOCK_ROWS - 1) * pitch
     weights = np.zeros((len(waves), span, 2), np.complex128)  # Of each row in the upper outputs.

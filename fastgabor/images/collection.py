@@ -103,9 +103,9 @@ def _fetched(item: Item) -> Item:
 
 
 def load_pixels(item: Item, reading: Reading = AS_VIEWED) -> Array:
-    """One item as (H, W) or, if it is an array with channels, as (H, W, 1, 3 or 4). No copy is made.
+    """One item as (H, W) or, if it is an array with channels, as (H, W, 1, 3 or 4).
 
-    A file gives its grey at full size: float32, or bytes if it stores them.
+    An array is not copied. A file gives its grey at full size: float32, or bytes if it stores them.
     """
     item = item if type(item) is np.ndarray else _fetched(item)
     if not isinstance(item, np.ndarray) and is_source(item):

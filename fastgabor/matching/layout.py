@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .._runtime import simd
-from .._runtime.arrays import Array, address_of, aligned
-from .._runtime.jit import kernel
-from .._runtime.pointers import pointer
+from .._runtime import native
+from .._runtime.arrays import Array, aligned
+from .._runtime.native import core
 from ..features.coder import PatternCoder
 from ..learning.block_fld import group_columns
 from ..patterns.histograms import cell_areas
@@ -143,11 +142,13 @@ class Layout:
     def _upturned_order(self) -> Array:
         """As `_mirror_order`, for the standard descriptor upside down."""
         order = np.arange(math.prod(self.coder.shape)).reshape(2, 8, 8, 5, 8, 16)
-        return order[:, ::-1][..., -np.arange(8) % 8, :].ravel()
+        bins = np.arange(16)
+        bins = bins & 5 | (bins & 2) << 2 | (bins & 8) >> 2  # North and south change places.
+        return order[:, ::-1][..., -np.arange(8) % 8, :][..., bins].ravel()
 
     def upturn(self, counts: Array, out: Array) -> None:
         """Write to `out` the standard templates of the same faces upside down."""
-        _permute(counts, self._upturned_order, _UPTURNED, out)
+        _permute(counts, self._upturned_order, True, out)
 
     @cached_property
     def _mirror_order(self) -> Array | None:
@@ -182,12 +183,7 @@ class Layout:
         both = aligned((2 * len(counts), counts.shape[1]), counts.dtype, np.empty)
         both[: len(counts)] = counts
         usual = self.coder.neighbors == 4 and "lgbp_pha" not in self.coder.patterns
-        _permute(
-            both[: len(counts)],
-            self._mirror_order,
-            _MIRRORED if usual else _ANYWHERE,
-            both[len(counts) :],
-        )
+        _permute(counts, self._mirror_order, usual, both[len(counts) :])
         return both
 
 
@@ -196,29 +192,9 @@ def _mirrored(codes: Any, neighbors: int) -> Any:
     return sum((codes >> bit & 1) << (neighbors // 2 - bit) % neighbors for bit in range(neighbors))
 
 
-_mirror_bins = simd.shuffler(lambda lane, _: _mirrored(lane, 4))
-# Upside down, north (bit 1) and south (bit 3) change places.
-_upturn_bins = simd.shuffler(lambda lane, _: lane & 5 | (lane & 2) << 2 | (lane & 8) >> 2)
-# How the 16 bins within each histogram move.
-_ANYWHERE, _MIRRORED, _UPTURNED = range(3)
-
-
-def _permute(rows: Array, order: Array, bins_move: int, out: Array) -> None:
-    """out = rows[:, order]; 16 bytes at a time where every histogram's bins move in one way."""
-    rows = np.ascontiguousarray(rows)
-    if rows.itemsize == 1 and bins_move != _ANYWHERE:
-        _move_histograms(address_of(rows), order, bins_move, out)
+def _permute(rows: Array, order: Array, bins_move_alike: bool, out: Array) -> None:
+    """out = rows[:, order]. It is quicker if every histogram has 16 bins, which move in one way."""
+    if bins_move_alike and rows.dtype == np.uint8:
+        core.move_histograms(native.variant, np.ascontiguousarray(rows), order, out)
     else:
         np.take(rows, order, axis=1, out=out, mode="clip")  # The default mode makes a copy.
-
-
-@kernel
-def _move_histograms(rows: int, order: Array, bins_move: int, out: Array) -> None:
-    counts = pointer(rows, np.uint8)
-    for start in range(0, out.size, len(order)):
-        for index in range(0, len(order), 16):
-            bins = simd.load(counts, start + order[index])
-            if bins_move == _MIRRORED:
-                simd.store(out, start + index, _mirror_bins(bins, bins))
-            else:
-                simd.store(out, start + index, _upturn_bins(bins, bins))

@@ -5,13 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from .._runtime import simd
+from .._runtime import native
 from .._runtime.arrays import Array, aligned
-from .._runtime.jit import kernel
-from .._runtime.pointers import aligned_floats, floats, keep, start_of
-from .._runtime.simd import LANES
+from .._runtime.native import core
 from .._runtime.threads import parallel_for
-from .._runtime.widths import Unsigned, load_floats, unsigned
 from .distances import weighted_distances, whole_rows
 from .layout import Layout
 
@@ -74,13 +71,17 @@ class Sketcher:
     def sketch(self, counts: Array, n_jobs: int | None) -> Array:
         """Flattened counts as sketches."""
         layout, out = self._layout, aligned((len(counts), *self._shape), np.uint8, np.empty)
-        cells = counts.reshape(len(counts), *layout.coder.shape)
-        scale = np.float32(255**2 / np.bincount(layout.cells.ravel(), layout.areas.ravel()).max())
+        blocks = layout.cells.ravel()
+        scale = 255**2 / np.bincount(blocks, layout.areas.ravel()).max()
 
         def work(part: int) -> None:
             some = slice(part * _CHUNK, (part + 1) * _CHUNK)
-            counts = np.ascontiguousarray(cells[some])
-            _sketch(unsigned(counts), counts.shape, layout.cells, self._filters, scale, out[some])
+            # Each pattern is sketched alone.
+            cells = np.ascontiguousarray(counts[some]).reshape(
+                -1, len(blocks), *layout.coder.shape[3:]
+            )
+            sketches = out[some].reshape(-1, *self._shape[1:])
+            core.sketch(native.variant, cells, blocks, self._filters, scale, sketches)
 
         parallel_for(-(-len(counts) // _CHUNK), work, n_jobs)
         return out.reshape(len(counts), math.prod(self._shape))
@@ -91,41 +92,3 @@ class Sketcher:
         return weighted_distances(
             self.sketch(counts, 1), sketches, rows, self._segments, 1, n_jobs
         )[0]
-
-
-@kernel
-def _sketch(
-    counts: Unsigned,
-    shape: tuple[int, ...],
-    blocks: Array,
-    filters: Array,
-    scale: float,
-    out: Array,
-) -> None:
-    """Write round(sqrt(scale x a block's counts)) for the chosen `filters`.
-
-    The `shape` of `counts` is (n, patterns, rows, cols, all filters, bins), `blocks` is each cell's
-    block, and `out` is (n, patterns, blocks, filters, bins).
-    """
-    count, n_patterns, n_rows, n_columns, n_filters, n_bins = shape
-    n_blocks, size = out.shape[2], n_filters * n_bins
-    space = aligned_floats(n_blocks * size)
-    pooled = floats(start_of(space))
-    for index in range(count * n_patterns):
-        for row in range(n_rows):
-            for column in range(n_columns):
-                cell = ((index * n_rows + row) * n_columns + column) * size
-                block = blocks[row, column] * size
-                for at in range(0, size, LANES):  # There are 16 or 256 bins.
-                    sums = simd.load(pooled, block + at) + load_floats(counts, cell + at)
-                    simd.store(pooled, block + at, sums)
-        for block in range(n_blocks):
-            for slot in range(len(filters)):
-                first = block * size + filters[slot] * n_bins
-                to = ((index * n_blocks + block) * len(filters) + slot) * n_bins
-                for at in range(0, n_bins, LANES):
-                    roots = simd.sqrt(simd.load(pooled, first + at) * scale) + 0.5
-                    simd.store(out, to + at, simd.convert(simd.convert(roots, np.int32), np.uint8))
-        for at in range(n_blocks * size):
-            pooled[at] = 0
-    keep(space)

@@ -9,7 +9,7 @@ from .._runtime.arrays import Array
 from .._runtime.cache import remembered
 from .._runtime.jit import helper, inlined
 from .._runtime.simd import LANES
-from .sampling import PLANE, Doubts, Strip, exact_points, walker
+from .sampling import PLANE, Strip, exact_points, walker
 
 METHODS = ("default", "ror", "uniform", "nri_uniform")
 DEFAULT, ROR, UNIFORM, NRI_UNIFORM = range(len(METHODS))
@@ -45,22 +45,24 @@ def set_sign(steps: Any, point: int, at: int, planes: Array) -> None:
     set_bit(steps >= 0, point, planes, SIGNS + at)
 
 
-#: Adds a strip's sign patterns to a plane of zeros. `settle` must follow.
-walk_signs = walker(set_sign)
-
-
 @helper
-def settle(padded: Array, circle: Array, strip: Strip, planes: Array, doubts: Doubts) -> None:
-    """Recompute exactly the signs that float32 left in doubt."""
-    for point in range(len(circle)):
-        rows, bit = doubts.rows[point], 1 << point
-        while rows:
-            y, rows = strip.rows - 1 - simd.lowest_bit(rows), rows & rows - 1
-            centres = simd.convert(simd.load(planes, y * LANES), np.float64)
-            holds = exact_points(padded, circle, strip, point, y) >= centres
-            pattern = simd.unsigned(simd.load(planes, SIGNS + y * LANES))
-            pattern = simd.where(holds, pattern | bit, pattern & ~bit)
-            simd.store(planes, SIGNS + y * LANES, simd.reinterpret(pattern, planes.dtype))
+def settle(
+    padded: Array, circle: Array, strip: Strip, planes: Array, point: int, rows: int
+) -> None:
+    """Recompute exactly one point's signs, in the `rows` that float32 left in doubt."""
+    bit = 1 << point
+    while rows:
+        y = strip.rows - 1 - simd.lowest_bit(rows)
+        rows &= rows - 1
+        centres = simd.convert(simd.load(planes, y * LANES), np.float64)
+        holds = exact_points(padded, circle, strip, point, y) >= centres
+        pattern = simd.unsigned(simd.load(planes, SIGNS + y * LANES))
+        pattern = simd.where(holds, pattern | bit, pattern & ~bit)
+        simd.store(planes, SIGNS + y * LANES, simd.reinterpret(pattern, planes.dtype))
+
+
+#: Adds a strip's sign patterns to a plane of zeros.
+walk_signs = walker(set_sign, settle)
 
 
 @inlined

@@ -10,7 +10,7 @@ import numpy as np
 from .._runtime import simd
 from .._runtime.arrays import Array
 from .._runtime.jit import helper, inlined, kernel
-from .._runtime.pointers import aligned_zeros
+from .._runtime.pointers import aligned_zeros, keep, pointer, start_of
 from .._runtime.simd import LANES
 from .circle_codes import ROR, SIGNS, set_bit, set_sign, settle, take_code, walk_signs
 from .sampling import (
@@ -18,7 +18,6 @@ from .sampling import (
     STRIP_ROWS,
     Strip,
     copy_centres,
-    new_doubts,
     new_planes,
     strip_at,
     walker,
@@ -137,15 +136,16 @@ def _set_both_bits(steps: Any, point: int, at: int, planes: Array) -> None:
     set_sign(steps, point, at, planes)
 
 
-_walk_both = walker(_set_both_bits)
+_walk_both = walker(_set_both_bits, settle)
 
 
 @helper
-def _spread(
-    planes: Array, zones: Array, means: Array, column: int, rows: int, lanes: Array, bright: Array
-) -> None:
-    """From the zones' `means`, fill the _LEAST plane, and `bright` with the centres' bits."""
-    first = 0
+def _spread(planes: Array, zones: Array, means: Array, column: int, rows: int, bright: Any) -> None:
+    """From the zones' `means`, fill the _LEAST plane, and `bright` with the centres' bits.
+
+    `zones` has four planes, and then room for two vectors of float64.
+    """
+    first, lanes = 0, pointer(start_of(zones) + 16 * PLANE, np.float64)
     # Lower each mean a little, so that rounding cannot lift it above magnitudes that equal it.
     slack = 1 - 8.0 * np.finfo(planes.dtype).eps
     while first < rows:
@@ -161,10 +161,12 @@ def _spread(
 
 
 @helper
-def _take_bins(planes: Array, rows: int, points: int, kind: int, ranks: Array, bins: Array) -> None:
+def _take_bins(
+    planes: Array, plane: int, rows: int, points: int, kind: int, ranks: Array, bins: Any
+) -> None:
     """Turn a plane of patterns into one of bins, and clear it."""
     for y in range(rows):
-        code = take_code(planes, y * LANES, points, kind)
+        code = take_code(planes, plane + y * LANES, points, kind)
         simd.store(bins, y * LANES, simd.convert(code, np.int32))
     if kind == ROR:  # Only its codes have gaps between them.
         for at in range(rows * LANES):
@@ -173,43 +175,44 @@ def _take_bins(planes: Array, rows: int, points: int, kind: int, ranks: Array, b
 
 @kernel
 def add_counts(
-    fields: Any, errors: Array, scale: Any, means: Array, column: int, counts: Array
+    fields: Any, errors: Array | None, scale: Any, means: Array | None, column: int, counts: Array
 ) -> None:
     """Add each zone's histogram to `counts` (images, zones, bins).
 
     `fields` and `scale` are a `Slab` and a `Scale` as plain tuples, which are quicker to pass.
     `errors` is the slab's `error_bounds`.
-    `means` is (images, zones, columns), and is empty for plain patterns. For completed patterns,
+    `means` is (images, zones, columns), or None for plain patterns. For completed patterns,
     column 0 has the threshold for the centre's bit, and `column` that for the magnitudes' bits.
     """
     slab = Slab(*fields)
     circle, border, kind, ranks, (first_bin, _) = scale
     padded, points, codes = slab.padded, len(circle), ranks[-1] + 1
     highest, bottom, right = _box(slab, border)
-    planes, zones = new_planes(padded, slab.margin), aligned_zeros(4 * PLANE, np.int32)
-    doubts, lanes = new_doubts(errors), aligned_zeros(2 * LANES, np.float64)
-    bins, sizes, bright = zones[PLANE:], zones[2 * PLANE :], zones[3 * PLANE :]
+    planes, zones = new_planes(padded, slab.margin), aligned_zeros(4 * PLANE + 4 * LANES, np.int32)
+    bins = pointer(start_of(zones) + 4 * PLANE, np.int32)
+    sizes = pointer(start_of(zones) + 8 * PLANE, np.int32)
+    bright = pointer(start_of(zones) + 12 * PLANE, np.int32)
     for image in range(len(counts)):
-        flat = counts[image].reshape(-1)[first_bin:]
+        flat = pointer(start_of(counts) + image * counts.strides[0] + 4 * first_bin, np.uint32)
         for top in range(highest, bottom, STRIP_ROWS):
             for x in range(border, right, LANES):
                 strip = _load_strip(slab, border, image, top, x, planes, zones)
                 rows = strip.rows
                 if not rows:
                     continue
-                if len(means):
-                    _spread(planes, zones, means[image], column, rows, lanes, bright)
-                    _walk_both(padded, circle, strip, planes, doubts)
-                    _take_bins(planes[_SIZES:], rows, points, kind, ranks, sizes)
+                if means is not None:
+                    _spread(planes, zones, means[image], column, rows, bright)
+                    _walk_both(padded, circle, strip, planes, errors)
+                    _take_bins(planes, _SIZES, rows, points, kind, ranks, sizes)
                 else:
-                    walk_signs(padded, circle, strip, planes, doubts)
-                settle(padded, circle, strip, planes, doubts)
-                _take_bins(planes[SIGNS:], rows, points, kind, ranks, bins)
+                    walk_signs(padded, circle, strip, planes, errors)
+                _take_bins(planes, SIGNS, rows, points, kind, ranks, bins)
                 for y in range(rows):
                     at = y * LANES
                     place = simd.load(bins, at)
-                    if len(means):
+                    if means is not None:
                         place = 2 * (place * codes + simd.load(sizes, at)) + simd.load(bright, at)
                     simd.store(bins, at, simd.load(zones, at) * counts.shape[2] + place)
                 for at in range(rows * LANES):
                     flat[np.uint32(bins[at])] += 1
+    keep(zones)

@@ -12,7 +12,7 @@ from .._runtime.jit import inlined, kernel
 from .._runtime.simd import LANES
 from .._runtime.widths import Unsigned, store_first, unsigned
 from ..images.collection import as_stack
-from .circle_codes import METHODS, SIGNS, code_count, settle, take_code, walk_signs
+from .circle_codes import METHODS, SIGNS, code_count, take_code, walk_signs
 from .sampling import (
     MAX_POINTS,
     MAX_RADIUS,
@@ -21,7 +21,6 @@ from .sampling import (
     circle,
     copy_centres,
     error_bounds,
-    new_doubts,
     new_planes,
     slab_dtype,
     strip_at,
@@ -116,20 +115,19 @@ def _codes(
     first: int,
     circle: Array,
     kind: int,
-    errors: Array,
+    errors: Array | None,
     out: Unsigned,
     shape: tuple[int, int, int],
 ) -> None:
     count, height, width = shape
-    planes, doubts = new_planes(padded, margin), new_doubts(errors)
+    planes = new_planes(padded, margin)
     for image in range(count):
         for top in range(0, height, STRIP_ROWS):
             rows = min(STRIP_ROWS, height - top)
             for x in range(0, width, LANES):
                 strip = strip_at(padded, margin, (image, top, x), rows, (first, 0))
                 copy_centres(padded, strip, planes)
-                walk_signs(padded, circle, strip, planes, doubts)
-                settle(padded, circle, strip, planes, doubts)
+                walk_signs(padded, circle, strip, planes, errors)
                 for y in range(rows):
                     code = take_code(planes, SIGNS + y * LANES, len(circle), kind)
                     at = (image * height + top + y) * width + x

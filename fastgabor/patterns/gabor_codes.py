@@ -17,7 +17,7 @@ from .._runtime import simd
 from .._runtime.arrays import Array
 from .._runtime.jit import helper, inlined, kernel
 from .._runtime.pointers import (
-    aligned_floats,
+    aligned_zeros,
     floats,
     keep,
     pointer,
@@ -69,7 +69,7 @@ def form_for(patterns: Sequence[str], ranges: int) -> int:
 @inlined
 def new_phase_planes(now: Any) -> Array:
     """Space for `_write_phases`: two planes like those of the responses, if these have phases."""
-    return aligned_floats(2 * now.turns_gap)
+    return aligned_zeros(2 * now.turns_gap, np.float32)
 
 
 @helper

@@ -14,7 +14,7 @@ from .._runtime import simd
 from .._runtime.arrays import Array
 from .._runtime.jit import helper, inlined, kernel
 from .._runtime.pointers import (
-    aligned_floats,
+    aligned_zeros,
     floats,
     keep,
     pointer,
@@ -79,7 +79,7 @@ def _cut(edges: Array, first: int, last: int, longest: int, step: int, space: in
 @inlined
 def _new_cuts(now: Any) -> Array:
     """Space for `_cut_tile`."""
-    return aligned_floats(4 * (now.tile_rows + now.tile_columns + 2))
+    return aligned_zeros(4 * (now.tile_rows + now.tile_columns + 2), np.float32)
 
 
 @helper
@@ -155,7 +155,7 @@ def count_fours(
     phase_planes, cuts = new_phase_planes(now), _new_cuts(now)
     most_ribbons = min(len(row_edges) + now.tile_rows // NIBBLE_ROWS, now.tile_rows)
     size = 4 * most_ribbons * whole_vectors(now.tile_columns)
-    space = aligned_floats(2 * size)
+    space = aligned_zeros(2 * size, np.float32)
     counters = start_of(space), start_of(space) + 4 * size
 
     work = _cut_tile(now, row_edges, column_edges, cell_size, start_of(cuts))
@@ -272,7 +272,7 @@ def count_eights(
     phase_planes, cuts = new_phase_planes(now), _new_cuts(now)
     width = whole_vectors(now.tile_columns)
     most_pieces = min(len(column_edges) + width // BYTE_COLUMNS, width)
-    buffers = aligned_floats((1 + NIBBLE_ROWS) * width + 128 * (most_pieces + 1))
+    buffers = aligned_zeros((1 + NIBBLE_ROWS) * width + 128 * (most_pieces + 1), np.float32)
     first = start_of(buffers)
     space = _Tables(first, first + 4 * width, first + 4 * (1 + NIBBLE_ROWS) * width)
 

@@ -11,7 +11,7 @@ from .._runtime.cache import remembered
 from .._runtime.checks import check_integer, check_pair
 from .._runtime.errors import InputError
 from .._runtime.jit import helper, inlined, kernel
-from .._runtime.pointers import aligned_floats, keep, pointer, start_of, stepped
+from .._runtime.pointers import aligned_zeros, keep, pointer, start_of, stepped
 from .._runtime.simd import LANES, NATIVE_LANES
 from .._runtime.threads import process_lock
 from .._runtime.widths import Unsigned, add_to, item, unsigned
@@ -145,7 +145,7 @@ def _count_cells(
     n_shifts, n_patterns, n_rows, n_columns, n_filters, n_bins = shape
     _, _, map_rows, stride = codes_shape
     span, cell_size = right - left + shifts[-1] - shifts[0], n_filters * n_bins
-    space = aligned_floats(4 * (span + LANES) if n_bins == 16 else 0)
+    space = aligned_zeros(4 * (span + LANES) if n_bins == 16 else 0, np.float32)
     sums = pointer(start_of(space), np.uint8)
     for index in range(n_patterns * len(filters)):
         pattern, slot = divmod(index, len(filters))

@@ -7,16 +7,18 @@ Signs must be scikit-image's, ties included. In float64 its arithmetic is follow
 float32 is quicker, but leaves a few signs in doubt, which `exact_points` settles.
 """
 
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
 
 from .._runtime import simd
 from .._runtime.arrays import Array, round_up
 from .._runtime.cache import remembered
-from .._runtime.jit import helper, inlined, kernel
+from .._runtime.jit import inlined, kernel, specialised
 from .._runtime.pointers import aligned_zeros
 from .._runtime.simd import LANES
 
@@ -78,34 +80,36 @@ def copy_centres(padded: Array, strip: Strip, planes: Array) -> None:
         simd.store(planes, y * LANES, simd.load(padded, strip.start + y * padded.shape[2]))
 
 
-class Doubts(NamedTuple):
-    """The steps that are too small to trust their signs."""
-
-    #: For each 2 x 2 square of pixels, at the flat index of its top left: the size above which a
-    #: step to a point in that square has a sure sign. It is negative if all four pixels are equal.
-    errors: Array
-    #: For each point, an int64 with a bit for each row that has such a step. Bit 0 is the last row.
-    rows: Array
-
-
-def walker(visit: Callable[..., None]) -> Callable[..., None]:
-    """Compile `walk(padded, circle, strip, planes, doubts)`, whose first plane has the centres.
+def walker(
+    visit: Callable[..., None], settle: Callable[..., None] | None = None
+) -> Callable[..., None]:
+    """Compile `walk(padded, circle, strip, planes, errors)`, whose first plane has the centres.
 
     For each point and each row it calls `visit(steps, point, at, planes)`, where `at` is the row's
-    place in a plane. It also writes the `doubts`, unless they are None.
+    place in a plane.
+
+    If the steps' signs matter, there is a `settle`, and `errors` is the slab's `error_bounds`. With
+    None the steps are exact. Otherwise `settle(padded, circle, strip, planes, point, rows)` follows
+    each point, where `rows` has a bit for each row that is in doubt. Bit 0 is the last row.
     """
 
-    def walk(padded: Array, circle: Array, strip: Strip, planes: Array, doubts: Any) -> None:
+    def choose(padded: Any, circle: Any, strip: Any, planes: Any, errors: Any) -> Any:
+        return _walk(visit, settle, exact=settle is not None and errors == types.none)
+
+    return specialised(choose)
+
+
+def _walk(visit: Any, settle: Any, exact: bool) -> Callable[..., None]:
+    def walk(padded: Array, circle: Array, strip: Strip, planes: Array, errors: Any) -> None:
         stride, lines = padded.shape[2], _LINES + strip.margin * LANES
-        exact = doubts is not None and np.finfo(padded.dtype).bits == 64
         last_column, done = np.nan, 0
         for turn in range(len(circle)):
             point = (turn + 1) // 2 if turn % 2 else -turn // 2 % len(circle)  # 0, 1, -1, 2, -2...
             row, column = circle[point, 0], circle[point, 1]
-            above, beside = int(np.floor(row)), strip.start + int(np.floor(column))
-            down, across, corner = row - above, column - np.floor(column), beside + above * stride
-            if doubts is not None:
-                doubts.rows[point] = 0
+            above, left_of = math.floor(row), math.floor(column)
+            down, across = row - above, column - left_of
+            beside = strip.start + left_of
+            corner = beside + above * stride
             if down == 0 and across == 0:
                 for at in range(0, strip.rows * LANES, LANES):
                     visit(simd.load(padded, corner) - simd.load(planes, at), point, at, planes)
@@ -115,10 +119,10 @@ def walker(visit: Callable[..., None]) -> Callable[..., None]:
             # interpolated for that one are reused.
             first = max(above, done) if turn % 2 == 0 and column == last_column else above
             last_column, done = column, above + strip.rows + 1
-            acrosses = simd.convert(_fractions(strip.origin[1], column), padded.dtype)
-            for y in range(0, strip.rows if exact else 0, LANES):
-                downs = _fractions(strip.origin[0] + y, row)
-                simd.store(planes, _DOWNS + y, simd.convert(downs, padded.dtype))
+            if exact:
+                acrosses = _fractions(strip.origin[1], column)
+                for y in range(0, strip.rows, LANES):
+                    simd.store(planes, _DOWNS + y, _fractions(strip.origin[0] + y, row))
             for y in range(first, done):
                 at = beside + y * stride
                 left, right = simd.load(padded, at), simd.load(padded, at + 1)
@@ -136,27 +140,27 @@ def walker(visit: Callable[..., None]) -> Callable[..., None]:
                 else:
                     steps = simd.multiply_add(lower - upper, down, upper - centres)
                 visit(steps, point, y * LANES, planes)
-                if doubts is not None and not exact:  # A branch on each would be mispredicted.
-                    sure = simd.every(simd.absolute(steps) > simd.load(doubts.errors, corner))
+                if errors is not None:  # A branch on each row's doubt would be mispredicted.
+                    sure = simd.every(simd.absolute(steps) > simd.load(errors, corner))
                     doubted = 2 * doubted + (not sure)
                 upper, corner = lower, corner + stride
-            if doubts is not None:
-                doubts.rows[point] = doubted
+            if errors is not None and doubted:
+                settle(padded, circle, strip, planes, point, doubted)
 
-    return helper(walk)
+    return walk
 
 
-def error_bounds(padded: Array) -> Array:
-    """The `errors` of a slab's `Doubts`. Those of a float64 slab are never read."""
+def error_bounds(padded: Array) -> Array | None:
+    """The sizes above which a float32 slab's steps have sure signs, or None for a float64 one.
+
+    There is one for the points in each 2 x 2 square of pixels, at the flat index of its top left.
+    It is negative if all four pixels are equal.
+    """
+    if padded.itemsize == 8:
+        return None
     errors = np.empty(padded.size, padded.dtype)
-    if padded.itemsize == 4:
-        _bound_errors(padded, errors)
+    _bound_errors(padded, errors)
     return errors
-
-
-@inlined
-def new_doubts(errors: Array) -> Doubts:
-    return Doubts(errors, np.empty(MAX_POINTS, np.int64))
 
 
 @kernel
@@ -197,8 +201,8 @@ def _doubles(padded: Array, at: int) -> Any:
 def exact_points(padded: Array, circle: Array, strip: Strip, point: int, y: int) -> Any:
     """One point of each pixel in a strip's row, in float64 and to the last bit."""
     row, column, stride = circle[point, 0], circle[point, 1], padded.shape[2]
-    at = strip.start + (y + int(np.floor(row))) * stride + int(np.floor(column))
+    at = strip.start + (y + math.floor(row)) * stride + math.floor(column)
     across, place = _fractions(strip.origin[1], column), strip.origin[0] + y + row
     upper = _between(_doubles(padded, at), _doubles(padded, at + 1), across)
     lower = _between(_doubles(padded, at + stride), _doubles(padded, at + stride + 1), across)
-    return _between(upper, lower, place - np.floor(place))
+    return _between(upper, lower, place - math.floor(place))

@@ -6,7 +6,6 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from .._runtime.arrays import Array
@@ -327,6 +326,8 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         >>> model.score(images, ["person1", "person1"])
         0.5
         """
+        from sklearn.metrics import accuracy_score  # Slow to import.
+
         found = self.predict(X)
         truth = as_enrolled(as_labels(y, len(found)), self.classes_)
         return float(accuracy_score(truth, found, sample_weight=sample_weight))

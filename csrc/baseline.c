@@ -1,5 +1,5 @@
 /* SSE2, NEON, or whatever the compiler assumes of any other CPU. */
 #define LANES 4
 #define TARGET
-#include "variant.h"
+#include "loops/variant.h"
 DEFINE_VARIANT(baseline);

@@ -3,6 +3,6 @@
 /* The tuning only schedules; GCC's generic one is slower on these loops. */
 #define TARGET \
     __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx2,fma,tune=skylake-avx512")))
-#include "variant.h"
+#include "loops/variant.h"
 DEFINE_VARIANT(avx512);
 #endif

@@ -2,7 +2,7 @@
  *
  * It asks the CPU itself. __builtin_cpu_supports needs a run-time library that not every Clang
  * comes with. */
-#include "loops.h"
+#include "loops/loops.h"
 
 extern const fg_variant fg_baseline, fg_avx2, fg_avx512;
 

@@ -1,6 +1,6 @@
 #if defined(__x86_64__)
 #define LANES 8
 #define TARGET __attribute__((target("avx2,fma")))
-#include "variant.h"
+#include "loops/variant.h"
 DEFINE_VARIANT(avx2);
 #endif
