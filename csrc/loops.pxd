@@ -4,7 +4,7 @@ from libc.stdint cimport int64_t, uint8_t
 
 
 cdef extern from "loops/loops.h" nogil:
-    enum: FG_MAX_LANES, FG_MAX_SLOTS, FG_MAX_ROWS, FG_MAX_RANK, FG_MAX_SEGMENT
+    enum: FG_MAX_LANES, FG_MAX_SLOTS, FG_MAX_ROWS, FG_FLAT_ROWS, FG_MAX_RANK, FG_MAX_SEGMENT
     enum: FG_STRIP_ROW, FG_RADIX, FG_SMOOTHED_RUN
     enum: FG_UINT8, FG_UINT16, FG_FLOAT32, FG_FLOAT64
     enum: FG_COMPLEX, FG_MAGNITUDE, FG_REAL, FG_IMAG, FG_PHASE, FG_SIZES, FG_POLAR

@@ -3,6 +3,7 @@
 #: The constants of loops/loops.h.
 LANES = FG_MAX_LANES
 MAX_ROWS = FG_MAX_ROWS
+FLAT_ROWS = FG_FLAT_ROWS
 MAX_RANK = FG_MAX_RANK
 RADIX = FG_RADIX
 

@@ -131,7 +131,7 @@ def test_spectra_that_do_not_fit_the_cache_are_made_in_parts(monkeypatch, rng):
     ("bank", "form", "name"),
     [
         (GaborBank.from_kernels([np.eye(5)]), REAL, "direct"),
-        (GaborBank.for_faces(), MAGNITUDE, "separable"),
+        (GaborBank(3, 8, window=17), MAGNITUDE, "separable"),
         (GaborBank(aspect=0.5, window=49), MAGNITUDE, "fft"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -143,7 +143,8 @@ def test_auto_chooses_among_all_engines(bank, form, name):
 
 @pytest.mark.parametrize("border", BORDERS)
 @pytest.mark.parametrize(
-    "shape", [(1, 300), (2, 300), (4, 301), (8, 200), (300, 1), (301, 5), (3, 2)]
+    "shape",
+    [(1, 300), (2, 300), (2, 20), (1, 50), (4, 301), (8, 200), (300, 1), (301, 5), (3, 2)],
 )
 def test_thin_images_match_convolution(shape, border, rng):
     """These are the shapes on which kernels may be folded, or the image transposed."""

@@ -129,6 +129,17 @@ NOT_INLINE void fill_planes(const fg_kernel *kernel, const fg_tile *tile, ptrdif
     }
 }
 
+/* Has the taps read planes of `plane_rows` rows of `width` floats, in place of the pixels. */
+INLINE void read_planes(tap_columns *in, int64_t *offsets, ptrdiff_t rank, ptrdiff_t plane_rows,
+                        ptrdiff_t width)
+{
+    for (ptrdiff_t plane = 0; plane < rank; plane++)
+        offsets[plane] = plane * plane_rows * width;
+    in->offsets = offsets;
+    in->columns = rank;
+    in->row_step = width;
+}
+
 /* Computes and writes the outputs left..right-1 of every row. Output (0, 0) reads from `pixels`. */
 INLINE void convolve_as(const int rows, const int parts, const tap_columns *given,
                         const float *pixels, const fg_tile *tile, ptrdiff_t left, ptrdiff_t right,
@@ -148,20 +159,89 @@ INLINE void convolve_as(const int rows, const int parts, const tap_columns *give
 NOT_INLINE void convolve(ptrdiff_t parts, const tap_columns *in, const float *pixels,
                          const fg_tile *tile, ptrdiff_t left, ptrdiff_t right, ptrdiff_t ahead)
 {
-    /* A block has as many rows as the 32 or 16 vector registers allow. Most of it would be wasted
-     * on a tile of one or two rows. */
-    if (tile->height <= 2 && parts == 2)
-        convolve_as(1, 2, in, pixels, tile, left, right, ahead);
-    else if (tile->height <= 2)
-        convolve_as(1, 1, in, pixels, tile, left, right, ahead);
-    else if (parts == 2)
+    /* A block has as many rows as the 32 or 16 vector registers allow. */
+    if (parts == 2)
         convolve_as(LANES == 16 ? 8 : 4, 2, in, pixels, tile, left, right, ahead);
     else
         convolve_as(8, 1, in, pixels, tile, left, right, ahead);
 }
 
+INLINE void filter_flat_as(const int vectors, const tap_columns *in, ptrdiff_t parts,
+                           ptrdiff_t part, const float *block, floats *to)
+{
+    floats sum[FG_MAX_ROWS] = {{0}};
+    for (ptrdiff_t row = 0; row < in->rows; row++)
+        for (ptrdiff_t column = 0; column < in->columns; column++) {
+            const float *from = block + row * in->row_step + in->offsets[column];
+            const float tap = in->taps[(column * in->rows + row) * parts + part];
+            UNROLL for (int v = 0; v < vectors; v++)
+                sum[v] += load_floats(from + v * LANES) * tap;
+        }
+    UNROLL for (int v = 0; v < vectors; v++)
+        to[v] = sum[v];
+}
+
+/* Applies one part of the taps to a flat block: up to FG_MAX_ROWS vectors, side by side in a row
+ * that has `width` outputs left. */
+NOT_INLINE void filter_flat(const tap_columns *in, ptrdiff_t parts, ptrdiff_t part,
+                            const float *block, ptrdiff_t width, floats *to)
+{
+    if (width <= 2 * LANES)
+        filter_flat_as(2, in, parts, part, block, to);
+    else if (width <= 4 * LANES)
+        filter_flat_as(4, in, parts, part, block, to);
+    else
+        filter_flat_as(FG_MAX_ROWS, in, parts, part, block, to);
+}
+
+/* Like `fill_planes`, but each row of a plane is a flat block. */
+INLINE void fill_flat_planes(const fg_kernel *kernel, const fg_tile *tile, ptrdiff_t x,
+                             ptrdiff_t plane_rows)
+{
+    const ptrdiff_t width = kernel->columns, top = tile->reach_y - (kernel->rows - 1) / 2;
+    tap_columns in = {.offsets = tile->offsets - (width - 1) / 2, .columns = width, .rows = 1};
+    floats(*plane)[FG_MAX_ROWS] = (void *)tile->work;
+    for (ptrdiff_t index = 0; index < kernel->rank; index++, plane += plane_rows) {
+        in.taps = kernel->row_taps + index * width;
+        for (int repeats = 0; repeats <= 1; repeats++) /* Rows come before their twins. */
+            for (ptrdiff_t y = 0; y < plane_rows; y++) {
+                const ptrdiff_t twin = tile->twins[top + y] - top;
+                if ((twin != y && twin >= 0 && twin < plane_rows) != repeats)
+                    continue;
+                const float *from = tile->pixels + (top + y) * tile->row_step + x;
+                if (repeats)
+                    __builtin_memcpy(plane[y], plane[twin], sizeof *plane);
+                else
+                    filter_flat(&in, 1, 0, from, tile->width - x, plane[y]);
+            }
+    }
+}
+
+/* A tile of very few rows would waste most of an upright block, so its blocks lie flat. The last
+ * one reads past the end of a row, into the spare rows and the work space. */
+NOT_INLINE void convolve_flat(const fg_kernel *kernel, const fg_tile *tile, tap_columns in)
+{
+    const ptrdiff_t span = FG_MAX_ROWS * LANES, plane_rows = rows_under(kernel, tile, tile->height);
+    const float *pixels = tile->pixels + (tile->reach_y - (kernel->rows - 1) / 2) * in.row_step;
+    int64_t plane_offsets[FG_MAX_RANK];
+    if (kernel->rank)
+        read_planes(&in, plane_offsets, kernel->rank, plane_rows, span);
+    floats sum[2][FG_MAX_ROWS] = {{{0}}};
+    for (ptrdiff_t left = 0; left < tile->width; left += span) {
+        const float *strip = kernel->rank ? tile->work : pixels + left;
+        fill_flat_planes(kernel, tile, left, plane_rows);
+        for (ptrdiff_t y = 0; y < tile->height; y++) {
+            const float *block = strip + y * in.pitch * in.row_step;
+            for (ptrdiff_t part = 0; part < kernel->parts; part++)
+                filter_flat(&in, kernel->parts, part, block, tile->width - left, sum[part]);
+            for (ptrdiff_t v = 0, x = left; x < least(left + span, tile->width); v++, x += LANES)
+                write_block(1, tile, 0, y, x, sum[0] + v, sum[1] + v, 8 * FG_MAX_LANES);
+        }
+    }
+}
+
 /* The tile has pixels for at least FG_MAX_ROWS rows of outputs. For each of a kernel's row filters,
- * its `work` holds a vector for each row of pixels. */
+ * its `work` holds a block's width for each row of pixels. */
 TARGET static void direct(const fg_kernel *kernel, const fg_tile *given)
 {
     fg_tile tile = *given;
@@ -177,6 +257,10 @@ TARGET static void direct(const fg_kernel *kernel, const fg_tile *given)
         .phase_taps = kernel->rows / tile.pitch,
         .longer_phases = kernel->rows % tile.pitch,
     };
+    if (tile.height <= FG_FLAT_ROWS) {
+        convolve_flat(kernel, &tile, in);
+        return;
+    }
     if (!kernel->rank) { /* Blocks go along the rows, as memory does. */
         const float *pixels = tile.pixels + (tile.reach_y - (kernel->rows - 1) / 2) * in.row_step;
         convolve(kernel->parts, &in, pixels, &tile, 0, tile.width, 8 * FG_MAX_LANES);
@@ -187,11 +271,7 @@ TARGET static void direct(const fg_kernel *kernel, const fg_tile *given)
     const ptrdiff_t height = tile.height < FG_MAX_ROWS ? FG_MAX_ROWS : tile.height;
     const ptrdiff_t plane_rows = rows_under(kernel, &tile, height);
     int64_t plane_offsets[FG_MAX_RANK];
-    for (ptrdiff_t plane = 0; plane < kernel->rank; plane++)
-        plane_offsets[plane] = plane * plane_rows * LANES;
-    in.offsets = plane_offsets;
-    in.columns = kernel->rank;
-    in.row_step = LANES;
+    read_planes(&in, plane_offsets, kernel->rank, plane_rows, LANES);
     for (ptrdiff_t x = 0; x < tile.width; x += LANES) {
         fill_planes(kernel, &tile, x, plane_rows);
         convolve(kernel->parts, &in, tile.work, &tile, x, x + LANES, 2 * FG_MAX_LANES);

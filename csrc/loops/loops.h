@@ -13,6 +13,8 @@
 enum { FG_MAX_LANES = 16 };
 /* The most filters that an engine computes in one call, and the most rows in one block. */
 enum { FG_MAX_SLOTS = 16, FG_MAX_ROWS = 8 };
+/* The direct engine makes the rows of a tile one at a time if it has no more than this many. */
+enum { FG_FLAT_ROWS = 2 };
 
 /* The types of pixel that the loops read in place. */
 enum { FG_UINT8, FG_UINT16, FG_FLOAT32, FG_FLOAT64 };
@@ -40,7 +42,7 @@ typedef struct {
 
 /* ---- Filtering: direct.h, separable.h and output.h ---- */
 
-/* What is written for each response: the FORMS of fastgabor/filtering/records.py. */
+/* What is written for each response: see fastgabor/filtering/records.py. */
 enum { FG_COMPLEX, FG_MAGNITUDE, FG_REAL, FG_IMAG, FG_PHASE, FG_SIZES, FG_POLAR };
 
 /* A tile that has been loaded, and where its responses go. */
@@ -101,7 +103,7 @@ typedef struct {
 
 /* ---- Pooling: pooling.h ---- */
 
-/* How a filter's values join those in its map: the POOLS of fastgabor/filtering/records.py. */
+/* How a filter's values join those in its map. fastgabor/filtering/records.py has the same. */
 enum { FG_REPLACE, FG_ADD, FG_MAXIMUM };
 
 /* ---- The FFT's own passes: butterflies.h, codelets.h and spectra.h ---- */

@@ -18,6 +18,8 @@ KERNEL = np.dtype(integers("rows", "columns", "parts", "taps", "rank", "row_taps
 
 # The C loop makes up to this many rows of outputs at once.
 _BLOCK_ROWS: int = core.MAX_ROWS
+# In a tile of up to this many rows, a block lies flat: its vectors are side by side in one row.
+_FLAT_ROWS: int = core.FLAT_ROWS
 # Wide tiles read and write memory in long runs, and tiles of few pixels stay in cache.
 _LEAST_COLUMNS, _TILE_COLUMNS, _TILE_PIXELS = 256, 2048, 2**15
 # A kernel of up to _FACTORED_TAPS is written as a sum of at most _MOST_RANK outer products, if that
@@ -140,9 +142,11 @@ def offer_direct(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> list[
     width = grid.even(1, round_up(max(1, columns), LANES), LANES)
     rows = max(rows, _TILE_PIXELS // (width * grid.stride + 2 * grid.reach[1]))
     height = grid.even(0, round_up(max(1, rows // pitch), _BLOCK_ROWS), _BLOCK_ROWS)
-    read = max(height, _BLOCK_ROWS) * pitch + 2 * grid.reach[0]
-    # One or two rows are made singly, each of which takes as long as three in a block.
-    blocked = min(3 * height, round_up(height, _BLOCK_ROWS))
+    # A flat block shares no loads, so each of its rows takes as long as two in an upright one.
+    blocked = 2 * height if height <= _FLAT_ROWS else round_up(height, _BLOCK_ROWS)
+    # The vectors of a row filter's results. The last tile may be flat even if the others are not.
+    upright = max(height, _BLOCK_ROWS) * pitch + 2 * grid.reach[0]
+    flat = _BLOCK_ROWS * (_FLAT_ROWS * pitch + 2 * grid.reach[0])
 
     # The outputs of a block share their loads, but fewer of them with a stride.
     unshared = 1 + 0.1 * min(pitch - 1, 12)
@@ -162,6 +166,6 @@ def offer_direct(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> list[
             tile=(height, width),
             reach=grid.reach,
             writes_output=not grid.needs_planes,
-            work_floats=rank * read * LANES,
+            work_floats=max(1, rank) * max(upright, flat) * LANES,
         )
     ]

@@ -14,15 +14,13 @@ import numpy as np
 
 from .._runtime.native import core
 
-#: What an engine writes for each response, by the numbers of csrc/loops/loops.h. The last two are
-#: for codes. A "size" is a magnitude whose last two bits are the signs of the real and the
-#: imaginary part. "polar" adds a second plane, of phases in turns.
-FORMS = ("complex", "magnitude", "real", "imag", "phase", "sizes", "polar")
-COMPLEX, MAGNITUDE, REAL, IMAG, PHASE, SIZES, POLAR = range(len(FORMS))
+#: The *forms*: what an engine writes for each response, by the numbers of csrc/loops/loops.h. The
+#: last two are for codes. A *size* is a magnitude whose last two bits are the signs of the real and
+#: the imaginary part. POLAR adds a second plane, of phases in turns.
+COMPLEX, MAGNITUDE, REAL, IMAG, PHASE, SIZES, POLAR = range(7)
 
 #: How a plane joins its map, likewise.
-POOLS = ("replace", "add", "maximum")
-REPLACE, ADD, MAXIMUM = range(len(POOLS))
+REPLACE, ADD, MAXIMUM = range(3)
 
 #: By the numbers of csrc/layout.pxi.
 ENGINES = ("direct", "separable", "fft")
