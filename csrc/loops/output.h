@@ -6,12 +6,7 @@
 /* A real or imaginary part, or zero if it is within `tolerance` of zero. */
 INLINE floats snapped(floats part, float tolerance)
 {
-#if LANES == 16 /* GCC would not use the mask registers. */
-    const __mmask16 is_large = _mm512_cmp_ps_mask(absolute(part), spread(tolerance), _CMP_GT_OQ);
-    return _mm512_maskz_mov_ps(is_large, part);
-#else
-    return (floats)((indices)part & (absolute(part) > tolerance));
-#endif
+    return IF_LESS(ps, spread(tolerance), absolute(part), part, spread(0));
 }
 
 /* The squares must not overflow. Tiles and kernels are scaled so that they do not. */

@@ -12,22 +12,22 @@ static const double ARCTAN[9] = {
 
 /* Defines name(real, imag): the phase over 2 pi, in [0, 1]. It is within 2e-9 before rounding,
  * and exact at eighths. x and y are the parts without their sign bits. */
-#define DEFINE_TURNS(name, vector, number, kind)                          \
-    INLINE vector name(vector real, vector imag)                          \
-    {                                                                     \
-        const vector zero = {0};                                          \
-        const vector x = (vector)((indices)real & ~(indices)-zero);       \
-        const vector y = (vector)((indices)imag & ~(indices)-zero);       \
-        const vector lesser = SMALLER(kind, x, y);                        \
-        const vector greater = LARGER(kind, x, y);                        \
-        const vector ratio = WHERE(greater > 0, lesser / greater, zero);  \
-        vector series = (number)ARCTAN[0] - zero;                         \
-        UNROLL for (int power = 1; power < 9; power++)                    \
-            series = series * (ratio * ratio) + (number)ARCTAN[power];    \
-        vector turn = WHERE(ratio < 1, series * ratio, 0.125f - zero);    \
-        turn = WHERE(y > x, 0.25f - turn, turn);                          \
-        turn = WHERE(real < 0, 0.5f - turn, turn);                        \
-        return WHERE(imag < 0, 1 - turn, turn);                           \
+#define DEFINE_TURNS(name, vector, number, kind)                                     \
+    INLINE vector name(vector real, vector imag)                                     \
+    {                                                                                \
+        const vector zero = {0};                                                     \
+        const vector x = (vector)((indices)real & ~(indices)-zero);                  \
+        const vector y = (vector)((indices)imag & ~(indices)-zero);                  \
+        const vector lesser = SMALLER(kind, x, y);                                   \
+        const vector greater = LARGER(kind, x, y);                                   \
+        const vector ratio = IF_LESS(kind, zero, greater, lesser / greater, zero);   \
+        vector series = (number)ARCTAN[0] - zero;                                    \
+        UNROLL for (int power = 1; power < 9; power++)                               \
+            series = series * (ratio * ratio) + (number)ARCTAN[power];               \
+        vector turn = IF_LESS(kind, ratio, 1 - zero, series * ratio, 0.125f - zero); \
+        turn = IF_LESS(kind, x, y, 0.25f - turn, turn);                              \
+        turn = IF_LESS(kind, real, zero, 0.5f - turn, turn);                         \
+        return IF_LESS(kind, imag, zero, 1 - turn, turn);                            \
     }
 
 DEFINE_TURNS(turns, floats, float, ps)

@@ -93,7 +93,15 @@ typedef double wide_doubles __attribute__((vector_size(2 * BYTES)));
 #define WHERE(holds, yes, no) \
     ((__typeof__(yes))(((indices)(holds) & (indices)(yes)) | (~(indices)(holds) & (indices)(no))))
 
-/* a < b ? a : b, and a > b ? a : b. `kind` is ps for floats and pd for doubles. */
+/* a < b ? yes : no. `kind` is ps for floats and pd for doubles. */
+#if LANES == 16 /* GCC would not use the mask registers. */
+#define IF_LESS(kind, a, b, yes, no) \
+    _mm512_mask_blend_##kind(_mm512_cmp_##kind##_mask(a, b, _CMP_LT_OQ), no, yes)
+#else
+#define IF_LESS(kind, a, b, yes, no) WHERE((a) < (b), yes, no)
+#endif
+
+/* a < b ? a : b, and a > b ? a : b. */
 #if defined(__x86_64__)
 #define SMALLER(kind, a, b) X86(min_##kind)(a, b)
 #define LARGER(kind, a, b) X86(max_##kind)(a, b)
