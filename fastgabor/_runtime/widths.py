@@ -75,6 +75,9 @@ def item(typing: Any, array: Any, index: Any) -> Any:
     """`array[index]`, as an int64."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        # Without this empty instruction, LLVM may vectorise a loop by taking every branch under a
+        # mask. The wider ones reach past the array, and a masked load there can take 100 ns.
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
         kind = ir.IntType(64)
         return _read(
             builder, values[0], values[1], kind, lambda value: _resized(builder, value, kind)
