@@ -10,6 +10,7 @@ from fastgabor import Face, ImageError, InputError, align_face, find_faces, read
 from fastgabor.faces.illumination import gamma, tan_triggs
 from fastgabor.faces.preparation import Preparation
 from fastgabor.images.folders import find_images
+from fastgabor.images.pictures import _PLUG_INS
 from fastgabor.images.resizing import resize
 
 from helpers import save
@@ -201,3 +202,13 @@ def test_any_callable_can_be_the_detector(rng):
 def test_pillow_images_are_read_as_shades(mode, rng):
     picture = Image.fromarray(rng.integers(0, 256, (9, 7, 3), np.uint8)).convert(mode)
     np.testing.assert_allclose(to_gray(picture), picture.convert("L"), atol=0.51)
+
+
+@pytest.mark.parametrize("name", _PLUG_INS)
+def test_each_format_names_the_plug_in_that_opens_it(name):
+    """Other tests cannot tell, since they find every plug-in imported already."""
+    Image.init()
+    if name not in Image.OPEN:
+        pytest.skip(f"this Pillow cannot open {name}")
+    factory, _ = Image.OPEN[name]
+    assert factory.__module__ == f"PIL.{_PLUG_INS[name]}ImagePlugin"

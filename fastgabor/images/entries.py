@@ -2,9 +2,10 @@
 
 import os
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .._runtime.files import PathLike
+if TYPE_CHECKING:  # A script that only reads an image need not import how files are written.
+    from .._runtime.files import PathLike
 
 
 class Entry(ABC):
@@ -44,7 +45,7 @@ def fetched(source: Any) -> Any:
     return source.fetch() if isinstance(source, Entry) else source
 
 
-def stamp_of(source: PathLike | Entry) -> tuple[int, ...]:
+def stamp_of(source: "PathLike | Entry") -> tuple[int, ...]:
     """An entry's stamp, or a file's size and modification time."""
     if isinstance(source, Entry):
         return source.stamp()
@@ -55,6 +56,6 @@ def stamp_of(source: PathLike | Entry) -> tuple[int, ...]:
     return status.st_size, status.st_mtime_ns
 
 
-def absolute(source: PathLike | Entry) -> str | Entry:
+def absolute(source: "PathLike | Entry") -> str | Entry:
     """A path or an entry, for a process with another working folder."""
     return source.absolute() if isinstance(source, Entry) else os.path.abspath(source)

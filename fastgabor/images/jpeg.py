@@ -34,6 +34,10 @@ class Jpeg(JpegImageFile):
         """No EXIF: Pillow reads it on opening, only for the resolution, and warns of odd tags."""
         return Image.Exif()
 
+    def reopened(self) -> "Jpeg":
+        """The same file, to be decoded in another way."""
+        return Jpeg(self.data)
+
     def decoded(self, luminance: bool, reduction: int) -> Image.Image:
         """The pixels, with each side divided by a `reduction` of 1, 2, 4 or 8 and rounded up."""
         if self.data.rfind(_END) >= self.scan_start:

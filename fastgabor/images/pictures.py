@@ -4,6 +4,7 @@ import re
 import struct
 from contextlib import suppress
 from dataclasses import replace
+from importlib import import_module
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -11,18 +12,18 @@ from PIL import Image
 
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError, MissingExtraError, needs_extra
-from .jpeg import Jpeg
 from .orientation import turn_of
 from .pixels import opacity_of
 from .samples import Samples
 from .sources import check_file_size
 
-# None of these starts another program or opens a file of another format within it, as EPS and
-# IPTC do. TGA comes last because it has no signature.
-_FORMATS = (
-    *("PNG", "PPM", "BMP", "GIF", "WEBP", "AVIF", "JPEG2000", "DIB", "ICO", "CUR", "ICNS", "PCX"),
-    *("DCX", "PSD", "QOI", "SGI", "SUN", "DDS", "BLP", "MSP", "XBM", "XPM", "IM", "SPIDER", "TGA"),
-)
+# Each format's plug-in in Pillow. None of these starts another program or opens a file of another
+# format within it, as EPS and IPTC do. TGA comes last because it has no signature.
+_PLUG_INS = {"PNG": "Png", "PPM": "Ppm", "BMP": "Bmp", "GIF": "Gif", "WEBP": "WebP", "AVIF": "Avif"}
+_PLUG_INS |= {"JPEG2000": "Jpeg2K", "DIB": "Bmp", "ICO": "Ico", "CUR": "Cur", "ICNS": "Icns"}
+_PLUG_INS |= {"PCX": "Pcx", "DCX": "Dcx", "PSD": "Psd", "QOI": "Qoi", "SGI": "Sgi", "SUN": "Sun"}
+_PLUG_INS |= {"DDS": "Dds", "BLP": "Blp", "MSP": "Msp", "XBM": "Xbm", "XPM": "Xpm", "IM": "Im"}
+_PLUG_INS |= {"SPIDER": "Spider", "TGA": "Tga"}
 _HEIC = re.compile(rb".{4}ftyp(.{4})*?(hei[cxms]|hev[cxms])", re.DOTALL)
 _AS_ARRAY = "read it with a library for it, and pass the array"
 _OTHERS = (
@@ -47,12 +48,22 @@ _BITS_PER_SAMPLE = 258
 
 def open_picture(file: BinaryIO, head: bytes) -> Image.Image:
     """Read the header of a file that starts with `head`. `Image.open` would warn of large ones."""
-    picture = Jpeg(file.read()) if head.startswith(b"\xff\xd8\xff") else _identified(file, head)
+    picture = _identified(file, head)
     check_file_size(picture.height, picture.width)
     return picture
 
 
+def is_jpeg(reader: Any) -> bool:
+    """Whether `reader` is a `Jpeg` from `open_picture`."""
+    return getattr(reader, "format", None) == "JPEG"
+
+
 def _identified(file: BinaryIO, head: bytes) -> Image.Image:
+    """A decoder is imported only when it is tried, since that takes longer than decoding."""
+    if head.startswith(b"\xff\xd8\xff"):
+        from .jpeg import Jpeg
+
+        return Jpeg(file.read())
     if head[4:8] == b"ftyp" and _HEIC.match(head[: int.from_bytes(head[:4])]):
         try:
             with needs_extra("heic", "Reading HEIC"):
@@ -60,10 +71,10 @@ def _identified(file: BinaryIO, head: bytes) -> Image.Image:
         except MissingExtraError as error:
             raise ImageError(str(error)) from error
         return HeifImageFile(file)  # type: ignore[no-untyped-call]
-    Image.preinit()
-    for name in _FORMATS:
+    for name, plug_in in _PLUG_INS.items():
         if name not in Image.OPEN:
-            Image.init()
+            with suppress(ImportError):  # Pillow before 11.2 has none for AVIF.
+                import_module(f"PIL.{plug_in}ImagePlugin")
         factory, accepts = Image.OPEN.get(name, (None, None))
         # These are how a plug-in says that the file is not its own after all.
         with suppress(SyntaxError, IndexError, TypeError, struct.error):
@@ -78,7 +89,7 @@ def _identified(file: BinaryIO, head: bytes) -> Image.Image:
 
 def decode_picture(picture: Any, file: BinaryIO) -> Image.Image | Samples:
     """The upright pixels of a picture from `open_picture`, at the depth that its file has."""
-    if isinstance(picture, Jpeg):
+    if is_jpeg(picture):
         return turn_of(picture).picture(picture.decoded(False, 1))
     codec, _, start, packing = picture.tile[0] if picture.tile else ("", None, 0, "")
     if picture.format == "PPM" and codec in ("ppm", "ppm_plain") and picture.mode != "1":

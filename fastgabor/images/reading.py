@@ -12,9 +12,8 @@ from PIL import Image, ImageSequence
 
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError
-from .jpeg import Jpeg
 from .orientation import turn_of
-from .pictures import HEAD_BYTES, decode_picture, narrowed, open_picture, samples_of
+from .pictures import HEAD_BYTES, decode_picture, is_jpeg, narrowed, open_picture, samples_of
 from .pixels import MAX_PIXELS, could_be_bands
 from .samples import Samples
 from .sources import is_encoded, opened, position_lock
@@ -223,8 +222,8 @@ def read_colour(source: Any, reading: Reading = AS_VIEWED) -> tuple[Array, Array
         return both(decoded, _gray(decoded, reading))
     with _opening(source) as (reader, file):
         decoded = _decoded(reader, file, None, reading)
-        if isinstance(reader, Jpeg) and reader.layers > 1:
-            return both(decoded, _reduced_jpeg(Jpeg(reader.data), lambda shape: 1).pixels)
+        if is_jpeg(reader) and reader.layers > 1:
+            return both(decoded, _reduced_jpeg(reader.reopened(), lambda shape: 1).pixels)
         return both(decoded, _gray(decoded, reading))
 
 
@@ -241,13 +240,13 @@ def read_reduced(
         gray = _gray(_decode_resolved(source, reading), reading)
     else:
         with _opening(source) as (reader, file):
-            if isinstance(reader, Jpeg):
+            if is_jpeg(reader):
                 return _reduced_jpeg(reader, spare)
             gray = _gray(_decoded(reader, file, None, reading), reading)
     return Reduced(gray, (gray.shape[0], gray.shape[1]))
 
 
-def _reduced_jpeg(jpeg: Jpeg, spare: Callable[[tuple[int, int]], float]) -> Reduced:
+def _reduced_jpeg(jpeg: Any, spare: Callable[[tuple[int, int]], float]) -> Reduced:
     """A JPEG stores its grey apart from its colour, which need not be decoded."""
     turn = turn_of(jpeg)
     height, width = jpeg.size if turn.swap else jpeg.size[::-1]
