@@ -74,7 +74,7 @@ def _zig_options() -> list[str]:
         machine = "aarch64" if sysconfig.get_platform() == "win-arm64" else "x86_64"
         version = sysconfig.get_config_var("py_version_nodot")
         library = Path(sys.base_prefix, "libs", f"python{version}.lib")
-        return [*options, f"--target={machine}-windows-gnu", "-DMS_WIN64", str(library)]
+        return [*options, f"--target={machine}-windows-gnu", "-DMS_WIN64=", str(library)]
     return options
 
 
