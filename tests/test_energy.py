@@ -39,7 +39,7 @@ def assert_close(found, expected, tolerance=2e-4):
     stride=st.sampled_from([1, 1, 2, 3, 7, 1000]),
     border=st.sampled_from(BORDERS),
 )
-def test_energy_is_the_smoothed_pooled_magnitude(shape, smooth, pool, stride, border):
+def test_energy_is_the_smoothed_pooled_magnitude(variant, shape, smooth, pool, stride, border):
     images = np.random.default_rng(shape).random((2, 1, *shape))
     options = {"smooth": smooth, "pool": pool, "border": border}
     expected = np.array([slow_energy(image, **options) for image in images[:, 0]])
