@@ -28,7 +28,7 @@ _FACTORED_TAPS, _MOST_RANK, _RANK_ERROR = 2**14, core.MAX_RANK, 1e-7
 # Costs in multiply-adds: of a row filter's tap, which needs its own load, and of writing an output.
 _ROW_TAP_COST, _OUTPUT_COST = 2.2, 8
 # Nanoseconds for one multiply-add on one pixel, for the cost rule.
-_TAP_COST = {"avx512": 0.0078, "avx2": 0.017, "baseline": 0.045}
+_TAP_COST = {"avx512": 0.0078, "avx2": 0.0145, "baseline": 0.045}
 
 
 class _Taps(NamedTuple):
@@ -143,7 +143,7 @@ def offer_direct(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> list[
     rows = max(rows, _TILE_PIXELS // (width * grid.stride + 2 * grid.reach[1]))
     height = grid.even(0, round_up(max(1, rows // pitch), _BLOCK_ROWS), _BLOCK_ROWS)
     # A flat block shares no loads, so each of its rows takes as long as two in an upright one.
-    blocked = 2 * height if height <= _FLAT_ROWS else round_up(height, _BLOCK_ROWS)
+    blocked = 2 * height if height <= _FLAT_ROWS else round_up(height, _BLOCK_ROWS // 2)
     # The vectors of a row filter's results. The last tile may be flat even if the others are not.
     upright = max(height, _BLOCK_ROWS) * pitch + 2 * grid.reach[0]
     flat = _BLOCK_ROWS * (_FLAT_ROWS * pitch + 2 * grid.reach[0])
