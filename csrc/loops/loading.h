@@ -168,17 +168,20 @@ NOT_INLINE void deal_line(const fg_loading *given, float *to)
 {
     const fg_loading tile = *given; /* A copy, which the stores cannot change. */
     const ptrdiff_t count = (tile.columns - 1) / tile.stride + 1;
-    for (ptrdiff_t x = 0; x < count; x += LANES) {
-        if (tile.stride == 2 && tile.phases == 2) {
+    if (tile.stride == 2 && tile.phases == 2) {
+        for (ptrdiff_t x = 0; x < count; x += LANES) {
             const floats low = load_floats(tile.line + 2 * x);
             const floats high = load_floats(tile.line + 2 * x + LANES);
             store_floats(to + x, SHUFFLE(low, high, EVENS));
             store_floats(to + x + tile.phase_step, SHUFFLE(low, high, ODDS));
-        } else if (x + LANES <= count)
-            deal_vector(&tile, x, LANES, to);
-        else
-            deal_vector(&tile, x, count - 1 - x, to);
+        }
+        return;
     }
+    ptrdiff_t x = 0;
+    for (; x + LANES <= count; x += LANES)
+        deal_vector(&tile, x, LANES, to);
+    if (x < count)
+        deal_vector(&tile, x, count - 1 - x, to);
 }
 
 INLINE void copy_as(const int type, const fg_loading *given, double gain, double shift)
