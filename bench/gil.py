@@ -11,9 +11,10 @@ import numba
 import numpy as np
 import psutil
 
-#: Up to Python 3.11 the current thread state is process-wide, and NULL while the GIL is free.
-#: Later it is thread-local, and tells a sampler nothing.
-AVAILABLE = sys.version_info < (3, 12) and os.name == "posix"
+#: `_PyRuntime` starts with a table of offsets for debuggers, `_Py_DebugOffsets`. This entry of 8
+#: bytes is `interpreter_state.gil_runtime_state_locked` in the versions named below.
+_LOCKED_ENTRY = 18
+AVAILABLE = sys.version_info[:2] in [(3, 14), (3, 15)] and os.name == "posix"
 
 _STOP, _POLLS, _HELD = range(3)
 
@@ -26,10 +27,18 @@ class Seconds(NamedTuple):
     cpu: float
 
 
+def _gil_is_locked():
+    """The interpreter's own flag, as an array of one number."""
+    offsets = (ctypes.c_uint64 * (_LOCKED_ENTRY + 1)).in_dll(ctypes.pythonapi, "_PyRuntime")
+    interpreter = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyInterpreterState_Get", ctypes.pythonapi))
+    flag = (ctypes.c_int * 1).from_address(interpreter() + offsets[_LOCKED_ENTRY])
+    return np.frombuffer(flag, np.intc)
+
+
 @numba.njit(nogil=True)
-def _poll(thread_state, usleep, counters):
+def _poll(locked, usleep, counters):
     while not counters[_STOP]:
-        counters[_HELD] += thread_state() != 0
+        counters[_HELD] += locked[0]
         counters[_POLLS] += 1
         # Sleeping leaves the core to the job. Uneven sleeps cannot fall into step with it.
         usleep(20 + counters[_POLLS] * 37 % 61)
@@ -48,17 +57,14 @@ def _children_cpu():
 
 def measure(job):
     """Run `job` once. Its result is freed afterwards, since that is the caller's work."""
-    thread_state = ctypes.CFUNCTYPE(ctypes.c_size_t)(
-        ("_PyThreadState_UncheckedGet", ctypes.pythonapi)
-    )
+    locked = _gil_is_locked()
     usleep = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_uint)(("usleep", ctypes.CDLL(None)))
-    for function in thread_state, usleep:
-        function.argtypes = function._argtypes_  # Numba reads the signature from here.
-    _poll(thread_state, usleep, np.ones(3, np.int64))  # Compiles it, and returns at once.
+    usleep.argtypes = usleep._argtypes_  # Numba reads the signature from here.
+    _poll(locked, usleep, np.ones(3, np.int64))  # Compiles it, and returns at once.
     counters, own_cpu = np.zeros(3, np.int64), []
 
     def sample():
-        _poll(thread_state, usleep, counters)
+        _poll(locked, usleep, counters)
         own_cpu.append(time.thread_time())
 
     sampler = threading.Thread(target=sample)
@@ -74,4 +80,4 @@ def measure(job):
         counters[_STOP] = 1
         sampler.join()
     cpu = time.process_time() - cpu - own_cpu[0] + _children_cpu() - children
-    return Seconds(float(wall * counts[_HELD] / counts[_POLLS]), wall, cpu)
+    return Seconds(float(wall * counts[_HELD] / max(1, counts[_POLLS])), wall, cpu)

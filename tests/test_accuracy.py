@@ -11,14 +11,13 @@ from helpers import in_oval, names
 
 @pytest.mark.parametrize(
     ("method", "each", "splits", "least"),
-    [("patterns", 5, 20, 0.995), ("dcv", 5, 20, 0.995), ("patterns", 1, 15, 0.91)],
+    [("patterns", 5, 20, 0.995), ("dcv", 5, 20, 0.995), ("patterns", 1, 50, 0.91)],
 )
 def test_orl(cli, data, method, each, splits, least):
     options = "--method", method, "--train-per-person", each, "--splits", splits
     assert cli.json("evaluate", data / "orl", *options)["rank1"] >= least
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "each", "least"), [("patterns", 5, 0.88), ("dcv", 5, 0.88), ("patterns", 1, 0.55)]
 )
@@ -39,7 +38,6 @@ def test_orl_with_few_people_enrolled(cli, data, count):
     assert sum(match["label"] is not None for match in found) <= 0.01 * len(found)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("matcher", "least"), [("intersection", 0.7), ("bfld", 0.83)])
 def test_scrapshots_leaving_one_out(cli, data, matcher, least):
     assert (

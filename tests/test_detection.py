@@ -69,9 +69,9 @@ def test_every_face_of_a_large_group_is_found(detector):
     places = [(50, 1040, 45), (300, 100, 300), (1060, 1070, 60), (1300, 30, 45), (1500, 700, 120)]
     image, eyes = scene((1500, 2000), places)
     faces = fg.find_faces(image, detector)
-    assert len(faces) == 5 and max(map(error, faces, eyes)) < 0.2
+    assert len(faces) == 5 and max(map(error, faces, eyes, strict=True)) < 0.2
     large = fg.find_faces(image, detector, min_size=90)
-    assert len(large) == 2 and max(map(error, large, eyes[1::3])) < 0.2
+    assert len(large) == 2 and max(map(error, large, eyes[1::3], strict=True)) < 0.2
 
 
 def test_a_smaller_min_size_finds_smaller_faces(detector):

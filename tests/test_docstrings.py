@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import pkgutil
+from functools import cached_property
 
 import pytest
 from numpydoc.docscrape import NumpyDocString
@@ -50,6 +51,8 @@ def public_names():
     names = {find(name): name for name in fastgabor.__all__}
     for owner in filter(inspect.isclass, list(names)):
         for name, method in inspect.getmembers(owner, inspect.isroutine):
+            if isinstance(method, cached_property):  # An attribute, though it counts as a routine.
+                continue
             ours = (getattr(method, "__module__", None) or "").startswith("fastgabor")
             private = name.startswith("_") or ":meta private:" in (inspect.getdoc(method) or "")
             if ours and not private:

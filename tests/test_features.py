@@ -60,7 +60,7 @@ def test_ties_do_not_depend_on_rounding(engine, name, dc):
     image, bank = hard_images()[name], GaborBank.for_faces(dc=dc)
     expected = naive.descriptor(naive.pattern_maps(image, bank.kernels, PATTERNS))
     found = LocalGaborPatterns(PATTERNS, bank=bank, method=engine).histograms([image])[0]
-    assert max(map(naive.moved_share, expected, found)) <= 0.0025
+    assert max(map(naive.moved_share, expected, found, strict=True)) <= 0.0025
 
 
 @pytest.mark.parametrize("ranges", [3, 4, 8, 16])
@@ -72,7 +72,7 @@ def test_engine_gain_and_offset_move_few_counts(engine, name, ranges):
     for found in extractor.set_params(method=engine).histograms(
         [image, image / 255 + 3, image * 1e20]
     ):
-        assert max(map(naive.moved_share, expected, found)) <= 0.0025
+        assert max(map(naive.moved_share, expected, found, strict=True)) <= 0.0025
 
 
 def test_lgxp_joins_the_two_lgpps(rng):

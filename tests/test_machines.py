@@ -114,7 +114,7 @@ def quota(request, monkeypatch, tmp_path):
             alone.write_text(f"{int(cores * 50_000) if cores else -1}\n")
             period.write_text("50000\n")
 
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 64)
     monkeypatch.setattr(threads, "_QUOTA_FILES", ([both], [alone, period]))
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     threads._quota.cache_clear()
@@ -132,7 +132,7 @@ def test_threads_follow_a_quota_that_is_read_once_and_an_affinity_that_changes(q
     assert [threads.thread_count(n) for n in (None, -1, -2, 8)] == [3, 3, 2, 8]
     quota(9)
     assert threads.thread_count() == 3
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(2))
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 2)
     assert threads.thread_count() == 2
 
 

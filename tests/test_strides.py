@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import interpolate
 from skimage import data as pictures
 
 from fastgabor import GaborBank, GaborTexture
@@ -64,7 +63,8 @@ def interpolated(values, stride, length):
     for pixel in range(length):
         start = np.clip(pixel // stride - 1, 0, len(values) - order)
         points = np.arange(start, start + order)
-        out.append(interpolate.lagrange(points - start, values[points])(pixel / stride - start))
+        cubic = np.polyfit(points - start, values[points], order - 1)
+        out.append(np.polyval(cubic, pixel / stride - start))
     return np.array(out)
 
 

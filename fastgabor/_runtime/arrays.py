@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from .errors import InputError
 from .native import core
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
 _CACHE_LINE, _HUGE_PAGE = 64, 2**21
 _BYTE = np.dtype(np.uint8)

@@ -3,12 +3,9 @@
 from collections import OrderedDict
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from .threads import process_lock
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 CACHE_BYTES = 224 << 20
 # What Python spends on an entry and its key, and on each item of a sequence.
@@ -68,7 +65,7 @@ class _Cache:
 _cache = _Cache(CACHE_BYTES)
 
 
-def remembered(function: Callable[P, T]) -> Callable[P, T]:
+def remembered[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """Keep a function's results. Pass arguments by position.
 
     A result's size is its `nbytes` or, for a tuple or list, that of its items. If the first

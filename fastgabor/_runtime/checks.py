@@ -3,18 +3,16 @@
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any
 
 from .errors import InputError
-
-T = TypeVar("T")
 
 # The built-in types come first, since asking an abstract class takes ten times as long.
 _WHOLE, _REAL = (int, Integral), (float, int, Real)
 _CHOOSABLE = (str, type(None), *_REAL)
 
 
-def check_choice(name: str, value: T, choices: Collection[Any]) -> T:
+def check_choice[T](name: str, value: T, choices: Collection[Any]) -> T:
     """Return `value` if it is one of `choices`."""
     if not isinstance(value, _CHOOSABLE) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
@@ -52,6 +50,6 @@ def check_pair(name: str, value: Any, high: int | None = None) -> tuple[int, int
     """Return `value` as two positive integers, such as a size or a grid."""
     try:
         first, second = value
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name} must be two integers, rows first, not {value!r}") from None
     return check_integer(name + "[0]", first, 1, high), check_integer(name + "[1]", second, 1, high)

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
+from typing import Any, cast
 
 
-def aliases(**names: str) -> Callable[[_Function], _Function]:
+def aliases[F: Callable[..., Any]](**names: str) -> Callable[[F], F]:
     """A decorator. With ``aliases(old="new")``, the keyword `old` is passed on as `new`."""
 
-    def decorate(function: _Function) -> _Function:
+    def decorate(function: F) -> F:
         @wraps(function)
         def call(*arguments: Any, **options: Any) -> Any:
             if not options:
@@ -18,7 +16,7 @@ def aliases(**names: str) -> Callable[[_Function], _Function]:
             renamed = {names[name]: options.pop(name) for name in names if name in options}
             return function(*arguments, **options, **renamed)
 
-        return cast(_Function, call)
+        return cast(F, call)
 
     return decorate
 

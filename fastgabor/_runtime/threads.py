@@ -14,12 +14,10 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from numbers import Integral
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from .errors import InputError
-
-T = TypeVar("T")
 
 MAX_THREADS = 1024
 
@@ -93,7 +91,7 @@ def lock_of(owner: object) -> Any:
 
 def _allowed_cores() -> int:
     """The cores that this process may run on, which can change while it runs."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 @cache
@@ -221,7 +219,7 @@ def for_each_run(
     for_each_image(runs, lambda i: work(slice(count * i // runs, count * (i + 1) // runs)), n_jobs)
 
 
-def parallel_map(count: int, work: Callable[[int], T], n_jobs: int | None = None) -> list[T]:
+def parallel_map[T](count: int, work: Callable[[int], T], n_jobs: int | None = None) -> list[T]:
     """`[work(index) for index in range(count)]`, in parallel."""
     results: dict[int, T] = {}
     parallel_for(count, lambda index: results.__setitem__(index, work(index)), n_jobs)

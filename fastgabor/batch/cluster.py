@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from .._runtime.errors import FastGaborError, InputError, needs_extra
 from .._runtime.sources import code_version
@@ -18,7 +18,7 @@ from .preparing import unmarked
 
 #: Takes a function and some tasks, and yields `function(shared, *task, n_jobs)` for each in turn.
 #: A task is a tuple of arguments, of which the first is a batch of items.
-Runner: TypeAlias = Callable[[Callable[..., Any], Iterable[tuple[Any, ...]]], Iterator[Any]]
+type Runner = Callable[[Callable[..., Any], Iterable[tuple[Any, ...]]], Iterator[Any]]
 
 # How long to wait for the scheduler; for a worker, whenever there is none; and between looks.
 _CONNECT_SECONDS, _WORKER_SECONDS, _POLL_SECONDS = 15, 600, 5.0

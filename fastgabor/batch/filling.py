@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import count, islice, tee
-from typing import Any, TypeAlias
+from itertools import batched, count, tee
+from typing import Any
 
 import numpy as np
 
@@ -22,9 +22,9 @@ from .stores import Store
 from .stream import Extraction, check_length
 
 #: What every batch needs: something that makes rows, and the store.
-_Shared: TypeAlias = tuple[Extraction | Crew, Store]
+type _Shared = tuple[Extraction | Crew, Store]
 #: Gives the items at some indices, with absolute paths if they are for a cluster.
-_Locator: TypeAlias = Callable[[list[int]], list[Item]]
+type _Locator = Callable[[list[int]], list[Item]]
 
 
 def fill(
@@ -55,7 +55,7 @@ def fill(
 def _batches(total: int, progress: Progress, size: int) -> tuple[Iterator[list[int]], ...]:
     """The remaining inputs' indices, twice: for the tasks, and for their results."""
     remaining = (at for at in range(progress.done, total) if str(at) not in progress.skipped)
-    return tee(iter(lambda: list(islice(remaining, size)), []))
+    return tee(map(list, batched(remaining, size, strict=False)))
 
 
 def _fill_file(

@@ -39,7 +39,7 @@ def change_times(items: Sequence[Item], n_jobs: int | None) -> bytes:
 def _change_time(source: Item) -> int | None:
     try:
         return os.stat(source.file if isinstance(source, Entry) else source).st_ctime_ns
-    except (OSError, ValueError):  # Reading it will say why.
+    except OSError, ValueError:  # Reading it will say why.
         return None
 
 

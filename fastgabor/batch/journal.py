@@ -59,7 +59,7 @@ class Journal:
             try:
                 saved = Progress(**stored["progress"])
                 usable = stored.get("origin") == origin and store.has_rows(saved.rows)
-            except (KeyError, TypeError):
+            except KeyError, TypeError:
                 raise InputError(f"{self.path}: damaged; pass --force to start again") from None
             if saved.rows and not usable:
                 warnings.warn(

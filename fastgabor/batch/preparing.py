@@ -6,7 +6,7 @@ Worker processes import this, so it must bring in neither Numba nor scikit-learn
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from ..faces.preparation import Framed, Preparation
 from ..images.collection import Item, Marked, blaming, load_bands, load_gray
 
 #: The errors of the items that were left out, by index.
-Skipped: TypeAlias = dict[int, ImageError]
+type Skipped = dict[int, ImageError]
 
 # `prepared_stacks` hands its images over once they take this many bytes.
 _HELD_BYTES = 8 << 20
@@ -39,7 +39,7 @@ class BandPreparation(Preparation):
     #: How many every image must have. None until `counted`.
     bands: int | None = None
 
-    def counted(self, items: Sequence[Item], skip_bad: bool) -> "BandPreparation":
+    def counted(self, items: Sequence[Item], skip_bad: bool) -> BandPreparation:
         """A copy that expects as many bands as the first readable image has."""
         for item in items:
             found, _ = attempt_each(self.load, [unmarked(item)], skip_bad, 1)

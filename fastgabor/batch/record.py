@@ -71,7 +71,7 @@ def read_same_job(
     """The JSON that a file holds about a job, which must be the one that `record` describes."""
     try:
         stored = {**json.loads(read(path))}
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise InputError(f"{path}: not the record of a job; pass --force to start again") from None
     names = {
         "parameters": "parameters",

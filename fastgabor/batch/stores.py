@@ -178,7 +178,7 @@ class ZarrStore(Store):
     def is_finished(self, target: Path, record: dict[str, Any]) -> bool:
         try:
             attributes = self._zarr().open_array(target, mode="r").attrs.asdict()
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return False
         return record.items() <= attributes.items() and self._has_chunks(target, record["rows"])
 

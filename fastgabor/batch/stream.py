@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import batched, chain
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,7 @@ class Extraction:
     @classmethod
     def of(
         cls, extractor: Any, preparation: Preparation, counts: bool, n_jobs: int | None
-    ) -> "Extraction":
+    ) -> Extraction:
         """The extraction for a transformer, or for a recogniser, whose own preparation is used."""
         if isinstance(extractor, LocalGaborRecognizer):
             state = extractor.fitted_state()
@@ -304,7 +304,7 @@ def extract_batches(
     )
 
     def batches() -> Iterator[tuple[list[Any], Array]]:
-        while batch := list(islice(remaining, batch_size)):
+        for batch in map(list, batched(remaining, batch_size, strict=False)):
             rows, skipped = job.run(batch, bool(skip_bad), n_jobs)
             for error in skipped.values():
                 report(error)

@@ -107,5 +107,5 @@ def table_record(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             return (arrow.parquet.read_metadata(file).metadata or {}).get(_RECORD_KEY, b"")
-    except (arrow.ArrowException, OSError):
+    except arrow.ArrowException, OSError:
         return b""

@@ -59,7 +59,7 @@ def run(arguments: Sequence[str]) -> int:
     status = 1
     try:
         return app(list(arguments), "fastgabor", standalone_mode=False) or 0
-    except (KeyboardInterrupt, typer.Abort):
+    except KeyboardInterrupt, typer.Abort:
         cause, status = "interrupted", 130
     except FastGaborError as error:
         cause = str(error)

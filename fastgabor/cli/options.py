@@ -124,7 +124,7 @@ class Settings:
     completed: bool | None = None
 
     @classmethod
-    def among(cls, arguments: dict[str, Any]) -> "Settings":
+    def among(cls, arguments: dict[str, Any]) -> Settings:
         """Those that a command was given."""
         return cls(**{one.name: arguments.get(one.name) for one in fields(cls)})
 

@@ -58,7 +58,7 @@ class Dataset:
     #: Any folders, each the only one at its level, between the folder given and the people's.
     wrappers: Sequence[str] = ()
 
-    def __getitem__(self, rows: Array) -> "Dataset":
+    def __getitem__(self, rows: Array) -> Dataset:
         parts = {name: mask[rows] for name, mask in self.parts.items()}
         return replace(
             self, items=[self.items[row] for row in rows], labels=self.labels[rows], parts=parts
@@ -69,14 +69,14 @@ class Dataset:
         """Each image's path."""
         return [name_of(item, index) for index, item in enumerate(self.items)]
 
-    def side(self, learnt: bool) -> "Dataset":
+    def side(self, learnt: bool) -> Dataset:
         """The parts that may be learnt from, or the others. A set with none is returned whole."""
         masks = [mask for name, mask in self.parts.items() if (name in LEARNT) == learnt]
         return replace(self[np.flatnonzero(np.any(masks, axis=0))], parts={}) if masks else self
 
     def checked(
         self, detector: Detector | str | None, skip_bad: bool, n_jobs: int | None
-    ) -> tuple["Dataset", list[ImageError]]:
+    ) -> tuple[Dataset, list[ImageError]]:
         """The usable images, with eyes from `detector`, and the errors that `skip_bad` skipped."""
 
         def check(item: Item) -> Item:

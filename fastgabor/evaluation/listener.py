@@ -3,10 +3,10 @@
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 #: Takes a step's name and its length. Its context gives what to call after each unit of work.
-Progress: TypeAlias = Callable[[str, int], AbstractContextManager[Callable[[], object]]]
+type Progress = Callable[[str, int], AbstractContextManager[Callable[[], object]]]
 
 
 def no_progress(description: str, total: int) -> AbstractContextManager[Callable[[], object]]:

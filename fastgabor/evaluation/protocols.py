@@ -150,8 +150,9 @@ def _unlearnt(
                     state.gallery.selected(columns).references,
                     np.arange(len(columns)),
                 )
+                turned = turnable(faces[split.probes], references)
                 scores = state.matcher.score(
-                    list(map(Probe.scored, scores, turnable(faces[split.probes], references))),
+                    list(map(Probe.scored, scores, turned, strict=True)),
                     references,
                     rows,
                     1,

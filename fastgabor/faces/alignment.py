@@ -60,7 +60,7 @@ def _check_eyes(eyes: Any, shape: tuple[int, ...]) -> tuple[complex, complex]:
     try:
         (x0, y0), (x1, y1) = points = np.asarray(eyes, np.float64).tolist()
         left, right = complex(x0, y0), complex(x1, y1)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ImageError(f"eyes must be ((x, y), (x, y)), not {eyes!r}") from None
     if not all(-0.5 <= x <= shape[1] and -0.5 <= y <= shape[0] for x, y in points):
         raise ImageError(

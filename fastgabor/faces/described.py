@@ -36,14 +36,14 @@ class Described:
     framings: Array
     features: Array | None = None
     #: The same faces at the default size and lighting, or None if no such copy is needed.
-    standard: "Described | None" = None
+    standard: Described | None = None
     #: The recogniser's settings when it described the faces.
     settings: object = None
 
     def __len__(self) -> int:
         return len(self.pixels)
 
-    def __getitem__(self, rows: Any) -> "Described":
+    def __getitem__(self, rows: Any) -> Described:
         rows = [rows] if isinstance(rows, Integral) else rows
         parts = {name: getattr(self, name) for name in _PARTS}
         return replace(

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Generator
 from contextlib import closing
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from .alignment import Face
 from .searching import Sighting, opencv_threads
 
 #: Takes a grey float32 image. Gives one face's ((x, y), (x, y)), a list of those, or None.
-Detector: TypeAlias = Callable[[Array], Any]
+type Detector = Callable[[Array], Any]
 
 DETECTORS = {"opencv": cascades, "yunet": yunet}
 #: Faces of this many pixels are found, unless the caller gives another size.
@@ -108,7 +108,7 @@ def _size(face: Face) -> float:
 
 def _search(
     image: Item, detector: Detector | str, least: float, reading: Reading, n_jobs: int | None
-) -> Generator[tuple[float, list[Face]], None, None]:
+) -> Generator[tuple[float, list[Face]]]:
     """After each sweep, yield the size that has been searched down to, and all faces so far."""
     check_detector(detector)
     if callable(detector):
@@ -134,7 +134,7 @@ def _checked(gray: Array) -> Array:
 def _as_eyes(found: Any) -> Any:
     try:
         return np.asarray([] if found is None else found, np.float64).reshape(-1, 2, 2).tolist()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"a detector must return eyes ((x, y), (x, y)), not {found!r}") from None
 
 

@@ -4,7 +4,6 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from .._runtime.files import PathLike, read_lines, split_line
 from ..images.folders import as_label, strip_suffix
 from .alignment import Face
 
-Eyes: TypeAlias = tuple[tuple[float, float], tuple[float, float]]
+type Eyes = tuple[tuple[float, float], tuple[float, float]]
 
 _REMEDY = "title the columns name, left_eye_x, left_eye_y, right_eye_x and right_eye_y"
 # A comma before exactly three digits might separate thousands, so it is no decimal comma.

@@ -35,14 +35,14 @@ class Patch(NamedTuple):
         """Points of the patch, as points of the photograph."""
         return self.origin + self.step * points
 
-    def scaled(self, zoom: float) -> "Patch":
+    def scaled(self, zoom: float) -> Patch:
         """The whole patch, with its sides multiplied by `zoom`."""
         cv2, zoom = opencv(), max(zoom, 1 / min(self.pixels.shape[:2]))
         how = cv2.INTER_AREA if zoom < 0.7 else cv2.INTER_LINEAR
         pixels = cv2.resize(self.pixels, None, fx=zoom, fy=zoom, interpolation=how)
         return Patch(pixels, self.outside((0.5 / zoom - 0.5) * (1 + 1j)), self.step / zoom)
 
-    def cut(self, centre: complex, step: complex, shape: tuple[int, int]) -> "Patch":
+    def cut(self, centre: complex, step: complex, shape: tuple[int, int]) -> Patch:
         """Resample the patch about `centre`, a point of the photograph. Edges are repeated."""
         cv2, source, zoom = opencv(), self, abs(self.step / step)
         if zoom < 0.7:  # Interpolation would skip pixels, so average them first.

@@ -97,7 +97,7 @@ class LocalBinaryPatterns(TextureExtractor):
         self.channel_axis = channel_axis
         self.n_jobs = n_jobs
 
-    def checked(self) -> "_Histograms":
+    def checked(self) -> _Histograms:
         """The parameters, validated.
 
         :meta private:
@@ -114,7 +114,7 @@ class LocalBinaryPatterns(TextureExtractor):
 def _pairs(scales: Any) -> _Pairs:
     try:
         given = [(points, radius) for points, radius in scales]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         given = []
     if not given:
         raise InputError(f"scales must be pairs (P, R), such as [(8, 1)], not {scales!r}")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from itertools import groupby
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class ZonedStack(NamedTuple):
 
 
 #: `add(slab, images, sums)` adds a slab of a stack's `images` to (images, zones, values).
-Adder: TypeAlias = Callable[[Slab, slice, Array], None]
+type Adder = Callable[[Slab, slice, Array], None]
 
 
 def whole_images(images: Array, grid: tuple[int, int]) -> ZonedStack:

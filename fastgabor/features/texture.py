@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 
@@ -24,7 +23,7 @@ from .zones import Piece, Zoning
 _LEAST = np.float32(1e-30)
 
 #: Where the rows, and the columns, of some cells start and end.
-_Edges: TypeAlias = tuple[tuple[int, ...], ...]
+type _Edges = tuple[tuple[int, ...], ...]
 
 
 class GaborTexture(TextureExtractor):
@@ -96,7 +95,7 @@ class GaborTexture(TextureExtractor):
         self.method = method
         self.n_jobs = n_jobs
 
-    def checked(self) -> "_Moments":
+    def checked(self) -> _Moments:
         """The parameters, validated.
 
         :meta private:

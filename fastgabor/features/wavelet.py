@@ -142,7 +142,7 @@ class GaborWaveletFeatures(Extractor):
                 if isinstance(self.wavelet, pywt.Wavelet)
                 else pywt.Wavelet(self.wavelet)
             )
-        except (TypeError, ValueError, AttributeError):
+        except TypeError, ValueError, AttributeError:
             raise InputError(
                 f"wavelet must be one of pywt.wavelist(kind='discrete'), not {self.wavelet!r}"
             ) from None

@@ -431,7 +431,7 @@ class GaborBank:
         """
         return cls._of(map(filter_from_json, fields["filters"]), fields["border"])
 
-    def __add__(self, other: "GaborBank") -> "GaborBank":
+    def __add__(self, other: GaborBank) -> GaborBank:
         if not isinstance(other, GaborBank):
             return NotImplemented
         if self.border != other.border:

@@ -124,7 +124,7 @@ def write_blocks(operation: Operation, images: Any, order: list[int], out: Any) 
     for block in product(*(range(len(cut.edges) - 1) for cut in cuts)):
         window = tuple(cuts[axis].window(block[axis]) for axis in np.argsort(order))
         pixels = read_around(images, window).transpose(order)
-        place = _with_maps(list(map(_Cuts.results, cuts, block)), slice(None))
+        place = _with_maps(list(map(_Cuts.results, cuts, block, strict=True)), slice(None))
         out[place] = _block_results(operation, cuts, pixels, block)
 
 

@@ -44,7 +44,7 @@ class Grid(NamedTuple):
     tile: tuple[int, int] | None
     halo: int
 
-    def within(self, lattice: tuple[int, int]) -> "Grid":
+    def within(self, lattice: tuple[int, int]) -> Grid:
         """The same grid for a smaller lattice."""
         if self.tile is None:
             return self._replace(lattice=lattice)
@@ -81,7 +81,7 @@ class Tables(NamedTuple):
     @classmethod
     def of(
         cls, bank: GaborBank, jobs: Array, filters: Iterable[Sequence[int]], held: Any
-    ) -> "Tables":
+    ) -> Tables:
         """One group for each record of `jobs`. Group i computes the filters `filters[i]`."""
         groups = np.zeros(len(jobs), GROUP)
         groups["job"] = address_of(jobs) + np.arange(len(jobs)) * jobs.itemsize

@@ -3,7 +3,7 @@
 import math
 from functools import lru_cache, partial
 from itertools import pairwise, product
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,7 +43,7 @@ _SPECTRA_BYTES, _MAKING_COST = CACHE_BYTES * 7 // 8, 3
 _PART_BYTES = 64 << 20
 
 
-Size: TypeAlias = tuple[int, int]
+type Size = tuple[int, int]
 
 
 class _Axis(NamedTuple):
@@ -142,9 +142,9 @@ def _factors(one: Any, scale: float, size: Size, folded: Size) -> tuple[Array, A
     down *= one.gain * scale * np.array([[1], [-dc]])
     for factor in spectra:
         factor[np.abs(factor) < 1e-12 * np.abs(factor).max()] = 0  # Denormal products are slow.
-    across = across.reshape(2, -1, folded[1] // LANES, LANES).transpose(2, 1, 0, 3)
-    down = down.reshape(2, -1, RADIX, folded[0] // RADIX).transpose(3, 2, 1, 0)
-    return np.ascontiguousarray(across, np.float32), np.ascontiguousarray(down, np.float32)
+    by_column = across.reshape(2, -1, folded[1] // LANES, LANES).transpose(2, 1, 0, 3)
+    by_row = down.reshape(2, -1, RADIX, folded[0] // RADIX).transpose(3, 2, 1, 0)
+    return np.ascontiguousarray(by_column, np.float32), np.ascontiguousarray(by_row, np.float32)
 
 
 @remembered

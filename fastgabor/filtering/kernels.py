@@ -3,7 +3,7 @@
 import cmath
 import math
 from dataclasses import asdict, dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -123,7 +123,7 @@ class Sampled:
     is_hermitian = False
 
     @classmethod
-    def of(cls, kernel: Any) -> "Sampled":
+    def of(cls, kernel: Any) -> Sampled:
         array = as_numbers(kernel, "a kernel", "buifc")
         if array.ndim != 2:
             raise InputError(f"kernels must be a sequence of 2-D arrays, not of {array.ndim}-D")
@@ -143,7 +143,7 @@ class Sampled:
         return {"real": self.sample().real.tolist(), "imag": self.sample().imag.tolist()}
 
 
-Filter: TypeAlias = Gabor | Sampled
+type Filter = Gabor | Sampled
 
 
 def filter_from_json(fields: dict[str, Any]) -> Filter:

@@ -71,8 +71,8 @@ class _Size(NamedTuple):
     def filters(self) -> tuple[int, ...]:
         return self.separable + self.others
 
-    def joined(self, other: "_Size") -> "_Size":
-        tall, wide = map(max, self.reach, other.reach)
+    def joined(self, other: _Size) -> _Size:
+        tall, wide = map(max, self.reach, other.reach, strict=True)
         return _Size((tall, wide), self.separable + other.separable, self.others + other.others)
 
 

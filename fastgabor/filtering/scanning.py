@@ -6,7 +6,8 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from .planning import Stage, plan
 from .records import FFT
 
 #: `consume(address, out)` runs a kernel over the scan at `address`. Image i goes to `out[i]`.
-Consumer: TypeAlias = Callable[[int, Array], None]
+type Consumer = Callable[[int, Array], None]
 
 # An image is shared among threads in at most this many parts, each of at least these nanoseconds.
 _MAX_PARTS, _PART_COST = 128, 400_000
@@ -190,7 +191,7 @@ def _parts(tiles: int, groups: int, most: int, threads: int) -> list[range]:
     if count == tiles < 2 * threads:
         each = min(groups, most // tiles, threads // math.gcd(tiles, threads))
         edges = [groups * part // each for part in range(tiles * each + 1)]
-    return list(map(range, edges, edges[1:]))
+    return [range(start, stop) for start, stop in pairwise(edges)]
 
 
 def _is_readable(pixels: Array) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Number
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 from PIL import Image
@@ -34,9 +34,9 @@ from .reading import (
 USUAL_SIZE = (88, 80)
 
 #: An array (H, W) or (H, W, 1, 3 or 4), whatever `read_image` takes, an `Entry` or a `Marked`.
-Item: TypeAlias = Any
+type Item = Any
 #: An array (n, H, W) or (n, H, W, 1, 3 or 4), or a sequence of items.
-Images: TypeAlias = Any
+type Images = Any
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,7 +36,7 @@ class Entry(ABC):
         """Numbers that change whenever the image might, so that a job is not wrongly resumed."""
 
     @abstractmethod
-    def absolute(self) -> "Entry":
+    def absolute(self) -> Entry:
         """The same entry, for a process with another working folder."""
 
 
@@ -45,17 +45,17 @@ def fetched(source: Any) -> Any:
     return source.fetch() if isinstance(source, Entry) else source
 
 
-def stamp_of(source: "PathLike | Entry") -> tuple[int, ...]:
+def stamp_of(source: PathLike | Entry) -> tuple[int, ...]:
     """An entry's stamp, or a file's size and modification time."""
     if isinstance(source, Entry):
         return source.stamp()
     try:
         status = os.stat(source)
-    except (OSError, ValueError):  # Reading it will say why.
+    except OSError, ValueError:  # Reading it will say why.
         return -1, -1
     return status.st_size, status.st_mtime_ns
 
 
-def absolute(source: "PathLike | Entry") -> str | Entry:
+def absolute(source: PathLike | Entry) -> str | Entry:
     """A path or an entry, for a process with another working folder."""
     return source.absolute() if isinstance(source, Entry) else os.path.abspath(source)

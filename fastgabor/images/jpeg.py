@@ -34,7 +34,7 @@ class Jpeg(JpegImageFile):
         """No EXIF: Pillow reads it on opening, only for the resolution, and warns of odd tags."""
         return Image.Exif()
 
-    def reopened(self) -> "Jpeg":
+    def reopened(self) -> Jpeg:
         """The same file, to be decoded in another way."""
         return Jpeg(self.data)
 

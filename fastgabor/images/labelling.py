@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 from itertools import filterfalse
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from .._runtime.errors import InputError
 from .folders import as_label
@@ -16,7 +16,7 @@ from .folders import as_label
 #: The splits that may be learnt from. All others are held out.
 LEARNT = ("train", "gallery")
 
-_Folders: TypeAlias = tuple[str, ...]
+type _Folders = tuple[str, ...]
 
 _CONTENTS = "data|dataset|db|dir|faces?|images?|imgs?|photos?|pics|pictures?|set"
 # In order of precedence, since "test_gallery" is a gallery.

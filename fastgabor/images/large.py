@@ -1,7 +1,7 @@
 """Arrays that lie on disk or in a cluster, and are read a part at a time."""
 
 import os
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -9,7 +9,7 @@ from numpy.lib.array_utils import byte_bounds
 from .._runtime.arrays import Array, address_of
 
 #: Some rows and some columns.
-Window: TypeAlias = tuple[slice, slice]
+type Window = tuple[slice, slice]
 
 
 def is_lazy(value: Any) -> bool:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -15,9 +15,9 @@ from .collection import USUAL_SIZE, Images, Item, as_items, blaming, check_colle
 from .pixels import check_size
 
 #: Gives an empty array (n, *shape) of a dtype, for the results of a stack of n images.
-Place: TypeAlias = Callable[[tuple[int, ...], DTypeLike], Array]
+type Place = Callable[[tuple[int, ...], DTypeLike], Array]
 #: Describes a stack (n, H, W) of grey images, the first of which has the given index.
-Describer: TypeAlias = Callable[[Array, int, Place], object]
+type Describer = Callable[[Array, int, Place], object]
 
 # The most images, and pixels, that a thread describes in one call. Such a batch is a *run*.
 _RUN_IMAGES, _RUN_PIXELS = 128, 2**20

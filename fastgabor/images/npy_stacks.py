@@ -51,7 +51,7 @@ def may_be_stack(path: str) -> bool:
     """False for labels and tables of features. True for a damaged file, so that it is reported."""
     try:
         return not os.path.isfile(path) or len(_read_header(path)[0]) > 2
-    except (ImageError, OSError):
+    except ImageError, OSError:
         return True
 
 

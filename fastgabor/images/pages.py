@@ -39,7 +39,7 @@ class PageEntry(Entry):
     def stamp(self) -> tuple[int, ...]:
         return stamp_of(self.source)
 
-    def absolute(self) -> "PageEntry":
+    def absolute(self) -> PageEntry:
         return replace(self, source=absolute(self.source))
 
 

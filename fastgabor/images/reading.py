@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageSequence
@@ -19,7 +19,7 @@ from .samples import Samples
 from .sources import is_encoded, opened, position_lock
 
 #: One upright page. Pillow's own operations are the quickest on the pictures that it decoded.
-Decoded: TypeAlias = Image.Image | Samples
+type Decoded = Image.Image | Samples
 
 _TIFF_STARTS = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
 _ANIMATED = "GIF", "PNG", "WEBP", "AVIF"

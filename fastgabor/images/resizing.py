@@ -1,7 +1,5 @@
 """Stretches an image to a size."""
 
-from typing import TypeAlias
-
 import numpy as np
 
 from .._runtime import native
@@ -14,7 +12,7 @@ from .._runtime.native import core
 MARGIN = 8
 
 #: Left, top, right and bottom, from the image's corner.
-Box: TypeAlias = tuple[float, float, float, float]
+type Box = tuple[float, float, float, float]
 
 
 @remembered

@@ -24,7 +24,7 @@ class Shard(NamedTuple):
     stamp: tuple[int, ...]
 
     @classmethod
-    def at(cls, name: str) -> "Shard":
+    def at(cls, name: str) -> Shard:
         return cls(name, os.fspath(Path(name).absolute()), stamp_of(name))
 
     def check_unchanged(self) -> None:

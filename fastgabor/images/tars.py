@@ -92,7 +92,7 @@ def _read_any(shard: Shard, file: BinaryIO, offset: int) -> tuple[Member | Link 
     try:
         archive = tarfile.TarFile(fileobj=file, encoding="utf-8")
         info = archive.next()
-    except (tarfile.ReadError, IndexError):  # The second is from a sparse header that is cut off.
+    except tarfile.ReadError, IndexError:  # The second is from a sparse header that is cut off.
         return None
     if info is None:
         return None

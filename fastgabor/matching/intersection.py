@@ -38,7 +38,7 @@ class IntersectionMatcher:
         """For rough scores: of two patterns, it reads only the weightier or else the first."""
         return replace(self.layout, fusion="score", weight=float(self.layout.weight >= 0.5))
 
-    def for_pairs(self) -> "IntersectionMatcher":
+    def for_pairs(self) -> IntersectionMatcher:
         """Without the two steps that depend on the rest of the gallery."""
         return replace(self, turn=False, normalize=False)
 

@@ -40,7 +40,7 @@ class Probe:
         self._scores: dict[int, Array] = {}
 
     @classmethod
-    def scored(cls, scores: Array, turnable: bool) -> "Probe":
+    def scored(cls, scores: Array, turnable: bool) -> Probe:
         """One with no pixels, whose `scores` (angles, rows) are known: upright, then the TURNS."""
         probe = cls(scores[:0], lambda faces, _: faces, turnable=turnable)
         probe._scores = dict(zip((0, *TURNS), scores, strict=False))

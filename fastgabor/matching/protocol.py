@@ -17,7 +17,7 @@ class Matcher(Protocol):
     def name(self) -> str:
         """What users call it."""
 
-    def for_pairs(self) -> "Matcher":
+    def for_pairs(self) -> Matcher:
         """The matcher whose score for two faces depends on no other face."""
 
     def encode(self, templates: Array, n_jobs: int | None) -> Array:

@@ -1,7 +1,7 @@
 """Codes over the square 3 x 3 neighbourhood: LBP and LXP."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,7 @@ NEIGHBORS = (4, 8)
 COMPARED_AS = np.uint8, np.uint16, np.float32, np.float64
 
 #: Where a map lies in a flat plane: (origin, stride, height, width).
-Box: TypeAlias = tuple[int, int, int, int]
+type Box = tuple[int, int, int, int]
 
 
 def lbp(maps: ArrayLike, neighbors: int = 8, *, n_jobs: int | None = None) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -25,8 +25,6 @@ from .labels import Label, as_enrolled, as_labels
 from .results import Match
 from .saving import write_model
 from .state import Descriptor, State
-
-T = TypeVar("T")
 
 # Images are prepared this many at a time, so that memory does not grow with their number.
 _CHUNK = 128
@@ -203,7 +201,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
             some = items[at : at + _CHUNK]
             yield self._describe(some, state.preparation, state.descriptor, first=at, **options)
 
-    def _in_groups(
+    def _in_groups[T](
         self, state: State, images: Images, work: Callable[[Described], T], standard: bool
     ) -> Iterator[T]:
         """`work` on small groups of probes, side by side, in order."""

@@ -31,7 +31,7 @@ class Tail(NamedTuple):
     scale: float
 
     @classmethod
-    def of(cls, margins: Array) -> "Tail | None":
+    def of(cls, margins: Array) -> Tail | None:
         """An exponential law for the highest margins. None if the test could not be applied."""
         ranked = np.sort(margins[np.isfinite(margins)])
         if len(ranked) < LEAST_STRANGERS:
@@ -42,7 +42,7 @@ class Tail(NamedTuple):
         return cls(float(start + scale * np.log((count + 1) / (len(ranked) + 1))), scale)
 
     @classmethod
-    def of_pairs(cls, margins: Array) -> "Tail | None":
+    def of_pairs(cls, margins: Array) -> Tail | None:
         """From the bulk of the margins, since the highest may be two images of one stranger."""
         margins = margins[np.isfinite(margins)]
         if len(margins) < LEAST_STRANGERS:
@@ -65,7 +65,7 @@ class Calibration(NamedTuple):
     floor: Tail | None = None
 
     @classmethod
-    def from_json(cls, stored: Any) -> "Calibration":
+    def from_json(cls, stored: Any) -> Calibration:
         """From the nested lists that a model file holds."""
 
         def tail(location: Any, scale: Any) -> Tail:

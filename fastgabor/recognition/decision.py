@@ -79,7 +79,7 @@ class Odds(NamedTuple):
     candidate: Array
 
     @classmethod
-    def of_search(cls, rate: float, sizes: Array, candidates: Array) -> "Odds":
+    def of_search(cls, rate: float, sizes: Array, candidates: Array) -> Odds:
         """For people with `sizes` images. One person's k images count as sqrt(k) chances."""
         anyone = np.full(len(candidates), rate / np.sqrt(sizes).sum())
         # The floor is the only guard where the candidate's camera is one of several.
@@ -87,7 +87,7 @@ class Odds(NamedTuple):
         return cls(-special.stdtrit(_FREEDOM, anyone), -special.stdtrit(_FREEDOM, candidate))
 
     @classmethod
-    def of_pair(cls, rate: float) -> "Odds":
+    def of_pair(cls, rate: float) -> Odds:
         """For a single comparison."""
         return cls.of_search(rate, np.ones(1), np.zeros(1, int))
 

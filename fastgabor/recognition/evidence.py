@@ -61,7 +61,7 @@ class Standing:
     people: Array
 
     @classmethod
-    def among(cls, score: Array, scores: Array, others: Array, owners: Array) -> "Standing":
+    def among(cls, score: Array, scores: Array, others: Array, owners: Array) -> Standing:
         """From `scores` for the cohort, a mask of those to use, and the cohort's people."""
         middle = masked_median(scores, others)[:, None]
         deviation = 1.4826 * masked_median(np.abs(scores - middle), others)

@@ -107,7 +107,7 @@ class Gallery:
             else self.references
         )
 
-    def added(self, labels: Array, *parts: Array) -> "Gallery":
+    def added(self, labels: Array, *parts: Array) -> Gallery:
         """This gallery and more rows, given their templates, keys and standard templates."""
         if not len(self):
             return Gallery(labels, parts[0], parts[1], parts[2])
@@ -131,13 +131,13 @@ class Gallery:
         templates, keys, standard = (buffer[:count] for buffer in room.buffers)
         return Gallery(np.concatenate([self.labels, labels]), templates, keys, standard, room)
 
-    def selected(self, rows: Array) -> "Gallery":
+    def selected(self, rows: Array) -> Gallery:
         """A copy of some rows."""
         return Gallery(
             self.labels[rows], self.templates[rows], self.keys[rows], self.standard[rows]
         )
 
-    def with_keys(self, keys: Array) -> "Gallery":
+    def with_keys(self, keys: Array) -> Gallery:
         """The same rows, for another matcher."""
         return Gallery(self.labels, self.templates, keys, self.standard)
 

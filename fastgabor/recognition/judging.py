@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Callable
 from dataclasses import fields
-from typing import TypeAlias
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from .gallery import best_per_person
 from .state import State
 
 #: Gives the uncalibrated margins at a false-match rate.
-Weighing: TypeAlias = Callable[[float], Margins]
+type Weighing = Callable[[float], Margins]
 
 # A model without standard templates needs this many people, or a calibration.
 _LEAST_PEOPLE = 4

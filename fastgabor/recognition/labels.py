@@ -3,14 +3,14 @@
 import unicodedata
 from collections.abc import Iterable
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
 
-Label: TypeAlias = str | int
+type Label = str | int
 
 
 def as_labels(labels: Any, count: int) -> Array:

@@ -1,6 +1,6 @@
 """Packs a recogniser's state into a model file. docs/formats.md describes every field."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from .._runtime.arrays import Array
 from .._runtime.files import PathLike
@@ -11,7 +11,7 @@ from .enrolment import Enrolment
 from .state import State
 
 #: The fields of a file's header, and its arrays.
-_Contents: TypeAlias = tuple[dict[str, Any], dict[str, Array]]
+type _Contents = tuple[dict[str, Any], dict[str, Array]]
 
 
 def write_model(path: PathLike, state: State, parameters: dict[str, Any]) -> None:
