@@ -1,10 +1,10 @@
 # Each target does its own set-up, in a virtual environment.
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := pyproject.toml setup.py $(wildcard csrc/*.* csrc/loops/*)
 
-.PHONY: demo docs test test-slow test-oldest lint bench bench-quick sanitize install-check clean
+.PHONY: demo docs test test-oldest lint bench bench-quick bench-tiny sanitize install-check clean
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -24,9 +24,6 @@ demo: $(VENV)/.runtime
 PYTEST = OPENBLAS_NUM_THREADS=1 $(1)/bin/python -m pytest -q -n auto --maxprocesses=4 --dist=worksteal
 test: $(VENV)/.dev
 	$(call PYTEST,$(VENV))
-
-test-slow: $(VENV)/.dev
-	$(call PYTEST,$(VENV)) -m slow
 
 # The tests, with the oldest versions that pyproject.toml allows for fastgabor and its users' extras.
 # uv works out which those are. The tools for testing are the newest that fit beside them.
@@ -52,12 +49,31 @@ docs: $(VENV)/.dev
 	rm -rf build/docs docs/gallery docs/reference
 	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs
 
-# Both fail if a row misses its mark. BENCH adds options, such as --sweep-seed=1 or -k texture.
-bench: $(VENV)/.dev
-	$(BIN)/python -m pytest -q bench --benchmark-quiet $(BENCH)
+# Plain installs of the last release and of this checkout, for the rows that race them.
+RELEASE := b2c4739
+$(VENV)/released-$(RELEASE)/.ready:
+	$(PYTHON) -m venv --clear $(@D)
+	git archive --prefix=source/ $(RELEASE) | tar -x -C $(@D)
+	$(@D)/bin/python -m pip install --quiet "$(@D)/source[detect]"
+	touch $@
 
-bench-quick: $(VENV)/.dev
-	$(BIN)/python -m pytest -q bench --benchmark-quiet -m quick --sweep-cases=20 $(BENCH)
+$(VENV)/plain/.ready: $(SOURCES) $(shell find fastgabor -name '*.py')
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet ".[detect]"
+	touch $@
+
+# Both fail if a row is below its floor. BENCH adds options, such as --floors=set or -k texture.
+RACE = $(BIN)/python -m pytest -q bench --benchmark-quiet \
+	--released=$(VENV)/released-$(RELEASE)/bin/python --plain=$(VENV)/plain/bin/python
+bench: $(VENV)/.dev $(VENV)/released-$(RELEASE)/.ready $(VENV)/plain/.ready
+	$(RACE) $(BENCH)
+
+bench-quick: $(VENV)/.dev $(VENV)/released-$(RELEASE)/.ready $(VENV)/plain/.ready
+	$(RACE) -m quick --sweep-cases=20 $(BENCH)
+
+# Every benchmark once, small and untimed, to show that it still runs and that its sides agree.
+bench-tiny: $(VENV)/.dev
+	$(call PYTEST,$(VENV)) bench --tiny --benchmark-disable
 
 # The property tests over csrc, on a copy of the package built with AddressSanitizer and UBSan.
 # It needs GCC on Linux.

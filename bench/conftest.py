@@ -1,6 +1,8 @@
-"""Times each job beside its baseline, and prints the table of ratios, and fails rows that miss."""
+"""Times each job beside its baseline, prints the ratios, and fails those below their floors."""
 
 import gc
+import os
+import sys
 import time
 
 import cv2
@@ -9,17 +11,30 @@ from threadpoolctl import threadpool_limits
 
 from fastgabor._runtime import native
 
+import floors
+import sizes
+
 ROWS = []
+RATIOS = {}
 SECTIONS = {}
 
 
 def pytest_addoption(parser):
-    parser.addoption("--sweep-seed", type=int, default=0, help="the seed of the sweep's cases")
-    parser.addoption("--sweep-cases", type=int, default=150, help="how many cases the sweep runs")
+    parser.addoption("--tiny", action="store_true", help="run each once, small and untimed")
+    parser.addoption("--released", help="a Python that has the last release installed")
+    parser.addoption("--plain", default=sys.executable, help="a Python with only this checkout")
+    parser.addoption("--sweep-cases", type=int, default=150, help="the cases of each sweep")
+    parser.addoption(
+        "--floors",
+        choices=["check", "set", "lower"],
+        default="check",
+        help="set the floors from this run, or lower those that it is too near to",
+    )
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "quick: part of the daily subset, `make bench-quick`")
+    sizes.tiny = config.getoption("--tiny")
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -30,23 +45,50 @@ def one_thread():
         yield
 
 
+@pytest.fixture
+def plain_python(pytestconfig):
+    """For whole processes. The tools for development would slow down some of its imports."""
+    return os.path.abspath(pytestconfig.getoption("--plain"))
+
+
+@pytest.fixture
+def released_python(pytestconfig):
+    """A tiny run needs no release, and races this checkout against itself."""
+    if pytestconfig.getoption("--released"):
+        return os.path.abspath(pytestconfig.getoption("--released"))
+    if not sizes.tiny:
+        pytest.skip("--released does not name a Python that has the last release")
+    return sys.executable
+
+
 def seconds(job):
     start = time.perf_counter()
     job()
     return time.perf_counter() - start
 
 
-def add_row(work, baseline="", theirs="", ours="", result="", must="", goal="", *, short):
-    """Put a row in the table, and then fail its test if it is short of its mark."""
-    ROWS.append([work, baseline, theirs, ours, result + " SHORT" * short, must, goal])
-    if short:
-        pytest.fail(f"{work}: {result or ours + ' ms'} misses the mark of {must}", pytrace=False)
-
-
 @pytest.fixture
-def row():
-    """For a figure that is neither a race nor a deadline."""
-    return add_row
+def row(request):
+    """Put the test's ratio in the table, and then fail it if that is below its floor."""
+    test = f"{request.path.stem}::{request.node.name}"
+    own, mode = floors.read().get(test, {}), request.config.getoption("--floors")
+
+    def add(work, baseline, ratio, theirs=None, ours=None):
+        if sizes.tiny:
+            missing = set(floors.INSTRUCTION_SETS) - set(own)
+            assert not missing, f"{test} has no floor for {missing}: see docs/contributing.md"
+            return
+        floor = own.get(native.variant.name, 0) if mode == "check" else 0
+        times = [
+            "" if ms is None else f"{ms:.3g}" if ms < 1000 else f"{ms:.0f}" for ms in (theirs, ours)
+        ]
+        result = f"{ratio:.{2 if ratio < 3 else 1}f}x" + " SLOWER" * (ratio < floor)
+        ROWS.append([work, baseline, *times, result, f"{floor:g}x" if floor else ""])
+        RATIOS[test] = ratio
+        if ratio < floor:
+            pytest.fail(f"{work}: {ratio:.3g}x is below its floor of {floor:g}x", pytrace=False)
+
+    return add
 
 
 @pytest.fixture
@@ -56,67 +98,45 @@ def sections():
 
 
 @pytest.fixture
-def race(benchmark):
+def race(benchmark, row):
     """Run both sides in turns, so that both meet the same load, and compare their best times.
 
-    A baseline that is `self_timed` returns the seconds that it took.
+    If the sides are `self_timed`, each returns the seconds that it took.
     """
 
-    def run(
-        work,
-        baseline_name,
-        baseline,
-        ours,
-        *,
-        items,
-        must=None,
-        goal=None,
-        rounds=15,
-        self_timed=False,
-    ):
-        theirs = []
+    def run(work, baseline_name, baseline, ours, *, items, rounds=15, self_timed=False):
+        their_times, our_times = [], []
 
-        def their_turn():
-            theirs.append(baseline() if self_timed else seconds(baseline))
-            ours()  # Their turn has emptied our caches, as ours has theirs: warm both alike.
+        def timed(job):
+            return job() if self_timed else seconds(job)
 
-        def warm_turn():
+        def turn():
             gc.collect()
-            if not theirs or theirs[0] < 0.5:
-                baseline()
-            their_turn()
+            for job, times in (baseline, their_times), (ours, our_times):
+                # The other side has emptied the caches. That matters only to a short job.
+                if not sizes.tiny and (not times or min(times) < 0.5):
+                    job()
+                times.append(timed(job))
 
-        benchmark.pedantic(ours, setup=warm_turn, rounds=rounds)
-        times = min(theirs) / items * 1e3, benchmark.stats.stats.min / items * 1e3
-        ratio = times[0] / times[1]
-        benchmark.extra_info.update(baseline=baseline_name, baseline_ms=times[0], ratio=ratio)
-        cells = [f"{ms:.3g}" if ms < 1000 else f"{ms:.0f}" for ms in times]
-        targets = [f"{target:g}x" if target else "" for target in (must, goal)]
-        result = f"{ratio:.{2 if ratio < 3 else 1}f}x"
-        add_row(work, baseline_name, *cells, result, *targets, short=ratio < (must or 0))
+        benchmark.pedantic(turn, rounds=sizes.size(rounds, 1))
+        theirs, our = min(their_times) / items * 1e3, min(our_times) / items * 1e3
+        benchmark.extra_info.update(baseline=baseline_name, baseline_ms=theirs, ms=our)
+        row(work, baseline_name, theirs / our, theirs, our)
 
     return run
 
 
-@pytest.fixture
-def deadline(benchmark):
-    """Time a job that has a limit in seconds and no baseline."""
-
-    def run(work, job, limit, *, setup=None, rounds=5):
-        benchmark.pedantic(job, setup=setup, rounds=rounds)
-        best = benchmark.stats.stats.min
-        add_row(work, ours=f"{best * 1e3:.0f}", must=f"{limit:g} s", short=best > limit)
-
-    return run
-
-
-def pytest_terminal_summary(terminalreporter):
-    head = ["Work", "Baseline", "Theirs, ms", "Ours, ms", "Ratio", "Must reach", "Goal"]
+def pytest_terminal_summary(terminalreporter, config):
+    if sizes.tiny:
+        return
+    head = ["Work", "Baseline", "Theirs, ms", "Ours, ms", "Ratio", "Floor"]
     widths = [max(map(len, column)) for column in zip(head, *ROWS, strict=True)]
-    terminalreporter.section(f"ratios ({native.variant.name if native.variant else 'no core'})")
+    terminalreporter.section(f"ratios ({native.variant.name})")
     for row in head, ["-" * width for width in widths], *ROWS:
         cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
         terminalreporter.line(f"| {' | '.join(cells)} |")
     for title, lines in SECTIONS.items():
         terminalreporter.section(title)
         terminalreporter.line("\n".join(lines))
+    if config.getoption("--floors") != "check":
+        floors.record(RATIOS, native.variant.name, config.getoption("--floors") == "lower")

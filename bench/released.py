@@ -1,4 +1,4 @@
-"""Release 0.1.0, in a child process that stays warm and times itself."""
+"""Jobs that race the last release. Each side runs in a child process that stays warm."""
 
 import os
 import pickle
@@ -6,15 +6,6 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-
-
-def folder():
-    """Where the release is installed. Skips the test if that is not given."""
-    import pytest  # Not at the top, since the child runs this file too.
-
-    if not os.environ.get("FASTGABOR_RELEASED"):
-        pytest.skip("FASTGABOR_RELEASED does not name a folder with release 0.1.0 installed in it")
-    return os.path.realpath(os.environ["FASTGABOR_RELEASED"])
 
 
 def descriptor(images, **options):
@@ -25,44 +16,60 @@ def descriptor(images, **options):
     return lambda: extractor.histograms(images)
 
 
-def aligned(frame, **options):
+def aligned(frame):
     import fastgabor as fg
 
-    return lambda: [fg.align_face(one.image, one.eyes) for one in fg.find_faces(frame, **options)]
+    def find():
+        return fg.find_faces(frame, "yunet", n_jobs=1)
+
+    return lambda: [fg.align_face(one.image, one.eyes) for one in find()]
 
 
-def named(frame, **options):
+def named(frame):
     """Among 20 people."""
     import fastgabor as fg
 
+    def find():
+        return fg.find_faces(frame, "yunet", n_jobs=1)
+
     images, labels = fg.generate_faces(19, 3)
-    faces = [
-        *fg.find_faces(frame, **options),
-        *(fg.Face(one, ((24, 34), (55, 34))) for one in images),
-    ]
+    faces = [*find(), *(fg.Face(one, ((24, 34), (55, 34))) for one in images)]
     model = fg.LocalGaborRecognizer(n_jobs=1).fit(faces, ["Eileen", *labels])
-    return lambda: [match.label for match in model.identify(fg.find_faces(frame, **options))]
+    return lambda: [match.label for match in model.identify(find())]
+
+
+def enrolled(images):
+    """One person at a time, from (people, 4, H, W), with an identify after each."""
+    import fastgabor as fg
+
+    def job():
+        model, found = fg.LocalGaborRecognizer(n_jobs=1), []
+        for person, faces in enumerate(images):
+            found.append(model.enroll(faces[:3], person).identify(faces[3:])[0].candidates[0][0])
+        return found
+
+    return job
+
+
+def filtered(image):
+    import fastgabor as fg
+
+    bank = fg.GaborBank()
+    return lambda: fg.gabor_filter(image, bank, output="magnitude", n_jobs=1)
 
 
 @contextmanager
-def running(job, images, **options):
-    """Yield what a job gives in the release, and a function that times one more call."""
-    path = folder()
-    environment = os.environ | {
-        "OMP_NUM_THREADS": "1",
-        "OPENCV_FOR_THREADS_NUM": "1",
-        "PYTHONPATH": path,
-    }
+def running(python, job, images, **options):
+    """Yield what a job gives under that Python, and a function that times one more call."""
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, __file__], env=environment, **pipes) as child:
+    with subprocess.Popen([python, __file__], env=environment, **pipes) as child:
 
         def ask(request=None):
             _send(request, child.stdin)
             return pickle.load(child.stdout)
 
-        package, result = ask((job, images, options))
-        assert package == os.path.join(path, "fastgabor"), f"the child imported {package}"
-        yield result, ask
+        yield ask((job, images, options)), ask
 
 
 def _send(message, pipe):
@@ -71,11 +78,9 @@ def _send(message, pipe):
 
 
 def _serve(requests, answers):
-    import fastgabor as fg
-
     job, images, options = pickle.load(requests)
     work = globals()[job](images, **options)
-    _send((os.path.dirname(fg.__file__), work()), answers)
+    _send(work(), answers)
     while requests.peek(1):
         pickle.load(requests)
         start = time.perf_counter()

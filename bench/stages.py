@@ -8,13 +8,15 @@ from functools import partial
 
 import numba
 import numpy as np
-from fastgabor.filtering.stepping import advance
 
 import fastgabor as fg
 from fastgabor.filtering.bank import FACE_BANK
+from fastgabor.filtering.consumers import advance
 from fastgabor.filtering.engine import Request
 from fastgabor.filtering.records import SIZES
-from fastgabor.filtering.scanning import scan
+from fastgabor.filtering.scanning import Sink, scan
+
+from sizes import size
 
 FACES = fg.generate_faces(4, 5)[0]
 
@@ -36,16 +38,15 @@ def ignore(address):
 
 def seconds(job):
     job()
-    return min(timeit.repeat(job, number=1, repeat=100))
+    return min(timeit.repeat(job, number=1, repeat=size(100, 1)))
 
 
 def stages():
     responses, nowhere = len(FACE_BANK) * FACES.size, np.empty((len(FACES), 1))
     for method in "separable", "fft":
-        request = Request(method, SIZES, coded=True)
-        filtering = seconds(
-            partial(scan, FACES, FACE_BANK, request, lambda at, _: ignore(at), nowhere, 1)
-        )
+        request = Request(method, SIZES)
+        sink = Sink(lambda at, _: ignore(at))
+        filtering = seconds(partial(scan, FACE_BANK, request, sink, 1, FACES, nowhere))
         whole = seconds(partial(fg.LocalGaborPatterns(method=method, n_jobs=1).histograms, FACES))
         yield f"{method}: loading and filtering", filtering / responses
         yield f"{method}: codes and counts", (whole - filtering) / responses

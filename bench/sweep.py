@@ -1,6 +1,6 @@
 """Random banks and images, each against the best of its peers.
 
-`python bench/sweep.py SEED NUMBER...` times those cases again. A case depends on nothing else.
+`python bench/sweep.py SEED [NUMBER...]` times those cases, or 150. A case depends on nothing else.
 """
 
 import math
@@ -73,6 +73,13 @@ class Case(NamedTuple):
             options["spacing"] = (deviation / finest) ** (1 / (self.scales - 1))
         return fg.GaborBank(self.scales, self.filters // self.scales, aspect=aspect, **options)
 
+    def shrunk(self):
+        """Much the same shape of work, but little of it."""
+        count, height, width = self.shape
+        window = min(self.window[0], 41), min(self.window[1], 41)
+        shape = min(count, 2), min(height, 60), min(width, 60)
+        return self._replace(window=window, filters=self.scales, shape=shape)
+
     def images(self):
         random = np.random.default_rng([self.seed, self.number, 2])
         return random.integers(0, 256, self.shape, np.uint8).astype(self.dtype)
@@ -128,7 +135,7 @@ def make_case(seed, number):
             MIN_RESPONSES <= planes * math.prod(size) <= MAX_RESPONSES
             and planes * math.prod(np.add(size, window) - 1) <= MAX_WITH_MARGINS
             and math.prod(size) <= 2**21
-            and size[1] not in (3, 4)  # Such a stack is refused, since it looks like colour.
+            and size[1] not in (3, 4)  # Any such array is refused, since it looks like colour.
             and filters * math.prod(window) <= MAX_TAPS
         ):
             return Case(seed, number, kind, window, filters, scales, output, (batch, *size), dtype)
@@ -167,12 +174,17 @@ def best_peer(bank, images, output):
     return name, jobs[name]
 
 
+def _filtered(images, bank, output):
+    """A stack of narrow images could be one image with bands, so it needs a further axis."""
+    return fg.gabor_filter(images[:, None], bank, output=output, n_jobs=1)[:, 0]
+
+
 def _check(case, bank, images, ours, theirs):
     assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype), str(case)
     error, sizes, share = np.abs(ours - theirs), np.abs(theirs), 1e-4
     if case.output == "phase":
         # An angle matters as far as the response has a size. cv2.phase is good to 2e-4 radians.
-        sizes, share = fg.gabor_filter(images, bank, output="magnitude", n_jobs=1), 3e-4
+        sizes, share = _filtered(images, bank, "magnitude"), 3e-4
         error = np.minimum(error, np.abs(2 * math.pi - error)) * sizes
     # The second term is float32's rounding, which is all there is where a response vanishes.
     allowed = share * sizes.max(axis=(0, 2, 3)) + 1e-6 * 255 * bank.norms
@@ -180,14 +192,14 @@ def _check(case, bank, images, ours, theirs):
     assert excess <= 1, f"{case}: the results differ by {excess:.3g} times the tolerance"
 
 
-def time_case(case):
+def time_case(case, most_rounds=15):
     """Check our result against the best peer's, then run both in turns for their best times."""
     bank, images = case.bank(), case.images()
-    ours = partial(fg.gabor_filter, images, bank, output=case.output, n_jobs=1)
+    ours = partial(_filtered, images, bank, case.output)
     peer, theirs = best_peer(bank, images, case.output)
     _check(case, bank, images, ours(), theirs())
     their_times, our_times = [], []
-    while len(our_times) < 15:
+    while len(our_times) < most_rounds:
         their_times.append(_seconds(theirs))
         our_times.append(_seconds(ours))
         timing = Timing(case, peer, min(their_times), min(our_times))
@@ -201,5 +213,5 @@ def time_case(case):
 if __name__ == "__main__":
     cv2.setNumThreads(1)
     with threadpool_limits(1):
-        for number in sys.argv[2:]:
+        for number in sys.argv[2:] or range(150):
             print(time_case(make_case(int(sys.argv[1]), int(number))), flush=True)

@@ -9,6 +9,8 @@ from skimage import data
 import fastgabor as fg
 from fastgabor.faces.illumination import gamma
 
+import sizes
+
 
 def photograph(size):
     """With a sensor's noise, which is most of a large photograph's bytes."""
@@ -18,18 +20,19 @@ def photograph(size):
 
 
 # At 250 x 250, OpenCV's half-size decoding is quicker still, but its features are not the file's:
-# they score about 0.97 against them. So that row has no mark.
+# they score about 0.97 against them.
 @pytest.mark.parametrize(
-    ("size", "flag", "count", "must"),
+    ("size", "flag", "count"),
     [
-        pytest.param((250, 250), "GRAYSCALE", 128, 0.9, marks=pytest.mark.quick),
-        ((250, 250), "REDUCED_GRAYSCALE_2", 128, None),
-        ((1600, 1200), "REDUCED_GRAYSCALE_8", 16, None),
-        ((4000, 3000), "REDUCED_GRAYSCALE_8", 4, 0.9),
+        pytest.param((250, 250), "GRAYSCALE", 128, marks=pytest.mark.quick),
+        ((250, 250), "REDUCED_GRAYSCALE_2", 128),
+        ((1600, 1200), "REDUCED_GRAYSCALE_8", 16),
+        ((4000, 3000), "REDUCED_GRAYSCALE_8", 4),
     ],
     ids=str,
 )
-def test_jpeg_to_descriptor(race, tmp_path, size, flag, count, must):
+def test_jpeg_to_descriptor(race, tmp_path, size, flag, count):
+    size, count = sizes.size((size, count), ((min(size[0], 1600), min(size[1], 1200)), 1))
     paths = [str(tmp_path / "photograph.jpg")] * count
     photograph(size).save(paths[0], quality=90)
     extractor, flags = fg.LocalGaborPatterns(n_jobs=1), getattr(cv2, f"IMREAD_{flag}")
@@ -46,4 +49,4 @@ def test_jpeg_to_descriptor(race, tmp_path, size, flag, count, must):
     assert fg.LocalGaborRecognizer().compare(paths[:1], [fg.read_image(paths[0])]) >= 0.99
     assert np.minimum(theirs().reshape(count, -1), ours()).sum() > 0.85 * ours().sum()
     work = f"A JPEG file of {size[0]} x {size[1]} to a descriptor"
-    race(work, f"cv2.IMREAD_{flag}", theirs, ours, items=count, must=must, goal=must and 1.2)
+    race(work, f"cv2.IMREAD_{flag}", theirs, ours, items=count)

@@ -11,57 +11,54 @@ import fastgabor as fg
 
 import baselines
 from baselines import assert_close
+from sizes import size
 
 BANK = fg.GaborBank.for_faces()
-FACES = fg.generate_faces(20, 5)[0]
+FACES = fg.generate_faces(size(20, 1), 5)[0]
 PHOTOGRAPH = data.camera()
 quick = partial(pytest.param, marks=pytest.mark.quick)
 
 
 @pytest.mark.parametrize(
-    ("work", "method", "batch", "must", "goal"),
+    ("work", "method", "batch"),
     [
-        quick("Default descriptor, batch of 88 x 80 faces", "auto", 100, 6, 8),
-        ("The same, one image per call", "auto", 1, 4, 8),
-        ("The same with method='fft'", "fft", 100, 2, 3),
+        quick("Default descriptor, batch of 88 x 80 faces", "auto", 100),
+        ("The same, one image per call", "auto", 1),
+        ("The same with method='fft'", "fft", 100),
     ],
     ids=["batch", "single", "fft"],
 )
-def test_descriptor(race, work, method, batch, must, goal):
+def test_descriptor(race, work, method, batch):
     recipe = baselines.Recipe(BANK.kernels, FACES.shape[1:])
     extractor = fg.LocalGaborPatterns(method=method, n_jobs=1)
     theirs, ours = recipe.histograms(FACES, ties=True), extractor.histograms(FACES)
     assert np.abs(theirs.astype(int) - ours).sum() / 2 < 0.0025 * ours.sum()
-    calls = np.split(FACES, len(FACES) // batch)
+    calls = np.split(FACES, max(1, len(FACES) // batch))
     race(
         work,
         "recipe",
         lambda: [recipe.histograms(call) for call in calls],
         lambda: [extractor.histograms(call) for call in calls],
         items=len(FACES),
-        must=must,
-        goal=goal,
         rounds=8,
     )
 
 
 @pytest.mark.parametrize(
-    ("work", "images", "bank", "method", "must", "goal"),
+    ("work", "images", "bank", "method"),
     [
-        quick("window 33, faces", FACES, BANK, "auto", 3.5, 6),
-        quick("window 33, 512 x 512", PHOTOGRAPH[None], BANK, "auto", 3.5, 6),
+        quick("window 33, faces", FACES, BANK, "auto"),
+        quick("window 33, 512 x 512", PHOTOGRAPH[None], BANK, "auto"),
         (
             "aspect 0.5, window 49, 1024 x 1024 (FFT)",
-            cv2.resize(PHOTOGRAPH, (1024, 1024))[None],
+            cv2.resize(PHOTOGRAPH, size((1024, 1024), (99, 99)))[None],
             fg.GaborBank(aspect=0.5, window=49),
             "fft",
-            1.5,
-            2.5,
         ),
     ],
     ids=["faces", "512", "1024"],
 )
-def test_magnitudes(race, work, images, bank, method, must, goal):
+def test_magnitudes(race, work, images, bank, method):
     recipe = baselines.Recipe(bank.kernels, images.shape[1:], batch=len(images))
 
     def ours():
@@ -74,13 +71,11 @@ def test_magnitudes(race, work, images, bank, method, must, goal):
         lambda: recipe(images),
         ours,
         items=len(images),
-        must=must,
-        goal=goal,
     )
 
 
 def test_wavelet_features(race):
-    faces = fg.generate_faces(10, 5, (112, 92))[0]
+    faces = fg.generate_faces(size(10, 1), 5, (112, 92))[0]
     recipe, extractor = baselines.Recipe(BANK.kernels, (112, 92)), fg.GaborWaveletFeatures(n_jobs=1)
     jobs = lambda: recipe.wavelet_features(faces), lambda: extractor.transform(faces)
     assert_close(jobs[1](), jobs[0]())
@@ -89,8 +84,6 @@ def test_wavelet_features(race):
         "recipe + wavedec2",
         *jobs,
         items=len(faces),
-        must=4,
-        goal=6,
         rounds=8,
     )
 
@@ -107,8 +100,6 @@ def test_local_binary_pattern(race, circle):
         "scikit-image",
         *jobs,
         items=1,
-        must=10,
-        goal=25,
     )
 
 
@@ -122,8 +113,6 @@ def test_two_threads(race):
         lambda: one(faces),
         lambda: two(faces),
         items=len(faces),
-        must=1.8,
-        goal=1.95,
         rounds=8,
     )
 
@@ -145,7 +134,11 @@ def test_home_made_descriptor(race):
 
 
 def test_scikit_image_bank(race):
-    face, frequencies, thetas = FACES[0] / 255, BANK.frequencies[::8], BANK.orientations[:8]
+    face, frequencies, thetas = (
+        FACES[0] / 255,
+        BANK.frequencies[:: size(8, 40)],
+        BANK.orientations[:8],
+    )
     bank = fg.GaborBank.from_skimage(frequencies, thetas)
     jobs = (
         lambda: baselines.skimage_responses(face, frequencies, thetas),

@@ -14,10 +14,12 @@ import fastgabor as fg
 from fastgabor.cli.app import run
 
 import gil
+import sizes
 
-pytestmark = pytest.mark.skipif(not gil.AVAILABLE, reason="needs Python 3.11 on Linux or macOS")
+pytestmark = pytest.mark.skipif(not gil.AVAILABLE, reason="needs Python 3.14 or 3.15 on POSIX")
+timed = pytest.mark.skipif(sizes.tiny, reason="it needs an idle machine")
 
-FACES = fg.generate_faces(40, 5)[0]
+FACES = fg.generate_faces(sizes.size(40, 1), 5)[0]
 BANK = fg.GaborBank.for_faces()
 JOBS = {
     "histograms": lambda **options: fg.LocalGaborPatterns(**options).histograms(FACES),
@@ -29,11 +31,12 @@ JOBS = {
 }
 
 
-def add_share(row, work, share, must, goal):
-    marks = {"must": f"{must:.0%}", "goal": f"{100 * goal:g}%"}
-    row(f"Under the GIL: {work}", result=f"{share:.2%}", **marks, short=share > must)
+def add_share(row, work, share):
+    """The ratio is the number of cores that the job could keep busy."""
+    row(f"Under the GIL, {share:.2%}: {work}", "the time under the GIL", 1 / max(share, 1e-4))
 
 
+@timed
 @pytest.mark.quick
 @pytest.mark.parametrize("held", [0.00005, 0.0005])
 def test_the_sampler_finds_a_known_share(held):
@@ -50,6 +53,7 @@ def test_the_sampler_finds_a_known_share(held):
     assert gil.measure(job).held == pytest.approx(sum(spins), rel=0.3)
 
 
+@timed
 def test_the_sampler_counts_children():
     code = "import time\nwhile time.process_time() < 0.3: pass"
     seconds = gil.measure(lambda: subprocess.run([sys.executable, "-c", code], check=True))
@@ -62,10 +66,10 @@ def test_the_sampler_counts_children():
 def test_arrays(row, name, method):
     job, held, wall = partial(JOBS[name], method=method, n_jobs=1), 0, 0
     job()
-    while wall < 0.5:  # Several thousand polls.
+    while wall < sizes.size(1.5, 1e-9):  # Several thousand polls.
         seconds = gil.measure(job)
         held, wall = held + seconds.held, wall + seconds.wall
-    add_share(row, f"{name}, {method}", held / wall, 0.02, 0.005)
+    add_share(row, f"{name}, {method}", held / wall)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +81,7 @@ def test_files(row, tmp_path, suffix, size, mode):
     """Decoding may be in other processes, so the whole is the CPU time of them all."""
     (tmp_path / "in").mkdir()
     faces = [Image.fromarray(face).convert(mode) for face in fg.generate_faces(10, 5, size)[0]]
-    count = 4000
+    count = sizes.size(4000, 9)
     for number in range(count):
         faces[number % len(faces)].save(tmp_path / f"in/{number:04}.{suffix}")
 
@@ -90,4 +94,4 @@ def test_files(row, tmp_path, suffix, size, mode):
     extract()
     share = min(seconds.held / seconds.cpu for seconds in map(gil.measure, [extract] * 2))
     assert len(np.load(tmp_path / "f.npy", mmap_mode="r")) == count
-    add_share(row, f"fastgabor extract, {count:,} {suffix.upper()} files", share, 0.04, 0.01)
+    add_share(row, f"fastgabor extract, {count:,} {suffix.upper()} files", share)

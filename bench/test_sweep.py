@@ -1,22 +1,25 @@
-"""No shape of work may be slower than its best peer."""
+"""Random shapes of work, each against its best peer."""
 
 import statistics
 
 import pytest
 
+import sizes
 import sweep
 
 
-@pytest.mark.quick
-def test_sweep(pytestconfig, row, sections):
-    seed, count = pytestconfig.getoption("--sweep-seed"), pytestconfig.getoption("--sweep-cases")
-    timings = sorted(map(sweep.time_case, sweep.cases(seed, count)), key=lambda one: one.ratio)
+@pytest.mark.parametrize("seed", [pytest.param(0, marks=pytest.mark.quick), 1, 2])
+def test_sweep(pytestconfig, row, sections, seed):
+    cases = sweep.cases(seed, pytestconfig.getoption("--sweep-cases"))
+    if sizes.tiny:
+        cases = [case.shrunk() for case in cases[:25]]
+    timings = [sweep.time_case(case, sizes.size(15, 1)) for case in cases]
+    timings.sort(key=lambda one: one.ratio)
     ratios = [timing.ratio for timing in timings]
-    sections["the sweep's ten worst cases"] = [
-        *map(str, timings[:10]),
-        f"Under 1x: {sum(ratio < 1 for ratio in ratios)} of {count}."
+    sections[f"the five worst cases of seed {seed}"] = [
+        *map(str, timings[:5]),
+        f"Under 1x: {sum(ratio < 1 for ratio in ratios)} of {len(cases)}."
         f" The median is {statistics.median(ratios):.2f}x.",
         "To time a case again: python bench/sweep.py SEED NUMBER",
     ]
-    work = f"The worst of {count} random cases, seed {seed}"
-    row(work, "the best peer", result=f"{ratios[0]:.2f}x", must="1x", short=ratios[0] < 1)
+    row(f"The worst of {len(cases)} random cases, seed {seed}", "the best peer", ratios[0])
