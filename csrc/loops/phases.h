@@ -11,7 +11,8 @@ static const double ARCTAN[9] = {
 };
 
 /* Defines name(real, imag): the phase over 2 pi, in [0, 1]. It is within 2e-9 before rounding,
- * and exact at eighths. x and y are the parts without their sign bits. */
+ * and exact at eighths. x and y are the parts without their sign bits.
+ * Terms are added in pairs, which halves the chain of operations that wait on one another. */
 #define DEFINE_TURNS(name, vector, number, kind)                                     \
     INLINE vector name(vector real, vector imag)                                     \
     {                                                                                \
@@ -21,9 +22,12 @@ static const double ARCTAN[9] = {
         const vector lesser = SMALLER(kind, x, y);                                   \
         const vector greater = LARGER(kind, x, y);                                   \
         const vector ratio = IF_LESS(kind, zero, greater, lesser / greater, zero);   \
+        const vector square = ratio * ratio, fourth = square * square;               \
         vector series = (number)ARCTAN[0] - zero;                                    \
-        UNROLL for (int power = 1; power < 9; power++)                               \
-            series = series * (ratio * ratio) + (number)ARCTAN[power];               \
+        UNROLL for (int at = 1; at < 9; at += 2) {                                   \
+            const number first = ARCTAN[at], second = ARCTAN[at + 1];                \
+            series = series * fourth + (square * first + second);                    \
+        }                                                                            \
         vector turn = IF_LESS(kind, ratio, 1 - zero, series * ratio, 0.125f - zero); \
         turn = IF_LESS(kind, x, y, 0.25f - turn, turn);                              \
         turn = IF_LESS(kind, real, zero, 0.5f - turn, turn);                         \

@@ -97,6 +97,9 @@ typedef double wide_doubles __attribute__((vector_size(2 * BYTES)));
 #if LANES == 16 /* GCC would not use the mask registers. */
 #define IF_LESS(kind, a, b, yes, no) \
     _mm512_mask_blend_##kind(_mm512_cmp_##kind##_mask(a, b, _CMP_LT_OQ), no, yes)
+#elif LANES == 8 /* GCC would spend three instructions on the blend. */
+#define IF_LESS(kind, a, b, yes, no) \
+    _mm256_blendv_##kind(no, yes, _mm256_cmp_##kind(a, b, _CMP_LT_OQ))
 #else
 #define IF_LESS(kind, a, b, yes, no) WHERE((a) < (b), yes, no)
 #endif
