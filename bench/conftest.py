@@ -75,8 +75,7 @@ def row(request):
 
     def add(work, baseline, ratio, theirs=None, ours=None):
         if sizes.tiny:
-            missing = set(floors.INSTRUCTION_SETS) - set(own)
-            assert not missing, f"{test} has no floor for {missing}: see docs/contributing.md"
+            assert own, f"{test} has no floor: see docs/contributing.md"
             return
         floor = own.get(native.variant.name, 0) if mode == "check" else 0
         times = [
@@ -140,3 +139,9 @@ def pytest_terminal_summary(terminalreporter, config):
         terminalreporter.line("\n".join(lines))
     if config.getoption("--floors") != "check":
         floors.record(RATIOS, native.variant.name, config.getoption("--floors") == "lower")
+    elif unjudged := sum(not row[-1] for row in ROWS):
+        terminalreporter.line(
+            f"{unjudged} rows have no floor on {native.variant.name}, and so cannot fail:"
+            " see docs/contributing.md",
+            yellow=True,
+        )

@@ -6,7 +6,6 @@ from pathlib import Path
 PATH = Path(__file__).with_suffix(".json")
 #: A floor is this share of what was measured.
 SHARE = 0.85
-INSTRUCTION_SETS = ("avx512", "avx2")
 
 
 def read():
