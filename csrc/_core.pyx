@@ -16,7 +16,7 @@ from loops cimport *
 include "arrays.pxi"
 include "variants.pxi"
 include "borders.pxi"
-include "mirroring.pxi"
+include "gaps.pxi"
 
 include "transforms.pxi"
 include "fft.pxi"

@@ -17,8 +17,8 @@ from .filtering.bank import GaborBank as GaborBank
 from .filtering.convolution import gabor_filter as gabor_filter
 from .filtering.energy import gabor_energy as gabor_energy
 from .images.collection import to_gray as to_gray
-from .images.reading import read_array as read_array
 from .images.reading import read_image as read_image
+from .images.stored import read_array as read_array
 from .learning.block_fld import BlockFLD as BlockFLD
 from .learning.dcv import DCV as DCV
 from .learning.rbf import RBFNetwork as RBFNetwork

@@ -213,9 +213,9 @@ def test_bad_parameters_are_named(options, message):
         fg.LocalBinaryPatterns(**options).fit()
 
 
-@pytest.mark.parametrize("value", [np.nan, np.inf, -1e300])
+@pytest.mark.parametrize("value", [np.inf, -1e300])
 def test_unusable_pixels_are_blamed_on_their_image(value):
     stack = np.ones((3, 20, 20))
     stack[2, 0, 0] = value
-    with pytest.raises(fg.ImageError, match=r"2.*NaN"):
+    with pytest.raises(fg.ImageError, match=r"image 2.*no_data"):
         fg.LocalBinaryPatterns().transform(stack)

@@ -125,7 +125,7 @@ def test_a_file_knows_its_own_bands(rng, tmp_path):
         ({"channel_axis": 0}, "channel_axis"),
         ({"images": np.zeros((3, 9, 9)), "channel_axis": 3}, "channel_axis"),
         ({"images": np.zeros((3, 0, 9)), "channel_axis": 0}, "no pixels"),
-        ({"images": np.full((9, 9), np.nan), "smooth": 1}, "NaN"),
+        ({"images": np.full((9, 9), np.inf), "smooth": 1}, "infinity"),
         ({"out": np.zeros((6, 9, 9))}, "float32"),
     ],
 )

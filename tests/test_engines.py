@@ -217,7 +217,7 @@ def test_an_image_gives_the_same_alone_and_in_any_batch(extractor, method, rng):
     np.testing.assert_array_equal(transform(images), expected)
     np.testing.assert_array_equal(transform(list(images)), expected)
     images[77, 5, 5] = np.inf
-    with pytest.raises(InputError, match=r"image 77: .*infinity"):
+    with pytest.raises(InputError, match=r"image 77: .*inf"):
         transform(images)
 
 

@@ -122,7 +122,7 @@ def test_every_kind_of_collection(extractor, tmp_path, rng):
     for bare in image, colour, tmp_path / "a.png":
         with pytest.raises(InputError, match="collection"):
             extractor.transform(bare)
-    with pytest.raises(InputError, match=r"image 1: .*NaN"):
+    with pytest.raises(InputError, match=r"image 1: .*(NaN|no pixel holds data)"):
         extractor.transform([image, image * np.nan])
 
 

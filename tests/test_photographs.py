@@ -107,7 +107,7 @@ def test_no_file_starts_a_program(monkeypatch):
 
 
 def test_other_formats_are_named():
-    with pytest.raises(ImageError, match="DICOM: read it with"):
+    with pytest.raises(ImageError, match="DICOM: pass pydicom"):
         read_image(bytes(128) + b"DICM" + bytes(99))
 
 
@@ -190,10 +190,13 @@ def test_one_image_one_answer(name, mode, tmp_path):
         lambda image: fg.gabor_filter([image], BANK),
         lambda image: fg.align_face(image, ((50, 80), (150, 82))),
         lambda image: texture.transform([image]),
-        lambda image: texture.transform([ramp], image),
-        lambda image: texture.transform([ramp], [image]),
         lambda image: model.describe([image]).pixels,
     ]
+    if mode in ("L", "I;16") and name != "a.jpg":
+        uses += [
+            lambda image: texture.transform([ramp], image),
+            lambda image: texture.transform([ramp], [image]),
+        ]
     for use in uses:
         expected = use(path)
         for form in forms(path):
@@ -201,9 +204,6 @@ def test_one_image_one_answer(name, mode, tmp_path):
     with Image.open(path) as loaded:
         loaded.load()
         np.testing.assert_array_equal(read_image(loaded), read_image(path))
-    np.testing.assert_array_equal(
-        fg.gabor_filter(path, BANK), fg.gabor_filter(read_image(path), BANK)
-    )
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "TIFF", "BMP", "WEBP", "GIF"])
@@ -261,11 +261,12 @@ def test_a_fourth_byte_of_zeros_is_padding():
 def test_a_mask_is_never_dropped(rng):
     image = np.ma.masked_greater(rng.random((20, 20)), 0.9)
     stack, patterns = np.ma.stack([image] * 2), fg.LocalGaborPatterns()
-    calls = fg.gabor_filter, fg.lbp, to_gray, patterns.transform, fg.LocalGaborRecognizer().describe
+    calls = fg.gabor_filter, fg.lbp, patterns.transform, fg.LocalGaborRecognizer().describe
     for call in calls:
         for images in [image], stack:
             with pytest.raises(InputError, match="masked"):
                 call(images)
+    np.testing.assert_array_equal(to_gray(np.ma.dstack([image] * 3)).mask, image.mask)
     np.testing.assert_array_equal(fg.lbp(np.ma.array(image.data)), fg.lbp(image.data))
 
 

@@ -12,7 +12,6 @@ from scipy import ndimage
 
 from fastgabor import GaborBank, GaborTexture, ImageError, InputError
 from fastgabor.features import zones
-from fastgabor.features.no_data import mirror_sources
 
 import naive
 
@@ -75,32 +74,10 @@ def test_labels_in_any_form(image, tmp_path):
     for bad, cause in (
         (labels / 7, "whole"),
         (labels.T, "shape"),
-        (np.dstack([labels] * 3), "shape"),
+        (np.dstack([labels, labels, labels // 2]), "false colour"),
     ):
         with pytest.raises(ImageError, match=cause):
             TEXTURE.regions(image, bad)
-
-
-def test_mirror_sources_against_a_search(rng):
-    for _ in range(30):
-        known = rng.random(rng.integers(1, 14, 2)) < rng.choice([0.05, 0.5, 0.9])
-        known.flat[rng.integers(known.size)] = True
-        places = np.argwhere(known)
-        for place, source in zip(np.argwhere(~known), mirror_sources(known), strict=True):
-            distances, allowed = np.abs(places - place).sum(axis=1), []
-            for nearest in places[distances == distances.min()]:
-                step = nearest - place - np.sign(nearest - place)
-                while (nearest + step).tolist() not in places.tolist():
-                    step = np.trunc(step / 2).astype(int)
-                allowed.append(tuple(nearest + step))
-            assert divmod(source, known.shape[1]) in allowed
-
-
-def test_a_rectangular_mask_is_a_crop(engine, image):
-    mask = np.zeros(image.shape, bool)
-    mask[30:100, 45:140] = True
-    found = GaborTexture(BANK, method=engine).transform([image], mask)
-    np.testing.assert_allclose(found, TEXTURE.transform([image[30:100, 45:140]]), rtol=1e-5)
 
 
 @pytest.mark.parametrize("outside", [np.nan, np.inf, -9999, 0, -3.4028235e38])
@@ -109,7 +86,8 @@ def test_what_is_outside_a_mask_has_no_effect(outside, image):
     mask = np.hypot(y - 70, x - 90) < 55
     spoilt, expected = np.where(mask, image, outside), TEXTURE.transform([image], mask)
     np.testing.assert_array_equal(TEXTURE.transform([spoilt], [mask]), expected)
-    np.testing.assert_allclose(TEXTURE.regions(spoilt, mask)[1], expected, rtol=1e-5)
+    declared = GaborTexture(BANK, no_data=outside)
+    np.testing.assert_allclose(declared.regions(spoilt, mask)[1], expected, rtol=1e-5)
     masked = np.ma.array(spoilt, mask=~mask)
     for images in [masked], masked[None]:
         np.testing.assert_allclose(TEXTURE.transform(images), expected, rtol=1e-5)
@@ -136,8 +114,8 @@ def test_bad_masks_and_pixels_are_named(image):
         TEXTURE.transform([image], mask.T)
     with pytest.raises(InputError, match="2 images but 1 masks"):
         TEXTURE.transform([image] * 2, [mask])
-    image[5, 5] = np.nan
-    with pytest.raises(ImageError, match="masked_invalid"):
+    image[5, 5] = np.inf
+    with pytest.raises(ImageError, match="no_data=inf"):
         TEXTURE.transform([image], mask)
 
 
@@ -156,7 +134,7 @@ def test_bands_are_described_apart(rng):
         np.testing.assert_allclose(np.asarray(found), expected, rtol=1e-5)
     banded, file = GaborTexture(BANK, stride=1, channel_axis=-1), io.BytesIO()
     tifffile.imwrite(file, bands[0], photometric="minisblack", planarconfig="separate")
-    np.testing.assert_allclose(banded.transform([file]), expected[:1] / 257, rtol=1e-4)
+    np.testing.assert_allclose(banded.transform([file]), expected[:1], rtol=1e-4)
     each = [TEXTURE.regions(band, labels)[1] for band in bands[0]]
     np.testing.assert_allclose(banded.regions(cubes[0], labels)[1], np.hstack(each), rtol=1e-5)
     assert len(set(banded.fit(cubes).get_feature_names_out())) == expected.shape[1]

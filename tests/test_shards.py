@@ -336,6 +336,8 @@ def test_a_stack_gives_the_rows_of_its_arrays(rng, order, channels):
     extractor = GaborTexture()
     for dtype in "?", "u1", ">u2", "<i4", ">i8", "f2", ">f4", "f8":
         stack = rng.integers(0, 5, (2, 12, 9, *channels)).astype(dtype, order=order)
+        if channels == (4,):
+            stack[..., 3] = stack[..., 3] > 0
         np.save(path := f"{np.dtype(dtype).name}.npy", stack)
         ((names, rows),) = extract_batches([Path(path)], extractor)
         assert names == [f"{path}/0", f"{path}/1"]

@@ -1,6 +1,8 @@
 """GaborTexture from magnitudes on a lattice."""
 
+import math
 import pickle
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -15,6 +17,7 @@ from fastgabor.filtering.planning import lattice_length
 from fastgabor.patterns.histograms import cell_edges
 
 import naive
+import periodic
 
 BANKS = {
     "default": GaborBank(),
@@ -52,9 +55,33 @@ def test_features_are_within_half_a_per_cent(name, bank):
 
 @pytest.mark.parametrize("name", ["camera", "brick", "grass", "noise"])
 def test_photographs_do_get_strides(name):
-    image = images()[name]
-    assert np.isfinite(strides.survey(image[None])).all()
-    assert strides.first_strides(GaborBank(), image.shape, min(image.shape), None).strides.min() > 1
+    image = [images()[name]]
+    found, exact = (GaborTexture(stride=stride).transform(image) for stride in ("auto", 1))
+    assert np.mean(np.abs(found / exact - 1) > 1e-5) > 0.5
+
+
+@pytest.mark.parametrize("bank", [GaborBank(), GaborBank.for_textures()], ids=["default", "broad"])
+def test_periodic_patches_are_within_one_per_cent(bank):
+    pictures = [periodic.picture(seed) for seed in range(500)]
+    found, exact = (
+        GaborTexture(bank, stride=stride).transform(pictures).reshape(500, -1, 2)
+        for stride in ("auto", 1)
+    )
+    assert np.all(np.abs(found - exact) <= 0.01 * exact[..., :1])
+
+
+def test_neighbours_on_a_ladder_share_no_factor():
+    for usual in range(2, 400):
+        ladder = strides._ladder(usual)
+        assert ladder[1] == usual and ladder[-1] == 1
+        assert all(a > b and math.gcd(a, b) == 1 for a, b in pairwise(ladder))
+
+
+def test_an_image_gets_the_same_strides_in_any_stack():
+    stack = np.array([periodic.picture(seed)[:96, :96] for seed in range(30)])
+    texture = GaborTexture(n_jobs=1)
+    alone = np.vstack([texture.transform([image]) for image in stack])
+    np.testing.assert_allclose(texture.transform(stack), alone, rtol=1e-6)
 
 
 def interpolated(values, stride, length):
@@ -72,7 +99,7 @@ def interpolated(values, stride, length):
 def test_weights_sum_the_interpolation(length, cells, stride):
     values = np.random.default_rng(length).random(lattice_length(length, stride, True))
     pixels, owners = interpolated(values, stride, length), np.arange(length) * cells // length
-    firsts, starts, weights, _ = cell_weights(
+    firsts, starts, weights = cell_weights(
         length, tuple(cell_edges(length, cells).tolist()), stride
     )
     for cell, first in enumerate(firsts):

@@ -156,7 +156,11 @@ def test_label_files_give_their_stored_values(cli, rng):
         ("1.png", np.ones(SHAPE, np.uint8), "could be labels/a/1.png or labels/a/1.tif"),
         ("1.jpg", np.ones(SHAPE, np.uint8), "JPEG"),
         ("1.tif", np.ones((9, 9), np.uint8), "is not the image's"),
-        ("1.tif", np.ones((*SHAPE, 3), np.uint8), "labels/a/1.tif: the labels must be one number"),
+        (
+            "1.tif",
+            np.full((*SHAPE, 3), (1, 2, 3), np.uint8),
+            "a/1.tif: the labels cannot be in false",
+        ),
         ("1.tif", np.full(SHAPE, 0.5, np.float32), "whole numbers"),
     ],
 )
@@ -240,7 +244,7 @@ def cubes(cli, rng):
 
 
 def test_bands_are_outermost_and_named(cli, cubes):
-    assert "5 bands; pass --bands" in cli.error("extract", "images", "-o", "t.npy", *TEXTURE)
+    assert "5 bands: to describe each" in cli.error("extract", "images", "-o", "t.npy", *TEXTURE)
     cli("extract", "images", "-o", "t.parquet", *BOTH, "--bands", "--raw")
     cli("extract", "images", "-o", "r.parquet", *BOTH, "--bands", "--raw", "--regions", "labels")
     whole, by_region = pd.read_parquet("t.parquet"), pd.read_parquet("r.parquet")
@@ -328,9 +332,9 @@ def test_a_kill_while_the_table_is_written_keeps_the_old_one(cli, scenes, monkey
     assert sorted(os.listdir()) == ["images", "labels", "r.parquet"]
 
 
-def test_the_record_of_an_earlier_command_gains_no_parameter(cli, scenes):
+def test_the_record_names_only_the_options_that_are_on(cli, scenes):
     record = cli.json("extract", "images", "-o", "t.npy", *TEXTURE)
     assert set(record["parameters"]) == {
         *("features", "bank", "grid", "method", "rotation_invariant", "stride", "counts"),
-        *("size", "illumination", "detector"),
+        *("size", "illumination", "detector", "raw"),
     }

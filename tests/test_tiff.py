@@ -155,10 +155,10 @@ def test_every_orientation(orientation, rng):
     [
         {},
         {"compression": "lzw"},
-        {"imagej": True},
-        {"imagej": True, "truncate": True, "byteorder": ">"},
+        {"imagej": True, "metadata": {"axes": "ZYX"}},
+        {"imagej": True, "metadata": {"axes": "ZYX"}, "truncate": True, "byteorder": ">"},
         {"truncate": True},
-        {"ome": True},
+        {"ome": True, "metadata": {"axes": "TYX"}},
         {"volumetric": True, "tile": (2, 16, 16)},
     ],
     ids=str,
@@ -248,15 +248,15 @@ def test_extract_must_be_told_what_to_do_with_pages(packed, cli, rng):
             Path(name).write_bytes(data)
     inputs, prefix = (["s.zip"], "s.zip/") if packed else (list(files), "")
     command = "extract", *inputs, "-o", "f.npy", "--features", "texture", "--stride", 1, "--force"
-    assert "a.tif: the TIFF has several pages; pass --pages" in cli.error(*command)
+    assert "a.tif: the file has several pages" in cli.error(*command)
     expected = GaborTexture(stride=1).transform(stack)
-    cli(*command, "--pages", "first")
+    cli(*command, "--pages", "first", "--scaled")
     np.testing.assert_allclose(np.load("f.npy"), expected[[0, 2]] / 257, rtol=1e-3)
-    cli(*command, "--pages", "all", "--raw")
+    cli(*command, "--pages", "all")
     np.testing.assert_allclose(np.load("f.npy"), expected[[0, 1, 2, 2]], rtol=1e-5)
     names = [prefix + name for name in ("a.tif/0", "a.tif/1", "a.tif/2", "b.tif")]
     assert [line.split(",")[1] for line in Path("f.csv").read_text().splitlines()[1:]] == names
-    ((given, rows),) = extract_batches(inputs, GaborTexture(stride=1), pages="all", raw=True)
+    ((given, rows),) = extract_batches(inputs, GaborTexture(stride=1), pages="all")
     assert given == names and np.array_equal(rows, np.load("f.npy"))
 
 

@@ -41,21 +41,26 @@ class BandPreparation(Preparation):
 
     def counted(self, items: Sequence[Item], skip_bad: bool) -> BandPreparation:
         """A copy that expects as many bands as the first readable image has."""
+        first_page = replace(self, reading=self.reading._replace(one_page=False))
         for item in items:
-            found, _ = attempt_each(self.load, [unmarked(item)], skip_bad, 1)
+            found, _ = attempt_each(first_page.load, [unmarked(item)], skip_bad, 1)
             if found:
                 return replace(self, bands=len(found[0]))
         raise InputError("none of the images could be read")
 
     def load(self, item: Item) -> Array:
         """The bands as they are."""
-        image = load_bands(item, -1, self.reading)
+        return self.checked_bands(load_bands(item, self.reading))
+
+    def checked_bands(self, image: Array) -> Array:
+        """(bands, ...), if there are as many as expected."""
         if self.bands not in (None, len(image)):
             raise ImageError(f"its bands number {len(image)}, but the first image's {self.bands}")
         return image
 
     def frame(self, item: Item, n_jobs: int | None = 1) -> Framed:
-        pixels, framings = zip(*map(super().frame, self.load(item)), strict=True)
+        plain = Preparation(self.size, self.illumination)  # The bands have been read already.
+        pixels, framings = zip(*map(plain.frame, self.load(item)), strict=True)
         return Framed(np.stack(pixels), framings[0])
 
     def correct(self, framed: Array) -> Array:

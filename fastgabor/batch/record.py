@@ -40,6 +40,8 @@ def describe_job(job: Extraction, stamps: Iterable[bytes]) -> dict[str, Any]:
         "regions": isinstance(job, RegionExtraction),
     }
     parameters |= {name: value for name, value in options.items() if value}
+    if job.feature_names() and job.preparation.reading.no_data is not None:
+        parameters["no_data"] = job.preparation.reading.no_data
     record = {
         "fastgabor": version("fastgabor"),
         "parameters": parameters,
@@ -60,8 +62,9 @@ def _settings(extractor: Any) -> dict[str, Any]:
     if isinstance(extractor, Joined):
         return {"features": list(map(_settings, extractor.parts))}
     settings = {"features": type(extractor).__name__, **extractor.get_params()}
-    # `n_jobs` and `channel_axis` change no row. `log` is, like the options above, named only if on.
-    left_out = "n_jobs", "channel_axis", *(() if settings.get("log") else ("log",))
+    # `n_jobs` and `channel_axis` change no row, and the job's reading has taken over `no_data`.
+    # `log` is, like the options above, named only if on.
+    left_out = "n_jobs", "channel_axis", "no_data", *(() if settings.get("log") else ("log",))
     return {name: value for name, value in settings.items() if name not in left_out}
 
 

@@ -1,23 +1,24 @@
 """Finds and reads each image's label image. Worker processes import this."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
+import numpy as np
+
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError, InputError
 from ..faces.preparation import Preparation
-from ..images.collection import Item, Marked, load_labels, name_of
-from ..images.folders import as_label, strip_suffix
+from ..images.collection import Item, Marked, fetched_image, name_of
+from ..images.folders import as_label, judge_name, strip_suffix
+from ..images.label_images import as_labels
 from ..images.listing import list_inputs
-from ..images.shards import strip_shard_suffix
-from .preparing import Skipped, attempt, prepare
-
-_JPEG = re.compile(r"\.(jfif|jpe?g|jpe)$", re.IGNORECASE)
+from ..images.rasters import as_slices
+from ..images.shards import is_shard, strip_shard_suffix
+from .preparing import BandPreparation, Skipped, attempt, prepare
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,25 +41,49 @@ class Pair(NamedTuple):
     labels: Array
 
 
+def is_label_image(source: Item, suffix: str) -> bool:
+    """Whether an image's name, before its ending, ends with the `suffix` of label images."""
+    parts, own = _parts(name_of(source, 0))
+    return bool(suffix) and parts[own].endswith(as_label(suffix))
+
+
 def with_regions(
-    sources: Sequence[Item], inputs: Sequence[str], folder: Path, all_pages: bool, skip_bad: bool
+    sources: Sequence[Item],
+    inputs: Sequence[str],
+    folder: Path | None,
+    suffix: str,
+    all_pages: bool,
+    skip_bad: bool,
 ) -> list[Segmented]:
-    """Match the images that were found in `inputs` with the label images in `folder`."""
-    if not folder.is_dir():
-        raise InputError(f"{folder}: --regions takes a folder of label images")
+    """Match the images that were found in `inputs` with their label images.
+
+    Those are named as the images with `suffix` added, and lie in `folder` or else beside them.
+    """
     starts = {os.path.join(given, "") for given in inputs if os.path.isdir(given)}
-    if any(map(folder.samefile, starts)):
-        raise InputError(f"{folder}: the label images need a folder apart from the images")
-    known, start = defaultdict(list), os.path.join(folder, "")
-    for labels in list_inputs([start], None, all_pages, skip_bad)[0]:
-        known[_key(name_of(labels, 0).removeprefix(start))].append(labels)
+    if folder is None:
+        start, places = "", _places_beside(inputs, suffix)
+    elif not folder.is_dir():
+        raise InputError(f"{folder}: --regions takes a folder of label images")
+    elif not suffix and any(map(folder.samefile, starts)):
+        raise InputError(
+            f"{folder}: the label images need a folder apart from the images, or --regions-suffix"
+        )
+    else:
+        start = os.path.join(folder, "")
+        places = [start]
+    by_name = {name_of(one, 0): one for one in list_inputs(places, None, all_pages, skip_bad)[0]}
+    known = defaultdict(list)
+    for name, labels in by_name.items():
+        known[_key(name.removeprefix(start), "")].append(labels)
 
     # For each label image, `users` holds the images that ask for it.
     keys, users = [], defaultdict(set)
     for source in sources:
-        choices = list(map(_key, _ends(name_of(source, 0), starts)))
+        path = os.path.abspath(name_of(source, 0))
+        ends = [path] if folder is None else _ends(name_of(source, 0), starts)
+        choices = [_key(end, suffix) for end in ends]
         keys.append(next((key for key in choices if key in known), choices[-1]))
-        users[keys[-1]].add(os.path.abspath(name_of(source, 0)))
+        users[keys[-1]].add(path)
 
     items = []
     for number, (source, key) in enumerate(zip(sources, keys, strict=True)):
@@ -80,10 +105,35 @@ def _ends(name: str, starts: set[str]) -> list[str]:
     return below[:1] or [name[cut:] for cut in (0, *cuts)]
 
 
-def _key(end: str) -> str:
-    """A path without its image's ending, or that of any shard or stack that the image lies in."""
-    parts = as_label(end).replace(os.sep, "/").split("/")
-    return "/".join(strip_suffix(strip_shard_suffix(part)) for part in parts)
+def _places_beside(inputs: Sequence[str], suffix: str) -> list[str]:
+    """The input folders and shards, and the label images beside files that were named alone."""
+    places, parents = [], set()
+    for path in map(os.path.abspath, inputs):
+        if os.path.isdir(path) or is_shard(path):
+            places.append(path)
+        else:
+            parents.add(os.path.dirname(path))
+    for parent in sorted(filter(os.path.isdir, parents)):
+        names = filter(judge_name, sorted(os.listdir(parent)))
+        places += (os.path.join(parent, name) for name in names if is_label_image(name, suffix))
+    return places
+
+
+def _parts(path: str) -> tuple[list[str], int]:
+    """A path's parts without the endings of images and shards, and which is the image's file.
+
+    That is the last part, unless a page's number follows it.
+    """
+    parts = as_label(path).replace(os.sep, "/").split("/")
+    is_page = len(parts) > 1 and parts[-1].isdigit() and judge_name(parts[-2])
+    return [strip_suffix(strip_shard_suffix(part)) for part in parts], -2 if is_page else -1
+
+
+def _key(path: str, suffix: str) -> str:
+    """A path without endings, and with `suffix` after the name of the image's file."""
+    parts, own = _parts(path)
+    parts[own] = parts[own].removesuffix(".ome") + as_label(suffix)
+    return "/".join(parts)
 
 
 def _problem(wanted: str, found: list[str], users: set[str]) -> str:
@@ -94,8 +144,6 @@ def _problem(wanted: str, found: list[str], users: set[str]) -> str:
         return f"its label image could be {found[0]} or {found[1]}"
     if len(users) > 1:
         return f"the label image {found[0]} would serve both {' and '.join(sorted(users)[:2])}"
-    if _JPEG.search(found[0]):
-        return f"its label image {found[0]} is a JPEG, which blurs labels; use PNG or TIFF"
     return ""
 
 
@@ -104,10 +152,25 @@ def load_pair(preparation: Preparation, item: Segmented) -> tuple[Array, Array]:
     if item.labels is None:
         raise ImageError(item.problem)
     try:
-        labels = load_labels(item.labels)
+        labels = as_labels(fetched_image(item.labels))
     except ImageError as error:
         raise ImageError(f"its label image {name_of(item.labels, 0)}: {error.cause}") from error
+    if labels.ndim == 3:
+        return _volume(preparation, item.image), labels
     return prepare(preparation, item.image), labels
+
+
+def _volume(preparation: Preparation, item: Item) -> Array:
+    """All the pages of a file: (Z, H, W), or (bands, Z, H, W)."""
+    reading = preparation.reading
+    if not (reading.raw and reading.one_page) or preparation.illumination:
+        raise ImageError(
+            "its labels are a volume, which does not go with --pages, --scaled or --illumination"
+        )
+    if not isinstance(preparation, BandPreparation):
+        return np.concatenate([one.read() for one in as_slices(fetched_image(item), None, reading)])
+    slices = as_slices(fetched_image(item), -1, reading)
+    return preparation.checked_bands(np.stack([one.read() for one in slices], axis=1))
 
 
 def prepared_pairs(

@@ -8,7 +8,7 @@ from itertools import batched, chain
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from .._runtime.arrays import Array
 from .._runtime.checks import check_choice, check_integer
@@ -17,9 +17,11 @@ from .._runtime.threads import for_each_image, parallel_for
 from ..faces.preparation import Preparation
 from ..features.base import Extractor
 from ..features.local_patterns import LocalGaborPatterns
-from ..features.texture_base import TextureExtractor, column_names
+from ..features.measures import column_names
+from ..features.texture_base import TextureExtractor
 from ..images.collection import Item, as_items, name_of, settled
 from ..images.entries import Entry
+from ..images.missing import NoData, check_no_data
 from ..images.pages import each_page
 from ..images.pixels import could_be_bands
 from ..images.reading import Reading
@@ -220,6 +222,23 @@ def check_length(row: Array, length: int, item: Item) -> None:
         )
 
 
+def _has_textures(extractor: Any) -> bool:
+    """Whether it is a texture extractor, or a pipeline or union with one."""
+    parts = extractor.get_params().values() if isinstance(extractor, BaseEstimator) else ()
+    return any(isinstance(part, TextureExtractor) for part in (extractor, *parts))
+
+
+def sharing_no_data(reading: Reading, no_data: NoData) -> tuple[Reading, NoData]:
+    """The reading for a texture extractor, and the `no_data` that is left to the extractor.
+
+    A reading of stored values takes it over, since it sees them before any greying or resizing.
+    """
+    no_data = check_no_data(no_data)
+    if not reading.raw and no_data is not None and no_data is not False:
+        raise InputError("no_data (--no-data) is a stored value, so the files cannot be scaled")
+    return reading._replace(no_data=no_data), False if reading.raw else no_data
+
+
 def extract_batches(
     paths: Iterable[Any],
     extractor: Any,
@@ -229,8 +248,8 @@ def extract_batches(
     illumination: str | None = None,
     detector: Any = None,
     counts: bool = False,
-    pages: str = "first",
-    raw: bool = False,
+    pages: str | None = None,
+    raw: bool | None = None,
     skip_bad: bool | Callable[[ImageError], object] = False,
     n_jobs: int | None = None,
 ) -> Iterator[tuple[list[Any], Array]]:
@@ -257,10 +276,12 @@ def extract_batches(
     counts : bool, default=False
         Give `LocalGaborPatterns.histograms`, flattened, which is a quarter the size.
         ``fastgabor extract`` uses ``size=(88, 80), illumination="gamma", counts=True``.
-    pages : {"first", "all"}, default="first"
-        Which pages to take of a TIFF that has several.
-    raw : bool, default=False
-        Keep the values that the files store, in place of scaling them to 0..255.
+    pages : {"first", "all"}, optional
+        Which pages to take of a TIFF that has several. By default such a file is refused for
+        textures, and gives its first page otherwise.
+    raw : bool, optional
+        Take the values that the files store, as `read_array` does, and not what `read_image` shows.
+        That is the default for a texture extractor, or a pipeline that has one.
     skip_bad : bool or callable, default=False
         Leave out images that cannot be used, with a warning for each. A callable is given each
         `ImageError` instead.
@@ -289,13 +310,19 @@ def extract_batches(
     2 (2, 80)
     """
     batch_size = check_integer("batch_size", batch_size)
-    preparation = Preparation(size, illumination, detector, reading=Reading(raw))
+    check_choice("pages", pages, (None, "first", "all"))
+    of_textures = _has_textures(extractor)
+    reading = Reading(of_textures if raw is None else raw, of_textures and pages != "first")
+    if isinstance(extractor, TextureExtractor):
+        reading, no_data = sharing_no_data(reading, extractor.no_data)
+        extractor = clone(extractor).set_params(no_data=no_data)
+    preparation = Preparation(size, illumination, detector, reading=reading)
     job = Extraction.of(extractor, preparation, counts, n_jobs)
     remaining: Iterator[Item] = chain.from_iterable(
         list_shard(item, bool(skip_bad)) if is_shard(item) else [item]
         for item in (settled(paths) if isinstance(paths, Iterator) else as_items(paths))
     )
-    if check_choice("pages", pages, ("first", "all")) == "all":
+    if pages == "all":
         remaining = (page for item in remaining for page in each_page(item, bool(skip_bad)))
     report = (
         skip_bad

@@ -32,9 +32,9 @@ class Joined(Extractor):
         return np.hstack([part.transform(images) for part in self.parts])
 
     def regions(self, image: Array, labels: Array) -> tuple[Array, Array]:
-        """The ids and rows of the regions of an image (H, W) or (bands, H, W)."""
+        """The ids and rows of the regions of an image or a volume, with any bands first."""
         ids, rows = zip(*(part.regions(image, labels) for part in self.parts), strict=True)
-        return ids[0], _by_band(rows, len(image) if image.ndim == 3 else 1)
+        return ids[0], _by_band(rows, len(image) if image.ndim > labels.ndim else 1)
 
 
 def _by_band(tables: Sequence[Array], bands: int) -> Array:

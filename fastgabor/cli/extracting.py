@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -43,8 +44,18 @@ def extract(
         str | None, Option(metavar="first|all", help="Of a TIFF that has several.")
     ] = None,
     raw: Annotated[
-        bool, Option("--raw", help="Keep stored values, and do not scale them to 0..255.")
-    ] = False,
+        bool | None,
+        Option(
+            "--raw/--scaled",
+            help="The stored values, or 0..255 as a viewer shows them."
+            " [default: scaled; texture, lbp raw]",
+            show_default=False,
+        ),
+    ] = None,
+    no_data: Annotated[
+        str | None,
+        Option(metavar="VALUE|false", help="For texture, lbp: the value of missing pixels."),
+    ] = None,
     bands: Annotated[
         bool, Option("--bands", help="Describe each band or colour of a file apart.")
     ] = False,
@@ -52,6 +63,10 @@ def extract(
         Path | None,
         Option(metavar="FOLDER", help="Label images, named as the images: a row for each region."),
     ] = None,
+    regions_suffix: Annotated[
+        str,
+        Option(metavar="TEXT", help="Label images end so, as a_masks.tif does for a.tif."),
+    ] = "",
     eyes: o.Eyes = None,
     detect: o.Detect = False,
     detector: o.Detector = None,
@@ -85,7 +100,7 @@ def extract(
     from .._runtime.files import check_apart
     from ..batch.job import companions, extract_to_store
     from ..batch.preparing import BandPreparation
-    from ..batch.regions import with_regions
+    from ..batch.regions import is_label_image, with_regions
     from ..faces.preparation import Preparation
     from ..images.entries import Entry
     from ..images.listing import list_inputs
@@ -100,21 +115,24 @@ def extract(
         check_choice("--pages", pages, ("first", "all"))
     detector = o.detector(detect, detector)
     of_faces = bool(model or eyes or detector)
-    if of_faces and (bands or regions):
+    by_region = bool(regions or regions_suffix)
+    if of_faces and (bands or by_region):
         raise InputError("--bands and --regions do not go with --model, --eyes or --detect")
-    reading = Reading(raw, one_page=pages is None, one_band=not of_faces)
+    reading = Reading(bool(raw), one_page=pages is None, one_band=not of_faces)
     kind = BandPreparation if bands else Preparation
     preparation = kind(detector=detector, reading=reading)
-    job = _extraction(features, model, settings, preparation, regions is not None, jobs)
+    job = _extraction(features, model, settings, preparation, raw, by_region, jobs)
     names = [*(inputs or ()), *(read_list(files_from) if files_from else ())]
     sources, labels = list_inputs(names, label_pattern, pages == "all", skip_bad)
+    is_image = [not is_label_image(source, regions_suffix) for source in sources]
+    sources, labels = list(compress(sources, is_image)), list(compress(labels, is_image))
     for file in {found.file for found in sources if isinstance(found, Entry)}:
         check_apart(output, file)
     start, flags = time.perf_counter(), {"skip_bad": skip_bad, "resume": resume, "force": force}
     with printing.progress("Extracting", len(sources)) as report:
         items = _with_eyes(sources, eyes)
-        if regions:
-            items = with_regions(sources, names, regions, pages == "all", skip_bad)
+        if by_region:
+            items = with_regions(sources, names, regions, regions_suffix, pages == "all", skip_bad)
         record = extract_to_store(
             job, items, labels, output, scheduler=scheduler, n_jobs=jobs, report=report, **flags
         )
@@ -141,11 +159,12 @@ def _extraction(
     model: Path | None,
     settings: o.Settings,
     preparation: Any,
+    raw: bool | None,
     by_region: bool,
     jobs: int | None,
 ) -> Any:
     from .._runtime.checks import check_choice
-    from ..batch.stream import Extraction
+    from ..batch.stream import Extraction, sharing_no_data
     from ..batch.textures import RegionExtraction
     from ..features.wavelet import WAVELET_FACE_SIZE, GaborWaveletFeatures
     from ..recognition.loading import load
@@ -165,8 +184,11 @@ def _extraction(
         extractor = GaborWaveletFeatures(**settings.take("wavelet", "source", "engine"))
         preparation = replace(preparation, size=WAVELET_FACE_SIZE)
     else:
-        extractor = _textures(features.split(","), settings, by_region, jobs)
-        preparation = replace(preparation, size=None, illumination=None)
+        reading, no_data = sharing_no_data(
+            preparation.reading._replace(raw=raw is not False), _no_data(settings)
+        )
+        extractor = _textures(features.split(","), settings, no_data, by_region, jobs)
+        preparation = replace(preparation, size=None, illumination=None, reading=reading)
     if settings.size == "native":
         preparation, settings.size = replace(preparation, size=None), None
     preparation = replace(preparation, **settings.take("size", "illumination"))
@@ -177,7 +199,21 @@ def _extraction(
     return job.of(extractor, preparation, features == "patterns", jobs)
 
 
-def _textures(kinds: list[str], settings: o.Settings, by_region: bool, jobs: int | None) -> Any:
+def _no_data(settings: o.Settings) -> float | bool | None:
+    text = settings.take("no_data").get("no_data")
+    if text is None:
+        return None
+    if text.lower() == "false":
+        return False
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"--no-data takes a number or false, not {text!r}") from None
+
+
+def _textures(
+    kinds: list[str], settings: o.Settings, no_data: Any, by_region: bool, jobs: int | None
+) -> Any:
     """The extractor for texture, lbp or both."""
     from .._runtime.checks import check_choice
     from ..batch.textures import Joined
@@ -187,7 +223,8 @@ def _textures(kinds: list[str], settings: o.Settings, by_region: bool, jobs: int
 
     # A job passes each band as an image of its own. With --regions it passes the bands together,
     # so that the regions are found only once.
-    shared = {**settings.take("grid"), "channel_axis": 0 if by_region else None, "n_jobs": jobs}
+    shared = {"channel_axis": 0 if by_region else None, "no_data": no_data, "n_jobs": jobs}
+    shared |= settings.take("grid")
 
     def part(kind: str) -> Any:
         if kind == "lbp":

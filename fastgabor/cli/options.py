@@ -122,6 +122,7 @@ class Settings:
     bank: str | None = None
     log: bool | None = None
     completed: bool | None = None
+    no_data: str | None = None
 
     @classmethod
     def among(cls, arguments: dict[str, Any]) -> Settings:
@@ -147,7 +148,7 @@ class Settings:
         """An option that would change nothing is a mistake."""
         for one in fields(self):
             if getattr(self, one.name) is not None:
-                raise InputError(f"--{one.name} does not apply to {purpose}")
+                raise InputError(f"--{one.name.replace('_', '-')} does not apply to {purpose}")
 
     def descriptor(self) -> Any:
         from ..features.local_patterns import LocalGaborPatterns

@@ -17,7 +17,7 @@ from ..faces.detection import Detector, only_face
 from ..faces.eye_files import EyeFile
 from ..faces.preparation import Preparation
 from ..images.collection import Item, name_of
-from ..images.folders import strip_suffix, walk_images
+from ..images.folders import other_files, strip_suffix, walk_images
 from ..images.labelling import LEARNT, LabelPattern, find_splits, label_tree
 from ..images.lists import read_list
 
@@ -139,7 +139,7 @@ def _labelled(
     root: Path, paths: list[str], pattern: LabelPattern | None, skip_unmatched: bool
 ) -> Dataset:
     if not paths:
-        raise InputError("no images in this folder")
+        raise InputError(f"no images in this folder{other_files(root)}")
     inner = [Path(path).relative_to(root).as_posix() for path in paths]
     layout = "folders"
     wrappers: list[str] = []

@@ -1,10 +1,10 @@
 """LocalBinaryPatterns: histograms of circular patterns at several scales."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from ..patterns.sampling import MAX_POINTS, MAX_RADIUS, circle, error_bounds
 from .coder import NORMS, normalize_cells
 from .pattern_totals import ZonedStack, add_total, whole_images, zoned_piece
 from .texture_base import TextureExtractor
-from .zones import Zoning
+from .zones import Piece, Surroundings, Zoning
 
 #: The most bins that one scale's histogram may have.
 MAX_BINS = 2**18
@@ -29,14 +29,16 @@ MAX_BINS = 2**18
 _SLACK = 1e-12
 _NO_POINTS = np.empty((0, 2))
 
-_Pairs = tuple[tuple[int, float], ...]
+type _Pairs = tuple[tuple[int, float], ...]
+#: A stack, and the *columns* that its zones are for: 0 for the centres, and the scales from 1 on.
+type _Pass = tuple[ZonedStack, Sequence[int]]
 
 
 class LocalBinaryPatterns(TextureExtractor):
     """Histograms of `local_binary_pattern`'s codes at several scales. No map of codes is kept.
 
     A cell's features are one histogram for each scale in turn. Pixels within ceil(R) of the
-    image's border are not counted, and a histogram of no pixels is zeros.
+    image's border, or of a missing pixel, are not counted. A histogram of no pixels is zeros.
 
     Parameters
     ----------
@@ -57,6 +59,10 @@ class LocalBinaryPatterns(TextureExtractor):
         Plain counts, each histogram over its sum, or the root of that.
     channel_axis : 0, -1 or None
         Where each image has its bands, which are described apart. None turns colour to grey.
+        A file knows where its own bands are.
+    no_data : number, None or False
+        The value that marks missing pixels, besides NaN, a mask and a file's own tags. With None,
+        -9999, -32768 and float32's extremes are refused. False says that they are data.
     n_jobs : int, optional
         Threads; by default every usable core.
 
@@ -87,6 +93,7 @@ class LocalBinaryPatterns(TextureExtractor):
         grid: tuple[int, int] = (1, 1),
         norm: str | None = "sqrt",
         channel_axis: int | None = None,
+        no_data: float | bool | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.scales = scales
@@ -95,6 +102,7 @@ class LocalBinaryPatterns(TextureExtractor):
         self.grid = grid
         self.norm = norm
         self.channel_axis = channel_axis
+        self.no_data = no_data
         self.n_jobs = n_jobs
 
     def checked(self) -> _Histograms:
@@ -161,53 +169,83 @@ class _Histograms:
     grid: tuple[int, int]
     norm: str | None
     n_jobs: int | None
-    wraps = False
 
     @property
     def names(self) -> list[str]:
         return _names(self.pairs, self.scales[0].kind, self.completed)
 
+    @property
+    def surroundings(self) -> Surroundings:
+        """No code that is counted sees a filled pixel, so zeros will do."""
+        return Surroundings(self.reach, "constant")
+
     def of_stack(self, stack: Array, out: Array) -> None:
-        stacks = [whole_images(stack, self.grid)]
-        self._describe(lambda: stacks, out)
+        passes = [(whole_images(stack, self.grid), range(1 + len(self.scales)))]
+        self._describe(lambda: passes, out)
 
     def of_zones(self, zoning: Zoning) -> Array:
         out = np.empty((zoning.bands, zoning.count, self.width), np.float32)
-        self._describe(lambda: map(zoned_piece, zoning), out)
+        self._describe(lambda: chain.from_iterable(map(self._passes, zoning)), out)
         return out
 
-    def _describe(self, stacks: Callable[[], Iterable[ZonedStack]], out: Array) -> None:
-        """Write (images, zones, features). Completed patterns go through the stacks twice."""
-        means = self._means(stacks(), *out.shape[:2]) if self.completed else None
+    def _passes(self, piece: Piece) -> Iterator[_Pass]:
+        """Beside missing pixels, each scale leaves out a rim of its own width."""
+        if piece.is_known is None:
+            yield zoned_piece(piece, None), range(1 + len(self.scales))
+            return
+        if self.completed:
+            yield zoned_piece(piece, None), [0]
+        for column, scale in enumerate(self.scales, 1):
+            yield zoned_piece(piece, _eroded(piece.is_known, scale.border)), [column]
+
+    def _describe(self, passes: Callable[[], Iterable[_Pass]], out: Array) -> None:
+        """Write (images, zones, features). Completed patterns go through the passes twice."""
+        means = self._means(passes(), *out.shape[:2]) if self.completed else None
         counts = np.zeros(out.shape, np.uint32)
-        for stack in stacks():
+        for stack, columns in passes():
             # A stack's zone 0 holds the pixels that do not count, so any means will do for it.
             own = None if means is None else means.take(np.append(0, stack.owners), axis=1)
-            add = partial(self._add_counts, own)
+            add = partial(self._add_counts, columns, own)
             add_total(stack, add, self.reach, self.points, counts, self.n_jobs)
-        rows, columns = counts.reshape(-1, out.shape[2]), out.reshape(-1, out.shape[2])
+        rows, features = counts.reshape(-1, out.shape[2]), out.reshape(-1, out.shape[2])
         for scale in self.scales:
-            normalize_cells(rows, scale.bins, scale.bins[1] - scale.bins[0], self.norm, columns)
+            normalize_cells(rows, scale.bins, scale.bins[1] - scale.bins[0], self.norm, features)
 
-    def _add_counts(self, means: Array | None, slab: Slab, images: slice, counts: Array) -> None:
+    def _add_counts(
+        self, columns: Sequence[int], means: Array | None, slab: Slab, images: slice, counts: Array
+    ) -> None:
         errors = error_bounds(slab.padded)
         own = None if means is None else means[images]
         for column, scale in enumerate(self.scales, 1):
-            add_counts(tuple(slab), errors, tuple(scale), own, column, counts)
+            if column in columns:
+                add_counts(tuple(slab), errors, tuple(scale), own, column, counts)
 
-    def _means(self, stacks: Iterable[ZonedStack], images: int, zones: int) -> Array:
+    def _means(self, passes: Iterable[_Pass], images: int, zones: int) -> Array:
         """For each image and zone, its region's mean pixel and then each scale's mean magnitude."""
         sums, cells = np.zeros((images, zones, 2 + 2 * len(self.scales))), math.prod(self.grid)
-        for stack in stacks:
-            add_total(stack, self._add_sums, self.reach, self.points, sums, self.n_jobs)
+        for stack, columns in passes:
+            add = partial(self._add_sums, columns)
+            add_total(stack, add, self.reach, self.points, sums, self.n_jobs)
         sums = sums.reshape(images, zones // cells, cells, sums.shape[2]).sum(axis=2)
         means = (sums[..., ::2] / np.maximum(sums[..., 1::2], 1)).repeat(cells, axis=1)
         return means - _SLACK * np.abs(means)
 
-    def _add_sums(self, slab: Slab, images: slice, sums: Array) -> None:
-        add_sums(slab, _NO_POINTS, 0, sums, 0)
-        for number, scale in enumerate(self.scales, 1):
-            add_sums(slab, scale.circle, scale.border, sums, 2 * number)
+    def _add_sums(self, columns: Sequence[int], slab: Slab, images: slice, sums: Array) -> None:
+        if 0 in columns:
+            add_sums(slab, _NO_POINTS, 0, sums, 0)
+        for column, scale in enumerate(self.scales, 1):
+            if column in columns:
+                add_sums(slab, scale.circle, scale.border, sums, 2 * column)
+
+
+def _eroded(is_known: Array, reach: int) -> Array:
+    """Where every pixel within `reach` along both axes is known."""
+    eroded = is_known.copy()
+    for lines in eroded, eroded.T:
+        for _ in range(reach):
+            lines[1:] &= lines[:-1]  # NumPy reads the values from before this step.
+            lines[:-1] &= lines[1:]
+    return eroded
 
 
 @remembered

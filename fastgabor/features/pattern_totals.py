@@ -65,9 +65,11 @@ def _from_one(zones: Array) -> Array:
     return out
 
 
-def zoned_piece(piece: Piece) -> ZonedStack:
-    """The stack of one of a `Zoning`'s pieces."""
+def zoned_piece(piece: Piece, is_counted: Array | None) -> ZonedStack:
+    """The stack of one of a `Zoning`'s pieces, perhaps with only some of its zones' pixels."""
     zones = _from_one(piece.zone_map())
+    if is_counted is not None:
+        zones[:, :-LANES] *= is_counted
     return ZonedStack(piece.pixels, piece.origin, piece.owners, zones, np.arange(len(zones)))
 
 
@@ -113,10 +115,7 @@ def _slab(stack: ZonedStack, maps: slice, rows: slice, margin: int, points: int)
     if pixels.dtype.kind == "f":
         peak = float(np.abs(pixels[maps, max(0, rows.start - margin) : rows.stop + margin]).max())
         if not peak < LARGEST_VALUE:
-            raise ImageError(
-                "the image has NaN, infinite or huge values;"
-                " to leave them out, pass it as a masked array"
-            )
+            raise ImageError("the pixels contain infinity, or a value too large for float32")
         # Each of a pixel's magnitudes may be twice the peak, and their sum must not overflow.
         if 4 * points * peak >= LARGEST_VALUE:
             dtype = np.float64

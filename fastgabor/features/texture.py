@@ -1,7 +1,9 @@
 """GaborTexture: the mean and deviation of each filter's magnitude."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 
 import numpy as np
 
@@ -13,14 +15,16 @@ from ..filtering.bank import DEFAULT_BANK, GaborBank, check_bank
 from ..filtering.engine import METHODS, Request
 from ..filtering.scanning import Sink, scan
 from ..patterns.histograms import cell_edges, check_count
-from .pooling import SUMS, add_moments, cell_weights
-from .strides import conclude, envelopes, first_strides, survey
+from .pooling import add_moments, cell_weights
+from .strides import sets_for, settle
 from .texture_base import TextureExtractor
-from .zone_sums import add_zone_sums
-from .zones import Piece, Zoning
+from .zone_sums import add_zone_sums, new_zone_map
+from .zones import Piece, Surroundings, Zoning, cell_map
 
 # What `log` takes in place of zero.
 _LEAST = np.float32(1e-30)
+# Rounding leaves less than this share of the largest response that an image could give.
+_ROUNDING = 1e-6
 
 #: Where the rows, and the columns, of some cells start and end.
 type _Edges = tuple[tuple[int, ...], ...]
@@ -42,12 +46,17 @@ class GaborTexture(TextureExtractor):
         frequency of the bank must have the same, evenly spaced orientations.
     stride : "auto" or int
         Compute the magnitudes only at every so many pixels, and interpolate. "auto" suits that
-        to each filter and to the cells' size, and refines it until its estimate of the error is
-        well within 0.5% of the filter's mean. 1 is exact, and so are masks and regions.
+        to each filter and to the cells' size, and shortens it until two unrelated strides agree
+        to 0.3% of the filter's mean. 1 is exact, as regions and images with gaps always are.
     log : bool
-        Give natural logarithms, which suit linear models better. Zero counts as 1e-30.
+        Give natural logarithms, which suit linear models better. Zero, as in a blank cell, counts
+        as 1e-30.
     channel_axis : 0, -1 or None
         Where each image has its bands, which are described apart. None turns colour to grey.
+        A file knows where its own bands are.
+    no_data : number, None or False
+        The value that marks missing pixels, besides NaN, a mask and a file's own tags. With None,
+        -9999, -32768 and float32's extremes are refused. False says that they are data.
     method : "auto", "fft", "separable" or "direct"
         The engine, as in `gabor_filter`.
     n_jobs : int, optional
@@ -83,6 +92,7 @@ class GaborTexture(TextureExtractor):
         stride: int | str = "auto",
         log: bool = False,
         channel_axis: int | None = None,
+        no_data: float | bool | None = None,
         method: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
@@ -92,6 +102,7 @@ class GaborTexture(TextureExtractor):
         self.stride = stride
         self.log = log
         self.channel_axis = channel_axis
+        self.no_data = no_data
         self.method = method
         self.n_jobs = n_jobs
 
@@ -132,17 +143,16 @@ class _Moments:
         return 2 * len(self.bank)
 
     @property
-    def reach(self) -> int:
-        return self.bank.reach
-
-    @property
-    def wraps(self) -> bool:
-        return self.bank.border == "wrap"
+    def surroundings(self) -> Surroundings:
+        return Surroundings(self.bank.reach, self.bank.border)
 
     def of_stack(self, stack: Array, out: Array) -> None:
         rows = cell_edges(stack.shape[1], self.grid[0]).tolist()
         columns = cell_edges(stack.shape[2], self.grid[1]).tolist()
-        self._pool(stack, (tuple(rows), tuple(columns)), out.reshape(*out.shape[:2], -1, 2))
+        edges, moments = (tuple(rows), tuple(columns)), out.reshape(*out.shape[:2], -1, 2)
+        self._pool(stack, edges, moments)
+        if self.log:
+            self._clear_blank(moments, 1, stack, partial(cell_map, stack.shape[1:], edges))
         self._finish(out)
 
     def of_zones(self, zoning: Zoning) -> Array:
@@ -150,13 +160,33 @@ class _Moments:
         areas = np.zeros(zoning.count)
         for piece in zoning:
             whole_cells = piece.zones is None
-            sums[:, piece.owners] += (self._cell_sums if whole_cells else self._zone_sums)(piece)
+            own = self._cell_sums(piece) if whole_cells else self._zone_sums(piece)
+            if self.log:
+                self._clear_blank(own, piece.areas[:, None], piece.pixels, piece.zone_map)
+            sums[:, piece.owners] += own
             areas[piece.owners] += piece.areas
         sums /= np.maximum(areas, 1)[:, None, None]
         sums[..., 1] = np.sqrt(np.maximum(sums[..., 1] - sums[..., 0] ** 2, 0))
         out = sums.astype(np.float32).reshape(*sums.shape[:2], 2 * len(self.bank))
         self._finish(out)
         return out
+
+    def _clear_blank(
+        self, sums: Array, areas: Array | int, stack: Array, zone_map: Callable[[], Array]
+    ) -> None:
+        """Zero the sums (images, zones, filters, 2) that are only rounding, in zones of one value.
+
+        A logarithm would turn that rounding into large differences between equally blank zones.
+        """
+        lows, highs = stack.min(axis=(1, 2)).astype(float), stack.max(axis=(1, 2)).astype(float)
+        noise = _ROUNDING * np.maximum(highs, -lows)[:, None, None] * self.bank.norms
+        is_faint = sums[..., 0] <= noise * areas
+        if not np.any(is_faint & (sums[..., 0] != 0)):
+            return
+        zones = zone_map()
+        for at in np.flatnonzero(is_faint.any(axis=(1, 2))):
+            is_blank = _is_blank(stack[at], zones, sums.shape[1])
+            sums[at][is_faint[at] & is_blank[:, None]] = 0
 
     def _finish(self, out: Array) -> None:
         if self.rings is not None:
@@ -166,13 +196,18 @@ class _Moments:
 
     def _zone_sums(self, piece: Piece) -> Array:
         """Each zone's sums (bands, zones, filters, 2) of magnitudes and squares."""
-        zones, count = piece.zone_map(), len(piece.owners)
-        sums = np.zeros((len(piece.pixels), len(self.bank), count, 2))
+        zones = piece.zone_map()
+        margin = 0 if piece.is_known is None else self.bank.reach
+        if margin:  # A whole margin needs no responses of its own.
+            inner = zones[margin:-margin, margin:-margin]
+            zones = new_zone_map(inner.shape)
+            zones[:] = inner
+        sums = np.zeros((len(piece.pixels), len(self.bank), len(piece.owners), 2))
 
         def add(at: int, out: Array) -> None:
             add_zone_sums(at, zones, out)
 
-        request = Request(self.method)
+        request = Request(self.method, margin=margin)
         scan(self.bank, request, Sink(add, accumulates=True), self.n_jobs, piece.pixels, sums)
         return sums.swapaxes(1, 2)
 
@@ -190,45 +225,21 @@ class _Moments:
         heights, least_height = _cell_sides(edges[0])
         widths, least_width = _cell_sides(edges[1])
         areas, side = heights[:, None] * widths, min(least_height, least_width)
-        sums = np.zeros((len(stack), *areas.shape, len(self.bank), SUMS, 2))
-        sets = first_strides(self.bank, stack.shape[1:], side, self.stride)
-        roughness = np.zeros(len(stack)) if self.stride else survey(stack)
-        strides = np.where(np.isinf(roughness)[:, None], 1, sets.strides)
-        known = (
-            sums.reshape(*out.shape[:3], SUMS, 2),
-            areas.ravel(),
-            roughness,
-            envelopes(self.bank),
-        )
-        wanted, fresh = strides, True
-        while True:
-            for filters, some in zip(sets.filters, wanted.T.tolist(), strict=True):
-                self._sum_set(stack, edges, some, filters, sums, fresh)
-            wanted, fresh = np.empty_like(strides), False
-            conclude(*known, sets.owners, strides, out, wanted)
-            if self.stride or not wanted.any():  # A stride that the user set is not refined.
+        sums = np.zeros((len(stack), *areas.shape, len(self.bank), 2))
+        by_cell = sums.reshape(out.shape)
+        sets = sets_for(self.bank, stack.shape[1:], side, self.stride)
+        is_open = np.ones((len(stack), len(sets.ladders)), bool)
+        for rung in count():
+            by_set = is_open.T.tolist()
+            for ladder, filters, needed in zip(sets.ladders, sets.filters, by_set, strict=True):
+                if all(needed):
+                    self._add(stack, edges, ladder[rung], filters, sums)
+                elif any(needed):
+                    some = sums[needed]
+                    self._add(stack[needed], edges, ladder[rung], filters, some)
+                    sums[needed] = some
+            if not settle(by_cell, areas.ravel(), sets.owners, sets.rungs, rung, is_open, out):
                 return
-            np.copyto(strides, wanted, where=wanted > 0)
-
-    def _sum_set(
-        self,
-        stack: Array,
-        edges: _Edges,
-        strides: list[int],
-        filters: tuple[int, ...],
-        sums: Array,
-        fresh: bool,
-    ) -> None:
-        """Set some filters' sums for each image whose stride is not 0. `fresh` sums are zero."""
-        for stride in set(strides) - {0}:
-            whole = strides.count(stride) == len(strides)
-            images = slice(None) if whole else np.flatnonzero(np.array(strides) == stride)
-            some = sums[images]
-            if not fresh:
-                some[:, :, :, filters] = 0
-            self._add(stack[images], edges, stride, filters, some)
-            if not whole:
-                sums[images] = some
 
     def _add(
         self, stack: Array, edges: _Edges, stride: int, filters: tuple[int, ...], out: Array
@@ -238,6 +249,15 @@ class _Moments:
         request = Request(self.method, stride=stride, overhang=True, filters=filters)
         add = partial(add_moments, down, across)
         scan(self.bank, request, Sink(add, accumulates=True), self.n_jobs, stack, out)
+
+
+def _is_blank(image: Array, zones: Array, count: int) -> Array:
+    """For each zone, whether all its pixels are equal."""
+    is_counted = zones >= 0
+    owners, values = zones[is_counted], image[is_counted]
+    examples = np.zeros(count, image.dtype)
+    examples[owners] = values
+    return np.bincount(owners[values != examples[owners]], minlength=count) == 0
 
 
 @remembered

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import product
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils.metadata_routing import UNUSED
@@ -17,62 +16,35 @@ from ..images.collection import (
     USUAL_SIZE,
     Images,
     Item,
+    as_collection,
     as_items,
     blaming,
     check_collection,
-    load_bands,
-    load_gray,
-    load_labels,
-    load_mask,
+    fetched_image,
 )
-from ..images.large import Part, is_lazy
-from ..images.mapping import Place, map_items, map_lazily
-from ..images.pixels import as_numbers, check_size
-from ..images.reading import is_source
-from ..patterns.histograms import check_count
+from ..images.label_images import as_labels, as_mask, has_channels
+from ..images.large import is_lazy, plane_of
+from ..images.mapping import map_items, map_lazily
+from ..images.missing import NoData, check_no_data, is_plain
+from ..images.rasters import as_raster, as_slices
+from ..images.reading import Reading, is_source
 from .base import Extractor
+from .measures import column_names, describe_image, describe_stack, describe_zones
 from .zones import Zoning
 
 # Images are quick to describe here, so a thread takes more of them between returns to Python.
 _LONGER = 4
+_AS_STORED = Reading(raw=True, one_page=True, no_data=None)
 # The axis of bands within one image, for each `channel_axis`: in a list, and in one array.
 _BAND_AXES = {None: None, 0: 0, -3: 0, -1: 2, 2: 2}
 _STACKED_BAND_AXES = _BAND_AXES | {1: 0, 3: 2}
-
-
-class Measure(Protocol):
-    """One kind of texture feature, with its parameters checked."""
-
-    @property
-    def grid(self) -> tuple[int, int]: ...
-
-    @property
-    def names(self) -> list[str]:
-        """Those of the features of one cell in one band."""
-
-    @property
-    def width(self) -> int:
-        """How many features one cell has in one band."""
-
-    @property
-    def reach(self) -> int:
-        """How many pixels away a pixel's features look."""
-
-    @property
-    def wraps(self) -> bool:
-        """Whether they look round the border to the other side."""
-
-    def of_stack(self, stack: Array, out: Array) -> None:
-        """Write float32 (n, cells, features) for the whole images (n, H, W)."""
-
-    def of_zones(self, zoning: Zoning) -> Array:
-        """float32 (bands, zones, features)."""
 
 
 class TextureExtractor(Extractor):
     """An extractor whose `checked` gives a `Measure`."""
 
     channel_axis: int | None = None
+    no_data: NoData = None
     n_jobs: int | None
 
     # Asking for the mask in `transform` is then enough for `fit_transform` too.
@@ -102,16 +74,17 @@ class TextureExtractor(Extractor):
         >>> fg.GaborTexture(channel_axis=-1).fit([np.zeros((24, 20, 5))]).n_bands_
         5
         """
+        check_no_data(self.no_data)
         return super().fit(X)
 
     def _learn_shape(self, images: Images) -> None:
         if self.channel_axis is None:
             return
-        items, axis = self._items(images)
+        items, axis = self._items(as_collection(images))
         if len(items):
+            first_page = self._reading()._replace(one_page=False)
             with blaming(items[0], 0):
-                image, axis = _load(items[0], axis)
-            self.n_bands_ = 1 if axis is None else image.shape[axis]
+                self.n_bands_ = as_raster(fetched_image(items[0]), axis, first_page).bands
 
     @images_and_labels
     def transform(self, X: Images, mask: Any = None) -> Array:
@@ -120,12 +93,14 @@ class TextureExtractor(Extractor):
         Parameters
         ----------
         X : array (n, H, W), or a sequence of images
-            With `channel_axis`, each has an axis of bands. A Zarr image is read piece by piece.
-            A masked array's masked pixels are treated as those outside `mask` are. It may also be
+            A file gives its stored values, as from `read_array`. With `channel_axis`, each image
+            has an axis of bands. A Zarr image is read piece by piece. Missing pixels, which are
+            NaN, masked or `no_data`, are treated as those outside `mask` are. It may also be
             called `images`.
         mask : image (H, W), or one for each image
-            Only its non-zero pixels count, and the others have no effect: they are replaced by
-            their mirror images in the mask's edge. A cell without any such pixel gives zeros.
+            Only its non-zero pixels count, and the others have no effect. Its edge is treated as
+            an image's border is, so a rectangle gives the features of the crop. A cell without
+            any such pixel gives zeros.
 
         Returns
         -------
@@ -150,10 +125,10 @@ class TextureExtractor(Extractor):
 
     def _rows(self, images: Images, mask: Any) -> Array:
         """`transform`, always as an array."""
-        measure, each = self.checked(), _is_one_for_each(mask)
-        masks = as_items(mask) if each and len(getattr(mask, "shape", ())) < 2 else mask
-        if mask is not None and not each:
-            masks = load_mask(mask)
+        measure = self.checked()
+        reading = self._reading()
+        images = as_collection(images)
+        masks, each = _masks(mask)
         if hasattr(images, "__dask_graph__") and not each:
             self._items(images)
             return map_lazily(partial(self._rows, mask=masks), images)
@@ -161,17 +136,18 @@ class TextureExtractor(Extractor):
         if each and len(masks) != len(items):
             raise InputError(f"there are {len(items)} images but {len(masks)} masks")
         width = measure.grid[0] * measure.grid[1] * measure.width
-        if mask is None and axis is None and not _need_zones(items):
-            describe = partial(_describe_stack, measure, width)
-            return map_items(describe, items, self.n_jobs, USUAL_SIZE, _LONGER)
+        if axis is None and not each and _can_be_stacked(items, masks, reading.no_data):
+            describe = partial(describe_stack, measure, width, masks)
+            return map_items(describe, items, self.n_jobs, USUAL_SIZE, _LONGER, reading)
 
         rows: list[Any] = [None] * len(items)
         lengths: list[int] = []  # In the order in which the threads finish.
 
         def work(at: int) -> None:
             with blaming(items[at], at):
-                chosen = load_mask(masks[at]) if each else masks
-                rows[at] = _describe(measure, items[at], axis, chosen, True)[1][0]
+                chosen = as_mask(fetched_image(masks[at])) if each else masks
+                raster = as_raster(fetched_image(items[at]), axis, reading)
+                rows[at] = describe_image(measure, raster, chosen)
                 lengths.append(len(rows[at]))
                 if len(rows[at]) != lengths[0]:
                     raise ImageError("the images differ in their number of bands")
@@ -211,12 +187,12 @@ class TextureExtractor(Extractor):
 
         Parameters
         ----------
-        image : one image
-            A region's features see the pixels around it, unless those hold no data: they are
-            masked, or are unlabelled and NaN, infinite or one value far from all others, such as
-            -9999. Such pixels are replaced by their mirror images in the edge of the data.
-        labels : integer image (H, W)
-            Each value other than 0 is a region.
+        image : one image or, for labels (Z, H, W), a volume or a file of Z pages
+            A region's features see the pixels around it, unless those are missing: NaN, masked
+            or `no_data`. A volume's slices are filtered alone. Its bands, if any, are on its
+            `channel_axis`.
+        labels : integer image (H, W) or (Z, H, W)
+            Each value other than 0 is a region, whose pixels are pooled over all slices.
 
         Returns
         -------
@@ -233,7 +209,20 @@ class TextureExtractor(Extractor):
         >>> ids.tolist(), features.shape
         ([3, 8], (2, 54))
         """
-        return _describe(self.checked(), image, self._band_axis(False), load_labels(labels), False)
+        measure = self.checked()
+        image = fetched_image(image)
+        labels = as_labels(fetched_image(labels))
+        if len(labels.shape) == 2:
+            rasters = [as_raster(image, self._band_axis(False), self._reading())]
+            planes = [labels]
+        else:
+            axis = check_choice("channel_axis", self.channel_axis, _STACKED_BAND_AXES)
+            rasters = as_slices(image, axis, self._reading())
+            planes = [plane_of(labels, 0, at) for at in range(labels.shape[0])]
+            if len(planes) != len(rasters) or not planes:
+                raise ImageError(f"there are {len(rasters)} slices, but labels for {len(planes)}")
+        zoning = Zoning(rasters, planes, False, measure.grid, measure.surroundings)
+        return zoning.ids, describe_zones(measure, zoning)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The name of each column of `transform` and `regions`.
@@ -259,6 +248,11 @@ class TextureExtractor(Extractor):
         bands = None if self.channel_axis is None else self._learnt("n_bands_")
         return np.array(column_names([self.checked()], bands), object)
 
+    def _reading(self) -> Reading:
+        if self.no_data is None:
+            return _AS_STORED
+        return _AS_STORED._replace(no_data=check_no_data(self.no_data))
+
     def _band_axis(self, stacked: bool) -> int | None:
         """The axis of bands within one image: 0, 2 or None.
 
@@ -278,74 +272,43 @@ class TextureExtractor(Extractor):
         if not is_lazy(images):
             return as_items(images), axis
         check_collection(shape)
-        return [Part(images, 0, at) for at in range(shape[0])], axis
+        return [plane_of(images, 0, at) for at in range(shape[0])], axis
 
 
-def column_names(measures: Sequence[Measure], bands: int | None) -> list[str]:
-    """The names of the columns where, within each of the `bands`, the measures follow in turn."""
-    names: list[str] = []
-    for measure in measures:
-        cells = [f"cell{y}_{x}_" for y, x in np.ndindex(measure.grid)]
-        names += map("".join, product(cells if len(cells) > 1 else [""], measure.names))
-    starts = [""] if bands is None else [f"band{band}_" for band in range(bands)]
-    return [start + name for start in starts for name in names]
+def _masks(mask: Any) -> tuple[Any, bool]:
+    """One mask as booleans or else a collection of masks, and whether it is the collection."""
+    if mask is None:
+        return None, False
+    mask = as_collection(mask)
+    if not _is_one_for_each(mask):
+        return as_mask(fetched_image(mask)), False
+    if len(getattr(mask, "shape", ())) < 2:
+        return as_items(mask), True
+    return [plane_of(mask, 0, at) for at in range(mask.shape[0])], True
 
 
 def _is_one_for_each(mask: Any) -> bool:
-    """Whether `mask` is a collection of masks."""
-    if mask is None or is_source(mask):
+    if is_source(mask):
         return False
     if hasattr(mask, "shape"):
-        return len(mask.shape) > 2 or mask.dtype.kind in "OSU"
+        return len(mask.shape) == 1 or len(mask.shape) - has_channels(mask.shape) > 2
     return not isinstance(mask, Sequence) or (
         len(mask) > 0 and (is_source(mask[0]) or mask[0] is None or np.ndim(mask[0]) > 1)
     )
 
 
-def _need_zones(items: Sequence[Item]) -> bool:
-    if isinstance(items, np.ndarray):
-        return type(items) is not np.ndarray and bool(np.ma.is_masked(items))
+def _can_be_stacked(items: Sequence[Item], mask: Any, no_data: NoData) -> bool:
+    """Whether whole images can be loaded, and described many at a time.
+
+    One that may be larger than memory cannot, nor one that may have marks outside a mask.
+    """
+    if mask is not None and not len(items):
+        return False
+    if isinstance(items, np.ndarray) and items.ndim > 1:
+        return mask is None or is_plain(items, no_data)
+    if mask is not None:
+        return all(type(item) is np.ndarray and is_plain(item, no_data) for item in items)
     for item in items:
-        if type(item) is not np.ndarray and (is_lazy(item) or np.ma.is_masked(item)):
-            return True
-    return False
-
-
-def _describe_stack(measure: Measure, width: int, stack: Array, first: int, place: Place) -> None:
-    out = place((width,), np.float32)
-    measure.of_stack(stack, out.reshape(len(stack), measure.grid[0] * measure.grid[1], -1))
-
-
-def _load(item: Item, axis: int | None) -> tuple[Any, int | None]:
-    """An image that may be lazy or masked, and its axis of bands."""
-    if axis is not None and not hasattr(item, "shape"):
-        return load_bands(item, axis), 0
-    if axis is not None or is_lazy(item):
-        if len(item.shape) != 2 and (axis is None or len(item.shape) != 3):
-            raise ImageError(f"shape {item.shape} is not (H, W), or bands with a channel_axis")
-        return item, axis if len(item.shape) == 3 else None
-    if not np.ma.is_masked(item):
-        return load_gray(item), None
-    masked = np.ma.getmaskarray(item).reshape(*item.shape[:2], -1).any(axis=2)
-    return np.ma.array(load_gray(item.filled(0)), mask=masked), None
-
-
-def _describe(
-    measure: Measure, item: Item, axis: int | None, labels: Any, is_mask: bool
-) -> tuple[Array, Array]:
-    """The ids of one image's regions, and their rows."""
-    image, axis = _load(item, axis)
-    check_size(*(side for at, side in enumerate(image.shape) if at != axis))
-    zoning = Zoning(image, axis, labels, is_mask, measure.grid, measure.reach, measure.wraps)
-    width = zoning.bands * zoning.cells * measure.width
-    check_count(len(zoning.ids) * width)
-    if labels is None and not _need_zones([image]):
-        stack = image[None] if axis is None else np.moveaxis(image, axis, 0)
-        out = np.empty((len(stack), zoning.cells, measure.width), np.float32)
-        measure.of_stack(as_numbers(stack, "an image", error=ImageError), out)
-        return zoning.ids, out.reshape(1, width)
-    if is_mask and next(iter(zoning), None) is None:
-        raise ImageError("the mask selects no pixel")
-    features = measure.of_zones(zoning)
-    by_region = features.reshape(zoning.bands, len(zoning.ids), width // zoning.bands)
-    return zoning.ids, by_region.swapaxes(0, 1).reshape(len(zoning.ids), width)
+        if type(item) is not np.ndarray and (is_lazy(item) or isinstance(item, np.memmap)):
+            return False
+    return True

@@ -4,7 +4,7 @@ A *region* is the pixels that have one label, or those of a mask, or else the wh
 is a region's part of one cell of the grid. Zone z is cell ``z % cells`` of region ``z // cells``.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise, product
 from typing import Any, NamedTuple
@@ -13,10 +13,12 @@ import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError
-from ..images.large import Window, read_window
-from ..images.pixels import as_numbers
+from ..filtering.gaps import fill_reach, filled
+from ..images.label_images import without_missing
+from ..images.large import Window, crop_of, read_around, slice_within
+from ..images.missing import has_nan
+from ..images.rasters import Raster
 from ..patterns.histograms import cell_edges
-from .no_data import filled, is_usable, no_data_values
 from .zone_sums import new_zone_map, paint_runs
 
 # The image is cut into blocks, each of which becomes a piece. A block has about _BLOCK_VALUES
@@ -28,11 +30,14 @@ _BLOCK_VALUES, _BLOCK_REACHES = 2**22, 8
 class Piece(NamedTuple):
     """A part of an image, with a margin of the pixels that its own pixels' features depend on.
 
-    The margin ends at the image's border, so a piece's border is treated as an image's is.
+    If no pixel is missing, the margin ends at the image's border, and the piece's border is treated
+    as an image's is. Otherwise the margin is whole on every side.
     """
 
-    #: (bands, h, w), with no-data filled.
+    #: (bands, h, w), with any missing pixels filled.
     pixels: Array
+    #: (h, w), true for the pixels that were not filled. None if no pixel is missing.
+    is_known: Array | None
     #: The image's zone number for each of the piece's zones.
     owners: Array
     #: int32 (h, w): an index into `owners`, or -1 for the margin and whatever else does not count.
@@ -47,10 +52,11 @@ class Piece(NamedTuple):
 
     def zone_map(self) -> Array:
         """`zones`, or the map of the cells if `zones` is None."""
-        return _cell_map(self.pixels.shape[1:], self.edges) if self.zones is None else self.zones
+        return cell_map(self.pixels.shape[1:], self.edges) if self.zones is None else self.zones
 
 
-def _cell_map(shape: tuple[int, ...], edges: tuple[Array, Array]) -> Array:
+def cell_map(shape: tuple[int, ...], edges: tuple[Any, ...]) -> Array:
+    """The zone map of the cells between some edges of rows and of columns."""
     rows, columns = (np.repeat(np.arange(len(at) - 1, dtype=np.int32), np.diff(at)) for at in edges)
     cells = new_zone_map(shape)
     inner = tuple(slice(at[0], at[-1]) for at in edges)
@@ -58,70 +64,85 @@ def _cell_map(shape: tuple[int, ...], edges: tuple[Array, Array]) -> Array:
     return cells
 
 
-def _runs(labels: Array) -> tuple[Array, Array]:
-    """The value and length of each run of equal labels. Runs are quicker to sort than pixels."""
-    flat = labels.ravel()
-    changes = np.ones(flat.size + 1, bool)
-    np.not_equal(flat[1:], flat[:-1], out=changes[1:-1])
-    starts = changes.nonzero()[0]
-    return flat[starts[:-1]], starts[1:] - starts[:-1]
+class Surroundings(NamedTuple):
+    """What a pixel's features depend on."""
+
+    #: How many pixels away they look.
+    reach: int
+    #: What lies beyond the image's border, and so in its gaps.
+    border: str
 
 
-def _distinct(values: Array) -> Array:
-    """The sorted distinct values. `np.unique` takes several times as long."""
-    return _runs(np.sort(values))[0]
+class _Slice(NamedTuple):
+    """An image, or one slice of a volume, and its labels, mask or None."""
+
+    raster: Raster
+    labels: Any
 
 
 class Zoning:
-    """An image and its zones. Iterating over it reads the image once, as `Piece`s.
+    """An image or a volume, and its zones. Iterating over it reads the pixels once, as `Piece`s.
 
     Parameters
     ----------
-    image : array or lazy array, (H, W) or with bands
-        Its masked pixels belong to no zone, and are filled from the pixels near them.
-    band_axis : 0, 2 or None
-    labels : array or lazy array (H, W), or None
+    rasters : the image alone, or a volume's slices
+        Missing pixels belong to no zone, and are filled from the pixels near them.
+    labels : for each raster, an array or lazy array (H, W), or None
         Pixels labelled zero belong to no zone.
     is_mask : bool
-        Whether all nonzero labels are one region, outside which every pixel is filled.
-    reach : int
-        The distance, in pixels, up to which a pixel's features depend on other pixels.
-    wraps : bool
-        Whether features at one border depend on the pixels at the opposite border.
+        Whether all nonzero labels are one region, outside which every pixel is missing. The image
+        then ends at the box around them, though the cells remain those of the whole.
     """
 
     def __init__(
         self,
-        image: Any,
-        band_axis: int | None,
-        labels: Any,
+        rasters: Sequence[Raster],
+        labels: Sequence[Any],
         is_mask: bool,
         grid: tuple[int, int],
-        reach: int,
-        wraps: bool = False,
+        surroundings: Surroundings,
     ) -> None:
-        self._image, self._band_axis, self._labels = image, band_axis, labels
-        self._is_mask, self._grid, self._reach, self._wraps = is_mask, grid, reach, wraps
-        self.shape = tuple(side for at, side in enumerate(image.shape) if at != band_axis)
-        self.bands = 1 if band_axis is None else image.shape[band_axis]
+        self._is_mask = is_mask
+        self._reach, self._border = surroundings
+        self._shape = rasters[0].shape
+        self.bands = rasters[0].bands
         self.cells = grid[0] * grid[1]
-        if labels is not None and tuple(labels.shape) != self.shape:
+        self._has_labels = labels[0] is not None
+        if self._has_labels and tuple(labels[0].shape) != self._shape:
             name = "mask's" if is_mask else "labels'"
-            raise ImageError(f"the {name} shape {labels.shape} is not the image's {self.shape}")
-        side = max(int((_BLOCK_VALUES / self.bands) ** 0.5), _BLOCK_REACHES * reach)
-        cuts = (pairwise(cell_edges(n, -(-n // side)).tolist()) for n in self.shape)
-        self._blocks = [(slice(*rows), slice(*columns)) for rows, columns in product(*cuts)]
-        if len(self._blocks) == 1 and labels is not None:  # Keep the labels, as they are reused.
-            self._labels = np.ascontiguousarray(self._read_labels(self._blocks[0]))
+            raise ImageError(f"the {name} shape {labels[0].shape} is not the image's {self._shape}")
+        self._slices = list(map(_Slice, rasters, labels, strict=True))
+        self._edges = list(map(cell_edges, self._shape, grid, strict=True))
+        if is_mask:
+            self._crop_to_mask()
         self._kept: list[Piece] | None = None
+
+    def _crop_to_mask(self) -> None:
+        ((raster, mask),) = self._slices
+        boxes = [box for block in self._blocks() if (box := self._labelled_box(mask, block))]
+        if not boxes:
+            raise ImageError("the mask selects no pixel")
+        rows, columns = (
+            slice(min(part.start for part in parts), max(part.stop for part in parts))
+            for parts in zip(*boxes, strict=True)
+        )
+        cropped = raster.cropped((rows, columns))
+        self._slices = [_Slice(cropped, crop_of(mask, (rows, columns), 0))]
+        self._shape = cropped.shape
+        self._edges = [self._edges[0] - rows.start, self._edges[1] - columns.start]
+
+    def _blocks(self) -> list[Window]:
+        side = max(int((_BLOCK_VALUES / self.bands) ** 0.5), _BLOCK_REACHES * self._reach)
+        cuts = (pairwise(cell_edges(n, -(-n // side)).tolist()) for n in self._shape)
+        return [(slice(*rows), slice(*columns)) for rows, columns in product(*cuts)]
 
     @cached_property
     def ids(self) -> Array:
         """The labels of the regions, in rising order."""
-        if self._labels is None or self._is_mask:
+        if self._is_mask or not self._has_labels:
             return np.ones(1, np.intp)
-        found = [_distinct(_runs(self._read_labels(block))[0]) for block in self._blocks]
-        ids = _distinct(np.concatenate(found))
+        parts = (_read(one.labels, block) for one, block in product(self._slices, self._blocks()))
+        ids = _distinct(np.concatenate([_distinct(_runs(part)[0]) for part in parts]))
         if ids.dtype.kind == "f" and not np.all((ids == ids.round()) & (np.abs(ids) < 2**63)):
             raise ImageError("the labels must be whole numbers")
         return ids[ids != 0].astype(ids.dtype if ids.dtype.kind in "ui" else np.int64)
@@ -132,92 +153,73 @@ class Zoning:
         return len(self.ids) * self.cells
 
     def __iter__(self) -> Iterator[Piece]:
-        pieces = filter(None, map(self._piece, self._blocks))
-        if len(self._blocks) > 1:
+        if self._kept is not None:
+            return iter(self._kept)
+        places = list(product(self._slices, self._blocks()))
+        pieces = filter(None, (self._piece(one, block) for one, block in places))
+        if len(places) > 1:
             return pieces
-        self._kept = list(pieces) if self._kept is None else self._kept
+        self._kept = list(pieces)
         return iter(self._kept)
 
-    def _read_labels(self, window: Window) -> Array:
-        labels = np.ma.filled(read_window(self._labels, window, None)[0], 0)
-        labels = as_numbers(labels, "the labels", error=ImageError)
-        return labels != 0 if self._is_mask and labels.dtype != bool else labels
-
-    def _read_pixels(self, window: Window) -> tuple[Array, Any]:
-        """The pixels, and where any band is masked, or False."""
-        pixels = read_window(self._image, window, self._band_axis)
-        masked = np.ma.getmaskarray(pixels).any(axis=0) if np.ma.is_masked(pixels) else False
-        return as_numbers(np.ma.getdata(pixels), "an image", error=ImageError), masked
-
-    @cached_property
-    def _no_data(self) -> list[Any]:
-        blocks = ((*self._read_pixels(at), self._read_labels(at) != 0) for at in self._blocks)
-        return no_data_values(blocks)
+    def _labelled_box(self, labels: Any, block: Window) -> Window | None:
+        """The part of a block that holds its nonzero labels."""
+        is_labelled = _read(labels, block) != 0
+        rows, columns = (np.flatnonzero(is_labelled.any(axis=axis)) for axis in (1, 0))
+        if not len(rows):
+            return None
+        return _span(block[0].start + rows), _span(block[1].start + columns)
 
     def _widened(self, window: Window, margin: int) -> Window:
         rows, columns = (
             slice(part.start - margin, part.stop + margin)
-            if self._wraps and part != slice(0, length)
+            if self._border == "wrap" and part != slice(0, length)
             else slice(max(0, part.start - margin), min(length, part.stop + margin))
-            for part, length in zip(window, self.shape, strict=True)
+            for part, length in zip(window, self._shape, strict=True)
         )
         return rows, columns
 
-    def _piece(self, block: Window) -> Piece | None:
-        if self._labels is not None:
-            counted = self._read_labels(block) != 0
-            rows, columns = (np.flatnonzero(counted.any(axis=axis)) for axis in (1, 0))
-            if not len(rows):
-                return None
-            top, left = block[0].start, block[1].start
-            block = _span(top + rows), _span(left + columns)
-        # `window` is the block with its margin. A missing pixel in that margin may be filled from
-        # one reach further out, so the `wide` window is read.
-        window, wide = (self._widened(block, n * self._reach) for n in (1, 2))
-        pixels, masked = self._read_pixels(wide)
-        labels = None if self._labels is None else self._read_labels(wide)
-        missing = masked if labels is None else self._missing(pixels, masked, labels)
-        if np.all(missing):
+    def _pixels(self, one: _Slice, window: Window) -> Array:
+        """(bands, h, w), with NaN where a pixel is missing."""
+        if not self._is_mask:
+            return one.raster.read(window)
+        outside = _read(one.labels, window) == 0
+        return one.raster.read(window, outside if outside.any() else None)
+
+    def _piece(self, one: _Slice, whole_block: Window) -> Piece | None:
+        block = self._labelled_box(one.labels, whole_block) if self._has_labels else whole_block
+        if block is None:
             return None
-        inner = _within(window, wide)
-        pixels = (filled(pixels, ~missing) if np.any(missing) else pixels)[:, *inner]
+        window = self._widened(block, self._reach)
+        pixels = self._pixels(one, window)
+        labels = _read(one.labels, block) if self._has_labels and not self._is_mask else None
+        if not has_nan(pixels):
+            piece = self._celled(pixels, None, block, (window[0].start, window[1].start))
+            return piece if labels is None else self._zoned(piece, labels)
 
-        piece = self._celled(pixels, block, window)
-        if labels is None and masked is False:
-            return piece
-        core = _within(block, wide)
-        labels = np.ones(missing.shape, bool) if labels is None else labels
-        return self._zoned(piece, (labels if masked is False else labels * ~masked)[core])
+        is_counted = ~np.isnan(pixels[0][_within(block, window)])
+        if not is_counted.any():
+            return None
+        wide = self._widened(block, fill_reach(self._reach))
+        if wide != window:
+            pixels = self._pixels(one, wide)
+        pixels, is_known = filled(pixels, _within(block, wide), self._reach, self._border)
+        origin = block[0].start - self._reach, block[1].start - self._reach
+        piece = self._celled(pixels, is_known, block, origin)
+        return self._zoned(piece, is_counted if labels is None else labels * is_counted)
 
-    def _celled(self, pixels: Array, block: Window, window: Window) -> Piece:
-        """The piece whose zones are the cells' parts of `block`. Its `pixels` fill `window`."""
+    def _celled(
+        self, pixels: Array, is_known: Array | None, block: Window, origin: tuple[int, int]
+    ) -> Piece:
+        """The piece whose zones are the cells' parts of `block`. Its `pixels` start at `origin`."""
         places, edges = [], []
-        for part, outer, length, cells in zip(block, window, self.shape, self._grid, strict=True):
-            first, last = part.start * cells // length, (part.stop - 1) * cells // length
+        for part, start, cuts in zip(block, origin, self._edges, strict=True):
+            first, last = cuts.searchsorted([part.start, part.stop - 1], "right") - 1
             places.append(np.arange(first, last + 1))
-            cuts = cell_edges(length, cells)[first : last + 2]
-            edges.append(cuts.clip(part.start, part.stop) - outer.start)
-        owners, areas = (
-            places[0][:, None] * self._grid[1] + places[1],
-            np.outer(*map(np.diff, edges)),
-        )
-        origin = window[0].start, window[1].start
-        return Piece(pixels, owners.ravel(), None, (edges[0], edges[1]), areas.ravel(), origin)
-
-    def _missing(self, pixels: Array, masked: Any, labels: Array) -> Any:
-        """Where there is no data."""
-        unlabelled, usable = labels == 0, is_usable(pixels)
-        if not usable.all() and not np.all(unlabelled | masked | usable):
-            raise ImageError(
-                "pixels that are to be described are NaN or infinite;"
-                " to leave them out, pass np.ma.masked_invalid(image)"
-            )
-        if self._is_mask or not unlabelled.any():
-            return unlabelled if masked is False else unlabelled | masked
-        missing = np.zeros_like(unlabelled) if usable.all() else unlabelled & ~usable
-        for value in self._no_data:
-            missing |= (pixels == value).any(axis=0)
-        return missing if masked is False else missing | masked
+            edges.append(cuts[first : last + 2].clip(part.start, part.stop) - start)
+        owners = places[0][:, None] * (len(self._edges[1]) - 1) + places[1]
+        areas = np.outer(np.diff(edges[0]), np.diff(edges[1])).ravel()
+        return Piece(pixels, is_known, owners.ravel(), None, (edges[0], edges[1]), areas, origin)
 
     def _zoned(self, piece: Piece, labels: Array) -> Piece:
         """`piece`, with its cells divided into zones by the `labels` between its edges."""
@@ -234,13 +236,27 @@ class Zoning:
         return piece._replace(owners=owners, zones=zones, areas=areas)
 
 
+def _read(labels: Any, window: Window) -> Array:
+    return without_missing(read_around(labels, window), "the labels")
+
+
+def _runs(labels: Array) -> tuple[Array, Array]:
+    """The value and length of each run of equal labels. Runs are quicker to sort than pixels."""
+    flat = labels.ravel()
+    changes = np.ones(flat.size + 1, bool)
+    np.not_equal(flat[1:], flat[:-1], out=changes[1:-1])
+    starts = changes.nonzero()[0]
+    return flat[starts[:-1]], starts[1:] - starts[:-1]
+
+
+def _distinct(values: Array) -> Array:
+    """The sorted distinct values. `np.unique` takes several times as long."""
+    return _runs(np.sort(values))[0]
+
+
 def _span(places: Array) -> slice:
     return slice(int(places[0]), int(places[-1]) + 1)
 
 
 def _within(inner: Window, outer: Window) -> Window:
-    rows, columns = (
-        slice(part.start - whole.start, part.stop - whole.start)
-        for part, whole in zip(inner, outer, strict=True)
-    )
-    return rows, columns
+    return slice_within(inner[0], outer[0]), slice_within(inner[1], outer[1])

@@ -1,6 +1,7 @@
 """What `gabor_filter` and `gabor_energy` share: images and outputs of every kind, and bands."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,20 +9,29 @@ import numpy as np
 from .._runtime.arrays import Array, aligned
 from .._runtime.checks import check_integer
 from .._runtime.errors import ImageError, InputError
-from ..images.large import is_lazy, may_overlap
+from ..images.large import is_lazy, may_overlap, unwrapped
+from ..images.missing import has_nan, nan_for_masked
 from ..images.pixels import as_numbers, check_axes, check_size
 from . import blocks
 from .blocks import Operation
 
 # With fewer results, aligning them takes longer than it saves.
 _ALIGNED_VALUES = 2**14
+# The scratch space that filling gaps takes for each pixel.
+_GAP_BYTES = 40
 
 
 def apply(operation: Operation, images: Any, channel_axis: Any, out: Any) -> Any:
     """The results of an operation on a user's images: lazy, in `out`, or in a new array."""
-    if is_lazy(images):
-        return _apply_lazily(operation, images, channel_axis, out)
-    images = _checked_array(images, channel_axis, operation.dimensions)
+    if type(images) is not np.ndarray:
+        images = unwrapped(images)
+        if is_lazy(images):
+            return _apply_lazily(operation, images, channel_axis, out)
+    images = _checked_array(images, channel_axis, operation)
+    if operation.gap_reach and has_nan(images):
+        operation = replace(operation, scratch=operation.scratch + _GAP_BYTES)
+    elif operation.gap_reach:
+        operation = replace(operation, gap_reach=0)
     shape = operation.result_shape(images.shape)
     target: Array | None
     if out is None:
@@ -40,10 +50,9 @@ def apply(operation: Operation, images: Any, channel_axis: Any, out: Any) -> Any
 def _apply_lazily(operation: Operation, images: Any, channel_axis: Any, out: Any) -> Any:
     """`apply` for an array that is read block by block."""
     is_dask = hasattr(images, "__dask_graph__")
-    if is_dask:
-        import dask.array as da
-
-        images = da.asarray(images)  # It may be wrapped, as by xarray.
+    is_masked = np.ma.isMA(getattr(images, "_meta", None))  # That is a Dask array's empty block.
+    if images.dtype.kind != "f" and not is_masked:
+        operation = replace(operation, gap_reach=0)
     as_numbers(np.empty(0, images.dtype), "images", error=ImageError)
     if any(map(math.isnan, images.shape)):
         raise InputError("the images' shape is not known: call compute_chunk_sizes() first")
@@ -65,10 +74,13 @@ def _new_results(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     return aligned(shape, dtype, np.empty)
 
 
-def _checked_array(images: Any, channel_axis: Any, dimensions: int) -> Array:
+def _checked_array(images: Any, channel_axis: Any, operation: Operation) -> Array:
     """The images as an array, with any bands before the pixels."""
+    dimensions = operation.dimensions
     if not isinstance(images, np.ndarray):
-        images, channel_axis = _read(images, channel_axis, dimensions)
+        images, channel_axis = _read(images, channel_axis)
+    if operation.gap_reach:
+        images = nan_for_masked(images)
     images = as_numbers(images, "images", "buif", ImageError)
     if channel_axis is None and dimensions == 2:
         check_axes(images.shape)
@@ -95,14 +107,14 @@ def _axis_order(shape: tuple[int, ...], channel_axis: Any, dimensions: int) -> l
     return order
 
 
-def _read(images: Any, channel_axis: Any, dimensions: int) -> tuple[Any, Any]:
-    """The pixels of any files and pictures, and their axis of bands."""
-    from ..images import collection  # Pillow is slow to import, and arrays do not need it.
+def _read(images: Any, channel_axis: Any) -> tuple[Any, Any]:
+    """The stored values of any files and pictures, and their axis of bands."""
+    from ..images import collection, rasters  # Pillow is slow to import, and arrays do not need it.
 
-    if channel_axis is not None:
-        bands = collection.bands_of_files(images)
-        return (images, channel_axis) if bands is None else (bands, -3)
-    return (collection.as_stack(images) if dimensions == 2 else images), None
+    if channel_axis is None:
+        return collection.read_all(images, rasters.gray_pages), None
+    bands = collection.bands_of_files(images)
+    return (images, channel_axis) if bands is None else (bands, -1)
 
 
 def _check_out(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any], images: Any) -> None:

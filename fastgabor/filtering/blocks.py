@@ -16,7 +16,8 @@ import numpy as np
 from .._runtime.arrays import Array, aligned, round_up
 from .._runtime.errors import ImageError
 from .._runtime.threads import serially
-from ..images.large import read_around
+from ..images.large import read_around, slice_within
+from ..images.missing import has_nan, nan_for_masked
 from ..images.pixels import as_numbers
 
 #: About the most that a block's pixels, results and scratch space take, without its margin.
@@ -41,6 +42,8 @@ class Operation:
     dimensions: int = 2
     #: The bytes of scratch space that `write` takes for each pixel of one image.
     scratch: int = 0
+    #: `reach` where pixels are missing. With 0, missing pixels are refused.
+    gap_reach: int = 0
 
     def result_shape(self, shape: Sequence[int]) -> tuple[int, ...]:
         return *shape[:-2], self.maps, -(-shape[-2] // self.stride), -(-shape[-1] // self.stride)
@@ -51,6 +54,8 @@ class _Cuts(NamedTuple):
 
     edges: list[int]
     margin: int
+    #: The part of the margin that a block without missing pixels needs.
+    plain_margin: int
     stride: int
     wraps: bool
 
@@ -70,8 +75,13 @@ def _cut(
     """Blocks of `chunks` pixels, halved until they fit in memory and, with `grow`, doubled."""
     axes = range(-len(shape), 0)
     strides = [operation.stride if axis >= -2 else 1 for axis in axes]
-    margins = [round_up(operation.reach, strides[a]) * (a >= -operation.dimensions) for a in axes]
-    least = [max(_LEAST_MARGINS * margin, _LEAST_SIDE) if margin else 1 for margin in margins]
+    plain, margins = (
+        [round_up(reach, strides[a]) * (a >= -operation.dimensions) for a in axes]
+        for reach in (operation.reach, max(operation.reach, operation.gap_reach))
+    )
+    least = [
+        max(_LEAST_MARGINS * plain[a], margins[a], _LEAST_SIDE) if margins[a] else 1 for a in axes
+    ]
     # Each pixel takes up to 8 bytes itself.
     each = 8 + operation.scratch + operation.maps * operation.dtype.itemsize / operation.stride**2
     sides = [min(round_up(least[a], max(1, chunks[a])), max(1, shape[a])) for a in axes]
@@ -88,11 +98,12 @@ def _cut(
         sides[axis] = min(2 * sides[axis], shape[axis])
 
     cuts = []
-    for length, side, margin, stride in zip(shape, sides, margins, strides, strict=True):
-        side = round_up(side, stride)
+    for a in axes:
+        side = round_up(sides[a], strides[a])
         # Dask takes a margin from the adjacent block alone, so no block may be shorter than one.
-        edges = [0, *range(side, length - max(margin - 1, 0), side), length]
-        cuts.append(_Cuts(edges, margin * (len(edges) > 2), stride, operation.wraps))
+        edges = [0, *range(side, shape[a] - max(margins[a] - 1, 0), side), shape[a]]
+        own = (margins[a], plain[a]) if len(edges) > 2 else (0, 0)
+        cuts.append(_Cuts(edges, *own, strides[a], operation.wraps))
     return cuts
 
 
@@ -101,9 +112,23 @@ def _with_maps(items: Sequence[Any], maps: Any) -> tuple[Any, ...]:
     return *items[:-2], maps, *items[-2:]
 
 
+def _trimmed(cuts: list[_Cuts], pixels: Array, block: Sequence[int]) -> tuple[list[_Cuts], Array]:
+    """The cuts and a block's pixels, with their plain margins alone."""
+    narrow = [cut._replace(margin=cut.plain_margin) for cut in cuts]
+    windows = (
+        slice_within(inner.window(at), outer.window(at))
+        for inner, outer, at in zip(narrow, cuts, block, strict=True)
+    )
+    return narrow, pixels[tuple(windows)]
+
+
 def _block_results(
     operation: Operation, cuts: list[_Cuts], pixels: Array, block: Sequence[int]
 ) -> Array:
+    if operation.gap_reach:
+        pixels = nan_for_masked(pixels)
+        if not has_nan(pixels):
+            cuts, pixels = _trimmed(cuts, pixels, block)
     pixels = as_numbers(pixels, "images", error=ImageError)
     out = aligned(operation.result_shape(pixels.shape), operation.dtype, np.empty)
     operation.write(pixels, out)

@@ -124,7 +124,7 @@ def _is_quicker_transposed(
     bank: GaborBank, request: Request, sink: Sink, height: int, width: int, maps: int
 ) -> bool:
     """Vectors run along the rows, so an image of a few columns may be quicker on its side."""
-    if request.method != "auto" or height <= 2 * width:
+    if request.method != "auto" or request.margin or height <= 2 * width:
         return False
 
     def cost(bank: GaborBank, shape: tuple[int, int]) -> float:

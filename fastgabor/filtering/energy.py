@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +12,14 @@ from .._runtime.cache import remembered
 from .._runtime.checks import check_choice, check_number
 from .._runtime.errors import InputError
 from .._runtime.native import core
+from .._runtime.threads import for_each_image
+from ..images.missing import has_nan
 from .applying import apply
 from .bank import DEFAULT_BANK, GaborBank, check_bank, part_of
 from .blocks import Operation
 from .convolution import checked_request, write_in_runs, write_responses
 from .engine import Request
+from .gaps import fill_reach, filled
 from .records import ADD, MAGNITUDE, MAXIMUM
 from .scanning import MAPS, Sink
 from .smoothing import gaussian, new_maps, smooth_maps
@@ -50,7 +54,8 @@ def gabor_energy(
     Parameters
     ----------
     images : real array (H, W) or (..., H, W)
-        A Zarr or Dask array is treated as by `gabor_filter`.
+        A Zarr or Dask array is treated as by `gabor_filter`. Pixels that are NaN or masked hold
+        no data: they have no effect on the others, and their own results are NaN.
     bank : GaborBank, default GaborBank()
     smooth : float
         The standard deviation, in pixels, of a Gaussian that smooths each map after any pooling.
@@ -94,12 +99,14 @@ def gabor_energy(
     if pool and np.isnan(bank.frequencies).any():
         raise InputError("pool needs each filter's frequency, which kernels given as arrays lack")
     energy = _Energy(bank, request, smooth, pool, n_jobs)
+    smoothing_reach = gaussian(smooth, 1).reach if smooth else 0
     operation = Operation(
         write=energy.write_volumes if orthogonal else energy.write,
         maps=len(_by_frequency(bank)) if pool else len(bank),
         dtype=np.dtype(np.float32),
         stride=request.stride,
-        reach=bank.reach + (gaussian(smooth, 1).reach if smooth else 0),
+        reach=bank.reach + smoothing_reach,
+        gap_reach=fill_reach(bank.reach) + smoothing_reach,
         wraps=request.border == "wrap",
         dimensions=3 if orthogonal else 2,
         scratch=4 * energy.most_held if smooth else 0,
@@ -139,9 +146,30 @@ class _Energy(NamedTuple):
 
     def write(self, images: Array, out: Array) -> None:
         """The results (..., maps, h, w) of images (..., H, W)."""
+        if not has_nan(images):
+            self._write_known(images, out, None)
+        elif images.ndim == 2:
+            self._write_with_gaps(images, out)
+        else:
+            for_each_image(len(images), lambda at: self.write(images[at], out[at]), self.n_jobs)
+
+    def _write_with_gaps(self, image: Array, out: Array) -> None:
+        is_known = ~np.isnan(image)
+        if is_known.any():
+            reach, request = self.bank.reach, self.request
+            whole = slice(0, image.shape[0]), slice(0, image.shape[1])
+            floats = image.astype(np.float32 if image.itemsize <= 4 else np.float64, copy=False)
+            padded, _ = filled(floats[None], whole, reach, request.border or self.bank.border)
+            within = self._replace(request=request._replace(margin=reach))
+            within._write_known(padded[0], out, is_known)
+        np.copyto(out, np.nan, where=~is_known[:: self.request.stride, :: self.request.stride])
+
+    def _write_known(self, images: Array, out: Array, is_known: Array | None) -> None:
+        """`write` for images without NaN. Only the magnitudes that are known are smoothed."""
         if self.smooth:
             longest = _RUN_PIXELS // math.prod(images.shape[-2:])
-            write_in_runs(self._write_smoothed, images, out, longest, self.n_jobs)
+            write = partial(self._write_smoothed, is_known)
+            write_in_runs(write, images, out, longest, self.n_jobs)
         else:
             self._write_magnitudes(self.bank, self.request, images, out)
 
@@ -166,15 +194,25 @@ class _Energy(NamedTuple):
     def _unstrided(self) -> Request:
         return self.request._replace(stride=1)
 
-    def _write_smoothed(self, stack: Array, out: Array) -> None:
+    def _write_smoothed(self, is_known: Array | None, stack: Array, out: Array) -> None:
+        shape = stack.shape[1:] if is_known is None else is_known.shape
         # Any stride as long as the image leaves one result, so a longer one is cut down to that.
-        passes = gaussian(self.smooth, min(self.request.stride, max(stack.shape[1:])))
-        space, wraps = new_maps(self.most_held * stack.size), self.request.border == "wrap"
+        passes = gaussian(self.smooth, min(self.request.stride, max(shape)))
+        pixels, wraps = len(stack) * math.prod(shape), self.request.border == "wrap"
+        space = new_maps(self.most_held * pixels)
         for number, (places, bank) in enumerate(_by_frequency(self.bank)):
             places = np.array([number]) if self.pool else places
-            maps = space[: len(places) * stack.size].reshape(len(stack), -1, *stack.shape[1:])
+            maps = space[: len(places) * pixels].reshape(len(stack), -1, *shape)
             self._write_magnitudes(bank, self._unstrided, stack, maps)
+            if is_known is not None:
+                maps *= is_known
             smooth_maps(maps, passes, wraps, out, places, self.n_jobs)
+        if is_known is not None:  # Divide by the share of the Gaussian that lies on known pixels.
+            maps = space[:pixels].reshape(1, 1, *shape)
+            maps[...] = is_known
+            shares = np.empty((1, 1, *out.shape[2:]), np.float32)
+            smooth_maps(maps, passes, wraps, shares, np.array([0]), self.n_jobs)
+            np.divide(out, shares, out=out, where=shares > 0)
 
     def _write_magnitudes(
         self, bank: GaborBank, request: Request, images: Array, out: Array

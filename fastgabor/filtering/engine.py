@@ -22,8 +22,11 @@ class Request(NamedTuple):
     #: By default the bank's own border, and all its filters.
     border: str | None = None
     filters: tuple[int, ...] | None = None
-    #: Extend the lattice until even every second point of it reaches the image's last pixel.
+    #: Extend the lattice until it reaches the image's last pixel.
     overhang: bool = False
+    #: The images come with this many pixels on each side, which stand for the border and get no
+    #: responses. They must be contiguous floats.
+    margin: int = 0
 
     @property
     def is_coded(self) -> bool:

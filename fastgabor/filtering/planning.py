@@ -51,6 +51,8 @@ class Stage:
     #: A `core.Layout`.
     layout: Any
     border: str
+    #: Where the first of the pixels that are given lies in the image.
+    corner: tuple[int, int]
     #: Estimated nanoseconds for one image, with the consumer's.
     cost: float
 
@@ -154,8 +156,8 @@ def _cheapest(bank: GaborBank, size: _Size, grid: Grid, method: str) -> list[Off
 
 def lattice_length(length: int, stride: int, overhang: bool) -> int:
     """The outputs along an axis of `length` pixels."""
-    if overhang and stride > 1:
-        return 2 * -(-(length - 1) // (2 * stride)) + 1
+    if overhang:
+        return -(-(length - 1) // stride) + 1
     return -(-length // stride)
 
 
@@ -240,6 +242,7 @@ def plan(
     variant: object,
 ) -> list[Stage]:
     """The stages that together give every response to an image of `shape`."""
+    shape = shape[0] - 2 * request.margin, shape[1] - 2 * request.margin
     stride = min(request.stride, max(shape))
     border = request.border or bank_border
     rows = lattice_length(shape[0], stride, request.overhang)
@@ -248,7 +251,8 @@ def plan(
     blocks = _rounded(rows, _BLOCK), _rounded(columns, _BLOCK)
     whole = Grid(blocks, stride, (0, 0), request.form, needs_planes, None, halo)
     # Folded kernels hold only within the image, and their norms would change the codes' ties.
-    may_fold = request.method == "auto" and not (request.overhang or request.is_coded)
+    is_within = not request.overhang and not request.margin
+    may_fold = request.method == "auto" and is_within and not request.is_coded
     fold = fold_for(shape, border) if may_fold else None
 
     offers = []
@@ -279,5 +283,5 @@ def plan(
             fft=offer.fft_job() if offer.fft_job else None,
         )
         cost = offer.cost + _RESPONSE_COST * rows * columns * len(offer.filters)
-        stages.append(Stage(offer, layout, border, cost))
+        stages.append(Stage(offer, layout, border, (-request.margin, -request.margin), cost))
     return stages

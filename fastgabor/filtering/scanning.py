@@ -108,7 +108,7 @@ def _run(
     clears = sink.clears and index == 0
     if _most_parts(stage, sink, out, n_jobs) == 1 and _is_readable(stack):
         steps = len(stack) * stage.layout.tiles * len(tables.groups)
-        _take_steps(stage, tables.groups, stack, (0, 0), 0, steps, sink, out, clears)
+        _take_steps(stage, tables.groups, stack, stage.corner, 0, steps, sink, out, clears)
         return
     for at, image in enumerate(stack):
         if clears:
@@ -162,7 +162,7 @@ def _share(
     def take(index: int, target: Array) -> Array:
         first, last = parts[index].start, parts[index].stop
         if _is_readable(image):
-            _take_steps(stage, groups, image[None], (0, 0), first, last, sink, target)
+            _take_steps(stage, groups, image[None], stage.corner, first, last, sink, target)
             return target
         for tile in range(first // len(groups), -(-last // len(groups))):
             pixels, corner = _padded_tile(image, stage, tile)

@@ -14,8 +14,18 @@ from .._runtime.arrays import Array
 from .._runtime.checks import check_choice
 from .._runtime.errors import ImageError, InputError
 from .entries import Entry, fetched
-from .large import is_lazy
-from .pixels import as_numbers, check_axes, check_size, colour_to_gray, could_be_bands, gray_part
+from .large import is_lazy, unwrapped
+from .missing import is_masked
+from .pixels import (
+    CHANNELS,
+    as_numbers,
+    check_axes,
+    check_size,
+    colour_to_gray,
+    could_be_bands,
+    gray_part,
+)
+from .rasters import as_raster, gray_pages, measured_gray
 from .reading import (
     AS_VIEWED,
     Page,
@@ -24,11 +34,11 @@ from .reading import (
     as_samples,
     decode,
     is_source,
-    read_array,
     read_colour,
     read_gray,
     read_reduced,
 )
+from .stored import measured_bands, read_array, read_stored
 
 #: The size of the images that an empty list is taken to hold.
 USUAL_SIZE = (88, 80)
@@ -48,8 +58,20 @@ class Marked:
     misuse: ClassVar[str]
 
 
+def as_collection(images: Images) -> Images:
+    """The array in an xarray `DataArray`, and the items in a table of one column."""
+    if type(images) is list or (type(images) is np.ndarray and images.ndim != 2):
+        return images
+    images = unwrapped(images)
+    if getattr(images, "shape", ())[1:] == (1,) and not is_lazy(images):
+        column = np.asarray(images)[:, 0]
+        return column if column.dtype.kind in "OSUT" else images
+    return images
+
+
 def as_items(images: Images) -> Sequence[Item]:
     """`images` as something to index, after refusing a bare image."""
+    images = as_collection(images)
     if isinstance(images, np.ndarray) and images.ndim != 1:
         check_collection(images.shape)
         return images  # type: ignore[return-value]
@@ -60,6 +82,8 @@ def as_items(images: Images) -> Sequence[Item]:
         raise InputError("expected a collection of images, not one: pass [image]")
     if not isinstance(images, Iterable):
         raise InputError(f"expected a collection of images, not {type(images).__name__}")
+    if hasattr(images, "columns"):
+        raise InputError("expected a collection of images, not a table: pass its column of them")
     if len(shape := getattr(images, "shape", ())) > 2:
         check_collection(tuple(shape))
     return list(settled(images))
@@ -96,10 +120,21 @@ def _check_pages(items: Sequence[Item]) -> None:
         )
 
 
-def _fetched(item: Item) -> Item:
+def fetched_image(item: Item) -> Item:
+    """An item as a file or an array."""
     if isinstance(item, Marked):
         raise ImageError(item.misuse)
     return fetched(item)
+
+
+def _loadable(item: Item, reading: Reading) -> Item:
+    """A file to view, or an array. For stored values, it is always a grey array."""
+    item = item if type(item) is np.ndarray else fetched_image(item)
+    return measured_gray(item, reading) if reading.raw else item
+
+
+def _is_file(item: Item) -> bool:
+    return not isinstance(item, np.ndarray) and is_source(item)
 
 
 def load_pixels(item: Item, reading: Reading = AS_VIEWED) -> Array:
@@ -107,11 +142,17 @@ def load_pixels(item: Item, reading: Reading = AS_VIEWED) -> Array:
 
     An array is not copied. A file gives its grey at full size: float32, or bytes if it stores them.
     """
-    item = item if type(item) is np.ndarray else _fetched(item)
-    if not isinstance(item, np.ndarray) and is_source(item):
+    item = _loadable(item, reading)
+    if _is_file(item):
         return read_reduced(item, lambda shape: 1, reading).pixels
-    image = as_numbers(item, "an image", "buif", ImageError)
-    if image.ndim != 2 and (image.ndim != 3 or image.shape[2] not in (1, 3, 4)):
+    return _checked_pixels(item)
+
+
+def _checked_pixels(array: Any) -> Array:
+    image = as_numbers(array, "an image", "buif", ImageError)
+    if image.ndim == 3 and image.shape[2] not in CHANNELS and len(image) == 1:
+        image = image[0]
+    if image.ndim != 2 and (image.ndim != 3 or image.shape[2] not in CHANNELS):
         raise ImageError(
             f"an image has shape (H, W) or (H, W, 1, 3 or 4), not {image.shape};"
             " for bands, give channel_axis to a filter or a texture extractor"
@@ -122,20 +163,20 @@ def load_pixels(item: Item, reading: Reading = AS_VIEWED) -> Array:
 
 def load_gray(item: Item, reading: Reading = AS_VIEWED) -> Array:
     """One item as a two-dimensional array. A grey array keeps its dtype and is not copied."""
-    item = item if type(item) is np.ndarray else _fetched(item)
-    if not isinstance(item, np.ndarray) and is_source(item):
+    item = _loadable(item, reading)
+    if _is_file(item):
         return read_gray(item, reading)
-    image = load_pixels(item)
+    image = _checked_pixels(item)
     return image if image.ndim == 2 else gray_part(image)
 
 
 def load_colour(item: Item, reading: Reading = AS_VIEWED) -> tuple[Array, Array]:
     """`load_gray`'s result, and the item in RGB if it has colour and in grey otherwise."""
-    item = _fetched(item)
-    if not isinstance(item, np.ndarray) and is_source(item):
+    item = _loadable(item, reading)
+    if _is_file(item):
         return read_colour(item, reading)
-    gray, image = load_gray(item), np.asarray(item)
-    channels = image.shape[2:]
+    image = _checked_pixels(item)
+    gray, channels = gray_part(image), image.shape[2:]
     opaque = channels == (3,) or (channels == (4,) and not np.ptp(image[..., 3].astype(float)))
     return gray, image[..., :3] if opaque else gray
 
@@ -144,79 +185,52 @@ def load_reduced(
     item: Item, spare: Callable[[tuple[int, int]], float], reading: Reading = AS_VIEWED
 ) -> Reduced:
     """`load_gray` for a caller who will shrink the image; see `read_reduced`."""
-    item = _fetched(item)
-    if not isinstance(item, np.ndarray) and is_source(item):
+    item = _loadable(item, reading)
+    if _is_file(item):
         return read_reduced(item, spare, reading)
     gray = load_gray(item)
     return Reduced(gray, (gray.shape[0], gray.shape[1]))
 
 
-def load_bands(item: Item, axis: int, reading: Reading = AS_VIEWED) -> Array:
-    """One item as (bands, H, W). `axis` is that of an array's bands; a file knows its own."""
-    item = _fetched(item)
-    if not isinstance(item, np.ndarray) and is_source(item):
-        return as_samples(decode(item, reading._replace(one_band=False))).bands(reading.raw)
-    image = as_numbers(item, "an image", error=ImageError)
-    if image.ndim not in (2, 3):
-        raise ImageError(f"an image with bands has three axes, not shape {image.shape}")
-    return image[None] if image.ndim == 2 else np.moveaxis(image, axis, 0)
+def load_bands(item: Item, reading: Reading) -> Array:
+    """One item as (bands, H, W). An array has its bands last, and a file knows its own."""
+    item = fetched_image(item)
+    if _is_file(item) and not reading.raw:
+        return as_samples(decode(item, reading._replace(one_band=False))).bands()
+    return as_raster(item, 2, reading).read()
 
 
 def bands_of_files(images: Any) -> Array | None:
-    """(bands, H, W) of a file or picture, (n, bands, H, W) of a list of them, or else None."""
-    if not isinstance(images, list | tuple):
-        return load_bands(images, 0) if is_source(images) else None
-    if not images or not all(map(is_source, images)):
-        return None
-    parts = []
-    for index, item in enumerate(images):
-        with blaming(item, index):
-            parts.append(load_bands(item, 0))
-    return as_numbers(parts, "images", error=ImageError)
+    """(..., H, W, bands) of a file or picture, or of a list of them. None for anything else."""
+    files = images if isinstance(images, list | tuple) else [images]
+    return read_all(images, _bands_of_file) if files and all(map(is_source, files)) else None
 
 
-def load_labels(item: Item) -> Any:
-    """A label image (H, W), which may be lazy. A file gives its stored values."""
-    item = _fetched(item)
-    if is_source(item):
-        item = read_array(item)
-    elif not hasattr(item, "shape"):
-        item = as_numbers(item, "the labels", error=ImageError)
-    if len(item.shape) != 2:
-        raise ImageError(f"the labels must be one number for each pixel, not shape {item.shape}")
-    return item
+def _bands_of_file(source: Any) -> Array:
+    pages = read_stored(source, measured_bands, "all")
+    return pages[0] if len(pages) == 1 else pages
 
 
-def load_mask(item: Item) -> Any:
-    """A mask as booleans (H, W). Zero, black, transparent and masked pixels are false."""
-    item = _fetched(item)
-    if is_lazy(item):
-        return item  # It is read with the image, piece by piece.
-    if is_source(item):
-        return as_samples(decode(item)).selected()
-    mask = as_numbers(np.ma.filled(item, 0) if np.ma.isMA(item) else item, "mask", error=ImageError)
-    if mask.ndim == 3 and mask.shape[2] in (1, 3, 4):
-        opaque = mask[..., 3] != 0 if mask.shape[2] == 4 and mask[..., 3].any() else True
-        return np.asarray(mask[..., :3].any(axis=2) & opaque)
-    return mask.astype(bool, copy=False)
-
-
-def _as_array(images: Any, name: str, kinds: str) -> Array:
-    """Read files and pictures, also in a list. If `kinds` has no floats, keep stored values."""
+def read_all(images: Any, read: Callable[[Any], Array]) -> Any:
+    """Read any files and pictures, also in lists, which become one array. Masks are kept."""
     if isinstance(images, list | tuple) and images and not isinstance(images[0], Number):
         parts = []
         for index, item in enumerate(images):
             with blaming(item, index):
-                parts.append(_as_array(item, name, kinds))
-        images = parts
-    elif not isinstance(images, np.ndarray) and is_source(images):
-        images = read_gray(images) if "f" in kinds else read_array(images)
-    return as_numbers(images, name, kinds, ImageError)
+                part = read_all(item, read)
+                if not is_masked(part):
+                    part = as_numbers(part, "images", error=ImageError)
+            parts.append(part)
+        if any(map(is_masked, parts)) and len(set(map(np.shape, parts))) == 1:
+            return np.ma.stack(parts)
+        return parts
+    return read(images) if _is_file(images) else images
 
 
 def as_stack(images: Any, name: str = "images", kinds: str = "buif") -> Array:
     """One (H, W) image or a stack (..., H, W) of them, as an array."""
-    stack = _as_array(images, name, kinds)
+    stack = read_all(images, gray_pages if "f" in kinds else read_array)
+    stack = as_numbers(stack, name, kinds, ImageError)
     check_axes(stack.shape, name)
     check_size(*stack.shape[-2:])
     return stack
@@ -229,14 +243,14 @@ def to_gray(images: Any, order: str = "rgb") -> Array:
     ----------
     images : array (..., H, W, 1, 3 or 4), or whatever `read_image` takes
         A fourth channel is alpha, and lies on white, unless it is all zero. Grey images pass
-        through.
+        through. A file gives the grey of its stored values.
     order : "rgb" or "bgr"
         OpenCV reads and captures "bgr".
 
     Returns
     -------
     float32 array (..., H, W)
-        On the scale of the input.
+        On the scale of the input. It is masked wherever any channel is.
 
     Examples
     --------
@@ -248,7 +262,14 @@ def to_gray(images: Any, order: str = "rgb") -> Array:
     check_choice("order", order, ("rgb", "bgr", "rgba", "bgra"))
     if isinstance(images, Image.Image) and order[0] == "b" and images.mode in ("RGB", "RGBA"):
         images = np.asarray(images)  # Made from one of OpenCV's frames.
-    colour = _as_array(images, "images", "buif")
+    colour = read_all(images, gray_pages)
+    if not is_masked(colour):
+        return _as_gray(as_numbers(colour, "images", "buif", ImageError), order)
+    gray = _as_gray(as_numbers(colour.data, "images", "buif", ImageError), order)
+    return np.ma.array(gray, mask=colour.mask.reshape(*gray.shape, -1).any(axis=-1))
+
+
+def _as_gray(colour: Array, order: str) -> Array:
     if colour.ndim > 2 and colour.shape[-1] == 1:
         return colour[..., 0].astype(np.float32)
     if colour.ndim < 3 or colour.shape[-1] not in (3, 4):

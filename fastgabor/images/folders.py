@@ -8,9 +8,12 @@ import re
 import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
 
 from .._runtime.errors import ImageError, InputError
 from .._runtime.files import PathLike
+from .other_formats import HEAD_BYTES, other_format
 from .reading import stored_shape
 
 _SUFFIXES = re.compile(
@@ -18,6 +21,7 @@ _SUFFIXES = re.compile(
 )
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 _NEVER_IMAGES = (".cls", ".csv", ".gnd", ".json", ".md", ".names", ".npy", ".npz", ".txt", ".xml")
+_FILES_TRIED = 20
 _NUMBERS = re.compile(r"(\d+)")
 
 
@@ -107,4 +111,13 @@ def find_images(
             yield path, sys.intern(as_label(subfolder)) if inside else own
             empty = False
         if empty:
-            raise InputError(f"{given}: no images in this folder")
+            raise InputError(f"{given}: no images in this folder{other_files(given)}")
+
+
+def other_files(folder: PathLike) -> str:
+    """For a message: what a folder's first files are, if that is a format which is not read."""
+    for path in islice(walk_images(folder, os.path.isfile), _FILES_TRIED):
+        with suppress(OSError), open(path, "rb") as file:
+            if other := other_format(file.read(HEAD_BYTES)):
+                return f" that can be read; {path} is {other}"
+    return ""

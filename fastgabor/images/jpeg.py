@@ -10,6 +10,10 @@ import re
 from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 
+from .._runtime.errors import ImageError
+
+# In Pillow's error for a file of more than 8 bits.
+_DEPTH = re.compile(r"\d+-bit")
 _END, _SCAN = b"\xff\xd9", 0xDA
 # Any marker but a restart, which lies within a scan.
 _MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
@@ -26,7 +30,14 @@ class Jpeg(JpegImageFile):
 
     def __init__(self, data: bytes) -> None:
         file = io.BytesIO(data)
-        super().__init__(file)
+        try:
+            super().__init__(file)
+        except SyntaxError as error:
+            if depth := _DEPTH.search(str(error)):
+                raise ImageError(
+                    f"a {depth[0]} JPEG cannot be read: pass what imagecodecs.imread gives"
+                ) from error
+            raise
         self.data, self.scan_start = data, file.tell()
         self.decodermaxblock = len(data)  # One call of the decoder, and so one release of the GIL.
 

@@ -17,17 +17,53 @@ def is_lazy(value: Any) -> bool:
     return not isinstance(value, np.ndarray) and getattr(value, "chunks", None) is not None
 
 
-class Part:
-    """`array[..., index, ...]` along one axis of a lazy array. It is read when it is sliced."""
+def unwrapped(value: Any) -> Any:
+    """The NumPy or Dask array in an xarray `DataArray`. Anything else passes through."""
+    return value.data if hasattr(type(value), "dims") and hasattr(type(value), "data") else value
+
+
+class _Part:
+    """Some of a lazy array, which is read when it is sliced.
+
+    For each of the array's axes, `picks` has the slice that is kept, or an index that drops it.
+    """
 
     chunks = ()
 
-    def __init__(self, array: Any, axis: int, index: int) -> None:
-        self._array, self._axis, self._index = array, axis, index
-        self.shape, self.dtype = array.shape[:axis] + array.shape[axis + 1 :], array.dtype
+    def __init__(self, array: Any, picks: list[slice | int]) -> None:
+        self._array, self._picks = array, picks
+        self.shape = tuple(pick.stop - pick.start for pick in picks if isinstance(pick, slice))
+        self.dtype = array.dtype
 
-    def __getitem__(self, where: tuple[Any, ...]) -> Any:
-        return self._array[*where[: self._axis], self._index, *where[self._axis :]]
+    def __getitem__(self, where: tuple[slice, ...]) -> Any:
+        wanted = iter(where)
+        picks = list(self._picks)
+        for axis, pick in enumerate(picks):
+            if isinstance(pick, slice):
+                part = next(wanted)
+                picks[axis] = slice(pick.start + part.start, pick.start + part.stop)
+        return self._array[tuple(picks)]
+
+
+def _view(array: Any, picks: dict[int, slice | int]) -> Any:
+    """`array`, indexed along some axes and not read."""
+    every = [picks.get(axis, slice(0, length)) for axis, length in enumerate(array.shape)]
+    return _Part(array, every) if is_lazy(array) else array[tuple(every)]
+
+
+def plane_of(array: Any, axis: int, index: int) -> Any:
+    """`array[..., index, ...]` along one axis. It is lazy if the array is."""
+    return _view(array, {axis: index})
+
+
+def crop_of(array: Any, window: Window, row_axis: int) -> Any:
+    """A window of the axis of rows and the next. It is lazy if the array is."""
+    return _view(array, {row_axis: window[0], row_axis + 1: window[1]})
+
+
+def slice_within(inner: slice, outer: slice) -> slice:
+    """`inner`, counted from the start of `outer`."""
+    return slice(inner.start - outer.start, inner.stop - outer.start)
 
 
 def read_part(array: Any, where: tuple[Any, ...]) -> Array:

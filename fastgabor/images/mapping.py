@@ -11,8 +11,19 @@ from numpy.typing import DTypeLike
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError
 from .._runtime.threads import for_each_run, process_lock, serially
-from .collection import USUAL_SIZE, Images, Item, as_items, blaming, check_collection, load_gray
-from .pixels import check_size
+from .collection import (
+    USUAL_SIZE,
+    Images,
+    Item,
+    as_collection,
+    as_items,
+    blaming,
+    check_collection,
+    load_gray,
+)
+from .missing import is_masked, is_plain
+from .pixels import MAX_PIXELS
+from .reading import AS_VIEWED, Reading
 
 #: Gives an empty array (n, *shape) of a dtype, for the results of a stack of n images.
 type Place = Callable[[tuple[int, ...], DTypeLike], Array]
@@ -23,22 +34,15 @@ type Describer = Callable[[Array, int, Place], object]
 _RUN_IMAGES, _RUN_PIXELS = 128, 2**20
 
 
-def _load_runs(items: Sequence[Item], run: slice) -> Iterator[tuple[int, Array]]:
+def _load_runs(items: Sequence[Item], run: slice, reading: Reading) -> Iterator[tuple[int, Array]]:
     """The grey images of `items[run]`, in stacks of one shape and dtype, with their first index."""
-    if (
-        isinstance(items, np.ndarray)
-        and items.ndim == 3
-        and items.dtype.kind in "buif"
-        and not np.ma.is_masked(items[run])
-    ):
-        with blaming(items[run.start], run.start):
-            check_size(*items.shape[1:])
-        yield run.start, np.asarray(items[run])
+    if isinstance(items, np.ndarray) and _needs_no_loading(stack := items[run], reading):
+        yield run.start, np.asarray(stack)
         return
     waiting: list[Array] = []
     for index in range(run.start, run.stop):
         try:
-            image = load_gray(items[index])
+            image = load_gray(items[index], reading)
         except ImageError:
             with blaming(items[index], index):
                 raise
@@ -47,6 +51,15 @@ def _load_runs(items: Sequence[Item], run: slice) -> Iterator[tuple[int, Array]]
         waiting.append(image)
         if len(waiting) * image.size >= _RUN_PIXELS or index == run.stop - 1:
             yield index + 1 - len(waiting), _stacked(waiting)
+
+
+def _needs_no_loading(stack: Array, reading: Reading) -> bool:
+    """Whether loading the images one by one would change none of them, and refuse none."""
+    if stack.ndim != 3 or stack.dtype.kind not in "buif":
+        return False
+    if not 0 < stack.shape[1] * stack.shape[2] <= MAX_PIXELS:
+        return False
+    return is_plain(stack, reading.no_data) if reading.raw else not is_masked(stack)
 
 
 def _stacked(images: list[Array]) -> Array:
@@ -61,18 +74,17 @@ def map_images(
     images: Images,
     n_jobs: int | None,
     size: tuple[int, int] = USUAL_SIZE,
-    longer: int = 1,
 ) -> Array:
     """The results of `function` for a collection, in the widest dtype that any of them has.
 
     Items are decoded as they are needed, so only the results take memory. A Dask array gives a
-    lazy Dask array. An empty list is taken to hold images of `size`. A function that does little
-    for each image may ask for runs that are some times `longer`.
+    lazy Dask array. An empty list is taken to hold images of `size`.
     """
+    images = as_collection(images)
     if hasattr(images, "__dask_graph__"):
         check_collection(images.shape)
         return map_lazily(partial(map_items, function, n_jobs=1), images)
-    return map_items(function, as_items(images), n_jobs, size, longer)
+    return map_items(function, as_items(images), n_jobs, size)
 
 
 def map_items(
@@ -81,8 +93,12 @@ def map_items(
     n_jobs: int | None,
     size: tuple[int, int] = USUAL_SIZE,
     longer: int = 1,
+    reading: Reading = AS_VIEWED,
 ) -> Array:
-    """`map_images` for a sequence of items, or for a stack (n, H, W) of any width."""
+    """`map_images` for a sequence of items, or for a stack (n, H, W) of any width.
+
+    A function that does little for each image may ask for runs that are some times `longer`.
+    """
     if not len(items):
         shape = getattr(items, "shape", ())[1:] or size
         return map_items(function, [np.zeros(shape, np.uint8)], n_jobs)[:0].copy()
@@ -92,7 +108,7 @@ def map_items(
         function(stack, first, partial(results.place, first, len(stack)))
 
     def work(run: slice) -> None:
-        for first, stack in _load_runs(items, run):
+        for first, stack in _load_runs(items, run, reading):
             try:
                 describe(first, stack)
             except ImageError:

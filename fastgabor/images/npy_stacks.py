@@ -12,9 +12,8 @@ from numpy.lib import format as npy
 
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError
+from .pixels import CHANNELS
 from .shard_files import Shard, ShardEntry
-
-_CHANNELS = (1, 3, 4)
 
 
 # Each map holds a file open. A job goes through its stacks in order, so a few are enough.
@@ -60,12 +59,13 @@ def list_stack(shard: Shard) -> Iterator[ShardEntry]:
     shape, dtype, stored = _read_header(shard.path)
     if dtype.kind not in "buif":
         raise ImageError(f"an array of images must hold real numbers, not {dtype}")
-    if len(shape) == 3 and shape[2] in _CHANNELS:
+    if len(shape) == 3 and shape[2] in CHANNELS:
         raise ImageError(
             f"shape {shape} could be one image with channels or a stack of slivers;"
             " save array[None] for the first, or array[..., None] for the second"
         )
-    if len(shape) not in (2, 3) and not (len(shape) == 4 and shape[3] in _CHANNELS):
+    has_channels = len(shape) == 4 and (shape[3] in CHANNELS or shape[1] == 1)
+    if len(shape) not in (2, 3) and not has_channels:
         raise ImageError(
             f"expected shape (H, W), (n, H, W) or (n, H, W, 1, 3 or 4), not {shape};"
             " channels go last"

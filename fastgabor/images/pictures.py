@@ -13,6 +13,7 @@ from PIL import Image
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError, MissingExtraError, needs_extra
 from .orientation import turn_of
+from .other_formats import refusal
 from .pixels import opacity_of
 from .samples import Samples
 from .sources import check_file_size
@@ -25,22 +26,6 @@ _PLUG_INS |= {"PCX": "Pcx", "DCX": "Dcx", "PSD": "Psd", "QOI": "Qoi", "SGI": "Sg
 _PLUG_INS |= {"DDS": "Dds", "BLP": "Blp", "MSP": "Msp", "XBM": "Xbm", "XPM": "Xpm", "IM": "Im"}
 _PLUG_INS |= {"SPIDER": "Spider", "TGA": "Tga"}
 _HEIC = re.compile(rb".{4}ftyp(.{4})*?(hei[cxms]|hev[cxms])", re.DOTALL)
-_AS_ARRAY = "read it with a library for it, and pass the array"
-_OTHERS = (
-    (rb"%!PS|\xc5\xd0\xd3\xc6", "PostScript", "export it as PNG"),
-    (rb"%PDF", "PDF", "export it as PNG"),
-    (rb"\x1c[\x01-\x09]", "IPTC", "export it as PNG"),
-    (rb"(<\?xml.*)?<svg", "SVG", "export it as PNG"),
-    (rb"\xff\x0a|.{4}JXL ", "JPEG XL", "convert it to PNG"),
-    (rb".{4}ftypcrx |FUJIFILMCCD", "a camera's raw format", "develop it to TIFF"),
-    (rb".{128}DICM", "DICOM", _AS_ARRAY),
-    (rb"SIMPLE  =", "FITS", _AS_ARRAY),
-    (rb".{344}n\+1", "NIfTI", _AS_ARRAY),
-    (rb"\x89HDF", "HDF5", _AS_ARRAY),
-    (rb"\x93NUMPY", "a NumPy array", "pass what np.load gives"),
-)
-#: Enough of a file's start to tell its format.
-HEAD_BYTES = 512
 
 _MODELS = {"P": "palette", "PA": "palette", "RGB": "rgb", "RGBA": "rgb", "CMYK": "cmyk"}
 _BITS_PER_SAMPLE = 258
@@ -73,18 +58,14 @@ def _identified(file: BinaryIO, head: bytes) -> Image.Image:
         return HeifImageFile(file)  # type: ignore[no-untyped-call]
     for name, plug_in in _PLUG_INS.items():
         if name not in Image.OPEN:
-            with suppress(ImportError):  # Pillow before 11.2 has none for AVIF.
-                import_module(f"PIL.{plug_in}ImagePlugin")
+            import_module(f"PIL.{plug_in}ImagePlugin")
         factory, accepts = Image.OPEN.get(name, (None, None))
         # These are how a plug-in says that the file is not its own after all.
         with suppress(SyntaxError, IndexError, TypeError, struct.error):
             if factory and (accepts is None or accepts(head[:16]) is True):
                 file.seek(0)
                 return factory(file, "")
-    for signature, name, remedy in _OTHERS:
-        if re.match(signature, head, re.DOTALL):
-            raise ImageError(f"not an image that can be read, but {name}: {remedy}")
-    raise ImageError("not an image in a known format")
+    raise ImageError(refusal(head))
 
 
 def decode_picture(picture: Any, file: BinaryIO) -> Image.Image | Samples:
@@ -110,6 +91,28 @@ def decode_picture(picture: Any, file: BinaryIO) -> Image.Image | Samples:
         steps = 2 ** int(packing[2]) - 1
         return _keyed(Samples(_values(upright) // (255 // steps), "gray", steps), picture)
     return narrowed(upright, picture)
+
+
+def stored_samples(picture: Any, file: BinaryIO) -> Samples:
+    """The `Samples` of a picture from `open_picture`, with the very values that its file has."""
+    if picture.format == "JPEG2000":
+        return _jpeg2000(picture, file)
+    decoded = decode_picture(picture, file)
+    samples = decoded if isinstance(decoded, Samples) else samples_of(decoded)
+    return replace(samples, is_jpeg=True) if is_jpeg(picture) else samples
+
+
+def _jpeg2000(picture: Image.Image, file: BinaryIO) -> Samples:
+    """Pillow shifts these samples to fill their type, and cuts colour to 8 bits."""
+    from imagecodecs import jpeg2k_decode
+
+    file.seek(0)
+    values = np.atleast_3d(jpeg2k_decode(file.read(), planar=False))
+    model = "cmyk" if picture.mode == "CMYK" else "rgb" if values.shape[2] > 2 else "gray"
+    opacity = None
+    if picture.mode in ("LA", "RGBA"):
+        opacity = opacity_of(values[..., -1], values[..., -1].max() or 1)
+    return Samples(values, model, None, opacity, is_scientific=True)
 
 
 def narrowed(upright: Image.Image, original: Image.Image) -> Image.Image | Samples:

@@ -10,9 +10,12 @@ from .._runtime.arrays import Array
 from .._runtime.errors import ImageError, InputError
 from .._runtime.native import core
 from .large import Window
+from .missing import is_masked
 
 MAX_PIXELS = 2**32
 LARGEST_VALUE = float(np.finfo(np.float32).max)
+#: How many values a pixel has in grey, RGB and RGBA.
+CHANNELS = (1, 3, 4)
 #: The dtypes that the core reads in place, narrowest first. Others are converted.
 READABLE = dict.fromkeys(map(np.dtype, (np.uint8, np.uint16, np.float32, np.float64)))
 
@@ -25,10 +28,11 @@ def as_numbers(
     """`value` as an array, without a copy, if its dtype is of one of these NumPy kinds."""
     if value is None:
         raise error(f"{name} cannot be None, which cv2.imread gives for a file that it cannot read")
-    if type(value) is not np.ndarray and np.ma.is_masked(value):
+    if is_masked(value):
         raise error(
-            f"{name} cannot have masked values here, as only the texture extractors leave them"
-            " out: say what they are with .filled(value)"
+            f"{name} cannot have masked values here, as only the texture extractors and"
+            " gabor_energy leave them out: say what they are with .filled(value) of the array,"
+            " which read_array gives for a file"
         )
     try:
         array = np.asarray(value)
@@ -61,7 +65,8 @@ def check_axes(shape: tuple[int, ...], name: str = "images") -> None:
         raise InputError(f"{name} must have shape (H, W) or (..., H, W), not {shape}")
     if len(shape) > 2 and shape[-1] in (3, 4):
         raise InputError(
-            f"{name} of shape {shape} looks like colour: convert with fastgabor.to_gray"
+            f"{name} of shape {shape} looks like colour: convert with fastgabor.to_gray or, if"
+            " they are bands, give channel_axis"
         )
     if len(shape) > 2 and could_be_bands(shape):
         raise InputError(
@@ -136,6 +141,11 @@ def opacity_of(alpha: Array, opaque: Any) -> Array:
     """Alpha (..., H, W) from 0 to 1. Where it is zero throughout, it is only padding."""
     used = alpha.any(axis=(-2, -1), keepdims=True)
     return np.where(used, alpha / np.asarray(opaque, np.float32), np.float32(1))
+
+
+def is_on_or_off(values: Array) -> bool:
+    """Whether there is at most one value besides zero."""
+    return bool(np.all((values == 0) | (values == values.max())))
 
 
 def on_white(gray: Array, opacity: Array, white: Any) -> Array:

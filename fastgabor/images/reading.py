@@ -1,4 +1,4 @@
-"""Decodes images by their content, however they are handed over."""
+"""Opens images by their content, however they are handed over, and shows them as a viewer does."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageSequence
+from PIL import Image
 
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError
+from .missing import NoData
 from .orientation import turn_of
-from .pictures import HEAD_BYTES, decode_picture, is_jpeg, narrowed, open_picture, samples_of
+from .other_formats import HEAD_BYTES, is_dicom, refusal
+from .pictures import decode_picture, is_jpeg, narrowed, open_picture, samples_of
 from .pixels import MAX_PIXELS, could_be_bands
 from .samples import Samples
 from .sources import is_encoded, opened, position_lock
@@ -22,21 +24,27 @@ from .sources import is_encoded, opened, position_lock
 type Decoded = Image.Image | Samples
 
 _TIFF_STARTS = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"
-_ANIMATED = "GIF", "PNG", "WEBP", "AVIF"
 _JPEGS = "JPEG", "MPO"
 # Pillow images in these formats are read again from their files, since we decode them differently
 # from Pillow, or refuse them.
-_READ_AFRESH = *_JPEGS, "PNG", "PPM", "EPS", "IPTC", "WMF", "FITS"
+_READ_AFRESH = *_JPEGS, "JPEG2000", "PNG", "PPM", "EPS", "IPTC", "WMF", "FITS"
+
+SEVERAL_PAGES = (
+    "the file has several pages: pass what read_array gives, or choose the first or all with"
+    " pages= (--pages)"
+)
 
 
 class Reading(NamedTuple):
     """How a file becomes pixels. By default, as a viewer shows it."""
 
-    #: Keep the stored values.
+    #: Measure the stored values, as rasters.py does.
     raw: bool = False
-    #: Refuse a TIFF of several pages, or bands, of which only the first would be used.
+    #: Refuse a file of several pages, or bands, of which only the first would be used.
     one_page: bool = False
     one_band: bool = False
+    #: For stored values, which of them marks a missing pixel.
+    no_data: NoData = False
 
 
 AS_VIEWED = Reading()
@@ -68,13 +76,15 @@ def is_source(item: Any) -> bool:
 
 
 @contextmanager
-def _opening(source: Any) -> Iterator[tuple[Any, Any]]:
+def opening(source: Any) -> Iterator[tuple[Any, Any]]:
     """Yield a `Tiff` or Pillow picture, and its file. Any failure becomes an `ImageError`."""
     kind = "image"
     try:
         with opened(source) as file:
             head = file.read(HEAD_BYTES)
             file.seek(0)
+            if is_dicom(head):
+                raise ImageError(refusal(head))
             if head.startswith(_TIFF_STARTS):
                 from .tiff import open_tiff  # Slow to import.
 
@@ -82,7 +92,7 @@ def _opening(source: Any) -> Iterator[tuple[Any, Any]]:
                 with open_tiff(file) as tiff:
                     yield tiff, file
             else:
-                if head.startswith(b"\xff\xd8"):  # Pillow before 13 fails to open some cut JPEGs.
+                if head.startswith(b"\xff\xd8"):  # A JPEG may be cut off within its header.
                     kind = "JPEG"
                 picture = open_picture(file, head)
                 kind = picture.format or kind
@@ -107,9 +117,9 @@ def _file_behind(picture: Any) -> Any:
     if not file:
         return picture
     if picture.format == "TIFF" and (picture.tile or _is_as_opened(picture)):
-        from .tiff import Place
+        from .tiff_pages import Place, Plane
 
-        return Page(file, Place(picture.tag_v2.offset))
+        return Page(file, Place((Plane(picture.tag_v2.offset),)))
     if picture.format not in _READ_AFRESH or picture.decoderconfig or picture.tell():
         return picture
     return (
@@ -125,7 +135,7 @@ def _is_as_opened(picture: Any) -> bool:
     return False
 
 
-def _resolved(source: Any) -> Any:
+def resolved(source: Any) -> Any:
     """Reduce a source to one of: an encoded image, a `Page` of one, or decoded pixels."""
     if not isinstance(source, Image.Image):
         if not is_source(source):
@@ -150,33 +160,34 @@ def _resolved(source: Any) -> Any:
 
 def decode(source: Any, reading: Reading = AS_VIEWED) -> Decoded:
     """Decode the first page of a source or, for a `Page`, that page."""
-    return _decode_resolved(_resolved(source), reading)
+    return _decode_resolved(resolved(source), reading)
 
 
 def _decode_resolved(source: Any, reading: Reading = AS_VIEWED) -> Decoded:
     if isinstance(source, Image.Image | Samples):
         return source
     source, place = source if isinstance(source, Page) else (source, None)
-    with _opening(source) as (reader, file):
+    with opening(source) as (reader, file):
         return _decoded(reader, file, place, reading)
 
 
 def _decoded(reader: Any, file: Any, place: Any, reading: Reading) -> Decoded:
     if isinstance(reader, Image.Image):
         return decode_picture(reader, file)
-    samples: Samples = reader.samples(place or _first_page(reader, reading))
+    samples: Samples = reader.samples(place or first_page(reader, reading.one_page))
     if reading.one_band and samples.hidden_bands:
         raise ImageError(
-            f"the TIFF has {samples.values.shape[2]} bands; pass --bands to describe each"
+            f"the file has {samples.values.shape[2]} bands: to describe each, pass --bands"
         )
     return samples
 
 
-def _first_page(tiff: Any, reading: Reading) -> Any:
+def first_page(tiff: Any, one_page: bool) -> Any:
+    """The place of a `Tiff`'s first page. With `one_page`, there must be no other."""
     places = tiff.places()
     first = next(places)
-    if reading.one_page and next(places, None):
-        raise ImageError("the TIFF has several pages; pass --pages first or --pages all")
+    if one_page and next(places, None):
+        raise ImageError(SEVERAL_PAGES)
     # Unless it is told otherwise, tifffile saves each row of an (H, W, bands) array as a page.
     shape = tiff.shape(first)
     if could_be_bands((MAX_PIXELS, *shape)):
@@ -193,38 +204,38 @@ def as_samples(decoded: Decoded) -> Samples:
     return decoded if isinstance(decoded, Samples) else samples_of(decoded)
 
 
-def _gray(decoded: Decoded, reading: Reading) -> Array:
+def _gray(decoded: Decoded) -> Array:
     """Grey pixels: float32, or the stored values if they need no conversion."""
     if isinstance(decoded, Image.Image) and "transparency" not in decoded.info:
         if decoded.mode == "L":
             return np.frombuffer(decoded.tobytes(), np.uint8).reshape(decoded.size[::-1])
         if decoded.mode == "RGB":
             return np.asarray(decoded.convert("F"))
-    return as_samples(decoded).raw() if reading.raw else as_samples(decoded).gray()
+    return as_samples(decoded).gray()
 
 
 def read_gray(source: Any, reading: Reading = AS_VIEWED) -> Array:
     """`read_image`, with a choice of `reading`."""
     gray = read_reduced(source, lambda shape: 1, reading).pixels
-    return np.require(gray, None if reading.raw else np.float32, ["C", "W"])
+    return np.require(gray, np.float32, ["C", "W"])
 
 
 def read_colour(source: Any, reading: Reading = AS_VIEWED) -> tuple[Array, Array]:
     """What `read_gray` gives, and the image in RGB if it has that and in grey otherwise."""
 
     def both(decoded: Decoded, gray: Array) -> tuple[Array, Array]:
-        rgb = None if reading.raw else as_samples(decoded).rgb()
+        rgb = as_samples(decoded).rgb()
         return gray, gray if rgb is None else rgb
 
-    source = _resolved(source)
+    source = resolved(source)
     if not is_encoded(source):
         decoded = _decode_resolved(source, reading)
-        return both(decoded, _gray(decoded, reading))
-    with _opening(source) as (reader, file):
+        return both(decoded, _gray(decoded))
+    with opening(source) as (reader, file):
         decoded = _decoded(reader, file, None, reading)
         if is_jpeg(reader) and reader.layers > 1:
             return both(decoded, _reduced_jpeg(reader.reopened(), lambda shape: 1).pixels)
-        return both(decoded, _gray(decoded, reading))
+        return both(decoded, _gray(decoded))
 
 
 def read_reduced(
@@ -235,14 +246,14 @@ def read_reduced(
     `spare(shape)` says by how much an image of that shape may be shrunk already. A JPEG is then
     decoded at a half, a quarter or an eighth of its size.
     """
-    source = _resolved(source)
+    source = resolved(source)
     if not is_encoded(source):
-        gray = _gray(_decode_resolved(source, reading), reading)
+        gray = _gray(_decode_resolved(source, reading))
     else:
-        with _opening(source) as (reader, file):
+        with opening(source) as (reader, file):
             if is_jpeg(reader):
                 return _reduced_jpeg(reader, spare)
-            gray = _gray(_decoded(reader, file, None, reading), reading)
+            gray = _gray(_decoded(reader, file, None, reading))
     return Reduced(gray, (gray.shape[0], gray.shape[1]))
 
 
@@ -252,7 +263,7 @@ def _reduced_jpeg(jpeg: Any, spare: Callable[[tuple[int, int]], float]) -> Reduc
     height, width = jpeg.size if turn.swap else jpeg.size[::-1]
     most = int(min(spare((height, width)), height, width, 8))
     reduction = 1 << max(0, most.bit_length() - 1)
-    gray = _gray(turn.picture(jpeg.decoded(True, reduction)), AS_VIEWED)
+    gray = _gray(turn.picture(jpeg.decoded(True, reduction)))
     top, left = gray.shape[0] - height / reduction, gray.shape[1] - width / reduction
     corner = left * turn.flip_columns, top * turn.flip_rows
     return Reduced(gray, (height, width), reduction, corner)
@@ -261,7 +272,7 @@ def _reduced_jpeg(jpeg: Any, spare: Callable[[tuple[int, int]], float]) -> Reduc
 def stored_shape(source: Any) -> tuple[int, int]:
     """The height and width in a file's header. The image may yet be turned upright."""
     source, place = source if isinstance(source, Page) else (source, None)
-    with _opening(source) as (reader, _):
+    with opening(source) as (reader, _):
         if isinstance(reader, Image.Image):
             return reader.height, reader.width
         return reader.shape(place or next(reader.places()))  # type: ignore[no-any-return]
@@ -269,7 +280,7 @@ def stored_shape(source: Any) -> tuple[int, int]:
 
 def page_places(source: Any) -> list[Any]:
     """For a TIFF, what `Page` needs to find each page. Other formats have none."""
-    with _opening(source) as (reader, _):
+    with opening(source) as (reader, _):
         return [] if isinstance(reader, Image.Image) else list(reader.places())
 
 
@@ -304,66 +315,3 @@ def read_image(source: Any) -> Array:
     array([[  0., 255.]], dtype=float32)
     """
     return read_gray(source)
-
-
-def read_array(source: Any) -> Array:
-    """Read the values that an image stores, upright and in their own dtype.
-
-    Parameters
-    ----------
-    source : path, bytes, binary file or Pillow image
-        A Pillow image gives the page that it is on.
-
-    Returns
-    -------
-    array (H, W) or (H, W, bands)
-        With a first axis of pages if there are several. Nothing is scaled or inverted, and an
-        image with a palette gives its indices.
-
-    Raises
-    ------
-    ImageError
-        If the file is missing, damaged, too large, or in a format that is not read.
-
-    See Also
-    --------
-    read_image : Grey pixels, as a viewer shows them.
-
-    Examples
-    --------
-    >>> import fastgabor as fg
-    >>> file = b"P5 2 1 65535 " + bytes([0, 0, 255, 255])  # A 16-bit PGM: black, then white.
-    >>> fg.read_array(file)
-    array([[    0, 65535]], dtype=uint16)
-    """
-    resolved = _resolved(source)
-    if isinstance(source, Image.Image) or not is_encoded(resolved):
-        return np.ascontiguousarray(as_samples(_decode_resolved(resolved)).stored())
-    with _opening(resolved) as (reader, file):
-        if not isinstance(reader, Image.Image):
-            places = list(reader.places())
-            return _stack(map(reader.samples, places), len(places))
-        if reader.format not in _ANIMATED or getattr(reader, "n_frames", 1) == 1:
-            return _stack(iter([as_samples(decode_picture(reader, file))]), 1)
-        # Frames may have palettes of their own, so their indices would not be comparable.
-        mode = reader.mode if reader.mode != "P" else "RGB" + "A" * reader.has_transparency_data
-        frames = (turn_of(reader).picture(f.convert(mode)) for f in ImageSequence.Iterator(reader))
-        return _stack(map(samples_of, frames), reader.n_frames)  # type: ignore[attr-defined]
-
-
-def _stack(pages: Iterator[Samples], count: int) -> Array:
-    first = next(pages).stored()
-    if count == 1:
-        return np.ascontiguousarray(first)
-    if count * first.size > MAX_PIXELS:
-        raise ImageError(f"its pages hold more than the limit of {MAX_PIXELS:,} values")
-    stack = np.empty((count, *first.shape), first.dtype)
-    stack[0] = first
-    for number, values in enumerate((page.stored() for page in pages), 1):
-        if (values.shape, values.dtype) != (first.shape, first.dtype):
-            raise ImageError(
-                f"page {number + 1} is {values.dtype} {values.shape}, unlike the first;"
-                " pass each page of PIL.ImageSequence.Iterator in turn"
-            )
-        stack[number] = values
-    return stack

@@ -1,7 +1,6 @@
 """The values that a file stores, and the shades that they stand for."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -29,10 +28,25 @@ class Samples:
     premultiplied: bool = False
     #: (entries, 3), from 0 to 255.
     palette: Array | None = None
+    #: Whether the file says that its palette only colours the values, as ImageJ's do.
+    has_display_table: bool = False
+    #: (H, W, 1 or samples), true where the file's tag or mask says that there is no data.
+    missing: Array | None = None
+    #: Whether the format is used for measurements, even in what it calls opacity or a palette.
+    is_scientific: bool = False
+    is_jpeg: bool = False
 
-    def stored(self) -> Array:
-        """(H, W), or (H, W, bands) if there are several."""
-        return self.values[..., 0] if self.values.shape[2] == 1 else self.values
+    @property
+    def is_palette_for_display(self) -> bool:
+        """Whether the indices are the measurement, as under a ramp from black to one colour."""
+        if self.palette is None or self.has_display_table:
+            return self.has_display_table
+        numbers = np.arange(len(self.palette))[:, None]
+        last = self.palette[-1]
+        if last.any() and np.abs(self.palette - last * (numbers / numbers[-1])).max() <= 1:
+            return True
+        used = np.flatnonzero(np.bincount(self.values[..., 0].astype(np.intp).ravel()))
+        return bool(np.all(self.palette[used] == used[:, None]))
 
     @property
     def hidden_bands(self) -> bool:
@@ -41,15 +55,9 @@ class Samples:
             self.opacity is not None
         )
 
-    def raw(self) -> Array:
-        """(H, W) on the stored scale. Colour becomes grey, and nothing else is applied."""
-        if self.model == "cmyk":
-            return self.gray() * np.float32((self.steps or 255) / 255)
-        return luma(self.values) if self.model == "rgb" else self.values[..., 0]
-
     def gray(self) -> Array:
         """float32 (H, W), as a viewer shows it."""
-        shades = self._colours()
+        shades = self.colours()
         gray = luma(shades) if shades.shape[2] == 3 else shades[..., 0].astype(np.float32)
         if self.palette is None and self.steps not in (None, 255):
             gray /= np.float32(self.steps / 255)
@@ -62,29 +70,18 @@ class Samples:
 
     def rgb(self) -> Array | None:
         """(H, W, 3) on any scale, if the page is in colour and opaque."""
-        shades = self._colours()
+        shades = self.colours()
         return shades if shades.shape[2] == 3 and self.opacity is None else None
 
-    def bands(self, raw: bool) -> Array:
-        """(bands, H, W): every sample, on the scale of `gray` unless `raw`. A palette gives RGB."""
-        values = self.values if raw or self.palette is None else self._colours()
-        if (
-            self.steps
-            and self.palette is None
-            and not raw
-            and (self.steps, values.dtype) != (255, "u1")
-        ):
+    def bands(self) -> Array:
+        """(bands, H, W): every sample, on the scale of `gray`. A palette gives RGB."""
+        values = self.values if self.palette is None else self.colours()
+        if self.steps and self.palette is None and (self.steps, values.dtype) != (255, "u1"):
             low = np.float32(-(self.steps + 1) / 2 * (values.dtype.kind == "i"))
             values = (values - low) / np.float32(self.steps / 255)
         return np.moveaxis(values, 2, 0)
 
-    def selected(self) -> Array:
-        """As a mask: the pixels that are neither zero nor transparent."""
-        plain = self.model in ("gray", "inverted")
-        chosen: Any = (self.values[..., :1] if plain else self._colours()).any(axis=2)
-        return chosen if self.opacity is None else chosen & (self.opacity > 0)
-
-    def _colours(self) -> Array:
+    def colours(self) -> Array:
         """Grey or RGB, with black at zero."""
         if self.model not in COLOURS or self.values.dtype.kind == "c":
             kind = "complex numbers" if self.model in COLOURS else f"{self.model} samples"

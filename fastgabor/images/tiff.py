@@ -1,21 +1,23 @@
 """Reads the pages of TIFF files, through tifffile."""
 
 import logging
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, BinaryIO, NamedTuple
+from itertools import islice
+from typing import Any, BinaryIO
 
 import numpy as np
 import tifffile
 
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError
+from .missing import where_equal
 from .orientation import turn_for
 from .pixels import full_scale, opacity_of
 from .samples import COLOURS, Samples
 from .sources import check_file_size
+from .tiff_pages import Place, Plane, places_in
 
 _MODELS = {
     **dict.fromkeys(("MINISBLACK", "MASK", "CFA", "DEPTH_MAP", "SEMANTIC_MASK"), "gray"),
@@ -33,15 +35,6 @@ _reading = ContextVar("reading", default=False)
 logging.getLogger("tifffile").addFilter(lambda record: not _reading.get())
 
 
-class Place(NamedTuple):
-    """Where a page is, so that it can be read without following the pages before it."""
-
-    #: The offset of its directory.
-    directory: int
-    #: Which it is of the planes that share that directory.
-    plane: int = 0
-
-
 class Tiff:
     """An open file."""
 
@@ -49,60 +42,68 @@ class Tiff:
         self._file = file
 
     def places(self) -> Iterator[Place]:
-        """Each page's place. Previews, a pyramid's smaller levels and masks are not pages."""
-        directories: Any = self._file.pages
-        found = False
-        for page in directories:
-            if not (page.keyframe.is_reduced or page.keyframe.is_mask):
-                yield Place(page.offset)
-                yield from (Place(page.offset, plane) for plane in range(1, self._planes(page)))
-                found = True
-        handle, layout = self._file.filehandle, self._file.tiff
-        handle.seek(directories.next_page_offset or 0)
-        # The last directory points nowhere, unless the ones after it are lost.
-        link = handle.read(layout.offsetsize).ljust(layout.offsetsize, b"\0")
-        if not len(directories) or struct.unpack(layout.offsetformat, link)[0] > handle.size - 8:
-            raise OSError(f"the file is cut off after {len(directories)} pages")
-        if not found:
-            yield Place(directories.first.offset)
+        return places_in(self._file)
 
-    def _planes(self, page: Any) -> int:
-        """How many planes a directory holds: several in a volume or a very large ImageJ stack."""
-        lone = page.index == 0 and not self._file.pages.is_multipage
-        if lone and page.is_imagej:
-            return int((self._file.imagej_metadata or {}).get("images", 1))
-        if lone and (page.is_stk or (page.is_shaped and "truncated" in page.description)):
-            return int(self._file.series[0].size // page.size)
-        return int(page.keyframe.imagedepth)
-
-    def _page(self, place: Place) -> Any:
-        if place.directory == self._file.pages.first.offset:
+    def _page(self, plane: Plane) -> Any:
+        if plane.directory == self._file.pages.first.offset:
             return self._file.pages.first
-        self._file.filehandle.seek(place.directory)
+        self._file.filehandle.seek(plane.directory)
         return tifffile.TiffPage(self._file, index=1)
 
     def shape(self, place: Place) -> tuple[int, int]:
         """A page's height and width, before it is turned upright."""
-        page = self._page(place)
+        page = self._page(place.planes[0])
         return page.imagelength, page.imagewidth
 
     def samples(self, place: Place) -> Samples:
-        page = self._page(place)
-        check_file_size(page.imagelength, page.imagewidth, page.samplesperpixel * page.imagedepth)
-        values = turn_for(page.tags.valueof("Orientation")).array(self._values(page, place.plane))
-        name = getattr(page.photometric, "name", "unknown")
-        model = _MODELS.get(name, f"TIFF {name}")
-        if "PhotometricInterpretation" not in page.tags or (
-            name == "LINEAR_RAW" or (model == "ycbcr" and page.compression in _JPEG)
-        ):  # The JPEG decoder has made RGB.
-            model = "rgb" if values.shape[2] >= 3 else "gray"
-        if values.shape[2] < COLOURS.get(model, 0):
-            model = "gray"
-        bits = np.atleast_1d(page.bitspersample).max() if isinstance(page.bitspersample, int) else 8
+        """A page, with the samples of each of its channels in turn."""
+        page = self._page(place.planes[0])
+        count = page.samplesperpixel * max(page.imagedepth, len(place.planes))
+        check_file_size(page.imagelength, page.imagewidth, count)
+        first = self._plane_samples(page, place.planes[0].number)
+        if len(place.planes) == 1:
+            return first
+        others = (self._plane_samples(self._page(one), one.number) for one in place.planes[1:])
+        values = np.concatenate([first.values, *(one.values for one in others)], axis=2)
+        model = "gray" if first.model == "palette" else first.model
+        return Samples(values, model, first.steps, missing=_tagged(page, values))
+
+    def _plane_samples(self, page: Any, plane: int) -> Samples:
+        turn = turn_for(page.tags.valueof("Orientation"))
+        values = turn.array(self._values(page, plane))
+        model = _model(page, values.shape[2])
+        bits = page.bitspersample if isinstance(page.bitspersample, int) else 8
         steps = 2 ** int(bits) - 1 if values.dtype.kind in "bui" and bits <= 16 else None
         opacity, premultiplied = _opacity(page, values, model, steps)
-        palette = _palette(page) if model == "palette" else None
-        return Samples(values, model, steps, opacity, premultiplied, palette)
+        missing = _tagged(page, values)
+        if mask := self._mask_of(page):
+            hidden = turn.array(self._values(mask, 0)) == 0
+            missing = hidden if missing is None else missing | hidden
+        first = self._file.pages.first
+        return Samples(
+            values,
+            model,
+            steps,
+            opacity,
+            premultiplied,
+            palette=_palette(page) if model == "palette" else None,
+            has_display_table=first.is_imagej or first.is_ome,
+            missing=missing,
+            is_scientific=True,
+            is_jpeg=page.compression in _JPEG,
+        )
+
+    def _mask_of(self, page: Any) -> Any:
+        """GDAL's mask of the first page: a later directory of its size, before any other page."""
+        directories: Any = self._file.pages
+        if page.offset != directories.first.offset or not directories.is_multipage:
+            return None
+        for later in islice(directories, 1, None):
+            one = later.keyframe
+            is_same_size = (one.imagelength, one.imagewidth) == (page.imagelength, page.imagewidth)
+            if not one.is_reduced:
+                return one if one.is_mask and is_same_size else None
+        return None
 
     def _values(self, page: Any, plane: int) -> Array:
         """(H, W, samples)."""
@@ -111,20 +112,85 @@ class Tiff:
         end = page.dataoffsets[0] + (plane + 1) * page.nbytes if page.is_final else max(ends)
         if (end if page.imagedepth == 1 else 0) > handle.size:
             raise OSError("the file is cut off in mid-picture")
-        if page.compression not in tifffile.TIFF.DECOMPRESSORS or page.dtype is None:
-            kind = getattr(page.compression, "name", page.compression)
-            raise ImageError(
-                f"a TIFF of {page.bitspersample} bits and compression {kind} cannot be read;"
-                " save it with LZW or Deflate"
-            )
+        _check_decodable(page)
         if contiguous:
             handle.seek(page.dataoffsets[0] + plane * page.nbytes)
             planes = handle.read_array(self._file.byteorder + page.dtype.char, page.size)
             planes, plane = planes.reshape(page.shaped), 0
         else:
             planes = page.asarray(squeeze=False, maxworkers=1)
+            if 0 in page.databytecounts:
+                _fill_absent(page, planes)
+            if page.compression == tifffile.COMPRESSION.LERC and planes.dtype.kind == "f":
+                _restore_nan(page, planes)
         # The axes are separate samples, depth, rows, columns and interleaved samples.
         return np.moveaxis(planes[:, plane], 0, 2).reshape(*planes.shape[2:4], -1)
+
+
+def _model(page: Any, samples: int) -> str:
+    """What the samples stand for, as a `Samples` names it."""
+    name = getattr(page.photometric, "name", "unknown")
+    model = _MODELS.get(name, f"TIFF {name}")
+    is_decoded_to_rgb = model == "ycbcr" and page.compression in _JPEG
+    if "PhotometricInterpretation" not in page.tags or name == "LINEAR_RAW" or is_decoded_to_rgb:
+        model = "rgb"
+    return model if samples >= COLOURS.get(model, 0) else "gray"
+
+
+def _check_decodable(page: Any) -> None:
+    """Refuse what tifffile cannot decode, or decodes wrongly."""
+    kind = getattr(page.compression, "name", page.compression)
+    if page.compression not in tifffile.TIFF.DECOMPRESSORS or page.dtype is None:
+        what = f"{page.bitspersample} bits and compression {kind}"
+    elif page.compression in _JPEG and page.shaped[-1] == 3 and page.extrasamples:
+        what = "three bands and compression JPEG"  # The decoder would take them for colours.
+    else:
+        return
+    raise ImageError(f"a TIFF of {what} cannot be read; save it with LZW or Deflate")
+
+
+def _tile(page: Any, planes: Array, number: int) -> Array:
+    """The part (h, w, samples) of a page's `planes` that one of its tiles or strips covers."""
+    _, (sample, plane, top, left, _), (_, height, width, _) = page.decode(None, number)
+    return planes[sample, plane, top : top + height, left : left + width]
+
+
+def _fill_absent(page: Any, planes: Array) -> None:
+    """The tiles that a sparse file leaves out hold its no-data value, if it has one."""
+    mark = _no_data(page)
+    if mark is not None:
+        for number in np.flatnonzero(np.equal(page.databytecounts, 0)).tolist():
+            with np.errstate(all="ignore"):
+                _tile(page, planes, number)[:] = np.array(mark).astype(planes.dtype)
+
+
+def _restore_nan(page: Any, planes: Array) -> None:
+    """LERC keeps each tile's NaNs in a mask, which tifffile drops."""
+    from imagecodecs import lerc_decode
+
+    handle = page.parent.filehandle
+    for data, number in handle.read_segments(page.dataoffsets, page.databytecounts):
+        is_valid = lerc_decode(data, masks=True)[1] if data else None
+        if is_valid is not None:
+            tile = _tile(page, planes, number)
+            tile[~is_valid[: tile.shape[0], : tile.shape[1]]] = np.nan
+
+
+def _no_data(page: Any) -> float | None:
+    """GDAL's no-data value. tifffile's own is 0 for some, such as float32's least."""
+    text = page.tags.valueof("GDAL_NODATA")
+    if not text:
+        return None
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        raise ImageError(f"its GDAL_NODATA tag, {text!r}, is not a number") from None
+
+
+def _tagged(page: Any, values: Array) -> Array | None:
+    """Where the values are the no-data value, if there is one."""
+    mark = _no_data(page)
+    return None if mark is None else where_equal(values, mark)
 
 
 def _opacity(page: Any, values: Array, model: str, steps: int | None) -> tuple[Array | None, bool]:
@@ -151,8 +217,8 @@ def _palette(page: Any) -> Array:
 def open_tiff(file: BinaryIO) -> Iterator[Tiff]:
     token = _reading.set(True)
     try:
-        # Vendors' modes load every page on opening, and OME's follows links to other files.
-        modes = {"is_lsm": False, "is_ndpi": False, "is_scanimage": False, "is_ome": False}
+        # Vendors' modes load every page on opening, and OME follows links to other files.
+        modes = {"is_lsm": False, "is_ndpi": False, "is_scanimage": False, "_multifile": False}
         with tifffile.TiffFile(file, name="image.tif", **modes) as tiff:  # type: ignore[arg-type]
             yield Tiff(tiff)
     finally:
