@@ -1,6 +1,6 @@
 """How far `stride="auto"` is from exact: python bench/texture_errors.py FOLDER
 
-It takes up to 200 of the folder's images. Errors are in per cent of each filter's exact mean.
+It takes up to 1,000 of the folder's images. Errors are in per cent of each filter's exact mean.
 """
 
 import sys
@@ -20,7 +20,7 @@ BANKS = {
 
 if __name__ == "__main__":
     paths = [path for path, _ in find_images(sys.argv[1:])]
-    images = [fg.read_image(path) for path in paths[:: -(-len(paths) // 200)]]
+    images = [fg.read_image(path) for path in paths[:: -(-len(paths) // 1000)]]
     print(f"{len(images)} images. Each image's largest error: the median, and the worst.")
     for name, bank in BANKS.items():
         for grid in (1, 1), (3, 3):

@@ -136,6 +136,14 @@ def test_channels_are_bands(rng, axes, options):
         fg.gabor_filter(file, BANK)
 
 
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_channel_axis_says_only_that_a_file_has_bands(rng, axis):
+    bands = draw(rng, "u2", (*SHAPE, 5))
+    file = tiff(bands, photometric="minisblack", planarconfig="contig")
+    found = fg.GaborTexture(BANK, channel_axis=axis).transform([file])
+    np.testing.assert_array_equal(found, BANDED.transform([bands]))
+
+
 def test_each_cell_in_each_channel(cli, rng):
     channels, labels = draw(rng, "u2", (3, *SHAPE)), np.indices(SHAPE)[1] // 16
     tifffile.imwrite("a.ome.tif", channels, metadata={"axes": "CYX"}, photometric="minisblack")

@@ -27,8 +27,9 @@ _CELL_POINTS = 12
 
 # The ladder starts at about _ABOVE times the usual stride. Below that, each rung is _BELOW shorter.
 _ABOVE, _BELOW = 1.3, 1.6
-# Two lattices agree if no feature differs by more than this share of its filter's mean.
-_AGREEMENT = 0.003
+# Two lattices agree if no feature differs by more than this share of its filter's mean. In a
+# cell smaller than a square of _SMALL_SIDE they agree by chance more often, so less is allowed.
+_AGREEMENT, _SMALL_AGREEMENT, _SMALL_SIDE = 0.003, 0.002, 100
 # A kernel whose rim is above this share of its peak is cut short. It leaks other frequencies, so
 # its magnitudes are rough, and trying strides would take longer than it saves.
 _CUT_SHORT = 0.03
@@ -150,13 +151,14 @@ def settle(
             agrees = rung > 0
             for cell in range(len(areas)):
                 area = max(areas[cell], 1)
+                share = _AGREEMENT if area >= _SMALL_SIDE**2 else _SMALL_AGREEMENT
                 for index in range(len(owners)):
                     if owners[index] != one:
                         continue
                     mean = max(sums[image, cell, index, 0] / area, 0.0)
                     deviation = math.sqrt(max(sums[image, cell, index, 1] / area - mean**2, 0.0))
-                    agrees &= abs(mean - out[image, cell, index, 0]) <= _AGREEMENT * mean
-                    agrees &= abs(deviation - out[image, cell, index, 1]) <= _AGREEMENT * mean
+                    agrees &= abs(mean - out[image, cell, index, 0]) <= share * mean
+                    agrees &= abs(deviation - out[image, cell, index, 1]) <= share * mean
                     out[image, cell, index, 0] = mean
                     out[image, cell, index, 1] = deviation
                     sums[image, cell, index, 0] = 0

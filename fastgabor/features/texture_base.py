@@ -1,6 +1,6 @@
 """What the two texture extractors share: masks, regions, bands and images larger than memory."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -213,7 +213,7 @@ class TextureExtractor(Extractor):
         image = fetched_image(image)
         labels = as_labels(fetched_image(labels))
         if len(labels.shape) == 2:
-            rasters = [as_raster(image, self._band_axis(False), self._reading())]
+            rasters = [as_raster(image, self._band_axis([image]), self._reading())]
             planes = [labels]
         else:
             axis = check_choice("channel_axis", self.channel_axis, _STACKED_BAND_AXES)
@@ -253,26 +253,31 @@ class TextureExtractor(Extractor):
             return _AS_STORED
         return _AS_STORED._replace(no_data=check_no_data(self.no_data))
 
-    def _band_axis(self, stacked: bool) -> int | None:
+    def _band_axis(self, images: Iterable[Item], are_stacked: bool = False) -> int | None:
         """The axis of bands within one image: 0, 2 or None.
 
-        Where the images are `stacked` in one array, `channel_axis` may count that array's axes.
+        Where the images are stacked in one array, `channel_axis` may count that array's axes. So
+        it may for files, of which it says only that they have bands.
         """
-        axes = _STACKED_BAND_AXES if stacked else _BAND_AXES
+        if self.channel_axis is None:
+            return None
+        axes = _STACKED_BAND_AXES if are_stacked or all(map(is_source, images)) else _BAND_AXES
         return axes[check_choice("channel_axis", self.channel_axis, axes)]
 
     def _items(self, images: Images) -> tuple[Sequence[Item], int | None]:
         shape = tuple(getattr(images, "shape", ()))
-        axis = self._band_axis(len(shape) == 4)
-        if axis is not None and len(shape) not in (0, 1, 4):
+        if self.channel_axis is not None and len(shape) not in (0, 1, 4):
             raise InputError(
                 f"with channel_axis, an array of images has four axes, not shape {shape}:"
                 " pass [image]"
             )
-        if not is_lazy(images):
-            return as_items(images), axis
-        check_collection(shape)
-        return [plane_of(images, 0, at) for at in range(shape[0])], axis
+        items: Sequence[Item]
+        if is_lazy(images):
+            check_collection(shape)
+            items = [plane_of(images, 0, at) for at in range(shape[0])]
+        else:
+            items = as_items(images)
+        return items, self._band_axis(items, len(shape) == 4)
 
 
 def _masks(mask: Any) -> tuple[Any, bool]:
