@@ -44,7 +44,7 @@ class Pair(NamedTuple):
 def is_label_image(source: Item, suffix: str) -> bool:
     """Whether an image's name, before its ending, ends with the `suffix` of label images."""
     parts, own = _parts(name_of(source, 0))
-    return bool(suffix) and parts[own].endswith(as_label(suffix))
+    return parts[own].endswith(as_label(suffix))
 
 
 def with_regions(
@@ -169,7 +169,7 @@ def _volume(preparation: Preparation, item: Item) -> Array:
         )
     if not isinstance(preparation, BandPreparation):
         return np.concatenate([one.read() for one in as_slices(fetched_image(item), None, reading)])
-    slices = as_slices(fetched_image(item), -1, reading)
+    slices = as_slices(fetched_image(item), 2, reading)
     return preparation.checked_bands(np.stack([one.read() for one in slices], axis=1))
 
 

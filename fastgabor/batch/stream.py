@@ -21,7 +21,7 @@ from ..features.measures import column_names
 from ..features.texture_base import TextureExtractor
 from ..images.collection import Item, as_items, name_of, settled
 from ..images.entries import Entry
-from ..images.missing import NoData, check_no_data
+from ..images.missing import NoData, check_no_data, is_mark
 from ..images.pages import each_page
 from ..images.pixels import could_be_bands
 from ..images.reading import Reading
@@ -234,7 +234,7 @@ def sharing_no_data(reading: Reading, no_data: NoData) -> tuple[Reading, NoData]
     A reading of stored values takes it over, since it sees them before any greying or resizing.
     """
     no_data = check_no_data(no_data)
-    if not reading.raw and no_data is not None and no_data is not False:
+    if not reading.raw and is_mark(no_data):
         raise InputError("no_data (--no-data) is a stored value, so the files cannot be scaled")
     return reading._replace(no_data=no_data), False if reading.raw else no_data
 

@@ -124,8 +124,10 @@ def extract(
     job = _extraction(features, model, settings, preparation, raw, by_region, jobs)
     names = [*(inputs or ()), *(read_list(files_from) if files_from else ())]
     sources, labels = list_inputs(names, label_pattern, pages == "all", skip_bad)
-    is_image = [not is_label_image(source, regions_suffix) for source in sources]
-    sources, labels = list(compress(sources, is_image)), list(compress(labels, is_image))
+    if regions_suffix:
+        is_image = [not is_label_image(source, regions_suffix) for source in sources]
+        sources = list(compress(sources, is_image))
+        labels = list(compress(labels, is_image))
     for file in {found.file for found in sources if isinstance(found, Entry)}:
         check_apart(output, file)
     start, flags = time.perf_counter(), {"skip_bad": skip_bad, "resume": resume, "force": force}

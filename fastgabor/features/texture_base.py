@@ -216,8 +216,9 @@ class TextureExtractor(Extractor):
             rasters = [as_raster(image, self._band_axis([image]), self._reading())]
             planes = [labels]
         else:
-            axis = check_choice("channel_axis", self.channel_axis, _STACKED_BAND_AXES)
-            rasters = as_slices(image, axis, self._reading())
+            axis = self._band_axis([image], are_stacked=True)
+            has_bands_first = self.channel_axis == 0
+            rasters = as_slices(image, axis, self._reading(), has_bands_first)
             planes = [plane_of(labels, 0, at) for at in range(labels.shape[0])]
             if len(planes) != len(rasters) or not planes:
                 raise ImageError(f"there are {len(rasters)} slices, but labels for {len(planes)}")

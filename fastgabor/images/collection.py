@@ -16,6 +16,7 @@ from .._runtime.errors import ImageError, InputError
 from .entries import Entry, fetched
 from .large import is_lazy, unwrapped
 from .missing import is_masked
+from .pictures import as_samples
 from .pixels import (
     CHANNELS,
     as_numbers,
@@ -31,14 +32,13 @@ from .reading import (
     Page,
     Reading,
     Reduced,
-    as_samples,
     decode,
     is_source,
     read_colour,
     read_gray,
     read_reduced,
 )
-from .stored import measured_bands, read_array, read_stored
+from .stored import measured_bands, read_array, read_stored, without_lone_page
 
 #: The size of the images that an empty list is taken to hold.
 USUAL_SIZE = (88, 80)
@@ -207,8 +207,7 @@ def bands_of_files(images: Any) -> Array | None:
 
 
 def _bands_of_file(source: Any) -> Array:
-    pages = read_stored(source, measured_bands, "all")
-    return pages[0] if len(pages) == 1 else pages
+    return without_lone_page(read_stored(source, measured_bands, "all"))
 
 
 def read_all(images: Any, read: Callable[[Any], Array]) -> Any:

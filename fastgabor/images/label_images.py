@@ -11,7 +11,7 @@ from .missing import has_nan
 from .pixels import CHANNELS, as_numbers
 from .reading import is_source
 from .samples import Samples
-from .stored import every_band, read_stored
+from .stored import every_band, read_stored, without_lone_page
 
 # A soft edge is recognised by at least this many values that lie mostly on slopes.
 _SOFT_VALUES = 3
@@ -62,8 +62,7 @@ def _numbers(item: Any, name: str, may_be_colour: bool) -> Any:
     if is_lazy(item):
         return item  # It is read with the image, piece by piece.
     if is_source(item):
-        pages = read_stored(item, _shades, "all")
-        item = pages[0] if len(pages) == 1 else pages
+        item = without_lone_page(read_stored(item, _shades, "all"))
     values = without_missing(item, name)
     if values.ndim == 3 and len(values) == 1 and not has_channels(values.shape):
         return values[0]  # The one band, as rasterio and PyTorch give it.
@@ -93,19 +92,18 @@ def _shades(page: Samples) -> Array:
         raise ImageError(f"a mask or label image has one band, but this file has {values.shape[2]}")
     if page.palette is None or page.is_palette_for_display:
         return values[..., :shades]
-    return _palette_labels(values[..., :1], page.palette)
+    return _palette_labels(values[..., :1], page.palette, page.used_entries())
 
 
-def _palette_labels(indices: Array, palette: Array) -> Array:
+def _palette_labels(indices: Array, palette: Array, used: Array) -> Array:
     """The indices, unless the picture shows another background than index 0."""
-    numbers = np.asarray(indices).astype(np.intp)
-    used = np.flatnonzero(np.bincount(numbers.ravel()))
     colours = palette[used]
     is_black = ~colours.any(axis=1)
     if np.array_equal(is_black, used == 0) or not palette.any():
         return indices
     if np.all(colours == colours[:, :1]):  # Grey, with its shades numbered in any order.
-        return np.ma.array(palette[numbers, 0].astype(np.uint8), mask=np.ma.getmask(indices))
+        greys = palette[np.asarray(indices, np.intp), 0].astype(np.uint8)
+        return np.ma.array(greys, mask=np.ma.getmask(indices))
     if is_black.any():
         raise ImageError(
             "its palette shows black for another number than 0, so either may be the background:"

@@ -2,7 +2,7 @@
 
 import math
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -29,6 +29,11 @@ def check_no_data(value: Any) -> NoData:
     return None if math.isnan(value) else float(value)  # NaN needs no declaring.
 
 
+def is_mark(no_data: NoData) -> TypeGuard[float]:
+    """Whether `no_data` names a value. 0 does, though it equals False."""
+    return no_data is not None and no_data is not False
+
+
 def where_equal(values: Array, mark: float) -> Array:
     """Where `values` hold the mark, as their own dtype would store it."""
     if math.isnan(mark):
@@ -50,7 +55,7 @@ def is_plain(pixels: Array, no_data: NoData) -> bool:
     """A quick test that no pixel is missing, or looks like a mark. It errs only toward false."""
     if is_masked(pixels):
         return False
-    if no_data is not None and no_data is not False and where_equal(pixels, no_data).any():
+    if is_mark(no_data) and where_equal(pixels, no_data).any():
         return False
     if pixels.dtype.kind not in "if":
         return True
@@ -75,7 +80,7 @@ def nan_for_missing(bands: Array, no_data: NoData, outside: Array | None = None)
     if outside is None and is_plain(bands, no_data):
         return values
     missing = np.ma.getmaskarray(bands) | np.isnan(values)
-    if no_data is not None and no_data is not False:
+    if is_mark(no_data):
         missing |= where_equal(values, no_data)
     missing = missing.any(axis=0)
     if outside is not None:
@@ -94,10 +99,10 @@ def _with_nan(values: Array, missing: Array) -> Array:
 def _refuse_marks(values: Array, missing: Array, marks: tuple[int, ...]) -> None:
     if values.dtype.kind not in "if":
         return
-    is_mark = np.abs(values) >= _EXTREME
+    is_suspect = np.abs(values) >= _EXTREME
     for mark in marks:
-        is_mark |= values == np.int32(mark)  # A Python integer would be rounded beside float16.
-    found = values[is_mark & ~missing]
+        is_suspect |= values == np.int32(mark)  # A Python integer would be rounded beside float16.
+    found = values[is_suspect & ~missing]
     if len(found):
         mark = found[0].item()
         raise ImageError(

@@ -97,8 +97,7 @@ def stored_samples(picture: Any, file: BinaryIO) -> Samples:
     """The `Samples` of a picture from `open_picture`, with the very values that its file has."""
     if picture.format == "JPEG2000":
         return _jpeg2000(picture, file)
-    decoded = decode_picture(picture, file)
-    samples = decoded if isinstance(decoded, Samples) else samples_of(decoded)
+    samples = as_samples(decode_picture(picture, file))
     return replace(samples, is_jpeg=True) if is_jpeg(picture) else samples
 
 
@@ -150,6 +149,10 @@ def _keyed(samples: Samples, picture: Image.Image) -> Samples:
         return samples
     shown = (samples.values != (bool(key) if picture.mode == "1" else key)).any(axis=2)
     return replace(samples, opacity=opacity_of(shown, 1))
+
+
+def as_samples(decoded: Image.Image | Samples) -> Samples:
+    return decoded if isinstance(decoded, Samples) else samples_of(decoded)
 
 
 def samples_of(picture: Image.Image) -> Samples:

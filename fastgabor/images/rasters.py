@@ -59,15 +59,19 @@ def as_raster(image: Any, band_axis: int | None, reading: Reading) -> Raster:
     return _of_array(_as_values(image), band_axis, reading.no_data)
 
 
-def as_slices(volume: Any, channel_axis: int | None, reading: Reading) -> list[Raster]:
-    """The slices of a file's pages, or of an array (Z, H, W) with any bands on `channel_axis`."""
+def as_slices(
+    volume: Any, band_axis: int | None, reading: Reading, has_bands_first: bool = False
+) -> list[Raster]:
+    """The pages of a file, or the slices of an array, each as `as_raster` takes it.
+
+    An array has its slices first, unless it has four axes and `has_bands_first`.
+    """
     if is_source(volume):
-        return _of_file(volume, channel_axis, reading, "all")
+        return _of_file(volume, band_axis, reading, "all")
     values = _as_values(volume)
     if len(values.shape) not in (3, 4):
         raise ImageError(f"labels of three axes need a volume (Z, H, W), not shape {values.shape}")
-    slice_axis = int(channel_axis == 0 and len(values.shape) == 4)
-    band_axis = 0 if channel_axis in (0, 1, -3) else channel_axis and 2
+    slice_axis = 1 if has_bands_first and len(values.shape) == 4 else 0
     planes = (plane_of(values, slice_axis, at) for at in range(values.shape[slice_axis]))
     return [_of_array(plane, band_axis, reading.no_data) for plane in planes]
 

@@ -15,7 +15,7 @@ from .._runtime.errors import ImageError
 from .missing import NoData
 from .orientation import turn_of
 from .other_formats import HEAD_BYTES, is_dicom, refusal
-from .pictures import decode_picture, is_jpeg, narrowed, open_picture, samples_of
+from .pictures import as_samples, decode_picture, is_jpeg, narrowed, open_picture
 from .pixels import MAX_PIXELS, could_be_bands
 from .samples import Samples
 from .sources import is_encoded, opened, position_lock
@@ -198,10 +198,6 @@ def first_page(tiff: Any, one_page: bool) -> Any:
                 " image with bands; pass what read_array gives"
             )
     return first
-
-
-def as_samples(decoded: Decoded) -> Samples:
-    return decoded if isinstance(decoded, Samples) else samples_of(decoded)
 
 
 def _gray(decoded: Decoded) -> Array:

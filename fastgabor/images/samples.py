@@ -45,8 +45,13 @@ class Samples:
         last = self.palette[-1]
         if last.any() and np.abs(self.palette - last * (numbers / numbers[-1])).max() <= 1:
             return True
-        used = np.flatnonzero(np.bincount(self.values[..., 0].astype(np.intp).ravel()))
+        used = self.used_entries()
         return bool(np.all(self.palette[used] == used[:, None]))
+
+    def used_entries(self) -> Array:
+        """The palette's indices that some pixel has, in rising order."""
+        indices = self.values[..., 0].astype(np.intp)
+        return np.flatnonzero(np.bincount(indices.ravel()))
 
     @property
     def hidden_bands(self) -> bool:

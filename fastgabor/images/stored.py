@@ -11,9 +11,9 @@ from .._runtime.arrays import Array
 from .._runtime.errors import ImageError
 from .missing import is_masked
 from .orientation import turn_of
-from .pictures import samples_of, stored_samples
+from .pictures import as_samples, samples_of, stored_samples
 from .pixels import MAX_PIXELS, is_on_or_off
-from .reading import SEVERAL_PAGES, Page, as_samples, first_page, opening, resolved
+from .reading import SEVERAL_PAGES, Page, first_page, opening, resolved
 from .samples import COLOURS, Samples
 
 #: Which pages to read of a file that has several: "only" refuses such a file. "all" refuses one
@@ -140,10 +140,9 @@ def _stack(pages: Iterator[Array], count: int) -> Array:
     return stack
 
 
-def without_lone_axes(stack: Array) -> Array:
-    """(pages, H, W, bands), less the first axis if there is one page, and the last if one band."""
-    values = stack[0] if len(stack) == 1 else stack
-    return values[..., 0] if values.shape[-1] == 1 else values
+def without_lone_page(stack: Array) -> Array:
+    """A stack of pages, less its first axis if there is only one."""
+    return stack[0] if len(stack) == 1 else stack
 
 
 def read_array(source: Any) -> Array:
@@ -179,4 +178,7 @@ def read_array(source: Any) -> Array:
     >>> fg.read_array(file)
     array([[    0, 65535]], dtype=uint16)
     """
-    return np.require(without_lone_axes(read_stored(source, every_band, "any")), None, "C")
+    values = without_lone_page(read_stored(source, every_band, "any"))
+    if values.shape[-1] == 1:
+        values = values[..., 0]
+    return np.require(values, None, "C")
