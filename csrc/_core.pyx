@@ -3,7 +3,7 @@
 """Everything from pixels to responses. These files decide what the C in loops/ runs on."""
 
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBUF_RECORDS_RO, PyBUF_SIMPLE, PyBUF_STRIDES
-from cpython.buffer cimport PyBUF_WRITABLE, PyBuffer_IsContiguous, PyBuffer_Release
+from cpython.buffer cimport PyBUF_FORMAT, PyBUF_WRITABLE, PyBuffer_IsContiguous, PyBuffer_Release
 from cpython.buffer cimport PyObject_GetBuffer
 from cython cimport final, freelist
 from libc.math cimport frexp, ldexp
@@ -23,6 +23,7 @@ include "fft.pxi"
 
 include "layout.pxi"
 include "tiles.pxi"
+include "pooling.pxi"
 include "stepping.pxi"
 include "scan.pxi"
 

@@ -63,6 +63,15 @@ cdef int pixel_type(const Py_buffer *pixels) except -1:
     return FG_FLOAT64
 
 
+cdef int result_type(const Py_buffer *maps) except -1:
+    """Likewise for maps. A complex number is two of its parts."""
+    if maps.format[strlen(maps.format) - 1] == b"h":
+        return FG_INT16
+    cdef int type = pixel_type(maps)
+    require(type != FG_FLOAT64, "type of result")
+    return type
+
+
 @final
 cdef class Scratch:
     """Zeros that start on a cache line."""

@@ -4,8 +4,9 @@
 # A filter's spectrum. A real one has one part, and so half as much to read. That of a separable
 # filter is not stored whole: it is a sum of two outer products, whose factors are `values`
 # (strip, alias, 2, lane) across and `down` (row, alias, 2). For other filters `down` is 0.
+# The spectrum of a real kernel that `is_odd` is imaginary, so it is stored divided by i.
 cdef struct Spectrum:
-    int64_t values, parts, down
+    int64_t values, parts, down, is_odd
 
 # What all the filters of a stage share.
 cdef struct Convolution:
@@ -143,7 +144,7 @@ cdef void transform_product(const fg_variant *loops, const Convolution *job,
 
 
 cdef void write_outputs(const fg_variant *loops, const Convolution *job, const fg_tile *tile,
-                        fg_row row, ptrdiff_t y) noexcept nogil:
+                        bint is_odd, fg_row row, ptrdiff_t y) noexcept nogil:
     """Write the outputs among a finished row, as the tile's row `y`."""
     cdef ptrdiff_t x, ahead = job.inverse.shape.bands * tile.place_step
     if job.pick_x > 1:
@@ -156,14 +157,18 @@ cdef void write_outputs(const fg_variant *loops, const Convolution *job, const f
     # Each part is a real response. Even for FG_IMAG, the kernel is just the part that is wanted.
     cdef ptrdiff_t form = FG_REAL if tile.form == FG_IMAG else tile.form
     cdef float *zeros = tile.work + job.zeros_at
+    cdef float *upper = row.real
     cdef float *lower = row.real + row.gap
-    loops.write_row(tile, form, fg_row(row.real, zeros - row.real), y, ahead)
+    if is_odd:  # Multiply by the i that the spectrum lacks.
+        upper, lower = lower, upper
+        loops.negate(upper, tile.width)
+    loops.write_row(tile, form, fg_row(upper, zeros - upper), y, ahead)
     if y + job.paired < tile.height:
         loops.write_row(tile, form, fg_row(lower, zeros - lower), y + job.paired, ahead)
 
 
 cdef void finish_band(const fg_variant *loops, const Convolution *job, const fg_tile *tile,
-                      ptrdiff_t band, ptrdiff_t rows) noexcept nogil:
+                      bint is_odd, ptrdiff_t band, ptrdiff_t rows) noexcept nogil:
     """Finish the band's rows below `rows`, and write those that are outputs."""
     cdef const Plan *plan = job.inverse
     cdef ptrdiff_t first = begin_band(plan, tile.work, band, rows)
@@ -180,7 +185,7 @@ cdef void finish_band(const fg_variant *loops, const Convolution *job, const fg_
                 y //= job.pick_y
             row = fg_row(tile.work + job.rows_at + 2 * gap * index, gap)
             if is_writing:
-                write_outputs(loops, job, tile, row, y)
+                write_outputs(loops, job, tile, is_odd, row, y)
             else:
                 finish_row(loops, plan, tile.work, index, row)
 
@@ -202,4 +207,4 @@ cdef void filter_by_fft(const fg_variant *loops, const Convolution *job, const S
         outputs = min(outputs, job.paired)
     transform_product(loops, job, spectrum, tile.work)
     for band in range(job.inverse.shape.bands):
-        finish_band(loops, job, tile, band, (outputs - 1) * job.pick_y + 1)
+        finish_band(loops, job, tile, spectrum.is_odd, band, (outputs - 1) * job.pick_y + 1)

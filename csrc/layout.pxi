@@ -34,7 +34,7 @@ cdef struct Geometry:
     ptrdiff_t pixel_rows, row_step, pitch, phases, phase_step
     const int64_t *offsets
     # The planes of responses: from row to row, and from one filter's to the next.
-    ptrdiff_t plane_step, turns_gap, slot_step
+    ptrdiff_t plane_step, turns_gap, slot_step, slots
     # Where each buffer lies in the scan's space.
     ptrdiff_t pixels_at, planes_at, work_at, line_at, tables_at
 
@@ -70,8 +70,8 @@ cdef inline ptrdiff_t floats_in(int form) noexcept nogil:
 cdef class Layout:
     """One engine's tiles and buffers. Pairs are (rows, columns).
 
-    `slots` is the most filters in a group. The FFT engine needs its `fft`, and the others need
-    `work_floats` of work space.
+    `slots` is how many planes are kept at once: those of a group, or of a whole basis. The FFT
+    engine needs its `fft`, and the others need `work_floats` of work space.
     """
 
     cdef Geometry of
@@ -84,7 +84,7 @@ cdef class Layout:
                   ptrdiff_t stride, ptrdiff_t halo, int border, bint is_centred, int form,
                   bint writes_output, ptrdiff_t slots, ptrdiff_t work_floats, FftJob fft):
         cdef Geometry *of = &self.of
-        require(stride > 0 and 0 < slots <= FG_MAX_SLOTS, "layout")
+        require(stride > 0 and slots > 0, "layout")
         require((engine == FFT) == (fft is not None), "engine")
         of.loops = variant.loops
         of.engine = engine
@@ -96,6 +96,7 @@ cdef class Layout:
         of.is_centred = is_centred
         of.form = form
         of.writes_output = writes_output
+        of.slots = slots
         self.tiles = of.down.tiles * of.across.tiles
         if engine == FFT:
             self.fft = fft
@@ -154,7 +155,8 @@ cdef class Layout:
         of.line_at = of.work_at + whole_vectors(work_floats)
         of.tables_at = of.line_at + whole_vectors(columns + spare_pixels(of))
         # The tables are those of fg_loading: two for the rows, and one for the columns.
-        self.space = of.tables_at * sizeof(float) + (2 * of.pixel_rows + columns) * sizeof(int64_t)
+        cdef ptrdiff_t tables = (2 * of.pixel_rows + columns) * sizeof(int64_t)
+        self.space = round_up(of.tables_at * sizeof(float) + tables, 64)
 
     def window(self, ptrdiff_t tile):
         """The positions that a tile reads, as a range for each axis. Some may be past the image."""

@@ -6,9 +6,10 @@ from libc.stdint cimport int64_t, uint8_t
 cdef extern from "loops/loops.h" nogil:
     enum: FG_MAX_LANES, FG_MAX_SLOTS, FG_MAX_ROWS, FG_FLAT_ROWS, FG_MAX_RANK, FG_MAX_SEGMENT
     enum: FG_STRIP_ROW, FG_RADIX, FG_SMOOTHED_RUN
-    enum: FG_UINT8, FG_UINT16, FG_FLOAT32, FG_FLOAT64
-    enum: FG_COMPLEX, FG_MAGNITUDE, FG_REAL, FG_IMAG, FG_PHASE, FG_SIZES, FG_POLAR
-    enum: FG_REPLACE, FG_ADD, FG_MAXIMUM
+    enum: FG_UINT8, FG_UINT16, FG_FLOAT32, FG_FLOAT64, FG_INT16
+    enum: FG_COMPLEX, FG_MAGNITUDE, FG_REAL, FG_IMAG, FG_ABSOLUTE, FG_PHASE, FG_SIZES, FG_POLAR
+    enum: FG_ADD, FG_MAXIMUM, FG_MINIMUM, FG_STRONGEST
+    enum: FG_PATCH_ROWS, FG_PATCH, FG_MIXED_FILTERS
 
     ctypedef struct fg_loading:
         const char *image
@@ -40,6 +41,14 @@ cdef extern from "loops/loops.h" nogil:
 
     ctypedef struct fg_kernel:
         pass
+
+    ctypedef struct fg_pooling:
+        const float *planes
+        ptrdiff_t count, plane_gap, plane_step
+        const int64_t *filters
+        const float *weights
+        char *to
+        ptrdiff_t map_gap, to_step, height, width, ahead
 
     ctypedef struct fg_row:
         float *real
@@ -89,8 +98,10 @@ cdef extern from "loops/loops.h" nogil:
         void write_row(const fg_tile *tile, ptrdiff_t form, fg_row row, ptrdiff_t y,
                        ptrdiff_t ahead) noexcept nogil
         void turns_of(const double *responses, ptrdiff_t count, double *out) noexcept nogil
-        void pool(ptrdiff_t how, float weight, const float *source, ptrdiff_t source_step,
-                  float *to, ptrdiff_t to_step, ptrdiff_t height, ptrdiff_t width) noexcept nogil
+        void copy_plane(const fg_pooling *job, ptrdiff_t type) noexcept nogil
+        void pool(const fg_pooling *job, ptrdiff_t how) noexcept nogil
+        void mix(const fg_pooling *basis, const float *weights, ptrdiff_t blocks,
+                 float *to) noexcept nogil
 
         void gather_strip(fg_row source, ptrdiff_t step, ptrdiff_t rows, ptrdiff_t columns,
                           ptrdiff_t top, ptrdiff_t left, float *strip) noexcept nogil
@@ -98,6 +109,7 @@ cdef extern from "loops/loops.h" nogil:
                          ptrdiff_t parts, float *to, ptrdiff_t step) noexcept nogil
         void multiply_out(const float *across, const float *down, ptrdiff_t rows, ptrdiff_t folds,
                           float *gains) noexcept nogil
+        void negate(float *row, ptrdiff_t count) noexcept nogil
         void fold_product(const float *image, const float *gains, ptrdiff_t parts,
                           ptrdiff_t aliases, ptrdiff_t rows, float *strip) noexcept nogil
         void split_product(const float *image, const float *gains, ptrdiff_t part,

@@ -34,39 +34,31 @@ cdef int read_output(Scan *scan, Py_buffer *out, bint clear) except -1:
     if scan.has_consumer:
         require(not of.writes_output, "consumer")
         return 0
-    require(out.ndim == 4 and out.itemsize == 4 * floats_in(of.form)
-            and out.shape[2] == of.down.outputs and out.shape[3] == of.across.outputs, "maps")
+    require(out.ndim == 4 and out.shape[2] == of.down.outputs
+            and out.shape[3] == of.across.outputs, "maps")
     scan.output.n_maps = out.shape[1]
+    scan.output.type = result_type(out)
+    scan.output.item_bytes = out.itemsize
+    if scan.output.type == FG_FLOAT32:
+        require(out.itemsize == 4 * floats_in(of.form), "floats")
+    else:
+        require(not of.writes_output and not scan.output.pool and of.form != FG_COMPLEX, "integers")
     return 0
 
 
-@final
-cdef class Pool:
-    """Filter i joins the map `maps[i]`, with the weight `weights[i]` if they are added."""
-
-    cdef int how
-    cdef const int64_t[::1] maps
-    cdef const float[::1] weights
-
-    def __cinit__(self, int how, const int64_t[::1] maps, const float[::1] weights):
-        require(how in (FG_ADD, FG_MAXIMUM) and 0 < maps.shape[0] == weights.shape[0], "pool")
-        self.how = how
-        self.maps = maps
-        self.weights = weights
-
-
 def run_scan(Layout layout not None, groups, stack, corner, ptrdiff_t first_step,
-             ptrdiff_t last_step, space, out, bint clear, Pool pool, consume):
+             ptrdiff_t last_step, space, out, bint clear, Pool pool, Mixing mixing, consume):
     """Take some steps over a `stack` (n, H, W), whose first pixel lies at `corner` in its image.
 
     With `clear`, an image's part of `out` is set to zero at its first tile. `consume(address, out)`
     reads the responses; if it is None, they go to the maps of `out`, perhaps through a `pool`.
+    Then the steps must be whole tiles. With a `mixing`, `space` must have room for its patches too.
     Return the index of the first image whose pixels cannot be used, or None.
     """
     cdef View tables = view(groups, PyBUF_SIMPLE)
     cdef View pixels = view(stack, PyBUF_RECORDS_RO)
     cdef View buffers = view(space, PyBUF_WRITABLE)
-    cdef View results = view(out, PyBUF_STRIDES | PyBUF_WRITABLE)
+    cdef View results = view(out, PyBUF_STRIDES | PyBUF_FORMAT | PyBUF_WRITABLE)
     require(buffers.of.len >= layout.space and <uintptr_t> buffers.of.buf % 64 == 0, "space")
 
     cdef Scan scan
@@ -78,12 +70,18 @@ def run_scan(Layout layout not None, groups, stack, corner, ptrdiff_t first_step
     scan.has_consumer = consume is not None
     read_source(&scan, &pixels.of)
     scan.source.top, scan.source.left = corner
-    read_output(&scan, &results.of, clear)
     if pool is not None:
         require(not layout.of.writes_output, "pool")
-        scan.output.pool = pool.how
-        scan.output.maps = &pool.maps[0]
-        scan.output.weights = &pool.weights[0]
+        require(first_step % scan.n_groups == last_step % scan.n_groups == 0, "steps")
+        require(mixing is not None or layout.of.slots <= FG_MAX_SLOTS, "slots")
+        scan.output.pool = &pool.of
+    if mixing is not None:
+        require(pool is not None and mixing.of.ranks[0] + mixing.of.ranks[1] <= layout.of.slots,
+                "mixing")
+        require(buffers.of.len >= layout.space + mixing.space, "space")
+        scan.output.mixing = &mixing.of
+        scan.output.patches = <float *> (<char *> buffers.of.buf + layout.space)
+    read_output(&scan, &results.of, clear)
     cdef ptrdiff_t images = min(pixels.of.shape[0], results.of.shape[0])
     require(0 <= first_step <= last_step <= images * layout.tiles * scan.n_groups, "steps")
     scan.next_step = first_step

@@ -35,13 +35,15 @@ cdef struct Responses:
 cdef struct Output:
     char *start
     ptrdiff_t n_maps
+    int type
+    ptrdiff_t item_bytes
     # The bytes of each image's output, if they are to be set to zero as the image begins.
     ptrdiff_t cleared
-    # How a filter's responses join its map. Unless they replace it, filter i has the map `maps[i]`
-    # and the weight `weights[i]`.
-    int pool
-    const int64_t *maps
-    const float *weights
+    # NULL if each filter has a map of its own.
+    const Joining *pool
+    # NULL unless the filters are a basis. Then it is mixed into `patches`.
+    const Recipe *mixing
+    float *patches
 
 cdef struct Scan:
     Responses responses  # First, so that a consumer needs only one address.
@@ -64,6 +66,9 @@ cdef struct Scan:
     # The consumer has yet to see the filters next_slot..n_slots-1 of this group.
     const Group *group
     ptrdiff_t next_slot, n_slots
+    # The filters whose planes are waiting to be pooled together, unless they are a basis.
+    ptrdiff_t n_waiting
+    int64_t waiting[16]
     # Set if the pixels of the current image cannot be used.
     bint has_failed
 
@@ -138,12 +143,19 @@ cdef bint begin_tile(Scan *scan, ptrdiff_t number) noexcept nogil:
     return True
 
 
-cdef inline float *corner_in(const Scan *scan, ptrdiff_t map) noexcept nogil:
+cdef inline char *corner_in(const Scan *scan, ptrdiff_t map) noexcept nogil:
     """Where the tile's first response lies in one of its image's maps."""
     cdef const Responses *now = &scan.responses
     cdef ptrdiff_t row = (now.image * scan.output.n_maps + map) * scan.of.down.outputs + now.top
-    cdef ptrdiff_t column = now.left * floats_in(scan.of.form)
-    return <float *> scan.output.start + row * map_step(scan.of) + column
+    return scan.output.start + (row * scan.of.across.outputs + now.left) * scan.output.item_bytes
+
+
+cdef inline float *plane_at(const Scan *scan, ptrdiff_t slot) noexcept nogil:
+    return scan.space + scan.of.planes_at + slot * scan.of.slot_step
+
+
+cdef inline bint could_overflow(const Scan *scan, double norm) noexcept nogil:
+    return norm * scan.scaling.unit * scan.scaling.extent > FLT_MAX
 
 
 cdef bint filter_tile(Scan *scan, const Group *group) noexcept nogil:
@@ -151,16 +163,20 @@ cdef bint filter_tile(Scan *scan, const Group *group) noexcept nogil:
     cdef const Geometry *of = scan.of
     cdef fg_tile *tile = &scan.tile
     cdef ptrdiff_t slot
-    cdef double unit
     for slot in range(group.count):
-        unit = group.norms[slot] * scan.scaling.unit
-        if unit * scan.scaling.extent > FLT_MAX:
+        if scan.output.mixing:  # Every plane is kept, in the tile's units, until all are mixed.
+            tile.scales[slot] = <float> group.norms[slot]
+            tile.places[slot] = plane_at(scan, group.filters[slot])
+            continue
+        if could_overflow(scan, group.norms[slot]):
             return False
-        tile.scales[slot] = 1 if scan.has_consumer else <float> unit
+        tile.scales[slot] = 1
+        if not scan.has_consumer:
+            tile.scales[slot] = <float> (group.norms[slot] * scan.scaling.unit)
         if of.writes_output:
-            tile.places[slot] = corner_in(scan, group.filters[slot])
+            tile.places[slot] = <float *> corner_in(scan, group.filters[slot])
         else:
-            tile.places[slot] = scan.space + of.planes_at + slot * of.slot_step
+            tile.places[slot] = plane_at(scan, scan.n_waiting + slot)
 
     if of.engine == DIRECT:
         of.loops.direct(<const fg_kernel *> group.job, tile)
@@ -171,19 +187,57 @@ cdef bint filter_tile(Scan *scan, const Group *group) noexcept nogil:
     return True
 
 
-cdef void pool_planes(const Scan *scan, const Group *group) noexcept nogil:
-    """Take a group's planes into their maps."""
+cdef fg_pooling planes_of(const Scan *scan) noexcept nogil:
+    """The tile's planes, on their way to the first of the image's maps."""
     cdef const Geometry *of = scan.of
+    cdef fg_pooling job
+    job.planes = plane_at(scan, 0)
+    job.count = scan.n_waiting
+    job.plane_gap = of.slot_step
+    job.plane_step = of.plane_step
+    job.filters = &scan.waiting[0]
+    job.weights = NULL
+    job.to = corner_in(scan, 0)
+    job.to_step = job.ahead = map_step(of)
+    job.map_gap = job.to_step * of.down.outputs
+    job.height = scan.tile.height
+    job.width = scan.tile.width * floats_in(of.form)
+    return job
+
+
+cdef void copy_group(const Scan *scan) noexcept nogil:
+    """Write each of the group's planes as a map of its own."""
+    cdef fg_pooling job = planes_of(scan)
+    cdef ptrdiff_t slot
+    for slot in range(scan.group.count):
+        job.planes = plane_at(scan, slot)
+        job.to = corner_in(scan, scan.group.filters[slot])
+        scan.of.loops.copy_plane(&job, scan.output.type)
+
+
+cdef inline bint is_last_group(const Scan *scan) noexcept nogil:
+    return scan.group == scan.groups + scan.n_groups - 1
+
+
+cdef void pool_group(Scan *scan) noexcept nogil:
+    """Add the group to the planes that wait, and pool them unless the next group fits too."""
+    cdef ptrdiff_t slot
+    for slot in range(scan.group.count):
+        scan.waiting[scan.n_waiting] = scan.group.filters[slot]
+        scan.n_waiting += 1
+    if is_last_group(scan) or scan.n_waiting + scan.group[1].count > scan.of.slots:
+        pool_planes(scan.of.loops, scan.output.pool, planes_of(scan))
+        scan.n_waiting = 0
+
+
+cdef bint pool_basis(const Scan *scan) noexcept nogil:
+    """Mix and pool the planes of a whole basis. Return false if the results could overflow."""
     cdef const Output *output = &scan.output
-    cdef ptrdiff_t slot, map, width = scan.tile.width * floats_in(of.form)
-    cdef float weight = 1
-    for slot in range(group.count):
-        map = group.filters[slot]
-        if output.pool != FG_REPLACE:
-            weight = output.weights[map]
-            map = output.maps[map]
-        of.loops.pool(output.pool, weight, scan.tile.places[slot], of.plane_step,
-                      corner_in(scan, map), map_step(of), scan.tile.height, width)
+    if could_overflow(scan, output.mixing.norm):
+        return False
+    pool_mixed(scan.of.loops, output.pool, output.mixing, planes_of(scan),
+               <float> (output.mixing.norm * scan.scaling.unit), output.patches)
+    return True
 
 
 cdef bint take_step(Scan *scan) noexcept nogil:
@@ -198,8 +252,13 @@ cdef bint take_step(Scan *scan) noexcept nogil:
     if scan.has_consumer:
         scan.next_slot = 0
         scan.n_slots = scan.group.count
+    elif scan.output.mixing:
+        if is_last_group(scan):
+            return pool_basis(scan)
+    elif scan.output.pool:
+        pool_group(scan)
     elif not scan.of.writes_output:
-        pool_planes(scan, scan.group)
+        copy_group(scan)
     return True
 
 

@@ -223,3 +223,29 @@ def gray(colour, opaque=None, white=None):
         return luma
     opacity = colour[..., 3] / opaque
     return luma * opacity + white * (1 - opacity)
+
+
+def values(responses, output):
+    """What `gabor_filter` gives of complex responses, for the outputs that are real numbers."""
+    forms = {"magnitude": np.abs, "real": np.real, "imag": np.imag}
+    return np.abs(responses.real) if output == "absolute" else forms[output](responses)
+
+
+def coherence(values, angles):
+    sizes = np.abs(values)
+    resultant = np.abs(np.tensordot(np.exp(2j * angles), sizes, 1))
+    return np.divide(resultant, sizes.sum(0), out=np.zeros_like(resultant), where=sizes.any(0))
+
+
+def windows(describe, maps, size, step, grid=(1, 1)):
+    """(rows, columns, features), from `describe(values)` of each cell's maps (maps, pixels)."""
+    views = np.lib.stride_tricks.sliding_window_view(maps, size, (-2, -1))
+    views = views[:, :: step[0], :: step[1]]
+    y, x = np.indices(size)
+    cells = y * grid[0] // size[0] * grid[1] + x * grid[1] // size[1]
+
+    def features(window):
+        return np.ravel([describe(window[:, cells == at]) for at in range(grid[0] * grid[1])])
+
+    rows, columns = views.shape[1:3]
+    return np.array([[features(views[:, i, j]) for j in range(columns)] for i in range(rows)])

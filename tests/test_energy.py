@@ -15,7 +15,7 @@ import naive
 from helpers import save
 
 BANK = GaborBank(2, 3, spacing=2, sigma=2.0)
-POOLS = {None: None, "mean": np.mean, "max": np.max}
+POOLS = {None: None, "mean": np.mean, "max": np.max, "min": np.min, "sum": np.sum}
 
 
 def slow_energy(image, bank=BANK, smooth=0, pool=None, stride=1, border="symmetric"):
@@ -118,8 +118,7 @@ def test_a_file_knows_its_own_bands(rng, tmp_path):
     [
         ({"smooth": -1}, "smooth"),
         ({"smooth": np.nan}, "smooth"),
-        ({"pool": "sum"}, "pool"),
-        ({"pool": "max", "bank": GaborBank.from_kernels([[[1]]])}, "frequency"),
+        ({"pool": "median"}, "pool"),
         ({"orthogonal": "no"}, "orthogonal"),
         ({"orthogonal": True}, "volume"),
         ({"channel_axis": 0}, "channel_axis"),

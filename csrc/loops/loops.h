@@ -16,8 +16,8 @@ enum { FG_MAX_SLOTS = 16, FG_MAX_ROWS = 8 };
 /* The direct engine makes the rows of a tile one at a time if it has no more than this many. */
 enum { FG_FLAT_ROWS = 2 };
 
-/* The types of pixel that the loops read in place. */
-enum { FG_UINT8, FG_UINT16, FG_FLOAT32, FG_FLOAT64 };
+/* The types of pixel that the loops read in place, and one more that they only write. */
+enum { FG_UINT8, FG_UINT16, FG_FLOAT32, FG_FLOAT64, FG_INT16 };
 
 /* ---- Loading: loading.h ---- */
 
@@ -43,7 +43,7 @@ typedef struct {
 /* ---- Filtering: direct.h, separable.h and output.h ---- */
 
 /* What is written for each response: see fastgabor/filtering/records.py. */
-enum { FG_COMPLEX, FG_MAGNITUDE, FG_REAL, FG_IMAG, FG_PHASE, FG_SIZES, FG_POLAR };
+enum { FG_COMPLEX, FG_MAGNITUDE, FG_REAL, FG_IMAG, FG_ABSOLUTE, FG_PHASE, FG_SIZES, FG_POLAR };
 
 /* A tile that has been loaded, and where its responses go. */
 typedef struct {
@@ -101,10 +101,29 @@ typedef struct {
     const float *row_taps; /* (rank, columns) */
 } fg_kernel;
 
-/* ---- Pooling: pooling.h ---- */
+/* ---- Pooling: pooling.h and mixing.h ---- */
 
 /* How a filter's values join those in its map. fastgabor/filtering/records.py has the same. */
-enum { FG_REPLACE, FG_ADD, FG_MAXIMUM };
+enum { FG_ADD, FG_MAXIMUM, FG_MINIMUM, FG_STRONGEST };
+
+/* The maps of FG_STRONGEST: the filter with the highest value, and that value; then the sum of the
+ * absolute values, and their sums under each filter's two weights. */
+enum { FG_INDEX, FG_PEAK, FG_TOTAL, FG_COSINES, FG_SINES, FG_STRONGEST_MAPS };
+
+/* Some planes of values, and the part of a map that they go to. */
+typedef struct {
+    const float *planes;
+    ptrdiff_t count, plane_gap, plane_step; /* from plane to plane, and from row to row */
+    const int64_t *filters;                 /* for each plane */
+    const float *weights;                   /* two for each filter of the bank */
+    char *to;
+    ptrdiff_t map_gap, to_step; /* in the map's own items */
+    ptrdiff_t height, width;
+    ptrdiff_t ahead; /* how far on to start fetching */
+} fg_pooling;
+
+/* A basis is mixed in *patches* of so many rows of one vector, for a block of filters at a time. */
+enum { FG_PATCH_ROWS = 4, FG_PATCH = FG_PATCH_ROWS * FG_MAX_LANES, FG_MIXED_FILTERS = 6 };
 
 /* ---- The FFT's own passes: butterflies.h, codelets.h and spectra.h ---- */
 
@@ -186,8 +205,9 @@ typedef struct {
     void (*write_row)(const fg_tile *tile, ptrdiff_t form, fg_row row, ptrdiff_t y,
                       ptrdiff_t ahead);
     void (*turns_of)(const double *responses, ptrdiff_t count, double *out);
-    void (*pool)(ptrdiff_t how, float weight, const float *from, ptrdiff_t from_step, float *to,
-                 ptrdiff_t to_step, ptrdiff_t height, ptrdiff_t width);
+    void (*copy_plane)(const fg_pooling *job, ptrdiff_t type);
+    void (*pool)(const fg_pooling *job, ptrdiff_t how);
+    void (*mix)(const fg_pooling *basis, const float *weights, ptrdiff_t blocks, float *to);
 
     void (*gather_strip)(fg_row source, ptrdiff_t step, ptrdiff_t rows, ptrdiff_t columns,
                          ptrdiff_t top, ptrdiff_t left, float *strip);
@@ -195,6 +215,7 @@ typedef struct {
                         ptrdiff_t parts, float *to, ptrdiff_t step);
     void (*multiply_out)(const float *across, const float *down, ptrdiff_t rows, ptrdiff_t folds,
                          float *gains);
+    void (*negate)(float *row, ptrdiff_t count);
     void (*fold_product)(const float *image, const float *gains, ptrdiff_t parts,
                          ptrdiff_t aliases, ptrdiff_t rows, float *strip);
     void (*split_product)(const float *image, const float *gains, ptrdiff_t part,

@@ -26,6 +26,7 @@ INLINE floats signed_size(floats real, floats imag)
 /* How one filter's responses are written. */
 typedef struct {
     float scale, tolerance;
+    int32_t kept_bits; /* of a real part: FG_ABSOLUTE is FG_REAL without the sign */
     ptrdiff_t turns_gap;
     ptrdiff_t ahead; /* how far on to start fetching the output */
 } writing;
@@ -52,14 +53,15 @@ INLINE void write_vector(const int form, writing how, floats real, floats imag, 
     else if (form == FG_PHASE)
         store_first(to, radians(real, imag), width);
     else if (form == FG_REAL)
-        store_first(to, real * how.scale, width);
+        store_first(to, (floats)((indices)(real * how.scale) & how.kept_bits), width);
     else
         store_first(to, imag * how.scale, width);
 }
 
 INLINE writing writing_of(const fg_tile *tile, int slot, ptrdiff_t ahead)
 {
-    return (writing){tile->scales[slot], tile->tolerance, tile->turns_gap, ahead};
+    const int32_t kept_bits = tile->form == FG_ABSOLUTE ? INT32_MAX : -1;
+    return (writing){tile->scales[slot], tile->tolerance, kept_bits, tile->turns_gap, ahead};
 }
 
 INLINE float *place_of(const int form, const fg_tile *tile, int slot, ptrdiff_t y, ptrdiff_t x)
@@ -109,7 +111,7 @@ INLINE void write_block(const int rows, const fg_tile *tile, int slot, ptrdiff_t
         write_block_as(FG_SIZES, rows, tile, slot, y, x, real, imag, ahead);
     else if (tile->form == FG_MAGNITUDE)
         write_block_as(FG_MAGNITUDE, rows, tile, slot, y, x, real, imag, ahead);
-    else if (tile->form == FG_REAL)
+    else if (tile->form == FG_REAL || tile->form == FG_ABSOLUTE)
         write_block_as(FG_REAL, rows, tile, slot, y, x, real, imag, ahead);
     else if (tile->form == FG_IMAG)
         write_block_as(FG_IMAG, rows, tile, slot, y, x, real, imag, ahead);
@@ -153,6 +155,7 @@ TARGET static void write_row(const fg_tile *tile, ptrdiff_t form, fg_row row, pt
     switch (form) {
         RUN(FG_COMPLEX)
         RUN(FG_MAGNITUDE)
+    case FG_ABSOLUTE:
         RUN(FG_REAL)
         RUN(FG_IMAG)
         RUN(FG_PHASE)

@@ -1,44 +1,151 @@
-/* Takes a plane of one filter's values into a map, which other filters may share. */
+/* Takes planes of filters' values into maps: copied, rounded to integers, or pooled. */
 #pragma once
 
 #include "vectors.h"
 
-INLINE floats pooled(const int how, floats old, floats value, float weight)
+typedef uint16_t shorts_of_floats __attribute__((vector_size(2 * LANES)));
+typedef uint8_t bytes_of_floats __attribute__((vector_size(LANES)));
+
+/* `count` lanes, or a whole vector if there are more. */
+INLINE floats load_some(const float *from, ptrdiff_t count)
 {
-    if (how == FG_ADD) {
-        value *= weight;
-        IN_REGISTER(value); /* Never fused, so that a row's end is rounded as the rest is. */
-        return old + value;
-    }
-    if (how == FG_MAXIMUM)
-        return LARGER(ps, old, value);
-    return value;
+    return count >= LANES ? load_floats(from) : load_first(from, count);
 }
 
-INLINE void pool_as(const int how, float weight, const float *from, ptrdiff_t from_step, float *to,
-                    ptrdiff_t to_step, ptrdiff_t height, ptrdiff_t width)
+/* The nearest integers from low to high, in the last 16 bits. A half goes to the even one. */
+INLINE shorts_of_floats to_integers(floats value, float low, float high)
 {
-    for (ptrdiff_t y = 0; y < height; y++, from += from_step, to += to_step) {
+    value = SMALLER(ps, LARGER(ps, value, spread(low)), spread(high));
+    /* Floats of this size are whole numbers, so the addition does the rounding. */
+    return __builtin_convertvector((words)(value + 0x1.8p23f), shorts_of_floats);
+}
+
+INLINE ptrdiff_t bytes_in(const int type)
+{
+    if (type == FG_FLOAT32)
+        return 4;
+    return type == FG_UINT8 ? 1 : 2;
+}
+
+/* Writes `count` lanes as the given type. */
+INLINE void store_as(const int type, char *to, floats value, ptrdiff_t count)
+{
+    if (type == FG_FLOAT32) {
+        store_first((float *)to, value, count);
+    } else if (type == FG_UINT8) {
+        const shorts_of_floats wide = to_integers(value, 0, 255);
+        const bytes_of_floats few = __builtin_convertvector(wide, bytes_of_floats);
+        memcpy(to, &few, count);
+    } else if (type == FG_UINT16) {
+        const shorts_of_floats few = to_integers(value, 0, 65535);
+        memcpy(to, &few, 2 * count);
+    } else {
+        const shorts_of_floats few = to_integers(value, -32768, 32767);
+        memcpy(to, &few, 2 * count);
+    }
+}
+
+INLINE void copy_plane_as(const int type, const fg_pooling *job)
+{
+    const ptrdiff_t size = bytes_in(type), width = job->width, ahead = job->to_step * size;
+    for (ptrdiff_t y = 0; y < job->height; y++) {
+        const float *from = job->planes + y * job->plane_step;
+        char *to = job->to + y * job->to_step * size;
         ptrdiff_t x = 0;
         for (; x + LANES <= width; x += LANES) {
             /* A tile's rows are too short for the CPU to fetch the next one by itself. */
-            prefetch_past(to + x, to_step);
-            store_floats(to + x, pooled(how, load_floats(to + x), load_floats(from + x), weight));
+            __builtin_prefetch((const void *)((uintptr_t)to + x * size + ahead));
+            store_as(type, to + x * size, load_floats(from + x), LANES);
         }
-        const floats old = load_first(to + x, width - x);
-        const floats value = load_first(from + x, width - x);
-        store_first(to + x, pooled(how, old, value, weight), width - x);
+        store_as(type, to + x * size, load_first(from + x, width - x), width - x);
     }
 }
 
-/* The `weight` is that of the plane in a sum. */
-TARGET static void pool(ptrdiff_t how, float weight, const float *from, ptrdiff_t from_step,
-                        float *to, ptrdiff_t to_step, ptrdiff_t height, ptrdiff_t width)
+/* Writes one plane as its map, in the map's type. */
+TARGET static void copy_plane(const fg_pooling *job, ptrdiff_t type)
+{
+    if (type == FG_FLOAT32)
+        copy_plane_as(FG_FLOAT32, job);
+    else if (type == FG_UINT8)
+        copy_plane_as(FG_UINT8, job);
+    else if (type == FG_UINT16)
+        copy_plane_as(FG_UINT16, job);
+    else
+        copy_plane_as(FG_INT16, job);
+}
+
+/* Takes one vector of every plane into `count` lanes of a map. */
+INLINE void pool_vector(const int how, const fg_pooling *job, const float *from, float *to,
+                        ptrdiff_t count)
+{
+    floats pooled = load_some(to, count);
+    for (ptrdiff_t plane = 0; plane < job->count; plane++) {
+        floats value = load_floats(from + plane * job->plane_gap);
+        if (how == FG_MAXIMUM) {
+            pooled = LARGER(ps, pooled, value);
+        } else if (how == FG_MINIMUM) {
+            pooled = SMALLER(ps, pooled, value);
+        } else {
+            value *= job->weights[2 * job->filters[plane]];
+            IN_REGISTER(value); /* Never fused, so that a row's end is rounded as the rest is. */
+            pooled += value;
+        }
+    }
+    store_first(to, pooled, count);
+}
+
+/* The same for FG_STRONGEST, which has five maps. */
+INLINE void pool_strongest(const fg_pooling *job, const float *from, float *to, ptrdiff_t count)
+{
+    floats maps[FG_STRONGEST_MAPS];
+    UNROLL for (int map = 0; map < FG_STRONGEST_MAPS; map++)
+        maps[map] = load_some(to + map * job->map_gap, count);
+    for (ptrdiff_t plane = 0; plane < job->count; plane++) {
+        const floats value = load_floats(from + plane * job->plane_gap);
+        const int64_t filter = job->filters[plane];
+        const floats own = spread((float)filter);
+        /* Filters come in any order, and a tie goes to the first in the bank. */
+        const floats on_tie = SMALLER(ps, maps[FG_INDEX], own);
+        const floats unless_stronger = IF_LESS(ps, value, maps[FG_PEAK], maps[FG_INDEX], on_tie);
+        maps[FG_INDEX] = IF_LESS(ps, maps[FG_PEAK], value, own, unless_stronger);
+        maps[FG_PEAK] = LARGER(ps, maps[FG_PEAK], value);
+
+        const floats size = absolute(value);
+        maps[FG_TOTAL] += size;
+        maps[FG_COSINES] += size * job->weights[2 * filter];
+        maps[FG_SINES] += size * job->weights[2 * filter + 1];
+    }
+    UNROLL for (int map = 0; map < FG_STRONGEST_MAPS; map++)
+        store_first(to + map * job->map_gap, maps[map], count);
+}
+
+INLINE void pool_as(const int how, const fg_pooling *given)
+{
+    const fg_pooling job = *given; /* A copy, which the stores cannot change. */
+    const int maps = how == FG_STRONGEST ? FG_STRONGEST_MAPS : 1;
+    for (ptrdiff_t y = 0; y < job.height; y++) {
+        const float *from = job.planes + y * job.plane_step;
+        float *to = (float *)job.to + y * job.to_step;
+        for (ptrdiff_t x = 0; x < job.width; x += LANES) {
+            for (int map = 0; map < maps; map++)
+                prefetch_past(to + x, map * job.map_gap + job.ahead);
+            if (how == FG_STRONGEST)
+                pool_strongest(&job, from + x, to + x, job.width - x);
+            else
+                pool_vector(how, &job, from + x, to + x, job.width - x);
+        }
+    }
+}
+
+/* Takes planes, whose rows can be read in whole vectors, into the float32 map that they share. */
+TARGET static void pool(const fg_pooling *job, ptrdiff_t how)
 {
     if (how == FG_ADD)
-        pool_as(FG_ADD, weight, from, from_step, to, to_step, height, width);
+        pool_as(FG_ADD, job);
     else if (how == FG_MAXIMUM)
-        pool_as(FG_MAXIMUM, weight, from, from_step, to, to_step, height, width);
+        pool_as(FG_MAXIMUM, job);
+    else if (how == FG_MINIMUM)
+        pool_as(FG_MINIMUM, job);
     else
-        pool_as(FG_REPLACE, weight, from, from_step, to, to_step, height, width);
+        pool_as(FG_STRONGEST, job);
 }

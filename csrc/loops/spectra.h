@@ -74,6 +74,13 @@ TARGET static void multiply_out(const float *across, const float *down, ptrdiff_
     }
 }
 
+/* Changes the signs in a row, which has room for whole vectors. */
+TARGET static void negate(float *row, ptrdiff_t count)
+{
+    for (ptrdiff_t x = 0; x < count; x += LANES)
+        store_floats(row + x, -load_floats(row + x));
+}
+
 INLINE void fold_as(const int parts, const float *image, const float *gains, ptrdiff_t aliases,
                     ptrdiff_t rows, float *strip)
 {

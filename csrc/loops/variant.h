@@ -5,6 +5,7 @@
 #include "distances.h"
 #include "gray.h"
 #include "loading.h"
+#include "mixing.h"
 #include "output.h"
 #include "pooling.h"
 #include "resizing.h"
@@ -23,10 +24,13 @@
         .direct = direct,                   \
         .write_row = write_row,             \
         .turns_of = turns_of,               \
+        .copy_plane = copy_plane,           \
         .pool = pool,                       \
+        .mix = mix,                         \
         .gather_strip = gather_strip,       \
         .arrange_row = arrange_row,         \
         .multiply_out = multiply_out,       \
+        .negate = negate,                   \
         .fold_product = fold_product,       \
         .split_product = split_product,     \
         .split = split,                     \

@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Collection
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
+
+import numpy as np
 
 from .errors import InputError
 
@@ -17,6 +20,14 @@ def check_choice[T](name: str, value: T, choices: Collection[Any]) -> T:
     if not isinstance(value, _CHOOSABLE) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return value
+
+
+def check_dtype(value: Any, choices: Collection[np.dtype[Any]]) -> np.dtype[Any]:
+    """Return `value` as a dtype if it names one of `choices`."""
+    with suppress(TypeError, ValueError):
+        if np.dtype(value) in choices:
+            return np.dtype(value)
+    raise InputError(f"dtype must be one of {', '.join(map(str, choices))}, not {value!r}")
 
 
 def check_integer(name: str, value: Any, low: int = 1, high: int | None = None) -> int:

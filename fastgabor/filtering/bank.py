@@ -33,7 +33,10 @@ def _frozen(values: Any) -> Array:
 
 
 class GaborBank:
-    """A bank of Gabor filters: immutable, comparable and picklable. ``a + b`` joins two.
+    """A bank of Gabor filters: immutable, comparable and picklable.
+
+    ``a + b`` and ``sum(banks)`` join banks. An index, a slice or a list of indices gives a bank of
+    those filters.
 
     Parameters
     ----------
@@ -69,6 +72,8 @@ class GaborBank:
     >>> bank = GaborBank(2, 4, spacing=2)
     >>> len(bank), bank.frequencies[::4].tolist(), bank.kernels[0].shape
     (8, [0.25, 0.125], (25, 25))
+    >>> sum([bank[:4], bank[4:7], bank[7]]) == bank
+    True
     """
 
     filters: tuple[Filter, ...]
@@ -178,27 +183,37 @@ class GaborBank:
         return cls(**{**usual, **changes})
 
     @classmethod
-    def from_kernels(cls, kernels: Iterable[Any]) -> Self:
+    def from_kernels(
+        cls, kernels: Iterable[Any], *, like: str = "scipy", orientations: Any = None
+    ) -> Self:
         """A bank of any kernels.
 
         Parameters
         ----------
         kernels : iterable of real or complex arrays (h, w)
-            They may differ in size. A kernel's origin is at (h // 2, w // 2).
+            They may differ in size. A kernel's origin, or anchor, is at (h // 2, w // 2).
+        like : "scipy" or "opencv"
+            "scipy" convolves, as `scipy.ndimage.convolve` does, with the border "symmetric".
+            "opencv" correlates, as `cv2.filter2D` does, with the border "reflect". The bank's
+            `kernels` are then the given ones turned by half a turn, in odd windows.
+        orientations : sequence of floats, optional
+            Each kernel's angle in radians, for `gabor_orientation` and for rotation invariance.
 
         Returns
         -------
-        GaborBank of one filter for each kernel, whose frequencies and orientations are NaN
+        GaborBank of one filter for each kernel, whose frequencies are NaN
 
         Examples
         --------
-        >>> from fastgabor import GaborBank
-        >>> GaborBank.from_kernels([[[1, 0, -1]], [[1], [0], [-1]]])
-        <GaborBank of 2 filters>
+        >>> import fastgabor as fg
+        >>> for like in "scipy", "opencv":
+        ...     bank = fg.GaborBank.from_kernels([[[-1, 0, 1]]], like=like)
+        ...     print(fg.gabor_filter([[1, 2, 4]], bank, output="real", dtype="int16"))
+        [[[-1 -3 -2]]]
+        [[[0 3 0]]]
         """
-        if not isinstance(kernels, Iterable):
-            raise InputError(f"kernels must be a sequence of 2-D arrays, not {kernels!r}")
-        return cls._of(map(Sampled.of, kernels), "symmetric")
+        border = conventions.KERNEL_BORDERS[check_choice("like", like, conventions.KERNEL_BORDERS)]
+        return cls._of(conventions.given_filters(kernels, like, orientations), border)
 
     @classmethod
     @_with_singulars
@@ -257,35 +272,38 @@ class GaborBank:
     def from_opencv(
         cls,
         ksize: Any,
-        sigma: float,
+        sigma: Any,
         thetas: Any,
         lambd: Any,
-        gamma: float,
-        psi: float = math.pi / 2,
+        gamma: Any,
+        psi: Any = math.pi / 2,
         ktype: int | None = None,
     ) -> Self:
         """Filters whose real response is that of `cv2.filter2D` with `cv2.getGaborKernel`.
+
+        Sequences give a filter for each combination, as nested loops over `sigma`, `lambd`,
+        `gamma`, `psi` and, innermost, `thetas` would.
 
         Parameters
         ----------
         ksize : int or (width, height)
             An even side grows by one, and a side of 0 follows from `sigma`.
-        sigma : float
+        sigma : float or sequence of floats
             The envelope's standard deviation along the wave, in pixels.
         thetas : float or sequence of floats
             In radians. It may also be called `theta`.
         lambd : float or sequence of floats
-            Wavelengths in pixels. Several give every theta for each in turn.
-        gamma : float
+            Wavelengths in pixels.
+        gamma : float or sequence of floats
             The envelope's width along the wave over its width across it.
-        psi : float
+        psi : float or sequence of floats
             The wave's phase at the centre, in radians.
         ktype : int, optional
             Ignored.
 
         Returns
         -------
-        GaborBank of len(lambd) x len(thetas) filters, with OpenCV's border, "reflect"
+        GaborBank, with OpenCV's border, "reflect"
 
         Examples
         --------
@@ -352,7 +370,7 @@ class GaborBank:
 
     @cached_property
     def orientations(self) -> Array:
-        """Each filter's angle in radians; NaN for kernels given as arrays."""
+        """Each filter's angle in radians; NaN for kernels that were given without one."""
         return _frozen([one.orientation for one in self.filters])
 
     @cached_property
@@ -441,6 +459,18 @@ class GaborBank:
             )
         return self._of(self.filters + other.filters, self.border, f"{self!r} + {other!r}")
 
+    def __radd__(self, other: int) -> GaborBank:
+        """`sum` starts from 0."""
+        return self if type(other) is int and other == 0 else NotImplemented
+
+    def __getitem__(self, key: Any) -> GaborBank:
+        places = np.arange(len(self.filters))[key]
+        return self._of((self.filters[at] for at in np.ravel(places)), self.border)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
+        """NumPy would take a bank for a sequence of banks, each of which is one again."""
+        raise ValueError("a GaborBank is not an array, but its kernels are")
+
     def __len__(self) -> int:
         return len(self.filters)
 
@@ -472,11 +502,6 @@ def _sums(bank: GaborBank) -> tuple[Array, bool]:
     kernels = (one.sample() for one in bank.filters)  # Unlike `bank.kernels`, these are not kept.
     norms, sums = zip(*((np.abs(k).sum() or 1.0, abs(k.sum())) for k in kernels), strict=True)
     return _frozen(norms), bool(np.all(np.array(sums) <= 2e-8 * np.array(norms)))
-
-
-def part_of(bank: GaborBank, places: Iterable[int]) -> GaborBank:
-    """A bank of some of another's filters."""
-    return bank._of((bank.filters[at] for at in places), bank.border)
 
 
 def check_bank(bank: Any, default: GaborBank) -> GaborBank:

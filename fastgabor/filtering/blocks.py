@@ -32,7 +32,8 @@ class Operation:
 
     #: `write(images, out)`, for NumPy arrays.
     write: Callable[[Array, Array], None]
-    maps: int
+    #: The length of the axis of maps, or nothing for one map without such an axis.
+    maps: tuple[int, ...]
     dtype: np.dtype[Any]
     stride: int
     #: How many pixels away a result's inputs lie, and whether they wrap round the border.
@@ -46,7 +47,7 @@ class Operation:
     gap_reach: int = 0
 
     def result_shape(self, shape: Sequence[int]) -> tuple[int, ...]:
-        return *shape[:-2], self.maps, -(-shape[-2] // self.stride), -(-shape[-1] // self.stride)
+        return *shape[:-2], *self.maps, -(-shape[-2] // self.stride), -(-shape[-1] // self.stride)
 
 
 class _Cuts(NamedTuple):
@@ -83,7 +84,8 @@ def _cut(
         max(_LEAST_MARGINS * plain[a], margins[a], _LEAST_SIDE) if margins[a] else 1 for a in axes
     ]
     # Each pixel takes up to 8 bytes itself.
-    each = 8 + operation.scratch + operation.maps * operation.dtype.itemsize / operation.stride**2
+    results = math.prod(operation.maps) * operation.dtype.itemsize / operation.stride**2
+    each = 8 + operation.scratch + results
     sides = [min(round_up(least[a], max(1, chunks[a])), max(1, shape[a])) for a in axes]
     while math.prod(sides) * each > BLOCK_BYTES:
         axis = max(axes, key=lambda a: sides[a] / least[a])
@@ -108,8 +110,13 @@ def _cut(
 
 
 def _with_maps(items: Sequence[Any], maps: Any) -> tuple[Any, ...]:
-    """Insert an item for the axis of maps into items for the images' axes."""
-    return *items[:-2], maps, *items[-2:]
+    """Insert any items for the axis of maps into items for the images' axes."""
+    return *items[:-2], *maps, *items[-2:]
+
+
+def _without_maps(items: Sequence[Any], axes: int) -> tuple[Any, ...]:
+    """Of items for the results' axes, those for the images' `axes`."""
+    return *items[: axes - 2], *items[-2:]
 
 
 def _trimmed(cuts: list[_Cuts], pixels: Array, block: Sequence[int]) -> tuple[list[_Cuts], Array]:
@@ -133,7 +140,7 @@ def _block_results(
     out = aligned(operation.result_shape(pixels.shape), operation.dtype, np.empty)
     operation.write(pixels, out)
     own = [cut.results(at, cut.window(at).start) for cut, at in zip(cuts, block, strict=True)]
-    return out[_with_maps(own, slice(None))]
+    return out[_with_maps(own, [...])]
 
 
 def write_blocks(operation: Operation, images: Any, order: list[int], out: Any) -> None:
@@ -141,7 +148,8 @@ def write_blocks(operation: Operation, images: Any, order: list[int], out: Any) 
     shape = [images.shape[axis] for axis in order]
     # Whole chunks are quickest to read and, above all, to write.
     if written := getattr(out, "shards", None) or getattr(out, "chunks", None):
-        chunks = [*written[:-3], *(side * operation.stride for side in written[-2:])]
+        *chunks, rows, columns = _without_maps(written, len(shape))
+        chunks += [rows * operation.stride, columns * operation.stride]
     else:
         read = getattr(images, "chunksize", None) or getattr(images, "chunks", [1] * len(shape))
         chunks = [read[axis] for axis in order]
@@ -149,13 +157,13 @@ def write_blocks(operation: Operation, images: Any, order: list[int], out: Any) 
     for block in product(*(range(len(cut.edges) - 1) for cut in cuts)):
         window = tuple(cuts[axis].window(block[axis]) for axis in np.argsort(order))
         pixels = read_around(images, window).transpose(order)
-        place = _with_maps(list(map(_Cuts.results, cuts, block, strict=True)), slice(None))
+        place = _with_maps(list(map(_Cuts.results, cuts, block, strict=True)), [...])
         out[place] = _block_results(operation, cuts, pixels, block)
 
 
 def _task(operation: Operation, cuts: list[_Cuts], pixels: Array, block_id: Any = None) -> Array:
     with serially():
-        results = _block_results(operation, cuts, pixels, block_id[:-3] + block_id[-2:])
+        results = _block_results(operation, cuts, pixels, _without_maps(block_id, len(cuts)))
     return np.ascontiguousarray(results)  # A view would keep the margin's results alive.
 
 
@@ -175,7 +183,7 @@ def lazy_results(operation: Operation, images: Any, order: list[int]) -> Any:
     chunks = [tuple(part.stop - part.start for part in parts) for parts in results]
     return windows.map_blocks(
         partial(_task, operation, cuts),
-        new_axis=images.ndim - 2,
-        chunks=_with_maps(chunks, (operation.maps,)),
-        meta=np.empty((0,) * (images.ndim + 1), operation.dtype),
+        new_axis=[images.ndim - 2] if operation.maps else None,
+        chunks=_with_maps(chunks, zip(operation.maps)),
+        meta=np.empty((0,) * (images.ndim + len(operation.maps)), operation.dtype),
     )

@@ -1,7 +1,7 @@
 """The filters of each convention: the papers', scikit-image's, OpenCV's and IBSI's."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from .._runtime.checks import check_choice, check_integer, check_number
 from .._runtime.errors import InputError
-from .kernels import MAX_WINDOW, Gabor, odd_window
+from .kernels import MAX_WINDOW, Gabor, Sampled, odd_window
 
 # scikit-image's names for the borders, which are SciPy's, and ours, which are np.pad's.
 _MODES = {
@@ -22,6 +22,8 @@ _MODES = {
     "constant": "constant",
     "grid-constant": "constant",
 }
+#: The border of each tool that kernels may be meant for.
+KERNEL_BORDERS = {"scipy": "symmetric", "opencv": "reflect"}
 
 
 def _frequency(name: str, value: Any) -> float:
@@ -88,6 +90,24 @@ def paper_filters(
             yield Gabor(frequency, theta, along, across, gain, (side, side), dc=term)
 
 
+def given_filters(kernels: Any, like: str, orientations: Any) -> Iterator[Sampled]:
+    """The kernels that convolve as a user's would in SciPy or in OpenCV."""
+    if not isinstance(kernels, Iterable):
+        raise InputError(f"kernels must be a sequence of 2-D arrays, not {kernels!r}")
+    angles = iter(() if orientations is None else _numbers("an orientation", orientations))
+    for kernel in kernels:
+        one = Sampled.of(kernel, next(angles, None))
+        if orientations is not None and one.angle is None:
+            raise InputError("there are more kernels than orientations")
+        if like == "opencv":
+            # A zero after an even side brings the anchor to the centre, where turning leaves it.
+            odd = np.pad(one.sample(), [(0, 1 - side % 2) for side in one.shape])
+            one = Sampled.of(odd[::-1, ::-1], one.angle)
+        yield one
+    if next(angles, None) is not None:
+        raise InputError("there are more orientations than kernels")
+
+
 def skimage_border(mode: str, cval: float) -> str:
     """The border that scikit-image's `mode` stands for."""
     border = _MODES[check_choice("mode", mode, _MODES)]
@@ -127,7 +147,7 @@ def skimage_filters(
 
 
 def opencv_filters(
-    ksize: Any, sigma: float, thetas: Any, lambd: Any, gamma: float, psi: float
+    ksize: Any, sigmas: Any, thetas: Any, lambd: Any, gammas: Any, psis: Any
 ) -> Iterator[Gabor]:
     """The kernels that `cv2.filter2D` convolves with when given `cv2.getGaborKernel`'s.
 
@@ -137,9 +157,16 @@ def opencv_filters(
     if len(sides) not in (1, 2):
         raise InputError(f"ksize must be one integer or (width, height), not {ksize!r}")
     width, height = (check_integer("ksize", s, -(2**31), MAX_WINDOW) for s in (sides[0], sides[-1]))
-    sigma, gamma, psi = _divisor("sigma", sigma), _number("gamma", gamma), _number("psi", psi)
-    along, across = sigma**-2, (check_number("gamma", gamma, -1e15, 1e15) / sigma) ** 2
-    for wavelength, theta in product(_numbers("lambd", lambd), _numbers("theta", thetas)):
+    combinations = product(
+        _numbers("sigma", sigmas),
+        _numbers("lambd", lambd),
+        _numbers("gamma", gammas),
+        _numbers("psi", psis),
+        _numbers("theta", thetas),
+    )
+    for sigma, wavelength, gamma, psi, theta in combinations:
+        along = _divisor("sigma", sigma) ** -2
+        across = (check_number("gamma", gamma, -1e15, 1e15) / sigma) ** 2
         shape = []
         cos, sin = math.cos(theta), math.sin(theta)
         for side, forward, sideways in (height, sin, cos), (width, cos, sin):

@@ -1,37 +1,25 @@
-"""gabor_filter: the responses themselves."""
+"""gabor_filter: the responses themselves, or their pool."""
 
-from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from .._runtime import native
 from .._runtime.arrays import Array
-from .._runtime.checks import check_choice, check_integer
-from .._runtime.threads import for_each_run
+from .._runtime.checks import check_choice, check_dtype
+from .._runtime.errors import InputError
 from .applying import apply
-from .bank import BORDERS, DEFAULT_BANK, GaborBank, check_bank
+from .bank import DEFAULT_BANK, GaborBank, check_bank
 from .blocks import Operation
-from .engine import METHODS, Request
-from .folding import transposed
-from .planning import plan
-from .records import COMPLEX, IMAG, LANES, MAGNITUDE, PHASE, REAL
-from .scanning import MAPS, Sink, scan
+from .engine import Request
+from .maps import checked_request, write_maps
+from .pools import POOLS, Pool
+from .records import COMPLEX, OUTPUTS
 
-# Each output's form and type.
-_OUTPUTS = {
-    "complex": (COMPLEX, np.dtype(np.complex64)),
-    "magnitude": (MAGNITUDE, np.dtype(np.float32)),
-    "phase": (PHASE, np.dtype(np.float32)),
-    "real": (REAL, np.dtype(np.float32)),
-    "imag": (IMAG, np.dtype(np.float32)),
-}
-
-# The responses that one thread computes between two returns to Python.
-_RUN_RESPONSES = 2**24
-# Nanoseconds to transpose one pixel or result.
-_TRANSPOSING_COST = 1.0
+# The dtypes of complex results, and of the others. The default comes first.
+_COMPLEX_TYPES = (np.dtype(np.complex64),)
+_REAL_TYPES = tuple(map(np.dtype, (np.float32, np.uint8, np.uint16, np.int16)))
 
 
 def gabor_filter(
@@ -39,6 +27,8 @@ def gabor_filter(
     bank: GaborBank | None = None,
     *,
     output: str = "complex",
+    pool: str | None = None,
+    dtype: DTypeLike | None = None,
     border: str | None = None,
     method: str = "auto",
     stride: int = 1,
@@ -54,8 +44,13 @@ def gabor_filter(
         An `np.memmap` or a Zarr array is read part by part, so it may be larger than memory.
         A Dask array gives a lazy Dask array, unless there is an `out`.
     bank : GaborBank, default GaborBank()
-    output : "complex", "magnitude", "phase", "real" or "imag"
-        Phase lies in [0, 2 pi).
+    output : "complex", "magnitude", "phase", "real", "imag" or "absolute"
+        Phase lies in [0, 2 pi). "absolute" is the absolute value of the real part.
+    pool : None, "max", "min", "sum" or "mean"
+        Combine all the filters' values into one map, without storing theirs. Not for "complex".
+    dtype : np.uint8, np.uint16 or np.int16, optional
+        Round the result, after any pooling, and clip it to this type, as OpenCV does.
+        Not for "complex".
     border : "symmetric", "reflect", "edge", "wrap" or "constant"
         What lies beyond the image, as in `np.pad`. The default is the bank's own.
     method : "auto", "fft", "separable" or "direct"
@@ -72,12 +67,14 @@ def gabor_filter(
 
     Returns
     -------
-    complex64 or float32 array (..., filters, H, W), or (..., bands, filters, H, W)
-        H and W are those of the images over the stride, rounded up.
+    array (..., filters, H, W), or (..., H, W) with a `pool`
+        It is complex64, float32 or of `dtype`. H and W are those of the images over the stride,
+        rounded up. Any bands come before these axes.
 
     See Also
     --------
-    gabor_energy : Magnitudes that are pooled and smoothed.
+    gabor_energy : Magnitudes that are pooled by frequency, and smoothed.
+    gabor_orientation : Which filter is the strongest.
 
     Examples
     --------
@@ -89,82 +86,43 @@ def gabor_filter(
     ((40, 64, 64), 0)
     >>> fg.gabor_filter(np.zeros((64, 48, 3)), stride=4, channel_axis=-1).shape
     (3, 40, 16, 12)
+    >>> fg.gabor_filter(stripes, output="real", pool="max", dtype=np.uint8).shape
+    (64, 64)
     """
     bank = check_bank(bank, DEFAULT_BANK)
-    form, dtype = _OUTPUTS[check_choice("output", output, _OUTPUTS)]
+    form = OUTPUTS[check_choice("output", output, OUTPUTS)]
     request = checked_request(bank, method, form, stride, border)
-    write = partial(write_responses, bank, request, MAPS, n_jobs)
+    result_type = _result_type(form, pool, dtype)
+    if pool is None:
+        write = partial(write_maps, bank, request, None, n_jobs)
+        maps: tuple[int, ...] = (len(bank.filters),)
+        scratch = 0
+    else:
+        write = partial(
+            _write_pooled, bank, request, Pool(check_choice("pool", pool, POOLS)), n_jobs
+        )
+        maps = ()
+        scratch = 0 if result_type == np.float32 else 4  # Integers are pooled as floats.
     wraps = request.border == "wrap"
-    operation = Operation(write, len(bank.filters), dtype, request.stride, bank.reach, wraps)
+    operation = Operation(write, maps, result_type, request.stride, bank.reach, wraps, 2, scratch)
     return apply(operation, images, channel_axis, out)
 
 
-def checked_request(bank: GaborBank, method: Any, form: int, stride: Any, border: Any) -> Request:
-    """The request for a user's parameters."""
-    border = bank.border if border is None else check_choice("border", border, BORDERS)
-    method = check_choice("method", method, METHODS)
-    return Request(method, form, check_integer("stride", stride), border)
+def _result_type(form: int, pool: Any, dtype: Any) -> np.dtype[Any]:
+    if form != COMPLEX:
+        return _REAL_TYPES[0] if dtype is None else check_dtype(dtype, _REAL_TYPES)
+    if pool is None and dtype is None:
+        return _COMPLEX_TYPES[0]
+    if pool is not None or check_dtype(dtype, _COMPLEX_TYPES + _REAL_TYPES) in _REAL_TYPES:
+        raise InputError(
+            "complex responses cannot be pooled or given a real dtype: choose an output, such as"
+            " 'real' or 'magnitude'"
+        )
+    return _COMPLEX_TYPES[0]
 
 
-def write_responses(
-    bank: GaborBank, request: Request, sink: Sink, n_jobs: int | None, images: Array, out: Array
+def _write_pooled(
+    bank: GaborBank, request: Request, pool: Pool, n_jobs: int | None, images: Array, out: Array
 ) -> None:
-    """Scan images (..., H, W) into (..., maps, h, w)."""
-    height, width = images.shape[-2:]
-    if width < LANES and _is_quicker_transposed(bank, request, sink, height, width, out.shape[-3]):
-        bank = transposed(bank)
-        images = images.swapaxes(-1, -2)
-        out = out.swapaxes(-1, -2)
-    write = partial(scan, bank, request, sink, n_jobs)
-    responses = max(len(bank.filters) * out.shape[-2] * out.shape[-1], height * width)
-    write_in_runs(write, images, out, _RUN_RESPONSES // responses, n_jobs)
-
-
-def _is_quicker_transposed(
-    bank: GaborBank, request: Request, sink: Sink, height: int, width: int, maps: int
-) -> bool:
-    """Vectors run along the rows, so an image of a few columns may be quicker on its side."""
-    if request.method != "auto" or request.margin or height <= 2 * width:
-        return False
-
-    def cost(bank: GaborBank, shape: tuple[int, int]) -> float:
-        stages = plan(bank, shape, request, sink is not MAPS, bank.border, native.variant)
-        return sum(stage.cost for stage in stages)
-
-    copies = _TRANSPOSING_COST * height * width * (1 + maps / request.stride**2)
-    return cost(transposed(bank), (width, height)) + copies < cost(bank, (height, width))
-
-
-def write_in_runs(
-    write: Callable[[Array, Array], None],
-    images: Array,
-    out: Array,
-    longest: int,
-    n_jobs: int | None,
-) -> None:
-    """Call `write` with stacks of at most `longest` images, and a C-contiguous place for each."""
-    if images.ndim == 2:
-        _write_run(write, images, out, None)  # As an index, None adds the axis of images.
-        return
-    for stack, results in _stacks(images, out):
-        for_each_run(len(stack), longest, partial(_write_run, write, stack, results), n_jobs)
-
-
-def _write_run(
-    write: Callable[[Array, Array], None], stack: Array, out: Array, run: slice | None
-) -> None:
-    wanted = out[run]
-    if wanted.flags.carray:  # Contiguous, aligned and writable.
-        write(stack[run], wanted)
-        return
-    target = np.empty(wanted.shape, wanted.dtype)
-    write(stack[run], target)
-    wanted[...] = target
-
-
-def _stacks(images: Array, out: Array) -> Iterator[tuple[Array, Array]]:
-    """Views of both with one leading axis."""
-    if images.flags.c_contiguous and out.flags.c_contiguous:
-        yield images.reshape(-1, *images.shape[-2:]), out.reshape(-1, *out.shape[-3:])
-    else:
-        yield from ((images[place], out[place]) for place in np.ndindex(images.shape[:-3]))
+    """The result has no axis of maps."""
+    write_maps(bank, request, pool, n_jobs, images, out[..., None, :, :])

@@ -27,8 +27,8 @@ _LEAST_COLUMNS, _TILE_COLUMNS, _TILE_PIXELS = 256, 2048, 2**15
 _FACTORED_TAPS, _MOST_RANK, _RANK_ERROR = 2**14, core.MAX_RANK, 1e-7
 # Costs in multiply-adds: of a row filter's tap, which needs its own load, and of writing an output.
 _ROW_TAP_COST, _OUTPUT_COST = 2.2, 8
-# Nanoseconds for one multiply-add on one pixel, for the cost rule.
-_TAP_COST = {"avx512": 0.0078, "avx2": 0.0145, "baseline": 0.045}
+#: Nanoseconds for one multiply-add on one pixel, for the cost rule.
+TAP_COST = {"avx512": 0.0078, "avx2": 0.0145, "baseline": 0.045}
 
 
 class _Taps(NamedTuple):
@@ -131,7 +131,7 @@ def _least_work(bank: GaborBank, indices: tuple[int, ...], form: int) -> float:
 def least_direct_cost(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> float:
     """A lower bound, in nanoseconds, on the offer for these filters. It factors no kernel."""
     outputs = grid.lattice[0] * round_up(grid.lattice[1], LANES)
-    return _least_work(bank, indices, grid.form) * outputs * _TAP_COST[native.variant.name]
+    return _least_work(bank, indices, grid.form) * outputs * TAP_COST[native.variant.name]
 
 
 def offer_direct(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> list[Offer]:
@@ -153,7 +153,7 @@ def offer_direct(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> list[
     down = grid.tiles(0, height)
     filtered = blocked * pitch * down + 2 * grid.reach[0] * (down - 1)  # Seams are filtered twice.
     work = (total - across) * unshared * blocked * down + across * filtered
-    cost = work * round_up(grid.lattice[1], LANES) * _TAP_COST[native.variant.name]
+    cost = work * round_up(grid.lattice[1], LANES) * TAP_COST[native.variant.name]
     cost += loading_cost(grid, (height, width))
     return [
         Offer(

@@ -1,7 +1,6 @@
 """gabor_energy: magnitudes that are pooled over orientations and smoothed."""
 
 import math
-from collections import defaultdict
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,20 +10,18 @@ from .._runtime.arrays import Array
 from .._runtime.cache import remembered
 from .._runtime.checks import check_choice, check_number
 from .._runtime.errors import InputError
-from .._runtime.native import core
 from .._runtime.threads import for_each_image
 from ..images.missing import has_nan
 from .applying import apply
-from .bank import DEFAULT_BANK, GaborBank, check_bank, part_of
+from .bank import DEFAULT_BANK, GaborBank, check_bank
 from .blocks import Operation
-from .convolution import checked_request, write_in_runs, write_responses
 from .engine import Request
 from .gaps import fill_reach, filled
-from .records import ADD, MAGNITUDE, MAXIMUM
-from .scanning import MAPS, Sink
+from .maps import checked_request, write_in_runs, write_maps
+from .pools import POOLS, Pool, frequency_groups
+from .records import MAGNITUDE
 from .smoothing import gaussian, new_maps, smooth_maps
 
-POOLS = (None, "mean", "max")
 MAX_SMOOTH = 10_000
 
 # Small images are smoothed in runs of this many pixels, so that their magnitudes stay in cache.
@@ -60,8 +57,9 @@ def gabor_energy(
     smooth : float
         The standard deviation, in pixels, of a Gaussian that smooths each map after any pooling.
         Beyond its edge a map is mirrored, or wraps round if the border is "wrap".
-    pool : None, "mean" or "max"
+    pool : None, "max", "min", "sum" or "mean"
         Combine the filters of each frequency into one map, in the order of `bank.frequencies`.
+        Kernels that were given as arrays have no frequency, and all share one map.
     orthogonal : bool
         Take the last three axes as a volume (Z, H, W), and give the mean of the results in its
         three families of planes: (H, W), (Z, W) and (Z, H).
@@ -96,13 +94,11 @@ def gabor_energy(
     smooth, pool = check_number("smooth", smooth, 0, MAX_SMOOTH), check_choice("pool", pool, POOLS)
     if not isinstance(orthogonal, bool | np.bool_):
         raise InputError(f"orthogonal must be True or False, not {orthogonal!r}")
-    if pool and np.isnan(bank.frequencies).any():
-        raise InputError("pool needs each filter's frequency, which kernels given as arrays lack")
-    energy = _Energy(bank, request, smooth, pool, n_jobs)
+    energy = _Energy(bank, request, smooth, Pool(pool, True) if pool else None, n_jobs)
     smoothing_reach = gaussian(smooth, 1).reach if smooth else 0
     operation = Operation(
         write=energy.write_volumes if orthogonal else energy.write,
-        maps=len(_by_frequency(bank)) if pool else len(bank),
+        maps=(len(frequency_groups(bank)) if pool else len(bank),),
         dtype=np.dtype(np.float32),
         stride=request.stride,
         reach=bank.reach + smoothing_reach,
@@ -114,20 +110,23 @@ def gabor_energy(
     return apply(operation, images, channel_axis, out)
 
 
-class _Frequency(NamedTuple):
-    """The filters of a bank that have one frequency: their positions, and a bank of them."""
+class _Batch(NamedTuple):
+    """Filters that are computed together, and then smoothed: their positions, and their bank."""
 
     places: Array
     bank: GaborBank
 
 
 @remembered
-def _by_frequency(bank: GaborBank) -> list[_Frequency]:
-    """The filters grouped by frequency, in order of appearance. A NaN frequency stands alone."""
-    alike = defaultdict(list)
-    for at, frequency in enumerate(bank.frequencies.tolist()):
-        alike[at if math.isnan(frequency) else f"{frequency:.9g}"].append(at)
-    return [_Frequency(np.array(some), part_of(bank, some)) for some in alike.values()]
+def _batches(bank: GaborBank, is_pooled: bool) -> list[_Batch]:
+    """One for each frequency. Kernels without one share no work, so only a pool joins them."""
+    batches: list[Array] = []
+    for places in frequency_groups(bank):
+        if is_pooled or not math.isnan(bank.frequencies[places[0]]):
+            batches.append(places)
+        else:
+            batches += list(places[:, None])
+    return [_Batch(places, bank[places]) for places in batches]
 
 
 class _Energy(NamedTuple):
@@ -136,13 +135,13 @@ class _Energy(NamedTuple):
     bank: GaborBank
     request: Request
     smooth: float
-    pool: str | None
+    pool: Pool | None
     n_jobs: int | None
 
     @property
     def most_held(self) -> int:
         """The most maps that are held at once, waiting to be smoothed."""
-        return 1 if self.pool else max(len(one.places) for one in _by_frequency(self.bank))
+        return 1 if self.pool else max(len(one.places) for one in _batches(self.bank, False))
 
     def write(self, images: Array, out: Array) -> None:
         """The results (..., maps, h, w) of images (..., H, W)."""
@@ -171,7 +170,7 @@ class _Energy(NamedTuple):
             write = partial(self._write_smoothed, is_known)
             write_in_runs(write, images, out, longest, self.n_jobs)
         else:
-            self._write_magnitudes(self.bank, self.request, images, out)
+            write_maps(self.bank, self.request, self.pool, self.n_jobs, images, out)
 
     def write_volumes(self, volumes: Array, out: Array) -> None:
         """The results (..., Z, maps, h, w) of volumes (..., Z, H, W)."""
@@ -200,10 +199,10 @@ class _Energy(NamedTuple):
         passes = gaussian(self.smooth, min(self.request.stride, max(shape)))
         pixels, wraps = len(stack) * math.prod(shape), self.request.border == "wrap"
         space = new_maps(self.most_held * pixels)
-        for number, (places, bank) in enumerate(_by_frequency(self.bank)):
+        for number, (places, bank) in enumerate(_batches(self.bank, bool(self.pool))):
             places = np.array([number]) if self.pool else places
             maps = space[: len(places) * pixels].reshape(len(stack), -1, *shape)
-            self._write_magnitudes(bank, self._unstrided, stack, maps)
+            write_maps(bank, self._unstrided, self.pool, self.n_jobs, stack, maps)
             if is_known is not None:
                 maps *= is_known
             smooth_maps(maps, passes, wraps, out, places, self.n_jobs)
@@ -213,20 +212,3 @@ class _Energy(NamedTuple):
             shares = np.empty((1, 1, *out.shape[2:]), np.float32)
             smooth_maps(maps, passes, wraps, shares, np.array([0]), self.n_jobs)
             np.divide(out, shares, out=out, where=shares > 0)
-
-    def _write_magnitudes(
-        self, bank: GaborBank, request: Request, images: Array, out: Array
-    ) -> None:
-        sink = _pooling(bank, self.pool) if self.pool else MAPS
-        write_responses(bank, request, sink, self.n_jobs, images, out)
-
-
-@remembered
-def _pooling(bank: GaborBank, pool: str) -> Sink:
-    """Takes each filter's magnitudes into the mean or the maximum of its frequency."""
-    maps, weights = np.empty(len(bank), np.int64), np.empty(len(bank), np.float32)
-    for number, (places, _) in enumerate(_by_frequency(bank)):
-        maps[places] = number
-        weights[places] = 1 / len(places)
-    how = MAXIMUM if pool == "max" else ADD
-    return Sink(pool=core.Pool(how, maps, weights), clears=True)

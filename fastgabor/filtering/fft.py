@@ -13,7 +13,7 @@ from .._runtime.cache import CACHE_BYTES, remembered
 from .._runtime.native import core
 from .bank import GaborBank
 from .engine import Grid, Offer, Tables
-from .kernels import Filter, offsets
+from .kernels import offsets, parity
 from .records import FFT, IMAG, LANES, REAL, SIZES, SPECTRUM
 from .transforms import HEIGHTS, RADIX, WIDTHS, transform
 
@@ -123,11 +123,34 @@ def _job(down: _Axis, across: _Axis, real: bool = True) -> Any:
     return core.FftJob(forward, inverse, down.pick, across.pick, down.half * down.paired)
 
 
-def _parts(one: Filter, part: int | None) -> int:
-    """How many parts of the spectrum are stored, for a filter or for its REAL or IMAG `part`."""
-    if not one.is_hermitian or part == IMAG:
+@remembered
+def _parities(bank: GaborBank, part: int) -> Array:
+    """The `parity` of each kernel's REAL or IMAG part."""
+    found = []
+    for one, norm in zip(bank.filters, bank.norms, strict=True):
+        if one.is_hermitian:
+            found.append(-1 if part == IMAG else 1)
+        else:
+            kernel = one.sample() / norm
+            found.append(parity(kernel.imag if part == IMAG else kernel.real))
+    return np.array(found)
+
+
+def _is_odd(bank: GaborBank, index: int, part: int | None) -> bool:
+    return part is not None and _parities(bank, part)[index] < 0
+
+
+def _parts(bank: GaborBank, index: int, part: int | None) -> int:
+    """How many parts of the spectrum are stored, for a filter or for its REAL or IMAG `part`.
+
+    An even real kernel has a real spectrum, and an odd one an imaginary spectrum.
+    """
+    if part is not None:
+        return 1 if _parities(bank, part)[index] else 2
+    one = bank.filters[index]
+    if not one.is_hermitian:
         return 2
-    return 0 if one.axis_envelopes and part is None else 1
+    return 0 if one.axis_envelopes else 1
 
 
 def _factors(one: Any, scale: float, size: Size, folded: Size) -> tuple[Array, Array]:
@@ -163,14 +186,17 @@ def _stored(
     job, points = _job(down, across, real=False), math.prod(size)
     # A vector may be read from before a row's start and past its end.
     padded = np.zeros((2, size[0] + 2, size[1]), np.float32)
-    ends = np.cumsum([_parts(bank.filters[index], part) for index in indices])
+    ends = np.cumsum([_parts(bank, index, part) for index in indices])
     # One array gets huge pages, which matters to data that is streamed.
     spectra = np.split(aligned((ends[-1], points), np.float32, np.empty), ends[:-1])
     for index, spectrum in zip(indices, spectra, strict=True):
         one = bank.filters[index]
         window = padded[:, 1 : one.shape[0] + 1, : one.shape[1]]
         taps = _taps(bank, index)[slice(None) if part is None else [int(part == IMAG)]]
-        np.multiply(taps, np.float32(1 / points), out=window[: len(taps)])
+        if _is_odd(bank, index, part):  # Divided by i, it has a real spectrum.
+            np.multiply(taps, np.float32(-1 / points), out=window[1:])
+        else:
+            np.multiply(taps, np.float32(1 / points), out=window[: len(taps)])
         job.make_spectrum(native.variant, padded, one.shape[0] // 2, one.shape[1] // 2, spectrum)
         window[...] = 0
     return spectra
@@ -181,20 +207,23 @@ def _tables(
     bank: GaborBank, indices: tuple[int, ...], part: int | None, size: Size, folded: Size
 ) -> Tables:
     """The spectra of unit-norm kernels, with 1 / N folded in."""
-    whole = [index for index in indices if _parts(bank.filters[index], part)]
+    whole = [index for index in indices if _parts(bank, index, part)]
     stored = _stored(bank, whole, part, size, folded) if whole else []
-    records = [(address_of(values), len(values), 0) for values in stored]
-    factored = [index for index in indices if not _parts(bank.filters[index], part)]
+    records = [
+        (address_of(values), len(values), 0, _is_odd(bank, index, part))
+        for index, values in zip(whole, stored, strict=True)
+    ]
+    factored = [index for index in indices if not _parts(bank, index, part)]
     scales = 1 / (bank.norms * math.prod(size))
     factors = [_factors(bank.filters[index], scales[index], size, folded) for index in factored]
-    records += [(address_of(across), 1, address_of(down)) for across, down in factors]
+    records += [(address_of(across), 1, address_of(down), False) for across, down in factors]
     jobs, held = np.array(records, SPECTRUM), (stored, factors)
     return Tables.of(bank, jobs, zip(whole + factored), held)
 
 
 @remembered
 def _point_bytes(bank: GaborBank, indices: tuple[int, ...], part: int | None) -> int:
-    return 4 * sum(_parts(bank.filters[index], part) for index in indices)
+    return 4 * sum(_parts(bank, index, part) for index in indices)
 
 
 @remembered

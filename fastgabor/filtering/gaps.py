@@ -44,7 +44,9 @@ def filled(bands: Array, block: Window, reach: int, border: str) -> tuple[Array,
     is_known = ~np.isnan(padded[0], order="C")
     kept = is_known[rows, columns]
     if border == "constant":
-        return np.ascontiguousarray(np.where(kept, padded[:, rows, columns], 0)), kept
+        pixels = np.ascontiguousarray(padded[:, rows, columns])
+        np.copyto(pixels, 0, where=~kept)
+        return pixels, kept
     sources = np.empty(kept.shape, np.int64)
     space = np.empty((3, *is_known.shape), np.int32)
     corner = rows.start, columns.start

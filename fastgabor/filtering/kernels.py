@@ -15,6 +15,9 @@ from ..images.pixels import as_numbers
 MAX_WINDOW = 2049
 # In cycles per pixel. Past this, rounding decides the wave's phase at the edge of a window.
 MAX_FREQUENCY = 1e7
+# A kernel counts as symmetric if its taps are no further from that, in all, than this share of its
+# norm. It leaves room for taps that were rounded to float32.
+_ASYMMETRY = 1e-7
 
 
 def offsets(window: int) -> Array:
@@ -30,6 +33,18 @@ def odd_window(reach: float) -> int:
             f" {MAX_WINDOW:,}: raise the lowest frequency, lower sigma or set a window"
         )
     return 2 * math.ceil(reach) + 1
+
+
+def parity(kernel: Array) -> int:
+    """1 if half a turn leaves a real kernel as it is, -1 if it changes its sign, and otherwise 0.
+
+    The kernel must have been divided by its norm.
+    """
+    if kernel.shape[0] % 2 and kernel.shape[1] % 2:
+        for sign in 1, -1:
+            if np.abs(kernel - sign * kernel[::-1, ::-1]).sum() <= 2 * _ASYMMETRY:
+                return sign
+    return 0
 
 
 @dataclass(frozen=True)
@@ -117,20 +132,28 @@ class Sampled:
 
     shape: tuple[int, int]
     values: bytes
+    #: The orientation, if one was given. NaN would not equal itself.
+    angle: float | None = None
 
-    frequency = orientation = math.nan
+    frequency = math.nan
     axis_envelopes = None
     is_hermitian = False
 
     @classmethod
-    def of(cls, kernel: Any) -> Sampled:
+    def of(cls, kernel: Any, angle: float | None = None) -> Sampled:
         array = as_numbers(kernel, "a kernel", "buifc")
         if array.ndim != 2:
             raise InputError(f"kernels must be a sequence of 2-D arrays, not of {array.ndim}-D")
         height, width = (check_integer("a kernel's side", s, 1, MAX_WINDOW) for s in array.shape)
         if not np.isfinite(array).all():
             raise InputError("a kernel contains NaN or infinity")
-        return cls((height, width), (array.astype(np.complex128) + 0).tobytes())
+        if angle is not None:
+            angle = check_number("an orientation", angle)
+        return cls((height, width), (array.astype(np.complex128) + 0).tobytes(), angle)
+
+    @property
+    def orientation(self) -> float:
+        return math.nan if self.angle is None else self.angle
 
     @property
     def is_real(self) -> bool:
@@ -140,7 +163,10 @@ class Sampled:
         return np.frombuffer(self.values, np.complex128).reshape(self.shape)
 
     def to_json(self) -> dict[str, Any]:
-        return {"real": self.sample().real.tolist(), "imag": self.sample().imag.tolist()}
+        fields = {"real": self.sample().real.tolist(), "imag": self.sample().imag.tolist()}
+        if self.angle is not None:
+            fields["orientation"] = self.angle
+        return fields
 
 
 type Filter = Gabor | Sampled
@@ -149,5 +175,6 @@ type Filter = Gabor | Sampled
 def filter_from_json(fields: dict[str, Any]) -> Filter:
     """The inverse of either kind's `to_json`."""
     if "real" in fields:
-        return Sampled.of(np.array(fields["real"]) + 1j * np.array(fields["imag"]))
+        kernel = np.array(fields["real"]) + 1j * np.array(fields["imag"])
+        return Sampled.of(kernel, fields.get("orientation"))
     return Gabor(**fields)

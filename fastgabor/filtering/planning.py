@@ -16,7 +16,7 @@ from .direct import least_direct_cost, offer_direct
 from .engine import Grid, Offer, Request
 from .fft import least_fft_cost, offer_fft
 from .folding import Fold, fold_for, folded, for_unfolded
-from .records import FFT
+from .records import ABSOLUTE, FFT, REAL
 from .separable import offer_separable
 
 # For codes, the side of a tile, unless four times the kernels' reach is more.
@@ -237,11 +237,14 @@ def plan(
     bank: GaborBank,
     shape: tuple[int, int],
     request: Request,
-    needs_planes: bool,
+    planes: int,
     bank_border: str,
     variant: object,
 ) -> list[Stage]:
-    """The stages that together give every response to an image of `shape`."""
+    """The stages that together give every response to an image of `shape`.
+
+    They keep at least so many `planes` at once. With 0 they may write to the output itself.
+    """
     shape = shape[0] - 2 * request.margin, shape[1] - 2 * request.margin
     stride = min(request.stride, max(shape))
     border = request.border or bank_border
@@ -249,7 +252,8 @@ def plan(
     columns = lattice_length(shape[1], stride, request.overhang)
     lattice, halo = (rows, columns), int(request.is_coded)
     blocks = _rounded(rows, _BLOCK), _rounded(columns, _BLOCK)
-    whole = Grid(blocks, stride, (0, 0), request.form, needs_planes, None, halo)
+    computed = REAL if request.form == ABSOLUTE else request.form
+    whole = Grid(blocks, stride, (0, 0), computed, planes > 0, None, halo)
     # Folded kernels hold only within the image, and their norms would change the codes' ties.
     is_within = not request.overhang and not request.margin
     may_fold = request.method == "auto" and is_within and not request.is_coded
@@ -278,7 +282,7 @@ def plan(
             is_centred=is_centred,
             form=request.form,
             writes_output=offer.writes_output,
-            slots=offer.slots,
+            slots=max(offer.slots, planes),
             work_floats=offer.work_floats,
             fft=offer.fft_job() if offer.fft_job else None,
         )

@@ -7,7 +7,8 @@ padded row that repeats another row of its tile, as at a mirrored border, has th
 *twin*.
 
 An engine writes either to the output's maps or to *planes*: padded buffers that hold one filter's
-responses to one tile. A consumer reads the planes, or else they are pooled into the maps.
+responses to one tile. A consumer reads the planes, or else they are copied or pooled into
+the maps.
 """
 
 import numpy as np
@@ -17,10 +18,13 @@ from .._runtime.native import core
 #: The *forms*: what an engine writes for each response, by the numbers of csrc/loops/loops.h. The
 #: last two are for codes. A *size* is a magnitude whose last two bits are the signs of the real and
 #: the imaginary part. POLAR adds a second plane, of phases in turns.
-COMPLEX, MAGNITUDE, REAL, IMAG, PHASE, SIZES, POLAR = range(7)
+COMPLEX, MAGNITUDE, REAL, IMAG, ABSOLUTE, PHASE, SIZES, POLAR = range(8)
+#: By the names of users' `output`: the forms that say how strongly a filter responds, and all.
+STRENGTHS = {"magnitude": MAGNITUDE, "real": REAL, "imag": IMAG, "absolute": ABSOLUTE}
+OUTPUTS = {"complex": COMPLEX, "phase": PHASE, **STRENGTHS}
 
-#: How a plane joins its map, likewise.
-REPLACE, ADD, MAXIMUM = range(3)
+#: How a plane joins a map that it shares, by the numbers of the same file.
+ADD, MAXIMUM, MINIMUM, STRONGEST = range(4)
 
 #: By the numbers of csrc/layout.pxi.
 ENGINES = ("direct", "separable", "fft")

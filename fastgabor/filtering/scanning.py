@@ -67,11 +67,12 @@ class Sink:
     accumulates: bool = False
     #: A `core.Pool`, by which several filters share a map.
     pool: Any = None
+    #: A `core.Mixing`, if the bank is a basis for the pool's filters.
+    mixing: Any = None
     #: Whether the output starts from zero.
     clears: bool = False
-
-
-MAPS = Sink()
+    #: The fewest planes to keep at once. With 0, an engine may write to the maps itself.
+    planes: int = 1
 
 
 def scan(
@@ -82,7 +83,7 @@ def scan(
     Small images all go in one call, and a large one is shared among threads.
     """
     check_jobs(n_jobs)
-    stages = plan(bank, stack.shape[1:], request, sink is not MAPS, bank.border, native.variant)
+    stages = plan(bank, stack.shape[1:], request, sink.planes, bank.border, native.variant)
     if not _is_readable(stack) and math.prod(stack.shape[1:]) <= _CONVERTED_PIXELS:
         stack = readable_copy(stack)
     # A stage of one tile may be too small to share. Then each thread takes stages of its own.
@@ -129,9 +130,20 @@ def _take_steps(
 ) -> None:
     """Take the steps first..last-1. The first pixel of `stack` lies at `corner` in its image."""
     layout = stage.layout
-    space = _space(layout.space)
+    space = _space(layout.space + sink.mixing.space if sink.mixing else layout.space)
     failed = core.run_scan(
-        layout, groups, stack, corner, first, last, space, out, clears, sink.pool, sink.consume
+        layout,
+        groups,
+        stack,
+        corner,
+        first,
+        last,
+        space,
+        out,
+        clears,
+        sink.pool,
+        sink.mixing,
+        sink.consume,
     )
     if failed is not None:
         pixel_range(stack[failed])
