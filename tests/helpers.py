@@ -93,6 +93,7 @@ COMPILATIONS = {
     "add_counts": 4,
     "add_sums": 2,
     "_add_to_owners": 2,
+    "_add_spans": 2,
     "_codes": 2,
     "_code_slab": 4,
     "_add_segments": 2,

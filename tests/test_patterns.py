@@ -179,3 +179,31 @@ def test_interpolation_between_equal_pixels_is_exact(points):
     flats = np.linspace(0.1, 255, 50)[:, None, None] * np.ones((20, 20))
     assert np.all(local_binary_pattern(flats, points, 2.3)[:, 3:-3, 3:-3] == 2**points - 1)
     assert np.isnan(local_binary_pattern(flats, points, 2.3, "var")[:, 3:-3, 3:-3]).all()
+
+
+@pytest.mark.parametrize(
+    ("points", "method", "dtype"),
+    [(8, "uniform", "i4"), (8, "default", "i4"), (23, "ror", "i4"), (24, "default", "i8")],
+)
+def test_circular_codes_survive_arithmetic(points, method, dtype, rng):
+    codes = local_binary_pattern(rng.integers(0, 256, (30, 40)), points, 2, method)
+    assert codes.dtype == dtype
+    np.testing.assert_array_equal(codes * 255 / codes.max(), codes * 255.0 / codes.max())
+    assert (codes[1:] - codes[:-1]).min() < 0
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "u4", "i8", "f4", "f8"])
+def test_circular_codes_come_in_any_type_that_holds_them(dtype, rng):
+    image = rng.integers(0, 256, (30, 40))
+    codes = local_binary_pattern(image, 8, 1, dtype=dtype)
+    expected = local_binary_pattern(image, 8, 1).astype(dtype)
+    np.testing.assert_array_equal(codes, expected, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("points", "method", "dtype"),
+    [(8, "default", "i1"), (17, "nri_uniform", "u1"), (25, "ror", "f4"), (8, "var", "i8")],
+)
+def test_a_type_that_would_lose_codes_is_refused(points, method, dtype):
+    with pytest.raises(InputError, match="dtype must be one of"):
+        local_binary_pattern(np.zeros((9, 9)), points, 1, method, dtype=dtype)

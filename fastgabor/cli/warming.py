@@ -34,7 +34,9 @@ def _use_every_kernel() -> None:
         fg.LocalGaborPatterns(neighbors=neighbors).transform([image])
     fg.GaborWaveletFeatures().transform([image])
     fg.GaborTexture().transform([image])
-    fg.GaborTexture().regions(image, labels)
+    for extractor in fg.GaborTexture(), fg.LocalBinaryPatterns():
+        extractor.regions(image, labels)
+        extractor.windows(image, 32, 16)
 
     for dtype in np.float32, np.float64:
         pixels = image.astype(dtype)

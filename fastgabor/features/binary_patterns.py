@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, product
 from typing import Any
@@ -22,6 +22,7 @@ from .pattern_totals import ZonedStack, add_total, whole_images, zoned_piece
 from .texture_base import TextureExtractor
 from .zones import Piece, Surroundings, Zoning
 
+BORDERS = "skip", "zero"
 #: The most bins that one scale's histogram may have.
 MAX_BINS = 2**18
 # Completed patterns compare values with their mean. The mean is lowered by this share, so that
@@ -37,8 +38,7 @@ type _Pass = tuple[ZonedStack, Sequence[int]]
 class LocalBinaryPatterns(TextureExtractor):
     """Histograms of `local_binary_pattern`'s codes at several scales. No map of codes is kept.
 
-    A cell's features are one histogram for each scale in turn. Pixels within ceil(R) of the
-    image's border, or of a missing pixel, are not counted. A histogram of no pixels is zeros.
+    A cell's features are one histogram for each scale in turn. A histogram of no pixels is zeros.
 
     Parameters
     ----------
@@ -53,6 +53,10 @@ class LocalBinaryPatterns(TextureExtractor):
         centre is at least the mean pixel. A histogram then reshapes to (codes, codes, 2), and may
         have up to 262,144 bins. The means are those of the image, mask or region, in each band.
         Points are interpolated in float32 for magnitudes, if that type holds the pixels exactly.
+    border : "skip" or "zero"
+        "skip" does not count the pixels within ceil(R) of the image's border, or of a missing
+        pixel. "zero" counts every pixel, with zeros beyond the border and in the gaps. That gives
+        the histogram of `local_binary_pattern`'s codes.
     grid : (rows, cols)
         The cells that are described apart. Images may differ in size.
     norm : None, "l1" or "sqrt"
@@ -84,12 +88,15 @@ class LocalBinaryPatterns(TextureExtractor):
     array([[ 0.,  0.,  0.,  0., 32., 32.]], dtype=float32)
     """
 
+    border = "skip"  # For pickles that were made without this parameter.
+
     def __init__(
         self,
         scales: Sequence[tuple[int, float]] = ((8, 1), (16, 2), (24, 3)),
         *,
         method: str = "uniform",
         completed: bool = False,
+        border: str = "skip",
         grid: tuple[int, int] = (1, 1),
         norm: str | None = "sqrt",
         channel_axis: int | None = None,
@@ -99,6 +106,7 @@ class LocalBinaryPatterns(TextureExtractor):
         self.scales = scales
         self.method = method
         self.completed = completed
+        self.border = border
         self.grid = grid
         self.norm = norm
         self.channel_axis = channel_axis
@@ -112,7 +120,8 @@ class LocalBinaryPatterns(TextureExtractor):
         """
         kind = METHODS.index(check_choice("method", self.method, METHODS))
         pairs, completed = _pairs(self.scales), bool(self.completed)
-        scales, reach, points = _scales(pairs, kind, completed)
+        skips = check_choice("border", self.border, BORDERS) == "skip"
+        scales, reach, points = _scales(pairs, kind, completed, skips)
         grid, width = check_pair("grid", self.grid), scales[-1].bins[1]
         check_count(grid[0] * grid[1] * width)
         norm = check_choice("norm", self.norm, NORMS)
@@ -137,7 +146,7 @@ def _pairs(scales: Any) -> _Pairs:
 
 
 @remembered
-def _scales(pairs: _Pairs, kind: int, completed: bool) -> tuple[list[Scale], int, int]:
+def _scales(pairs: _Pairs, kind: int, completed: bool, skips: bool) -> tuple[list[Scale], int, int]:
     """The scales, and the largest reach and the most points among them."""
     scales, first = [], 0
     for points, radius in pairs:
@@ -151,8 +160,10 @@ def _scales(pairs: _Pairs, kind: int, completed: bool) -> tuple[list[Scale], int
             )
         ranks = possible_codes(points, kind).searchsorted(np.arange(count))
         span, first = (first, first + bins), first + bins
-        scales.append(Scale(circle(points, radius), math.ceil(radius), kind, ranks, span))
-    return scales, max(scale.border for scale in scales), max(points for points, _ in pairs)
+        rim = math.ceil(radius) if skips else 0
+        scales.append(Scale(circle(points, radius), rim, kind, ranks, span))
+    reach = math.ceil(max(radius for _, radius in pairs))
+    return scales, reach, max(points for points, _ in pairs)
 
 
 @dataclass
@@ -169,6 +180,8 @@ class _Histograms:
     grid: tuple[int, int]
     norm: str | None
     n_jobs: int | None
+    #: For completed patterns, (bands, 1, columns) to use in place of each region's own means.
+    means: Array | None = None
 
     @property
     def names(self) -> list[str]:
@@ -176,17 +189,31 @@ class _Histograms:
 
     @property
     def surroundings(self) -> Surroundings:
-        """No code that is counted sees a filled pixel, so zeros will do."""
+        """Gaps hold zeros, as the border does."""
         return Surroundings(self.reach, "constant")
 
     def of_stack(self, stack: Array, out: Array) -> None:
         passes = [(whole_images(stack, self.grid), range(1 + len(self.scales)))]
-        self._describe(lambda: passes, out)
+        self.write_features(self._counts(lambda: passes, out.shape), out)
 
-    def of_zones(self, zoning: Zoning) -> Array:
-        out = np.empty((zoning.bands, zoning.count, self.width), np.float32)
-        self._describe(lambda: chain.from_iterable(map(self._passes, zoning)), out)
-        return out
+    def totals(self, zoning: Zoning) -> Array:
+        """The histograms' counts."""
+        shape = zoning.bands, zoning.count, self.width
+        return self._counts(partial(self._all_passes, zoning), shape)
+
+    def write_features(self, totals: Array, out: Array) -> None:
+        rows = totals.reshape(-1, self.width)
+        features = out.reshape(-1, self.width)
+        for scale in self.scales:
+            normalize_cells(rows, scale.bins, scale.bins[1] - scale.bins[0], self.norm, features)
+
+    def for_windows(self, whole: Zoning) -> _Histograms:
+        if not self.completed:
+            return self
+        return replace(self, means=self._means(self._all_passes(whole), whole.bands, 1, 1))
+
+    def _all_passes(self, zoning: Zoning) -> Iterator[_Pass]:
+        return chain.from_iterable(map(self._passes, zoning))
 
     def _passes(self, piece: Piece) -> Iterator[_Pass]:
         """Beside missing pixels, each scale leaves out a rim of its own width."""
@@ -198,18 +225,20 @@ class _Histograms:
         for column, scale in enumerate(self.scales, 1):
             yield zoned_piece(piece, _eroded(piece.is_known, scale.border)), [column]
 
-    def _describe(self, passes: Callable[[], Iterable[_Pass]], out: Array) -> None:
-        """Write (images, zones, features). Completed patterns go through the passes twice."""
-        means = self._means(passes(), *out.shape[:2]) if self.completed else None
-        counts = np.zeros(out.shape, np.uint32)
+    def _counts(self, passes: Callable[[], Iterable[_Pass]], shape: tuple[int, ...]) -> Array:
+        """uint32 (images, zones, bins). Completed patterns go through the passes twice."""
+        means = None
+        if self.means is not None:
+            means = self.means.repeat(shape[1], axis=1)
+        elif self.completed:
+            means = self._means(passes(), shape[0], shape[1], math.prod(self.grid))
+        counts = np.zeros(shape, np.uint32)
         for stack, columns in passes():
             # A stack's zone 0 holds the pixels that do not count, so any means will do for it.
             own = None if means is None else means.take(np.append(0, stack.owners), axis=1)
             add = partial(self._add_counts, columns, own)
             add_total(stack, add, self.reach, self.points, counts, self.n_jobs)
-        rows, features = counts.reshape(-1, out.shape[2]), out.reshape(-1, out.shape[2])
-        for scale in self.scales:
-            normalize_cells(rows, scale.bins, scale.bins[1] - scale.bins[0], self.norm, features)
+        return counts
 
     def _add_counts(
         self, columns: Sequence[int], means: Array | None, slab: Slab, images: slice, counts: Array
@@ -220,9 +249,9 @@ class _Histograms:
             if column in columns:
                 add_counts(tuple(slab), errors, tuple(scale), own, column, counts)
 
-    def _means(self, passes: Iterable[_Pass], images: int, zones: int) -> Array:
+    def _means(self, passes: Iterable[_Pass], images: int, zones: int, cells: int) -> Array:
         """For each image and zone, its region's mean pixel and then each scale's mean magnitude."""
-        sums, cells = np.zeros((images, zones, 2 + 2 * len(self.scales))), math.prod(self.grid)
+        sums = np.zeros((images, zones, 2 + 2 * len(self.scales)))
         for stack, columns in passes:
             add = partial(self._add_sums, columns)
             add_total(stack, add, self.reach, self.points, sums, self.n_jobs)

@@ -36,8 +36,14 @@ class Measure(Protocol):
     def of_stack(self, stack: Array, out: Array) -> None:
         """Write float32 (n, cells, features) for the whole images (n, H, W)."""
 
-    def of_zones(self, zoning: Zoning) -> Array:
-        """float32 (bands, zones, features)."""
+    def totals(self, zoning: Zoning) -> Array:
+        """(bands, zones, totals). Those of several zones add up to those of their union."""
+
+    def write_features(self, totals: Array, out: Array) -> None:
+        """Turn (..., totals) into float32 (..., features). Both are C-contiguous."""
+
+    def for_windows(self, whole: Zoning) -> Measure:
+        """The measure whose totals are the same however the `whole` image is cut."""
 
 
 def column_names(measures: Sequence[Measure], bands: int | None) -> list[str]:
@@ -53,15 +59,25 @@ def column_names(measures: Sequence[Measure], bands: int | None) -> list[str]:
 def describe_stack(
     measure: Measure, width: int, mask: Any, stack: Array, first: int, place: Place
 ) -> None:
-    """Describe grey images (n, H, W), in which NaN stands for missing pixels."""
-    out = place((width,), np.float32)
+    """Describe images (n, H, W) or (n, bands, H, W), in which NaN stands for missing pixels.
+
+    `width` is the number of features in one band.
+    """
+    if stack.ndim == 3:
+        out = place((width,), np.float32)
+        planes = stack
+    else:
+        check_count(stack.shape[1] * width)
+        out = place((stack.shape[1] * width,), np.float32)
+        planes = stack.reshape(-1, *stack.shape[2:])
     if has_nan(stack):
         for at, image in enumerate(stack):
-            out[at] = describe_image(measure, Raster(image, None, False, no_data=False), mask)
+            raster = Raster(image.reshape(-1, *stack.shape[-2:]), 0, False, no_data=False)
+            out[at] = describe_image(measure, raster, mask)
     elif mask is None:
-        measure.of_stack(stack, out.reshape(len(stack), measure.grid[0] * measure.grid[1], -1))
+        measure.of_stack(planes, out.reshape(len(planes), measure.grid[0] * measure.grid[1], -1))
     else:  # Images that have the same zones are as the bands of one.
-        row = describe_image(measure, Raster(stack, 0, False, no_data=False), mask)
+        row = describe_image(measure, Raster(planes, 0, False, no_data=False), mask)
         out[:] = row.reshape(out.shape)
 
 
@@ -83,5 +99,6 @@ def describe_zones(measure: Measure, zoning: Zoning) -> Array:
     """A row for each region."""
     regions, width = len(zoning.ids), zoning.cells * measure.width
     check_count(regions * zoning.bands * width)
-    by_band = measure.of_zones(zoning).reshape(zoning.bands, regions, width)
+    by_band = np.empty((zoning.bands, regions, width), np.float32)
+    measure.write_features(measure.totals(zoning), by_band)
     return by_band.swapaxes(0, 1).reshape(regions, zoning.bands * width)

@@ -15,9 +15,10 @@ from .._runtime.simd import LANES
 from .._runtime.threads import free_threads, parallel_for
 from ..images.pixels import LARGEST_VALUE
 from ..patterns.circle_counts import Slab
+from ..patterns.histograms import cell_edges
 from ..patterns.sampling import slab_dtype
 from ..patterns.slabs import cut_slabs, padded_slab
-from .zones import Piece
+from .zones import Piece, cell_map
 
 # With fewer pixels, a second thread costs more than it saves.
 _PARALLEL_PIXELS = 2**16
@@ -51,11 +52,17 @@ def whole_images(images: Array, grid: tuple[int, int]) -> ZonedStack:
 
 @remembered
 def _cells(shape: tuple[int, ...], grid: tuple[int, int]) -> tuple[Array, Array, Array]:
-    """A stack's `owners`, `zones` and `zone_rows`, where the rows of a cell share their zones."""
-    down, across = (np.arange(n) * cells // n for n, cells in zip(shape, grid, strict=True))
-    cell_rows, zone_rows = np.unique(down, return_inverse=True)
-    zones = _from_one(cell_rows[:, None] * grid[1] + across)
-    return np.arange(grid[0] * grid[1]), zones, zone_rows
+    """A stack's `owners`, `zones` and `zone_rows`."""
+    edges = tuple(map(cell_edges, shape, grid, strict=True))
+    return np.arange(grid[0] * grid[1]), *_cell_zones(shape, edges)
+
+
+def _cell_zones(shape: tuple[int, ...], edges: tuple[Array, ...]) -> tuple[Array, Array]:
+    """`zones` and `zone_rows` for the cells between some edges. A cell's rows share their zones."""
+    rows, columns = edges
+    # One row of zones for each row of cells, between two for the pixels above and below them all.
+    zones = cell_map((len(rows) + 1, shape[1]), (np.arange(1, len(rows) + 1), columns))
+    return _from_one(zones), rows.searchsorted(np.arange(shape[0]), "right")
 
 
 def _from_one(zones: Array) -> Array:
@@ -67,6 +74,13 @@ def _from_one(zones: Array) -> Array:
 
 def zoned_piece(piece: Piece, is_counted: Array | None) -> ZonedStack:
     """The stack of one of a `Zoning`'s pieces, perhaps with only some of its zones' pixels."""
+    if piece.zones is None and is_counted is None:
+        return ZonedStack(
+            piece.pixels,
+            piece.origin,
+            piece.owners,
+            *_cell_zones(piece.pixels.shape[1:], piece.edges),
+        )
     zones = _from_one(piece.zone_map())
     if is_counted is not None:
         zones[:, :-LANES] *= is_counted
@@ -113,7 +127,8 @@ def _slab(stack: ZonedStack, maps: slice, rows: slice, margin: int, points: int)
     pixels = stack.pixels
     dtype = slab_dtype(pixels.dtype, points)
     if pixels.dtype.kind == "f":
-        peak = float(np.abs(pixels[maps, max(0, rows.start - margin) : rows.stop + margin]).max())
+        read = pixels[maps, max(0, rows.start - margin) : rows.stop + margin]
+        peak = max(-float(read.min()), float(read.max()))
         if not peak < LARGEST_VALUE:
             raise ImageError("the pixels contain infinity, or a value too large for float32")
         # Each of a pixel's magnitudes may be twice the peak, and their sum must not overflow.

@@ -4,6 +4,7 @@ A magnitude varies no faster than its envelope. So the sum over a cell's pixels 
 of a cubic interpolation between lattice points, which is a weighted sum of those points.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -100,11 +101,12 @@ def _first_cell(weights: Any, start: int) -> int:
 
 @kernel
 def add_moments(down: Any, across: Any, address: int, out: Array) -> None:
-    """Consume a scan: add each cell's sums of magnitudes and of their squares.
+    """Consume a scan: add each cell's sums of values and of their squares.
 
-    `down` and `across` are the two axes' `cell_weights`. `out` is (images, cell rows, cell columns,
-    filters, 2), in float64 because a variance is a small difference of large sums.
+    `down` and `across` are the two axes' `cell_weights`. `out` is (images, cells, filters, 2), in
+    float64 because a variance is a small difference of large sums.
     """
+    rows, cells_across = len(down[0]), len(across[0])
     now = record(address, RESPONSES)
     stride = whole_vectors(now.tile_columns)
     sums = aligned_zeros(2 * stride, np.float64)
@@ -115,7 +117,7 @@ def add_moments(down: Any, across: Any, address: int, out: Array) -> None:
         if now.is_new_tile:
             first_row, first_column = _first_cell(down, now.top), _first_cell(across, now.left)
         sizes, step = floats(now.values), now.row_step
-        for row in range(first_row, out.shape[1]):
+        for row in range(first_row, rows):
             top, bottom, at = _overlap(down, row, now.top, now.height)
             if top >= now.height:
                 break
@@ -128,12 +130,12 @@ def add_moments(down: Any, across: Any, address: int, out: Array) -> None:
                     squares = simd.multiply_add(weighted, size, squares)
                 simd.store(sums, x, plain * now.unit)
                 simd.store(sums, stride + x, squares * now.unit**2)
-            for column in range(first_column, out.shape[2]):
+            for column in range(first_column, cells_across):
                 left, right, at = _overlap(across, column, now.left, now.width)
                 if left >= now.width:
                     break
-                cell = (now.image * out.shape[1] + row) * out.shape[2] + column
-                first = (cell * out.shape[3] + now.filter) * 2
+                cell = (now.image * rows + row) * cells_across + column
+                first = (cell * out.shape[2] + now.filter) * 2
                 total = total_squares = 0.0
                 for x in range(left, right):
                     total += columns[x] * weights_across[at + x]
@@ -141,3 +143,22 @@ def add_moments(down: Any, across: Any, address: int, out: Array) -> None:
                 totals[first] += total
                 totals[first + 1] += total_squares
     keep(sums)
+
+
+@inlined
+def mean_and_deviation(total: float, squares: float, area: float) -> tuple[float, float]:
+    """From a cell's sums of values and of their squares. An empty cell gives zeros."""
+    share = 1 / max(area, 1)
+    mean = total * share
+    return mean, math.sqrt(max(squares * share - mean * mean, 0.0))
+
+
+@kernel
+def write_moments(totals: Array, out: Array) -> None:
+    """Turn rows of pairs of sums, which end in an area, into rows of means and deviations."""
+    for row in range(len(out)):
+        area = totals[row, out.shape[1]]
+        for at in range(0, out.shape[1], 2):
+            mean, deviation = mean_and_deviation(totals[row, at], totals[row, at + 1], area)
+            out[row, at] = mean
+            out[row, at + 1] = deviation

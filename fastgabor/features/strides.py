@@ -18,6 +18,7 @@ from .._runtime.jit import kernel
 from .._runtime.simd import LANES
 from ..filtering.bank import GaborBank
 from ..filtering.planning import lattice_length
+from .pooling import mean_and_deviation
 
 # The usual stride is a share of the standard deviation of the filter's envelope. Errors cancel in a
 # large cell, so the share rises with the cell's side. _SIDES are in those standard deviations.
@@ -136,12 +137,20 @@ def sets_for(bank: GaborBank, shape: tuple[int, int], side: int, given: int | No
 
 @kernel
 def settle(
-    sums: Array, areas: Array, owners: Array, rungs: Array, rung: int, is_open: Array, out: Array
+    sums: Array,
+    least: float,
+    areas: Array,
+    owners: Array,
+    rungs: Array,
+    rung: int,
+    is_open: Array,
+    out: Array,
 ) -> int:
     """Turn one rung's `sums` into the features in `out`, and clear them for the next rung.
 
     Both are (images, cells, filters, 2). `is_open` (images, sets) says which have been summed. It
     stays true for those that need the next rung, and their number is returned.
+    Interpolation may overshoot, so no sum is taken to be below the `least` that is possible.
     """
     count = 0
     for image in range(len(sums)):
@@ -150,13 +159,13 @@ def settle(
                 continue
             agrees = rung > 0
             for cell in range(len(areas)):
-                area = max(areas[cell], 1)
+                area = areas[cell]
                 share = _AGREEMENT if area >= _SMALL_SIDE**2 else _SMALL_AGREEMENT
                 for index in range(len(owners)):
                     if owners[index] != one:
                         continue
-                    mean = max(sums[image, cell, index, 0] / area, 0.0)
-                    deviation = math.sqrt(max(sums[image, cell, index, 1] / area - mean**2, 0.0))
+                    total = max(sums[image, cell, index, 0], least)
+                    mean, deviation = mean_and_deviation(total, sums[image, cell, index, 1], area)
                     agrees &= abs(mean - out[image, cell, index, 0]) <= share * mean
                     agrees &= abs(deviation - out[image, cell, index, 1]) <= share * mean
                     out[image, cell, index, 0] = mean

@@ -1,7 +1,7 @@
-"""GaborTexture: the mean and deviation of each filter's magnitude."""
+"""GaborTexture: the mean and deviation of each filter's response."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 
@@ -13,9 +13,10 @@ from .._runtime.checks import check_choice, check_integer, check_pair
 from .._runtime.errors import InputError
 from ..filtering.bank import DEFAULT_BANK, GaborBank, check_bank
 from ..filtering.engine import METHODS, Request
+from ..filtering.records import STRENGTHS
 from ..filtering.scanning import Sink, scan
 from ..patterns.histograms import cell_edges, check_count
-from .pooling import add_moments, cell_weights
+from .pooling import add_moments, cell_weights, write_moments
 from .strides import sets_for, settle
 from .texture_base import TextureExtractor
 from .zone_sums import add_zone_sums, new_zone_map
@@ -25,13 +26,15 @@ from .zones import Piece, Surroundings, Zoning, cell_map
 _LEAST = np.float32(1e-30)
 # Rounding leaves less than this share of the largest response that an image could give.
 _ROUNDING = 1e-6
+# The outputs that may be negative.
+_SIGNED = "real", "imag"
 
 #: Where the rows, and the columns, of some cells start and end.
 type _Edges = tuple[tuple[int, ...], ...]
 
 
 class GaborTexture(TextureExtractor):
-    """The mean and standard deviation of each filter's magnitude. No response is kept.
+    """The mean and standard deviation of each filter's response. No response is kept.
 
     A cell's features reshape to (filters, 2): the mean, then the deviation.
 
@@ -39,18 +42,23 @@ class GaborTexture(TextureExtractor):
     ----------
     bank : GaborBank, default GaborBank()
         `GaborBank.for_textures()` tells most textures apart better.
+    output : "magnitude", "real", "imag" or "absolute"
+        The value that is described, as in `gabor_filter`.
     grid : (rows, cols)
         The cells that are described apart. Images may differ in size.
     rotation_invariant : bool
-        Turn each cell's orientations so that the one with the most energy comes first. Every
-        frequency of the bank must have the same, evenly spaced orientations.
+        Turn each cell's orientations so that the one with the highest mean comes first; for
+        "real" and "imag", the highest deviation. Every frequency of the bank must have the same,
+        evenly spaced orientations.
     stride : "auto" or int
-        Compute the magnitudes only at every so many pixels, and interpolate. "auto" suits that
+        Compute the values only at every so many pixels, and interpolate. "auto" suits that
         to each filter and to the cells' size, and shortens it until two unrelated strides agree
         to 0.3% of the filter's mean. 1 is exact, as regions and images with gaps always are.
+        Other outputs than magnitudes swing with the wave, so for them "auto" is 1, and a longer
+        stride only samples them.
     log : bool
         Give natural logarithms, which suit linear models better. Zero, as in a blank cell, counts
-        as 1e-30.
+        as 1e-30. Not for "real" and "imag", whose means may be negative.
     channel_axis : 0, -1 or None
         Where each image has its bands, which are described apart. None turns colour to grey.
         A file knows where its own bands are.
@@ -82,11 +90,13 @@ class GaborTexture(TextureExtractor):
     # For pickles that were made without these parameters.
     stride: int | str = 1
     log = False
+    output = "magnitude"
 
     def __init__(
         self,
         bank: GaborBank | None = None,
         *,
+        output: str = "magnitude",
         grid: tuple[int, int] = (1, 1),
         rotation_invariant: bool = False,
         stride: int | str = "auto",
@@ -97,6 +107,7 @@ class GaborTexture(TextureExtractor):
         n_jobs: int | None = None,
     ) -> None:
         self.bank = bank
+        self.output = output
         self.grid = grid
         self.rotation_invariant = rotation_invariant
         self.stride = stride
@@ -117,7 +128,12 @@ class GaborTexture(TextureExtractor):
         automatic = isinstance(self.stride, str) and check_choice("stride", self.stride, ["auto"])
         stride = None if automatic else check_integer("stride", self.stride)
         method = check_choice("method", self.method, METHODS)
-        return _Moments(bank, grid, rings, stride, bool(self.log), method, self.n_jobs)
+        output = check_choice("output", self.output, STRENGTHS)
+        if automatic and output != "magnitude":
+            stride = 1
+        if self.log and output in _SIGNED:
+            raise InputError(f"output={output!r} may have a negative mean, which has no log")
+        return _Moments(bank, output, grid, rings, stride, bool(self.log), method, self.n_jobs)
 
 
 @dataclass(eq=False)
@@ -125,6 +141,7 @@ class _Moments:
     """The validated parameters of `GaborTexture`, and its work: a `Measure`."""
 
     bank: GaborBank
+    output: str
     grid: tuple[int, int]
     #: For rotation invariance, the filters as (scales, rising orientations).
     rings: Array | None
@@ -136,7 +153,7 @@ class _Moments:
 
     @property
     def names(self) -> list[str]:
-        return _names(self.bank, self.log)
+        return _names(self.bank, self.output, self.log)
 
     @property
     def width(self) -> int:
@@ -155,21 +172,26 @@ class _Moments:
             self._clear_blank(moments, 1, stack, partial(cell_map, stack.shape[1:], edges))
         self._finish(out)
 
-    def of_zones(self, zoning: Zoning) -> Array:
-        sums = np.zeros((zoning.bands, zoning.count, len(self.bank), 2))
-        areas = np.zeros(zoning.count)
+    def totals(self, zoning: Zoning) -> Array:
+        """Each filter's sums of values and of their squares, and then the zone's area."""
+        totals = np.zeros((zoning.bands, zoning.count, self.width + 1))
         for piece in zoning:
             whole_cells = piece.zones is None
             own = self._cell_sums(piece) if whole_cells else self._zone_sums(piece)
             if self.log:
                 self._clear_blank(own, piece.areas[:, None], piece.pixels, piece.zone_map)
-            sums[:, piece.owners] += own
-            areas[piece.owners] += piece.areas
-        sums /= np.maximum(areas, 1)[:, None, None]
-        sums[..., 1] = np.sqrt(np.maximum(sums[..., 1] - sums[..., 0] ** 2, 0))
-        out = sums.astype(np.float32).reshape(*sums.shape[:2], 2 * len(self.bank))
+            # A slice is much quicker to add to than a list of zones.
+            owners = slice(None) if len(piece.owners) == zoning.count else piece.owners
+            totals[:, owners, :-1] += own.reshape(*own.shape[:2], self.width)
+            totals[:, owners, -1] += piece.areas
+        return totals
+
+    def write_features(self, totals: Array, out: Array) -> None:
+        write_moments(totals.reshape(-1, self.width + 1), out.reshape(-1, self.width))
         self._finish(out)
-        return out
+
+    def for_windows(self, whole: Zoning) -> _Moments:
+        return replace(self, stride=1)
 
     def _clear_blank(
         self, sums: Array, areas: Array | int, stack: Array, zone_map: Callable[[], Array]
@@ -190,12 +212,12 @@ class _Moments:
 
     def _finish(self, out: Array) -> None:
         if self.rings is not None:
-            _turn(out.reshape(-1, len(self.bank), 2), self.rings)
+            _turn(out.reshape(-1, len(self.bank), 2), self.rings, int(self.output in _SIGNED))
         if self.log:
             np.log(np.maximum(out, _LEAST, out=out), out=out)
 
     def _zone_sums(self, piece: Piece) -> Array:
-        """Each zone's sums (bands, zones, filters, 2) of magnitudes and squares."""
+        """Each zone's sums (bands, zones, filters, 2) of values and of their squares."""
         zones = piece.zone_map()
         margin = 0 if piece.is_known is None else self.bank.reach
         if margin:  # A whole margin needs no responses of its own.
@@ -207,15 +229,21 @@ class _Moments:
         def add(at: int, out: Array) -> None:
             add_zone_sums(at, zones, out)
 
-        request = Request(self.method, margin=margin)
+        request = Request(self.method, STRENGTHS[self.output], margin=margin)
         scan(self.bank, request, Sink(add, accumulates=True), self.n_jobs, piece.pixels, sums)
         return sums.swapaxes(1, 2)
 
     def _cell_sums(self, piece: Piece) -> Array:
         """The same where the zones are whole cells, so that strides can be used."""
         areas = piece.areas
-        found = np.empty((len(piece.pixels), len(areas), len(self.bank), 2), np.float32)
-        self._pool(piece.pixels, tuple(tuple(at.tolist()) for at in piece.edges), found)
+        edges = tuple(tuple(at.tolist()) for at in piece.edges)
+        shape = len(piece.pixels), len(areas), len(self.bank), 2
+        if self.stride == 1:  # Exact sums need no check, and are not rounded to float32.
+            sums = np.zeros(shape)
+            self._add(piece.pixels, edges, 1, None, sums)
+            return sums
+        found = np.empty(shape, np.float32)
+        self._pool(piece.pixels, edges, found)
         sums = found.astype(np.float64)
         sums[..., 1] = np.square(sums).sum(axis=-1)
         return sums * areas[:, None, None]
@@ -225,10 +253,10 @@ class _Moments:
         heights, least_height = _cell_sides(edges[0])
         widths, least_width = _cell_sides(edges[1])
         areas, side = heights[:, None] * widths, min(least_height, least_width)
-        sums = np.zeros((len(stack), *areas.shape, len(self.bank), 2))
-        by_cell = sums.reshape(out.shape)
+        sums = np.zeros(out.shape)
         sets = sets_for(self.bank, stack.shape[1:], side, self.stride)
         is_open = np.ones((len(stack), len(sets.ladders)), bool)
+        least = -np.inf if self.output in _SIGNED else 0.0
         for rung in count():
             by_set = is_open.T.tolist()
             for ladder, filters, needed in zip(sets.ladders, sets.filters, by_set, strict=True):
@@ -238,15 +266,18 @@ class _Moments:
                     some = sums[needed]
                     self._add(stack[needed], edges, ladder[rung], filters, some)
                     sums[needed] = some
-            if not settle(by_cell, areas.ravel(), sets.owners, sets.rungs, rung, is_open, out):
+            if not settle(sums, least, areas.ravel(), sets.owners, sets.rungs, rung, is_open, out):
                 return
 
     def _add(
-        self, stack: Array, edges: _Edges, stride: int, filters: tuple[int, ...], out: Array
+        self, stack: Array, edges: _Edges, stride: int, filters: tuple[int, ...] | None, out: Array
     ) -> None:
+        """Add one lattice's sums to (images, cells, filters, 2)."""
         down = cell_weights(stack.shape[1], edges[0], stride)
         across = cell_weights(stack.shape[2], edges[1], stride)
-        request = Request(self.method, stride=stride, overhang=True, filters=filters)
+        request = Request(
+            self.method, STRENGTHS[self.output], stride, overhang=True, filters=filters
+        )
         add = partial(add_moments, down, across)
         scan(self.bank, request, Sink(add, accumulates=True), self.n_jobs, stack, out)
 
@@ -268,12 +299,13 @@ def _cell_sides(edges: tuple[int, ...]) -> tuple[Array, int]:
 
 
 @remembered
-def _names(bank: GaborBank, log: bool) -> list[str]:
+def _names(bank: GaborBank, output: str, log: bool) -> list[str]:
     """Such as gabor3_f0.25_a67.5_mean: the filter's index, frequency and angle in degrees."""
     names = []
+    kind = "" if output == "magnitude" else f"_{output}"
     for index, one in enumerate(bank.filters):
         wave = f"_f{one.frequency:.3g}_a{np.degrees(one.orientation):.4g}"
-        start = f"gabor{index}{'' if np.isnan(one.frequency) else wave}{'_log' * log}"
+        start = f"gabor{index}{'' if np.isnan(one.frequency) else wave}{kind}{'_log' * log}"
         names += [f"{start}_mean", f"{start}_std"]
     return names
 
@@ -283,9 +315,10 @@ def _rings(bank: GaborBank) -> Array:
     angles = np.round(bank.orientations / np.pi, 9) % 1
     count = len(np.unique(angles))
     if len(bank) % count == 0:
-        rings = np.lexsort((angles, -bank.frequencies)).reshape(-1, count)
+        frequencies = np.nan_to_num(bank.frequencies, nan=-1)  # Given kernels are one scale.
+        rings = np.lexsort((angles, -frequencies)).reshape(-1, count)
         even = np.allclose(angles[rings], angles.min() + np.arange(count) / count, atol=1e-6)
-        if even and np.all(bank.frequencies[rings] == bank.frequencies[rings[:, :1]]):
+        if even and np.all(frequencies[rings] == frequencies[rings[:, :1]]):
             return rings
     raise InputError(
         "rotation_invariant needs a bank with the same orientations at every frequency,"
@@ -293,8 +326,8 @@ def _rings(bank: GaborBank) -> Array:
     )
 
 
-def _turn(cells: Array, rings: Array) -> None:
-    """Bring each cell's strongest orientation first."""
-    strongest = cells[:, rings, 0].sum(axis=1).argmax(axis=1)
+def _turn(cells: Array, rings: Array, moment: int) -> None:
+    """Bring first each cell's orientation with the most of one moment: mean 0, or deviation 1."""
+    strongest = cells[:, rings, moment].sum(axis=1).argmax(axis=1)
     turn = (strongest[:, None] + np.arange(rings.shape[1])) % rings.shape[1]
     cells[:, rings] = cells[np.arange(len(cells))[:, None, None], rings[:, turn].swapaxes(0, 1)]

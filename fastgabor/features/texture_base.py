@@ -1,4 +1,4 @@
-"""What the two texture extractors share: masks, regions, bands and images larger than memory."""
+"""What the two texture extractors share: masks, regions, windows, bands and very large images."""
 
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils.metadata_routing import UNUSED
 
 from .._runtime.arrays import Array
-from .._runtime.checks import check_choice
+from .._runtime.checks import check_choice, check_integer, check_pair
 from .._runtime.errors import ImageError, InputError
 from .._runtime.keywords import images_and_labels
 from .._runtime.threads import for_each_image
@@ -30,6 +30,7 @@ from ..images.rasters import as_raster, as_slices
 from ..images.reading import Reading, is_source
 from .base import Extractor
 from .measures import column_names, describe_image, describe_stack, describe_zones
+from .windows import describe_windows
 from .zones import Zoning
 
 # Images are quick to describe here, so a thread takes more of them between returns to Python.
@@ -136,9 +137,9 @@ class TextureExtractor(Extractor):
         if each and len(masks) != len(items):
             raise InputError(f"there are {len(items)} images but {len(masks)} masks")
         width = measure.grid[0] * measure.grid[1] * measure.width
-        if axis is None and not each and _can_be_stacked(items, masks, reading.no_data):
+        if not each and _can_be_stacked(items, masks, reading.no_data):
             describe = partial(describe_stack, measure, width, masks)
-            return map_items(describe, items, self.n_jobs, USUAL_SIZE, _LONGER, reading)
+            return map_items(describe, items, self.n_jobs, USUAL_SIZE, _LONGER, reading, axis)
 
         rows: list[Any] = [None] * len(items)
         lengths: list[int] = []  # In the order in which the threads finish.
@@ -225,8 +226,41 @@ class TextureExtractor(Extractor):
         zoning = Zoning(rasters, planes, False, measure.grid, measure.surroundings)
         return zoning.ids, describe_zones(measure, zoning)
 
+    def windows(
+        self, image: Item, size: int | tuple[int, int], step: int | tuple[int, int]
+    ) -> Array:
+        """Describe overlapping windows of one image, at a cost that hardly depends on their size.
+
+        Parameters
+        ----------
+        image : one image
+            As in `regions`, a window's features see the pixels around it, missing pixels do not
+            count, and no stride is used. Completed patterns take their means from the whole image.
+        size, step : int or (rows, columns)
+            In pixels. Window (i, j) starts at row i x step and column j x step. Only those that
+            lie wholly within the image are described. The `grid` divides each window.
+
+        Returns
+        -------
+        float32 array (rows, columns, features), with the features of `transform`
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import fastgabor as fg
+        >>> image = np.arange(64 * 48).reshape(64, 48) % 7
+        >>> fg.LocalBinaryPatterns().windows(image, 32, 4).shape
+        (9, 5, 54)
+        """
+        measure = self.checked()
+        sides = _along_both_axes("size", size)
+        steps = _along_both_axes("step", step)
+        image = fetched_image(image)
+        raster = as_raster(image, self._band_axis([image]), self._reading())
+        return describe_windows(measure, raster, sides, steps, self.n_jobs)
+
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """The name of each column of `transform` and `regions`.
+        """The name of each column of `transform`, `regions` and `windows`.
 
         With `channel_axis` it needs `fit`, which counts the bands.
 
@@ -279,6 +313,12 @@ class TextureExtractor(Extractor):
         else:
             items = as_items(images)
         return items, self._band_axis(items, len(shape) == 4)
+
+
+def _along_both_axes(name: str, value: Any) -> tuple[int, int]:
+    if np.iterable(value):
+        return check_pair(name, value)
+    return check_integer(name, value), check_integer(name, value)
 
 
 def _masks(mask: Any) -> tuple[Any, bool]:

@@ -86,7 +86,7 @@ def _find_runs(now: Any, zones: Array, ends: Array, runs: Array, firsts: Array) 
 
 @kernel
 def add_zone_sums(address: int, zones: Array, out: Array) -> None:
-    """Consume a scan: add each zone's sums of magnitudes and of their squares.
+    """Consume a scan: add each zone's sums of values and of their squares.
 
     `zones` is from `new_zone_map`, and `out` is float64 (images, filters, zones, 2).
     Sums run down the columns in vectors, and start again wherever the zone changes. They are of

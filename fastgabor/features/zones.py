@@ -5,6 +5,7 @@ is a region's part of one cell of the grid. Zone z is cell ``z % cells`` of regi
 """
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from functools import cached_property
 from itertools import pairwise, product
 from typing import Any, NamedTuple
@@ -117,6 +118,14 @@ class Zoning:
             self._crop_to_mask()
         self._kept: list[Piece] | None = None
 
+    def cut_at(self, rows: Array, columns: Array) -> Zoning:
+        """The same image with the cells between these edges. No pixel outside them counts."""
+        other = copy(self)
+        other._edges = [rows, columns]
+        other.cells = (len(rows) - 1) * (len(columns) - 1)
+        other._kept = None
+        return other
+
     def _crop_to_mask(self) -> None:
         ((raster, mask),) = self._slices
         boxes = [box for block in self._blocks() if (box := self._labelled_box(mask, block))]
@@ -133,7 +142,11 @@ class Zoning:
 
     def _blocks(self) -> list[Window]:
         side = max(int((_BLOCK_VALUES / self.bands) ** 0.5), _BLOCK_REACHES * self._reach)
-        cuts = (pairwise(cell_edges(n, -(-n // side)).tolist()) for n in self._shape)
+        cuts = []
+        for edges, length in zip(self._edges, self._shape, strict=True):
+            start = max(0, int(edges[0]))
+            span = min(length, int(edges[-1])) - start
+            cuts.append(pairwise((start + cell_edges(span, -(-span // side))).tolist()))
         return [(slice(*rows), slice(*columns)) for rows, columns in product(*cuts)]
 
     @cached_property

@@ -19,10 +19,12 @@ from .collection import (
     as_items,
     blaming,
     check_collection,
+    fetched_image,
     load_gray,
 )
 from .missing import is_masked, is_plain
-from .pixels import MAX_PIXELS
+from .pixels import MAX_PIXELS, luma
+from .rasters import as_raster
 from .reading import AS_VIEWED, Reading
 
 #: Gives an empty array (n, *shape) of a dtype, for the results of a stack of n images.
@@ -34,15 +36,20 @@ type Describer = Callable[[Array, int, Place], object]
 _RUN_IMAGES, _RUN_PIXELS = 128, 2**20
 
 
-def _load_runs(items: Sequence[Item], run: slice, reading: Reading) -> Iterator[tuple[int, Array]]:
-    """The grey images of `items[run]`, in stacks of one shape and dtype, with their first index."""
-    if isinstance(items, np.ndarray) and _needs_no_loading(stack := items[run], reading):
-        yield run.start, np.asarray(stack)
+def _load_runs(
+    items: Sequence[Item], run: slice, reading: Reading, band_axis: int | None
+) -> Iterator[tuple[int, Array]]:
+    """The images of `items[run]`, in stacks of one shape and dtype, with their first index."""
+    if isinstance(items, np.ndarray) and _can_load_at_once(items[run], reading, band_axis):
+        yield run.start, _loaded_at_once(np.asarray(items[run]), band_axis)
         return
     waiting: list[Array] = []
     for index in range(run.start, run.stop):
         try:
-            image = load_gray(items[index], reading)
+            if band_axis is None:
+                image = load_gray(items[index], reading)
+            else:
+                image = as_raster(fetched_image(items[index]), band_axis, reading).read()
         except ImageError:
             with blaming(items[index], index):
                 raise
@@ -53,13 +60,25 @@ def _load_runs(items: Sequence[Item], run: slice, reading: Reading) -> Iterator[
             yield index + 1 - len(waiting), _stacked(waiting)
 
 
-def _needs_no_loading(stack: Array, reading: Reading) -> bool:
-    """Whether loading the images one by one would change none of them, and refuse none."""
-    if stack.ndim != 3 or stack.dtype.kind not in "buif":
+def _can_load_at_once(stack: Array, reading: Reading, band_axis: int | None) -> bool:
+    """Whether loading the images one by one would refuse none, and find no missing pixel."""
+    if band_axis is None:
+        has_known_axes = stack.ndim == 3 or stack.shape[3:] in ((1,), (3,))
+    else:
+        has_known_axes = stack.ndim == 4
+    if not has_known_axes or stack.dtype.kind not in "buif":
         return False
-    if not 0 < stack.shape[1] * stack.shape[2] <= MAX_PIXELS:
+    if not 0 < stack.size <= len(stack) * MAX_PIXELS:
         return False
     return is_plain(stack, reading.no_data) if reading.raw else not is_masked(stack)
+
+
+def _loaded_at_once(stack: Array, band_axis: int | None) -> Array:
+    if band_axis is not None:
+        return np.moveaxis(stack, 1 + band_axis, 1)
+    if stack.ndim == 3:
+        return stack
+    return luma(stack) if stack.shape[3] == 3 else stack[..., 0]
 
 
 def _stacked(images: list[Array]) -> Array:
@@ -94,21 +113,24 @@ def map_items(
     size: tuple[int, int] = USUAL_SIZE,
     longer: int = 1,
     reading: Reading = AS_VIEWED,
+    band_axis: int | None = None,
 ) -> Array:
     """`map_images` for a sequence of items, or for a stack (n, H, W) of any width.
 
     A function that does little for each image may ask for runs that are some times `longer`.
+    If each image has a `band_axis`, 0 or 2, the function gets stacks (n, bands, H, W).
     """
     if not len(items):
         shape = getattr(items, "shape", ())[1:] or size
-        return map_items(function, [np.zeros(shape, np.uint8)], n_jobs)[:0].copy()
+        blank = np.zeros(shape, np.uint8)
+        return map_items(function, [blank], n_jobs, band_axis=band_axis)[:0].copy()
     results = _Results(len(items))
 
     def describe(first: int, stack: Array) -> None:
         function(stack, first, partial(results.place, first, len(stack)))
 
     def work(run: slice) -> None:
-        for first, stack in _load_runs(items, run, reading):
+        for first, stack in _load_runs(items, run, reading, band_axis):
             try:
                 describe(first, stack)
             except ImageError:
@@ -119,7 +141,8 @@ def map_items(
                         describe(at, stack[at - first, None])
                 raise
 
-    pixels = math.prod(getattr(items[0], "shape", USUAL_SIZE)[:2])
+    first_shape = getattr(items[0], "shape", USUAL_SIZE)
+    pixels = math.prod(first_shape[:2] if band_axis is None else first_shape)
     for_each_run(len(items), longer * min(_RUN_IMAGES, _RUN_PIXELS // max(1, pixels)), work, n_jobs)
     return results.whole()
 
@@ -138,7 +161,8 @@ class _Results:
                 self._out = np.empty((self._count, *shape), dtype)
         if shape != self._out.shape[1:]:
             raise ImageError(
-                "the images differ in size, and so would their features: resize them first"
+                "the images differ in size or in their number of bands, and so would their"
+                " features: make them alike first"
             )
         if dtype == self._out.dtype:
             return self._out[first : first + count]

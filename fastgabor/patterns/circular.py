@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from .._runtime import simd
 from .._runtime.arrays import Array
-from .._runtime.checks import check_choice, check_integer, check_number
+from .._runtime.checks import check_choice, check_dtype, check_integer, check_number
 from .._runtime.jit import inlined, kernel
 from .._runtime.simd import LANES
 from .._runtime.widths import Unsigned, store_first, unsigned
@@ -30,10 +30,23 @@ from .slabs import for_each_slab
 
 _METHODS = (*METHODS, "var")
 _VAR = _METHODS.index("var")
+# Up to which whole number each type holds them all.
+_HIGHEST_CODES: dict[np.dtype[Any], int] = {
+    **{np.dtype(name): np.iinfo(name).max for name in ("u1", "u2", "u4", "u8")},
+    **{np.dtype(name): np.iinfo(name).max for name in ("i1", "i2", "i4", "i8")},
+    np.dtype(np.float32): 2**24,
+    np.dtype(np.float64): 2**53,
+}
 
 
 def local_binary_pattern(
-    image: ArrayLike, P: int, R: float, method: str = "default", *, n_jobs: int | None = None
+    image: ArrayLike,
+    P: int,
+    R: float,
+    method: str = "default",
+    *,
+    dtype: DTypeLike | None = None,
+    n_jobs: int | None = None,
 ) -> Array:
     """Compare each pixel with `P` points on a circle, as `skimage.feature`'s function does.
 
@@ -51,13 +64,17 @@ def local_binary_pattern(
     method : str
         "default" has 2^P codes, and "ror" takes the least over rotations. "uniform" has P + 2
         codes and "nri_uniform" P (P - 1) + 3. "var" is the points' variance, NaN where it is 0.
+    dtype : optional
+        Any integer type, float32 or float64, if it holds every code exactly: `np.uint8` gives
+        compact maps. For "var", float32 or float64.
     n_jobs : int, optional
         Threads; by default every usable core.
 
     Returns
     -------
     array of the same shape
-        float64 for "var", and otherwise integers with room for ``max() + 1``.
+        By default float64 for "var". Codes are int32, or int64 if ``codes * 255`` needs that.
+        From 56 points on, "default" and "ror" leave no room for it, and from 63 they are uint64.
 
     See Also
     --------
@@ -75,7 +92,7 @@ def local_binary_pattern(
     >>> import fastgabor as fg
     >>> image = [[0, 9, 0], [1, 5, 9], [0, 1, 0]]
     >>> fg.local_binary_pattern(image, P=4, R=1, method="uniform")[1, 1]
-    np.uint8(2)
+    np.int32(2)
     """
     points = check_integer("P", P, 1, MAX_POINTS)
     radius = check_number("R", R, 0, MAX_RADIUS)
@@ -84,7 +101,9 @@ def local_binary_pattern(
     )
     stack = as_stack(image, "image")
     maps = stack.reshape(-1, *stack.shape[-2:])
-    out = np.empty(maps.shape, _code_dtype(points, kind))
+    wanted = _default_dtype(points, kind) if dtype is None else _checked_dtype(dtype, points, kind)
+    # The kernels write variances as float64, and codes as integers of any width.
+    out = np.empty(maps.shape, wanted if wanted.kind in "iu" else _default_dtype(points, kind))
     offsets, margin = circle(points, radius), int(radius) + 2
 
     def work(padded: Array, some: slice, rows: slice) -> None:
@@ -96,16 +115,27 @@ def local_binary_pattern(
             errors = error_bounds(padded)
             _codes(padded, margin, rows.start, offsets, kind, errors, unsigned(part), part.shape)
 
-    dtype = np.float64 if kind == _VAR else slab_dtype(maps.dtype, points)
-    for_each_slab(maps, margin, dtype, work, n_jobs)
-    return out.reshape(stack.shape)
+    pixel_dtype = np.float64 if kind == _VAR else slab_dtype(maps.dtype, points)
+    for_each_slab(maps, margin, pixel_dtype, work, n_jobs)
+    return out.reshape(stack.shape).astype(wanted, copy=False)
 
 
-def _code_dtype(points: int, kind: int) -> Any:
+def _default_dtype(points: int, kind: int) -> np.dtype[Any]:
+    """Scripts scale codes to 0..255, and add 1 to the highest to count them."""
     if kind == _VAR:
-        return np.float64
+        return np.dtype(np.float64)
     count = code_count(points, kind)
-    return np.min_scalar_type(count) if count < 2**32 else np.int64 if points < 63 else np.uint64
+    if count * 255 < 2**31:
+        return np.dtype(np.int32)
+    return np.dtype(np.int64 if count < 2**63 else np.uint64)
+
+
+def _checked_dtype(dtype: Any, points: int, kind: int) -> np.dtype[Any]:
+    """The error lists the types that would do."""
+    if kind == _VAR:
+        return check_dtype(dtype, [np.dtype(np.float32), np.dtype(np.float64)])
+    highest = code_count(points, kind) - 1
+    return check_dtype(dtype, [one for one, most in _HIGHEST_CODES.items() if highest <= most])
 
 
 @kernel
