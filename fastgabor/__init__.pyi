@@ -3,6 +3,7 @@ from ._runtime.errors import ImageError as ImageError
 from ._runtime.errors import InputError as InputError
 from ._runtime.errors import MissingExtraError as MissingExtraError
 from ._runtime.errors import ModelFileError as ModelFileError
+from .batch.feature_store import load_features as load_features
 from .batch.stream import extract_batches as extract_batches
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.synthetic import generate_faces as generate_faces
@@ -16,6 +17,8 @@ from .features.wavelet import GaborWaveletFeatures as GaborWaveletFeatures
 from .filtering.bank import GaborBank as GaborBank
 from .filtering.convolution import gabor_filter as gabor_filter
 from .filtering.energy import gabor_energy as gabor_energy
+from .filtering.orientation import Orientation as Orientation
+from .filtering.orientation import gabor_orientation as gabor_orientation
 from .images.collection import to_gray as to_gray
 from .images.reading import read_image as read_image
 from .images.stored import read_array as read_array

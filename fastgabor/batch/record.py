@@ -5,13 +5,18 @@ import hashlib
 import io
 import json
 import os
-from collections.abc import Callable, Iterable
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from importlib.metadata import version
+from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
+import numpy as np
+
+from .._runtime.arrays import Array
 from .._runtime.errors import InputError
-from .._runtime.files import atomic_write, valid_text
+from .._runtime.files import atomic_write, split_line, valid_text
 from ..filtering.bank import GaborBank
 from ..matching.bfld import BfldMatcher
 from .stream import Extraction
@@ -19,6 +24,9 @@ from .textures import Joined, RegionExtraction
 
 # A spreadsheet would take a cell that starts with one of these for a formula.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+_INDEX_TITLES = "row", "path", "label"
+# In these releases' indexes, the bytes of a name that are not UTF-8 stand as they are.
+_RAW_NAME_VERSIONS = "0.1.0", "0.2.0", "0.3.0"
 
 
 def describe_job(job: Extraction, stamps: Iterable[bytes]) -> dict[str, Any]:
@@ -63,9 +71,13 @@ def _settings(extractor: Any) -> dict[str, Any]:
         return {"features": list(map(_settings, extractor.parts))}
     settings = {"features": type(extractor).__name__, **extractor.get_params()}
     # `n_jobs` and `channel_axis` change no row, and the job's reading has taken over `no_data`.
-    # `log` is, like the options above, named only if on.
-    left_out = "n_jobs", "channel_axis", "no_data", *(() if settings.get("log") else ("log",))
-    return {name: value for name, value in settings.items() if name not in left_out}
+    for name in "n_jobs", "channel_axis", "no_data":
+        settings.pop(name, None)
+    # These, like the options above, are named only if they are on.
+    for name, off in {"log": False, "output": "magnitude", "border": "skip"}.items():
+        if settings.get(name) == off:
+            del settings[name]
+    return settings
 
 
 def read_same_job(
@@ -101,9 +113,52 @@ def write_index(path: Path, entries: Iterable[tuple[str, str]]) -> None:
     with atomic_write(path) as file:
         text = io.TextIOWrapper(file, "utf-8", newline="")
         writer = csv.writer(text)
-        writer.writerow(["row", "path", "label"])
+        writer.writerow(_INDEX_TITLES)
         for row, (name, label) in enumerate(entries):
             name = f".{os.sep}{name}" if name.startswith(_FORMULA_STARTS) else name
             label = f"'{label}" if label.startswith(_FORMULA_STARTS) else label
             writer.writerow([row, valid_text(name), valid_text(label)])
         text.detach()
+
+
+def read_index(path: Path, record: dict[str, Any]) -> tuple[Array, Array]:
+    """The paths and the labels that `write_index` was given, in the order of their rows."""
+    paths = np.empty(record["rows"], object)
+    labels = np.empty(record["rows"], object)
+    errors = "surrogateescape" if record["fastgabor"] in _RAW_NAME_VERSIONS else "strict"
+    with path.open(encoding="utf-8-sig", errors=errors, newline="") as file:
+        for line, (row, name, label) in _index_entries(path, file):
+            if not row.isdecimal() or int(row) >= len(paths) or paths[int(row)] is not None:
+                raise InputError(
+                    f"{path}, line {line}: row {row!r} is repeated or not in the store"
+                )
+            if name[:2] in ("./", ".\\") and name[2:].startswith(_FORMULA_STARTS):
+                name = name[2:]
+            # A label may start with a quote of its own. Then the path that it came from has it too.
+            if label[:1] == "'" and label[1:].startswith(_FORMULA_STARTS) and label not in name:
+                label = label[1:]
+            paths[int(row)] = name
+            labels[int(row)] = sys.intern(label)
+    if lacking := np.count_nonzero(np.equal(paths, None)):  # type: ignore[call-overload]
+        raise InputError(f"{path}: it lacks {lacking:,} of the store's {len(paths):,} rows")
+    return paths, labels
+
+
+def _index_entries(path: Path, file: TextIO) -> Iterator[tuple[int, tuple[str, ...]]]:
+    """Each line's number, and its row, path and label. A spreadsheet may have saved the file."""
+    try:
+        header = file.readline()
+        delimiter = next((one for one in ",;\t" if one in header), ",")
+        titles = [title.lower() for title in split_line(header, delimiter)]
+        if not set(_INDEX_TITLES) <= set(titles):
+            raise InputError(f"{path}: its first line must name the columns row, path and label")
+        wanted = itemgetter(*map(titles.index, _INDEX_TITLES))
+        lines = csv.reader(file, delimiter=delimiter, strict=True)
+        for cells in filter(any, lines):
+            if len(cells) != len(titles):
+                raise InputError(f"{path}, line {lines.line_num + 1}: it needs {len(titles)} cells")
+            yield lines.line_num + 1, wanted(cells)
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: it is not UTF-8 text; save it again as that") from None
+    except csv.Error as error:
+        raise InputError(f"{path}, line {lines.line_num + 1}: {error}") from None

@@ -22,8 +22,9 @@ _BLOCK_ROWS = 256
 _RECORD_KEY = b"fastgabor"
 
 
-def _arrow() -> Any:
-    with needs_extra("parquet", "Writing a Parquet table"):
+def arrow() -> Any:
+    """pyarrow, with its module for Parquet."""
+    with needs_extra("parquet", "A Parquet table"):
         import pyarrow.parquet
     return pyarrow
 
@@ -44,7 +45,7 @@ class TableStore(NpyStore):
                 f" {MAX_COLUMNS:,}; write .npy or .zarr, or ask for fewer"
             )
         self.names = names
-        _arrow()
+        arrow()
 
     def publish(
         self,
@@ -55,7 +56,7 @@ class TableStore(NpyStore):
         kept: Array,
     ) -> None:
         """Write the table in place of `target`. `kept` are the items that were not skipped."""
-        arrow, step = _arrow(), max(_LEAST_GROUP_ROWS, _GROUP_BYTES // self.row.nbytes)
+        pyarrow, step = arrow(), max(_LEAST_GROUP_ROWS, _GROUP_BYTES // self.row.nbytes)
 
         def group(start: int, stop: int) -> Any:
             columns, index = self._read(start, stop)
@@ -66,8 +67,8 @@ class TableStore(NpyStore):
                 "path": [valid_text(name_of(items[at], at)) for at in present.tolist()],
                 "label": [valid_text(labels[at]) for at in present.tolist()],
             }
-            index = {name: arrow.array(texts[name]).take(places) for name in texts} | index
-            return arrow.table(index | dict(zip(self.names, columns, strict=True)))
+            index = {name: pyarrow.array(texts[name]).take(places) for name in texts} | index
+            return pyarrow.table(index | dict(zip(self.names, columns, strict=True)))
 
         remove_drafts(target)
         schema = group(0, 1).schema
@@ -76,7 +77,7 @@ class TableStore(NpyStore):
         options = {"use_dictionary": indexed, "write_statistics": indexed}
         with (
             atomic_write(target) as file,
-            arrow.parquet.ParquetWriter(file, schema, **options) as writer,
+            pyarrow.parquet.ParquetWriter(file, schema, **options) as writer,
         ):
             for start in range(0, record["rows"], step):
                 writer.write_table(group(start, min(start + step, record["rows"])))
@@ -103,9 +104,9 @@ class TableStore(NpyStore):
 
 def table_record(path: Path) -> bytes:
     """The JSON that a finished table holds about its job. It is empty for any other file."""
-    arrow = _arrow()
+    pyarrow = arrow()
     try:
         with path.open("rb") as file:
-            return (arrow.parquet.read_metadata(file).metadata or {}).get(_RECORD_KEY, b"")
-    except arrow.ArrowException, OSError:
+            return (pyarrow.parquet.read_metadata(file).metadata or {}).get(_RECORD_KEY, b"")
+    except pyarrow.ArrowException, OSError:
         return b""

@@ -80,6 +80,14 @@ def extract(
         str | None, Option(metavar="faces|textures", help="For texture. [default: faces]")
     ] = None,
     log: Annotated[bool | None, Option("--log", help="For texture: give logarithms.")] = None,
+    response: Annotated[
+        str | None,
+        Option(metavar="magnitude|real|imag|absolute", help="For texture. [default: magnitude]"),
+    ] = None,
+    border: Annotated[
+        str | None,
+        Option(metavar="skip|zero", help="For lbp: zero counts every pixel. [default: skip]"),
+    ] = None,
     completed: Annotated[
         bool | None, Option("--completed", help="For lbp: add magnitudes and centres.")
     ] = None,
@@ -230,11 +238,11 @@ def _textures(
 
     def part(kind: str) -> Any:
         if kind == "lbp":
-            return LocalBinaryPatterns(**settings.take("completed"), **shared)
+            return LocalBinaryPatterns(**settings.take("completed", "border"), **shared)
         name = settings.take("bank").get("bank", "faces")
         banks = {"faces": None, "textures": GaborBank.for_textures()}
         bank = banks[check_choice("--bank", name, banks)]
-        return GaborTexture(bank, **settings.take("stride", "log", "engine"), **shared)
+        return GaborTexture(bank, **settings.take("response", "stride", "log", "engine"), **shared)
 
     parts = list(map(part, kinds))
     return Joined(parts) if parts[1:] else parts[0]

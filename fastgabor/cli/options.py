@@ -121,7 +121,9 @@ class Settings:
     stride: int | None = None
     bank: str | None = None
     log: bool | None = None
+    response: str | None = None
     completed: bool | None = None
+    border: str | None = None
     no_data: str | None = None
 
     @classmethod
@@ -141,7 +143,7 @@ class Settings:
                 value = pair(name, value)
             elif name == "patterns":
                 value = tuple(re.split(r"\s*[,+]\s*", value.strip().lower()))
-            taken["method" if name == "engine" else name] = value
+            taken[{"engine": "method", "response": "output"}.get(name, name)] = value
         return taken
 
     def check_used(self, purpose: str) -> None:
