@@ -106,43 +106,55 @@ def add_moments(down: Any, across: Any, address: int, out: Array) -> None:
     `down` and `across` are the two axes' `cell_weights`. `out` is (images, cells, filters, 2), in
     float64 because a variance is a small difference of large sums.
     """
-    rows, cells_across = len(down[0]), len(across[0])
     now = record(address, RESPONSES)
     stride = whole_vectors(now.tile_columns)
     sums = aligned_zeros(2 * stride, np.float64)
     columns, totals = pointer(start_of(sums), np.float64), pointer(start_of(out), np.float64)
     weights_across = pointer(start_of(across[2]), np.float64)
-    first_row = first_column = 0
+    overlaps = aligned_zeros(3 * len(across[0]), np.intp)
+    spans = pointer(start_of(overlaps), np.intp)
+    cell_step = 2 * out.shape[2]
+    row_step = cell_step * len(across[0])
+    first_row = first_column = n_columns = 0
     while advance(address):
         if now.is_new_tile:
             first_row, first_column = _first_cell(down, now.top), _first_cell(across, now.left)
-        sizes, step = floats(now.values), now.row_step
-        for row in range(first_row, rows):
+            n_columns = 0
+            for column in range(first_column, len(across[0])):
+                left, right, at = _overlap(across, column, now.left, now.width)
+                if left >= now.width:
+                    break
+                spans[3 * n_columns] = left
+                spans[3 * n_columns + 1] = right
+                spans[3 * n_columns + 2] = at
+                n_columns += 1
+        values, step = floats(now.values), now.row_step
+        for row in range(first_row, len(down[0])):
             top, bottom, at = _overlap(down, row, now.top, now.height)
             if top >= now.height:
                 break
             for x in range(0, now.width, LANES):
                 plain = squares = simd.convert(0, np.float64)
                 for y in range(top, bottom):
-                    size = simd.convert(simd.load(sizes, y * step + x), np.float64)
-                    weighted = size * down[2][np.uint64(at + y)]
+                    value = simd.convert(simd.load(values, y * step + x), np.float64)
+                    weighted = value * down[2][np.uint64(at + y)]
                     plain += weighted
-                    squares = simd.multiply_add(weighted, size, squares)
+                    squares = simd.multiply_add(weighted, value, squares)
                 simd.store(sums, x, plain * now.unit)
                 simd.store(sums, stride + x, squares * now.unit**2)
-            for column in range(first_column, cells_across):
-                left, right, at = _overlap(across, column, now.left, now.width)
-                if left >= now.width:
-                    break
-                cell = (now.image * rows + row) * cells_across + column
-                first = (cell * out.shape[2] + now.filter) * 2
+            place = (now.image * len(down[0]) + row) * row_step
+            place += first_column * cell_step + 2 * now.filter
+            for span in range(0, 3 * n_columns, 3):
+                at = spans[span + 2]
                 total = total_squares = 0.0
-                for x in range(left, right):
+                for x in range(spans[span], spans[span + 1]):
                     total += columns[x] * weights_across[at + x]
                     total_squares += columns[stride + x] * weights_across[at + x]
-                totals[first] += total
-                totals[first + 1] += total_squares
-    keep(sums)
+                totals[place] += total
+                totals[place + 1] += total_squares
+                simd.prefetch_to_write(totals, place + row_step)  # The cells lie far apart.
+                place += cell_step
+    keep((sums, overlaps))
 
 
 @inlined
@@ -155,7 +167,7 @@ def mean_and_deviation(total: float, squares: float, area: float) -> tuple[float
 
 @kernel
 def write_moments(totals: Array, out: Array) -> None:
-    """Turn rows of pairs of sums, which end in an area, into rows of means and deviations."""
+    """Turn rows of pairs of sums, which an area follows, into rows of means and deviations."""
     for row in range(len(out)):
         area = totals[row, out.shape[1]]
         for at in range(0, out.shape[1], 2):

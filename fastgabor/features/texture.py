@@ -173,21 +173,33 @@ class _Moments:
         self._finish(out)
 
     def totals(self, zoning: Zoning) -> Array:
-        """Each filter's sums of values and of their squares, and then the zone's area."""
-        totals = np.zeros((zoning.bands, zoning.count, self.width + 1))
+        """Each filter's sums of values and of their squares, and then the zone's area and a 0."""
+        totals = np.zeros((zoning.bands, zoning.count, len(self.bank) + 1, 2))
         for piece in zoning:
-            whole_cells = piece.zones is None
-            own = self._cell_sums(piece) if whole_cells else self._zone_sums(piece)
-            if self.log:
-                self._clear_blank(own, piece.areas[:, None], piece.pixels, piece.zone_map)
-            # A slice is much quicker to add to than a list of zones.
-            owners = slice(None) if len(piece.owners) == zoning.count else piece.owners
-            totals[:, owners, :-1] += own.reshape(*own.shape[:2], self.width)
-            totals[:, owners, -1] += piece.areas
-        return totals
+            if len(piece.owners) == zoning.count and not self.log:  # Then no copy is needed.
+                self._add_piece(piece, totals)
+            else:
+                own = np.zeros((zoning.bands, len(piece.owners), *totals.shape[2:]))
+                self._add_piece(piece, own)
+                if self.log:
+                    areas = piece.areas[:, None]
+                    self._clear_blank(own[:, :, :-1], areas, piece.pixels, piece.zone_map)
+                totals[:, piece.owners] += own
+        return totals.reshape(zoning.bands, zoning.count, self.width + 2)
+
+    def _add_piece(self, piece: Piece, totals: Array) -> None:
+        """Add to the totals (bands, the piece's zones, filters + 1, 2)."""
+        edges = tuple(tuple(at.tolist()) for at in piece.edges)
+        if piece.zones is not None:
+            totals[:, :, :-1] += self._zone_sums(piece)
+        elif self.stride == 1:
+            self._add(piece.pixels, edges, 1, None, totals)
+        else:
+            totals[:, :, :-1] += self._strided_sums(piece, edges)
+        totals[:, :, -1, 0] += piece.areas
 
     def write_features(self, totals: Array, out: Array) -> None:
-        write_moments(totals.reshape(-1, self.width + 1), out.reshape(-1, self.width))
+        write_moments(totals.reshape(-1, self.width + 2), out.reshape(-1, self.width))
         self._finish(out)
 
     def for_windows(self, whole: Zoning) -> _Moments:
@@ -233,20 +245,13 @@ class _Moments:
         scan(self.bank, request, Sink(add, accumulates=True), self.n_jobs, piece.pixels, sums)
         return sums.swapaxes(1, 2)
 
-    def _cell_sums(self, piece: Piece) -> Array:
+    def _strided_sums(self, piece: Piece, edges: _Edges) -> Array:
         """The same where the zones are whole cells, so that strides can be used."""
-        areas = piece.areas
-        edges = tuple(tuple(at.tolist()) for at in piece.edges)
-        shape = len(piece.pixels), len(areas), len(self.bank), 2
-        if self.stride == 1:  # Exact sums need no check, and are not rounded to float32.
-            sums = np.zeros(shape)
-            self._add(piece.pixels, edges, 1, None, sums)
-            return sums
-        found = np.empty(shape, np.float32)
+        found = np.empty((len(piece.pixels), len(piece.areas), len(self.bank), 2), np.float32)
         self._pool(piece.pixels, edges, found)
         sums = found.astype(np.float64)
         sums[..., 1] = np.square(sums).sum(axis=-1)
-        return sums * areas[:, None, None]
+        return sums * piece.areas[:, None, None]
 
     def _pool(self, stack: Array, edges: _Edges, out: Array) -> None:
         """Write the features (images, cells, filters, 2)."""

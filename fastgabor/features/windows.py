@@ -73,7 +73,7 @@ def describe_windows(
         totals = _span_totals(kept, down.cuts[done:ready] - top)
         # The totals' axes are bands, windows and cells down, and windows and cells across.
         place = out[done:ready].transpose(2, 0, 3, 1, 4, 5)
-        features = np.empty(place.shape, np.float32)
+        features = np.ascontiguousarray(place)  # With one band and one cell, it is no copy.
         measure.write_features(totals, features)
         place[...] = features
         done = ready
