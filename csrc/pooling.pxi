@@ -2,6 +2,7 @@
 
 #: The filters whose weights lie together in a `Mixing`.
 MIXED_FILTERS = FG_MIXED_FILTERS
+STRONGEST_MAPS = FG_STRONGEST_MAPS
 
 # Filter i joins the map `maps[i]`, with the two `weights[i]`.
 cdef struct Joining:
@@ -147,3 +148,20 @@ def round_into(Variant variant not None, const float[::1] values, out):
     job.width = values.shape[0]
     with nogil:
         variant.loops.copy_plane(&job, type)
+
+
+def finish_strongest(Variant variant not None, const float[:, :, ::1] pooled,
+                     const float[::1] angles, ptrdiff_t first, ptrdiff_t last,
+                     float[:, :, ::1] out):
+    """Write the pixels first..last-1 of `out` (n, 4, pixels), from those of a pool's maps.
+
+    `angles` must have an entry for each of the pool's filters.
+    """
+    cdef ptrdiff_t image, pixels = out.shape[2]
+    require(pooled.shape[0] == out.shape[0] and pooled.shape[2] == pixels, "maps")
+    require(pooled.shape[1] == FG_STRONGEST_MAPS and out.shape[1] == 4, "maps")
+    require(0 <= first <= last <= pixels, "pixels")
+    with nogil:
+        for image in range(out.shape[0]):
+            variant.loops.finish_strongest(&pooled[image, 0, first], pixels, last - first,
+                                           &angles[0], &out[image, 0, first])

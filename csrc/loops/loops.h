@@ -207,6 +207,8 @@ typedef struct {
     void (*turns_of)(const double *responses, ptrdiff_t count, double *out);
     void (*copy_plane)(const fg_pooling *job, ptrdiff_t type);
     void (*pool)(const fg_pooling *job, ptrdiff_t how);
+    void (*finish_strongest)(const float *pooled, ptrdiff_t gap, ptrdiff_t count,
+                             const float *angles, float *to);
     void (*mix)(const fg_pooling *basis, const float *weights, ptrdiff_t blocks, float *to);
 
     void (*gather_strip)(fg_row source, ptrdiff_t step, ptrdiff_t rows, ptrdiff_t columns,

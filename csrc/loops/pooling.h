@@ -1,7 +1,7 @@
 /* Takes planes of filters' values into maps: copied, rounded to integers, or pooled. */
 #pragma once
 
-#include "vectors.h"
+#include "output.h"
 
 typedef uint16_t shorts_of_floats __attribute__((vector_size(2 * LANES)));
 typedef uint8_t bytes_of_floats __attribute__((vector_size(LANES)));
@@ -148,4 +148,31 @@ TARGET static void pool(const fg_pooling *job, ptrdiff_t how)
         pool_as(FG_MINIMUM, job);
     else
         pool_as(FG_STRONGEST, job);
+}
+
+/* Turns `count` pixels of FG_STRONGEST's maps into the four maps of `gabor_orientation`: the index
+ * as int32, its angle, the strength and the coherence. Maps lie `gap` apart in both. */
+TARGET static void finish_strongest(const float *pooled, ptrdiff_t gap, ptrdiff_t count,
+                                    const float *angles, float *to)
+{
+    for (ptrdiff_t x = 0; x < count; x += LANES) {
+        floats maps[FG_STRONGEST_MAPS];
+        UNROLL for (int map = 0; map < FG_STRONGEST_MAPS; map++)
+            maps[map] = load_some(pooled + map * gap + x, count - x);
+        const indices index = __builtin_convertvector(maps[FG_INDEX], indices);
+        floats angle = {0};
+        UNROLL for (int lane = 0; lane < LANES; lane++)
+            angle[lane] = angles[index[lane]];
+
+        /* Dividing first keeps the squares from overflowing. */
+        const floats total = maps[FG_TOTAL];
+        const floats share = magnitude(maps[FG_COSINES] / total, maps[FG_SINES] / total);
+        const floats at_most_one = SMALLER(ps, share, spread(1));
+        const floats coherence = IF_LESS(ps, spread(0), total, at_most_one, spread(0));
+
+        store_first(to + x, (floats)index, count - x);
+        store_first(to + gap + x, angle, count - x);
+        store_first(to + 2 * gap + x, maps[FG_PEAK], count - x);
+        store_first(to + 3 * gap + x, coherence, count - x);
+    }
 }

@@ -1,4 +1,4 @@
-"""What `gabor_filter` and `gabor_energy` share: images and outputs of every kind, and bands."""
+"""What the public functions that filter share: images and outputs of every kind, and bands."""
 
 import math
 from dataclasses import replace

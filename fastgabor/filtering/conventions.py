@@ -99,11 +99,7 @@ def given_filters(kernels: Any, like: str, orientations: Any) -> Iterator[Sample
         one = Sampled.of(kernel, next(angles, None))
         if orientations is not None and one.angle is None:
             raise InputError("there are more kernels than orientations")
-        if like == "opencv":
-            # A zero after an even side brings the anchor to the centre, where turning leaves it.
-            odd = np.pad(one.sample(), [(0, 1 - side % 2) for side in one.shape])
-            one = Sampled.of(odd[::-1, ::-1], one.angle)
-        yield one
+        yield one.correlating() if like == "opencv" else one
     if next(angles, None) is not None:
         raise InputError("there are more orientations than kernels")
 

@@ -151,6 +151,14 @@ class Sampled:
             angle = check_number("an orientation", angle)
         return cls((height, width), (array.astype(np.complex128) + 0).tobytes(), angle)
 
+    def correlating(self) -> Sampled:
+        """The kernel that convolves as this one correlates: turned by half a turn."""
+        rows, columns = self.shape
+        # A zero after an even side brings the origin to the centre, where turning leaves it.
+        odd = np.zeros((rows | 1, columns | 1), np.complex128)
+        odd[:rows, :columns] = self.sample()
+        return Sampled((rows | 1, columns | 1), odd[::-1, ::-1].tobytes(), self.angle)
+
     @property
     def orientation(self) -> float:
         return math.nan if self.angle is None else self.angle

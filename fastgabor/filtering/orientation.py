@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._runtime import native
 from .._runtime.arrays import Array, aligned
 from .._runtime.checks import check_choice
 from .._runtime.errors import InputError
+from .._runtime.native import core
+from .._runtime.threads import parallel_for
 from .applying import apply
 from .bank import GaborBank
 from .blocks import Operation
@@ -18,10 +21,8 @@ from .pools import Pool, angles_of
 from .records import STRENGTHS
 
 _STRONGEST = Pool("strongest")
-_POOLED_MAPS = 5
-# Small images are pooled in runs of this many pixels. All are finished in parts of this many, which
-# stay in cache from one NumPy call to the next.
-_RUN_PIXELS, _PART_PIXELS = 2**17, 2**14
+# Small images are pooled in runs of this many pixels, and threads finish large ones in such parts.
+_RUN_PIXELS = 2**17
 
 
 class Orientation(NamedTuple):
@@ -109,7 +110,7 @@ def gabor_orientation(
         stride=request.stride,
         reach=bank.reach,
         wraps=request.border == "wrap",
-        scratch=4 * _POOLED_MAPS,
+        scratch=4 * core.STRONGEST_MAPS,
     )
     maps = apply(operation, images, channel_axis, None)
     index, *others = (maps[..., at, :, :] for at in range(len(Orientation._fields)))
@@ -122,29 +123,22 @@ def _write(
     """Write (..., 4, h, w). The first map holds the bits of integers."""
 
     def write_run(stack: Array, results: Array) -> None:
-        pooled = aligned((len(stack), _POOLED_MAPS, *results.shape[2:]), np.float32, np.empty)
+        shape = len(stack), core.STRONGEST_MAPS, *results.shape[2:]
+        pooled = aligned(shape, np.float32, np.empty)
         write_maps(bank, request, _STRONGEST, n_jobs, stack, pooled)
-        pooled = pooled.reshape(len(stack), _POOLED_MAPS, -1).swapaxes(0, 1)
-        results = results.reshape(*results.shape[:2], -1).swapaxes(0, 1)
-        for first in range(0, pooled.shape[2], _PART_PIXELS):
-            part = slice(first, first + _PART_PIXELS)
-            _finish(pooled[..., part], angles, results[..., part])
+        _finish(pooled, angles, results, n_jobs)
 
     write_in_runs(write_run, images, out, _RUN_PIXELS // math.prod(images.shape[-2:]), n_jobs)
 
 
-def _finish(pooled: Array, angles: Array, results: Array) -> None:
-    """Turn the five maps of the pool, which are overwritten, into the four of an `Orientation`."""
-    winners, peaks, totals, cosines, sines = pooled
-    index, angle, strength, coherence = results
-    index = index.view(np.int32)
-    index[...] = winners
-    angles.take(index, out=angle, mode="clip")
-    strength[...] = peaks
+def _finish(pooled: Array, angles: Array, out: Array, n_jobs: int | None) -> None:
+    """Turn the pool's maps (n, 5, h, w) into those of an `Orientation`."""
+    pooled = pooled.reshape(*pooled.shape[:2], -1)
+    out = out.reshape(*out.shape[:2], -1)
 
-    # Dividing first keeps the squares from overflowing. Where the total is 0, so are the others.
-    np.maximum(totals, np.finfo(np.float32).smallest_subnormal, out=totals)
-    cosines /= totals
-    sines /= totals
-    np.sqrt(cosines * cosines + sines * sines, out=coherence)
-    np.minimum(coherence, 1, out=coherence)
+    def work(part: int) -> None:
+        first = part * _RUN_PIXELS
+        last = min(first + _RUN_PIXELS, out.shape[2])
+        core.finish_strongest(native.variant, pooled, angles, first, last, out)
+
+    parallel_for(math.ceil(out.shape[2] / _RUN_PIXELS), work, n_jobs)
