@@ -78,8 +78,8 @@ bench-tiny: $(VENV)/.dev
 # The property tests over csrc, on a copy of the package built with AddressSanitizer and UBSan.
 # It needs GCC on Linux.
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-SANITIZED := core energy engines features filtering gray images matching_kernels missing_data \
-	patterns regions strides
+SANITIZED := banks core energy engines features filtering gray images matching_kernels \
+	missing_data patterns pools regions strides windows
 sanitize: $(VENV)/.dev
 	rm -rf build/sanitize
 	CC=gcc CFLAGS="$(SANITIZE)" LDFLAGS="$(SANITIZE)" $(BIN)/python setup.py --quiet build \
