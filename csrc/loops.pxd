@@ -8,7 +8,7 @@ cdef extern from "loops/loops.h" nogil:
     enum: FG_STRIP_ROW, FG_RADIX, FG_SMOOTHED_RUN
     enum: FG_UINT8, FG_UINT16, FG_FLOAT32, FG_FLOAT64, FG_INT16
     enum: FG_COMPLEX, FG_MAGNITUDE, FG_REAL, FG_IMAG, FG_ABSOLUTE, FG_PHASE, FG_SIZES, FG_POLAR
-    enum: FG_ADD, FG_MAXIMUM, FG_MINIMUM, FG_STRONGEST, FG_STRONGEST_MAPS
+    enum: FG_ADD, FG_MAXIMUM, FG_MINIMUM, FG_STRONGEST, FG_STRONGEST_MAPS, FG_WEIGHTS
     enum: FG_PATCH_ROWS, FG_PATCH, FG_MIXED_FILTERS
 
     ctypedef struct fg_loading:
@@ -103,7 +103,7 @@ cdef extern from "loops/loops.h" nogil:
         void finish_strongest(const float *pooled, ptrdiff_t gap, ptrdiff_t count,
                               const float *angles, float *to) noexcept nogil
         void mix(const fg_pooling *basis, const float *weights, ptrdiff_t blocks,
-                 float *to) noexcept nogil
+                 float *patches) noexcept nogil
 
         void gather_strip(fg_row source, ptrdiff_t step, ptrdiff_t rows, ptrdiff_t columns,
                           ptrdiff_t top, ptrdiff_t left, float *strip) noexcept nogil

@@ -1,22 +1,22 @@
 # Takes a tile's planes into the output's maps. fastgabor/filtering/pools.py makes the tables.
 
-#: The filters whose weights lie together in a `Mixing`.
+#: loops/loops.h explains these.
+WEIGHTS = FG_WEIGHTS
 MIXED_FILTERS = FG_MIXED_FILTERS
 STRONGEST_MAPS = FG_STRONGEST_MAPS
 
-# Filter i joins the map `maps[i]`, with the two `weights[i]`.
+# Filter i joins the map `maps[i]`, with the weights `weights[i]`.
 cdef struct Joining:
     int how
     const int64_t *maps
     const float *weights
 
-# The planes are the responses to a basis. The first `ranks[0]` of them are mixed into the real
-# parts of a bank's responses, and the next `ranks[1]` into the imaginary parts.
+# The planes are the responses to a basis: `rank` real parts and, if there are two `parts`, as many
+# imaginary ones. The other filters' responses are mixed from them, in `blocks`.
 cdef struct Recipe:
-    ptrdiff_t blocks, n_filters
-    ptrdiff_t ranks[2]
-    const float *weights[2]
-    # 0, 1, 2... for each filter.
+    ptrdiff_t parts, rank, blocks, n_filters
+    const float *weights
+    # The positions in the bank: of the basis's filters, and then of the others.
     const int64_t *filters
     # A mixed response of 1 is this large in a tile's own units. It bounds every kernel's norm.
     double norm
@@ -25,40 +25,41 @@ cdef struct Recipe:
 
 @final
 cdef class Pool:
-    """How filters share maps. `maps` is (filters,), and `weights` is (filters, 2)."""
+    """How filters share maps. `maps` is (filters,), and `weights` is (filters, WEIGHTS)."""
 
     cdef Joining of
     cdef object held
 
     def __cinit__(self, int how, const int64_t[::1] maps, const float[:, ::1] weights):
         require(FG_ADD <= how <= FG_STRONGEST, "pool")
-        require(0 < maps.shape[0] == weights.shape[0] and weights.shape[1] == 2, "weights")
+        require(0 < maps.shape[0] == weights.shape[0] and weights.shape[1] == FG_WEIGHTS, "weights")
         self.of = Joining(how, &maps[0], &weights[0, 0])
         self.held = maps, weights
 
 
 @final
 cdef class Mixing:
-    """How a basis gives a bank's values. Each part's weights are (blocks, rank, MIXED_FILTERS)."""
+    """How a basis gives a bank's values. `weights` is (parts, blocks, rank, MIXED_FILTERS)."""
 
     cdef Recipe of
     cdef object held
 
-    def __cinit__(self, const float[:, :, ::1] real, const float[:, :, ::1] imag,
-                  const int64_t[::1] filters, double norm, int form):
-        require(real.shape[2] == imag.shape[2] == FG_MIXED_FILTERS, "weights")
-        require(real.shape[0] == imag.shape[0] == divide_up(filters.shape[0], FG_MIXED_FILTERS),
+    def __cinit__(self, const float[:, :, :, ::1] weights, const int64_t[::1] filters, double norm,
+                  int form):
+        self.of.parts = weights.shape[0]
+        self.of.blocks = weights.shape[1]
+        self.of.rank = weights.shape[2]
+        self.of.n_filters = filters.shape[0]
+        require(weights.shape[3] == FG_MIXED_FILTERS and self.of.blocks > 0, "weights")
+        require(self.of.blocks == divide_up(filters.shape[0] - self.of.rank, FG_MIXED_FILTERS),
                 "blocks")
         require(form in (FG_MAGNITUDE, FG_REAL, FG_ABSOLUTE, FG_PHASE), "form")
-        self.of.blocks = real.shape[0]
-        self.of.n_filters = filters.shape[0]
-        self.of.ranks = [real.shape[1], imag.shape[1]]
-        self.of.weights[0] = &real[0, 0, 0]
-        self.of.weights[1] = &imag[0, 0, 0]
+        require(self.of.parts == (1 if form in (FG_REAL, FG_ABSOLUTE) else 2), "parts")
+        self.of.weights = &weights[0, 0, 0, 0]
         self.of.filters = &filters[0]
         self.of.norm = norm
         self.of.form = form
-        self.held = real, imag, filters
+        self.held = weights, filters
 
     @property
     def space(self):
@@ -68,7 +69,7 @@ cdef class Mixing:
 
 cdef inline ptrdiff_t patch_floats(const Recipe *recipe) noexcept nogil:
     """Those of one part's patches, for all the filters."""
-    return recipe.blocks * FG_MIXED_FILTERS * FG_PATCH
+    return (recipe.rank + recipe.blocks * FG_MIXED_FILTERS) * FG_PATCH
 
 
 cdef void pool_planes(const fg_variant *loops, const Joining *pool,
@@ -94,10 +95,12 @@ cdef void mix_patch(const fg_variant *loops, const Recipe *recipe, fg_pooling ba
                     float *patches) noexcept nogil:
     """Write each filter's values, times `scale`, for the patch at the corner of `basis`."""
     cdef ptrdiff_t part, gap = patch_floats(recipe)
-    for part in range(1 if recipe.form in (FG_REAL, FG_ABSOLUTE) else 2):
-        basis.count = recipe.ranks[part]
-        loops.mix(&basis, recipe.weights[part], recipe.blocks, patches + part * gap)
-        basis.planes += basis.count * basis.plane_gap
+    cdef const float *weights = recipe.weights
+    basis.count = recipe.rank
+    for part in range(recipe.parts):
+        loops.mix(&basis, weights, recipe.blocks, patches + part * gap)
+        basis.planes += recipe.rank * basis.plane_gap
+        weights += recipe.blocks * recipe.rank * FG_MIXED_FILTERS
 
     # All the patches are one long row, which is turned into the wanted form in place.
     cdef fg_tile row

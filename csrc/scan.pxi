@@ -76,8 +76,7 @@ def run_scan(Layout layout not None, groups, stack, corner, ptrdiff_t first_step
         require(mixing is not None or layout.of.slots <= FG_MAX_SLOTS, "slots")
         scan.output.pool = &pool.of
     if mixing is not None:
-        require(pool is not None and mixing.of.ranks[0] + mixing.of.ranks[1] <= layout.of.slots,
-                "mixing")
+        require(pool is not None and mixing.of.parts * mixing.of.rank <= layout.of.slots, "mixing")
         require(buffers.of.len >= layout.space + mixing.space, "space")
         scan.output.mixing = &mixing.of
         scan.output.patches = <float *> (<char *> buffers.of.buf + layout.space)

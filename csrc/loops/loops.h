@@ -107,15 +107,19 @@ typedef struct {
 enum { FG_ADD, FG_MAXIMUM, FG_MINIMUM, FG_STRONGEST };
 
 /* The maps of FG_STRONGEST: the filter with the highest value, and that value; then the sum of the
- * absolute values, and their sums under each filter's two weights. */
+ * absolute values, and their sums under each filter's cosine and sine. */
 enum { FG_INDEX, FG_PEAK, FG_TOTAL, FG_COSINES, FG_SINES, FG_STRONGEST_MAPS };
+
+/* A filter's weights. FG_ADD multiplies by the first. For FG_STRONGEST they are the filter's
+ * position in the bank, its cosine and its sine. */
+enum { FG_WEIGHTS = 3 };
 
 /* Some planes of values, and the part of a map that they go to. */
 typedef struct {
     const float *planes;
     ptrdiff_t count, plane_gap, plane_step; /* from plane to plane, and from row to row */
     const int64_t *filters;                 /* for each plane */
-    const float *weights;                   /* two for each filter of the bank */
+    const float *weights;                   /* FG_WEIGHTS for each filter of the bank */
     char *to;
     ptrdiff_t map_gap, to_step; /* in the map's own items */
     ptrdiff_t height, width;
@@ -209,7 +213,7 @@ typedef struct {
     void (*pool)(const fg_pooling *job, ptrdiff_t how);
     void (*finish_strongest)(const float *pooled, ptrdiff_t gap, ptrdiff_t count,
                              const float *angles, float *to);
-    void (*mix)(const fg_pooling *basis, const float *weights, ptrdiff_t blocks, float *to);
+    void (*mix)(const fg_pooling *basis, const float *weights, ptrdiff_t blocks, float *patches);
 
     void (*gather_strip)(fg_row source, ptrdiff_t step, ptrdiff_t rows, ptrdiff_t columns,
                          ptrdiff_t top, ptrdiff_t left, float *strip);

@@ -1,52 +1,56 @@
-/* Mixes the responses to a basis into those of a bank: a matrix product, one patch at a time. */
+/* Mixes the responses to a basis into those of the other filters: a matrix product, one patch at a time. */
 #pragma once
 
 #include "vectors.h"
 
-/* The rows whose sums for FG_MIXED_FILTERS filters fit the 32 or 16 vector registers. */
-#define MIXED_ROWS (LANES == 16 ? FG_PATCH_ROWS : FG_PATCH_ROWS / 2)
+/* The vectors whose sums for FG_MIXED_FILTERS filters fit the 32 or 16 registers. */
+#define MIXED_VECTORS (LANES == 16 ? 4 : 2)
 
-/* `rows` are the floats from a plane's patch to each of the rows that are wanted. */
-INLINE void mix_block(const float *plane, ptrdiff_t plane_gap, ptrdiff_t rank,
-                      const ptrdiff_t *rows, const float *weights, float *to)
+/* Mixes some vectors of a block's patches, from the same vectors of the basis's. */
+INLINE void mix_block(const float *patch, ptrdiff_t rank, const float *weights, float *to)
 {
-    floats sum[FG_MIXED_FILTERS][MIXED_ROWS] = {{{0}}};
+    floats sum[FG_MIXED_FILTERS][MIXED_VECTORS] = {{{0}}};
     for (ptrdiff_t index = 0; index < rank; index++) {
-        floats values[MIXED_ROWS];
-        UNROLL for (int r = 0; r < MIXED_ROWS; r++) {
-            values[r] = load_floats(plane + rows[r]);
-            IN_REGISTER(values[r]);
+        floats values[MIXED_VECTORS];
+        UNROLL for (int v = 0; v < MIXED_VECTORS; v++) {
+            values[v] = load_floats(patch + v * LANES);
+            IN_REGISTER(values[v]);
         }
         UNROLL for (int f = 0; f < FG_MIXED_FILTERS; f++)
-            UNROLL for (int r = 0; r < MIXED_ROWS; r++)
-                sum[f][r] += values[r] * weights[f];
-        plane += plane_gap;
+            UNROLL for (int v = 0; v < MIXED_VECTORS; v++)
+                sum[f][v] += values[v] * weights[f];
+        patch += FG_PATCH;
         weights += FG_MIXED_FILTERS;
     }
     UNROLL for (int f = 0; f < FG_MIXED_FILTERS; f++)
-        UNROLL for (int r = 0; r < MIXED_ROWS; r++)
-            store_floats(to + f * FG_PATCH + r * FG_MAX_LANES, sum[f][r]);
+        UNROLL for (int v = 0; v < MIXED_VECTORS; v++)
+            store_floats(to + f * FG_PATCH + v * LANES, sum[f][v]);
 }
 
-/* Writes a patch for each filter of `blocks` blocks, from the patch at the corner of `basis`.
- * The `weights` are (blocks, planes, FG_MIXED_FILTERS). */
-TARGET static void mix(const fg_pooling *basis, const float *weights, ptrdiff_t blocks, float *to)
+/* Writes the patch at the corner of each plane of `basis`, and after those a patch for each filter
+ * of `blocks` blocks. The `weights` are (blocks, planes, FG_MIXED_FILTERS). */
+TARGET static void mix(const fg_pooling *basis, const float *weights, ptrdiff_t blocks,
+                       float *patches)
 {
     const ptrdiff_t rank = basis->count, gap = basis->plane_gap, step = basis->plane_step;
-    ptrdiff_t rows[FG_PATCH_ROWS];
-    for (int r = 0; r < FG_PATCH_ROWS; r++)
-        rows[r] = least(r, basis->height - 1) * step;
+    for (int r = 0; r < FG_PATCH_ROWS; r++) {
+        /* Past the tile's end a plane may hold denormal numbers, which are slow. */
+        const float *row = basis->planes + least(r, basis->height - 1) * step;
+        for (ptrdiff_t plane = 0; plane < rank; plane++)
+            UNROLL for (int x = 0; x < FG_MAX_LANES; x += LANES)
+                store_floats(patches + plane * FG_PATCH + r * FG_MAX_LANES + x,
+                             load_floats(row + plane * gap + x));
+    }
+
     ptrdiff_t fetched = 0;
     for (ptrdiff_t block = 0; block < blocks; block++) {
+        float *to = patches + (rank + block * FG_MIXED_FILTERS) * FG_PATCH;
         /* The planes are too many for the CPU to follow, so each block fetches some of them. */
         for (; fetched * blocks < rank * (block + 1); fetched++)
             UNROLL for (int r = 0; r < FG_PATCH_ROWS; r++)
                 prefetch_past(basis->planes, fetched * gap + r * step + basis->ahead);
-        for (int r = 0; r < FG_PATCH_ROWS; r += MIXED_ROWS)
-            for (int x = 0; x < FG_MAX_LANES; x += LANES)
-                mix_block(basis->planes + x, gap, rank, rows + r, weights,
-                          to + r * FG_MAX_LANES + x);
+        for (int at = 0; at < FG_PATCH; at += MIXED_VECTORS * LANES)
+            mix_block(patches + at, rank, weights, to + at);
         weights += rank * FG_MIXED_FILTERS;
-        to += FG_MIXED_FILTERS * FG_PATCH;
     }
 }

@@ -86,7 +86,7 @@ INLINE void pool_vector(const int how, const fg_pooling *job, const float *from,
         } else if (how == FG_MINIMUM) {
             pooled = SMALLER(ps, pooled, value);
         } else {
-            value *= job->weights[2 * job->filters[plane]];
+            value *= job->weights[FG_WEIGHTS * job->filters[plane]];
             IN_REGISTER(value); /* Never fused, so that a row's end is rounded as the rest is. */
             pooled += value;
         }
@@ -102,8 +102,8 @@ INLINE void pool_strongest(const fg_pooling *job, const float *from, float *to, 
         maps[map] = load_some(to + map * job->map_gap, count);
     for (ptrdiff_t plane = 0; plane < job->count; plane++) {
         const floats value = load_floats(from + plane * job->plane_gap);
-        const int64_t filter = job->filters[plane];
-        const floats own = spread((float)filter);
+        const float *weights = job->weights + FG_WEIGHTS * job->filters[plane];
+        const floats own = spread(weights[0]);
         /* Filters come in any order, and a tie goes to the first in the bank. */
         const floats on_tie = SMALLER(ps, maps[FG_INDEX], own);
         const floats unless_stronger = IF_LESS(ps, value, maps[FG_PEAK], maps[FG_INDEX], on_tie);
@@ -112,8 +112,8 @@ INLINE void pool_strongest(const fg_pooling *job, const float *from, float *to, 
 
         const floats size = absolute(value);
         maps[FG_TOTAL] += size;
-        maps[FG_COSINES] += size * job->weights[2 * filter];
-        maps[FG_SINES] += size * job->weights[2 * filter + 1];
+        maps[FG_COSINES] += size * weights[1];
+        maps[FG_SINES] += size * weights[2];
     }
     UNROLL for (int map = 0; map < FG_STRONGEST_MAPS; map++)
         store_first(to + map * job->map_gap, maps[map], count);

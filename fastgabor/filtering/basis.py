@@ -1,10 +1,9 @@
-"""Filters with a few kernels, a *basis*, whose responses are mixed into those of a large bank.
+"""Filters with some of a bank's kernels, a *basis*, and mixes the other responses from theirs.
 
-Many orientations of one kernel are nearly linear combinations of a few dozen. A multiply-add for
-each of those costs much less than filtering does.
+Many orientations of one kernel are nearly linear combinations of a few dozen of them. A
+multiply-add for each of those costs much less than filtering does.
 """
 
-from bisect import bisect_left
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,15 +12,23 @@ from .._runtime.arrays import Array, round_up
 from .._runtime.cache import remembered
 from .._runtime.native import core
 from .bank import GaborBank
-from .kernels import Filter, parity
+from .kernels import Filter
 from .pools import frequency_groups
-from .records import ABSOLUTE, IMAG, REAL
+from .records import ABSOLUTE, IMAG, MAGNITUDE, REAL
 
 # Fewer filters than this are nearly always independent. More values take too much memory.
 _LEAST_FILTERS, _MOST_VALUES = 24, 2**21
 # A kernel's taps may be off by this share of its norm, in all. That bounds the error of a response
 # to any image. In a photograph the taps' errors mostly cancel, and leave less than float32's own.
 _ERROR = 1e-6
+# Mixing must not magnify the rounding of the basis's responses more than this many times.
+_MOST_GAIN = 4
+# A basis has at most this share of the filters, and this many. Mixing more would cost too much.
+_MOST_SHARE, _MOST_RANK = 0.9, 128
+# What is left of a kernel's sum of squares is only rounding if it is below this.
+_ROUNDING = 1e-17
+# The kernels share one scale, so their norms may differ by at most this factor.
+_MOST_SPREAD = 1e6
 # Nanoseconds to look for a basis, for each pair of filters and each tap.
 _SEARCH_COST = 0.5
 
@@ -45,6 +52,8 @@ def search_cost(bank: GaborBank) -> float:
     """Estimated nanoseconds for `basis_for`, or infinity if the bank is unlikely to have one."""
     if len(bank) < _LEAST_FILTERS or len(frequency_groups(bank)) > 1:
         return np.inf
+    if bank.norms.max() > _MOST_SPREAD * bank.norms.min():
+        return np.inf
     values = len(bank) * (2 * bank.reach + 1) ** 2
     if values > _MOST_VALUES:
         return np.inf
@@ -53,28 +62,29 @@ def search_cost(bank: GaborBank) -> float:
 
 @remembered
 def basis_for(bank: GaborBank, form: int) -> Basis | None:
-    """The basis for one form of a bank's responses, if it has fewer kernels than they need."""
+    """The basis for one form of a bank's responses, if it has one."""
     kernels = _stacked(bank.filters) / bank.norms[:, None, None]
-    nothing = np.zeros_like(kernels.real)
     if form == IMAG:  # The imaginary part is mixed as if it were the real one.
-        parts, form = [kernels.imag, nothing], REAL
+        parts, form = kernels.imag[None], REAL
     elif form in (REAL, ABSOLUTE):
-        parts = [kernels.real, nothing]
+        parts = kernels.real[None]
+    elif form == MAGNITUDE and not kernels.imag.any():
+        parts, form = kernels.real[None], ABSOLUTE
     else:
-        parts = [kernels.real, kernels.imag]
-
-    largest = bank.norms.max()
-    found, weights = [], []
-    for part in parts:
-        shares, own = _factored(part)
-        found += list(own)
-        weights.append(_in_blocks(shares * bank.norms[:, None] / largest))
-    if not 0 < len(found) < min(len(bank) * sum(part.any() for part in parts), 1024):
+        parts = np.stack([kernels.real, kernels.imag])
+    found = _spanning(parts.reshape(*parts.shape[:2], -1))
+    if found is None:
         return None
-    if bank.zero_sum:  # Then the basis must be so too, or the tiles would not be centred.
-        found = [kernel - kernel.mean() for kernel in found]
-    mixing = core.Mixing(*weights, np.arange(len(bank)), largest, form)
-    return Basis(GaborBank.from_kernels(found), mixing, sum(one.size for one in weights))
+
+    # From here on the kernels are as large as the bank's, over the largest norm.
+    chosen, shares = found
+    others = np.delete(np.arange(len(bank)), chosen)
+    largest = bank.norms.max()
+    sizes = bank.norms / largest
+    basis = parts[:, chosen] * sizes[chosen, None, None]
+    weights = _in_blocks(shares[:, others] * sizes[others, None] / sizes[chosen])
+    mixing = core.Mixing(weights, np.concatenate([chosen, others]), largest, form)
+    return Basis(GaborBank.from_kernels(np.concatenate(basis)), mixing, weights.size)
 
 
 def _stacked(filters: tuple[Filter, ...]) -> Array:
@@ -90,29 +100,38 @@ def _stacked(filters: tuple[Filter, ...]) -> Array:
     return stack
 
 
-def _factored(kernels: Array) -> tuple[Array, Array]:
-    """The `shares` (kernels, rank) of a basis (rank, h, w) that give each of some real kernels."""
-    # A symmetry that holds but for rounding is made exact, so that the basis has it too.
-    signs = {parity(kernel) for kernel in kernels}
-    if signs in ({1}, {-1}):
-        kernels = (kernels + signs.pop() * kernels[:, ::-1, ::-1]) / 2
+def _spanning(parts: Array) -> tuple[Array, Array] | None:
+    """Some of the kernels (parts, kernels, taps), and their `shares` (parts, kernels, rank) in all.
 
-    rows = kernels.reshape(len(kernels), -1)
-    shares = np.linalg.eigh(rows @ rows.T).eigenvectors[:, ::-1]  # The strongest come first.
-    basis = shares.T @ rows
+    Each next one is the kernel that is furthest from the span of those before it.
+    """
+    # The products of what is left of the kernels. This is Cholesky's method with pivots.
+    products = parts @ parts.swapaxes(1, 2)
+    # What is left cannot be within _ERROR while its sum of squares is much above this.
+    near = 8 * _ERROR**2 / parts.shape[2]
+    chosen: list[int] = []
+    while len(chosen) < min(_MOST_SHARE * parts.shape[1], _MOST_RANK):
+        left = np.einsum("pii->i", products)
+        furthest = int(left.argmax())
+        if chosen and left[furthest] <= near:
+            shares = np.array([np.linalg.lstsq(part[chosen].T, part.T)[0].T for part in parts])
+            errors = np.abs(parts - shares @ parts[:, chosen]).sum(axis=2)
+            if errors.max() <= _ERROR:
+                is_stable = np.linalg.norm(shares, axis=2).max() <= _MOST_GAIN
+                return (np.array(chosen), shares) if is_stable else None
+        if left[furthest] <= _ROUNDING:
+            return None
+        chosen.append(furthest)
+        for part in products:
+            if part[furthest, furthest] > _ROUNDING:
+                part -= np.outer(part[furthest], part[furthest] / part[furthest, furthest])
+    return None
 
-    def is_enough(rank: int) -> bool:
-        errors = np.abs(rows - shares[:, :rank] @ basis[:rank]).sum(axis=1)
-        return bool(errors.max() <= _ERROR)
 
-    rank = bisect_left(range(len(rows)), True, key=is_enough)
-    return shares[:, :rank], basis[:rank].reshape(rank, *kernels.shape[1:])
-
-
-def _in_blocks(shares: Array) -> Array:
-    """(filters, rank) as float32 (blocks, rank, filters of a block)."""
-    count = round_up(len(shares), core.MIXED_FILTERS)
-    padded = np.zeros((count, shares.shape[1]), np.float32)
-    padded[: len(shares)] = shares * (np.abs(shares) > 1e-15)  # Denormal products are slow.
-    blocks = padded.reshape(count // core.MIXED_FILTERS, core.MIXED_FILTERS, shares.shape[1])
-    return np.ascontiguousarray(blocks.swapaxes(1, 2))
+def _in_blocks(weights: Array) -> Array:
+    """(parts, filters, rank) as float32 (parts, blocks, rank, filters of a block)."""
+    parts, filters, rank = weights.shape
+    padded = np.zeros((parts, round_up(filters, core.MIXED_FILTERS), rank), np.float32)
+    padded[:, :filters] = weights * (np.abs(weights) > 1e-15)  # Denormal products are slow.
+    blocks = padded.reshape(parts, -1, core.MIXED_FILTERS, rank)
+    return np.ascontiguousarray(blocks.swapaxes(2, 3))

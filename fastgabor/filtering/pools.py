@@ -79,13 +79,14 @@ def pool_tables(bank: GaborBank, pool: Pool) -> PoolTables:
         for number, places in enumerate(frequency_groups(bank)):
             maps[places] = number
 
-    weights = np.ones((len(bank), 2), np.float32)
+    weights = np.ones((len(bank), core.WEIGHTS), np.float32)
     if pool.name == "mean":
         weights[:, 0] = 1 / np.bincount(maps)[maps]
     elif pool.name == "strongest":
         doubled = 2 * angles_of(bank)
-        weights[:, 0] = np.cos(doubled)
-        weights[:, 1] = np.sin(doubled)
+        weights[:, 0] = np.arange(len(bank))
+        weights[:, 1] = np.cos(doubled)
+        weights[:, 2] = np.sin(doubled)
     # Planes that wait must be written and read again. That pays only if there are several maps.
     planes = _WAITING_PLANES if len(starts) > 1 else 1
     first_values = np.array(starts, np.float32)[:, None, None]
