@@ -122,7 +122,7 @@ def test_what_earlier_releases_stored_still_opens(name, tmp_path):
 
 
 def test_names_come_back_without_their_guards(cli, people):
-    names = ["+1", "'=2", "-1", "=a", "a,b", 'a"b', "a\nb", "é", "'b", "007"]
+    names = ["+1", "'=2", "-1", "=a", "a,b", 'a"b', "a\nb", "é", "'b", " c", "007"]
     for name in names:
         save(f"{name}/1.png", people[0][0, 0])
     for target in "f.npy", "f.parquet":
@@ -149,6 +149,8 @@ def test_an_index_that_a_spreadsheet_sorted_still_fits(cli, folder):
     )
     after = load_features("f.npy")
     assert list(after.paths) == list(before.paths) and list(after.labels) == list(before.labels)
+    Path("f.csv").write_bytes(Path("f.csv").read_bytes().replace(b";", b"; ") + b"  \n")
+    assert list(load_features("f.npy").labels) == list(before.labels)
 
 
 def cut_short(path):

@@ -130,7 +130,7 @@ def read_index(path: Path, record: dict[str, Any]) -> tuple[Array, Array]:
         for line, (row, name, label) in _index_entries(path, file):
             if not row.isdecimal() or int(row) >= len(paths) or paths[int(row)] is not None:
                 raise InputError(
-                    f"{path}, line {line}: row {row!r} is repeated or not in the store"
+                    f"{path}, line {line}: row {row!r} is repeated, or is no row of the store"
                 )
             if name[:2] in ("./", ".\\") and name[2:].startswith(_FORMULA_STARTS):
                 name = name[2:]
@@ -153,8 +153,12 @@ def _index_entries(path: Path, file: TextIO) -> Iterator[tuple[int, tuple[str, .
         if not set(_INDEX_TITLES) <= set(titles):
             raise InputError(f"{path}: its first line must name the columns row, path and label")
         wanted = itemgetter(*map(titles.index, _INDEX_TITLES))
-        lines = csv.reader(file, delimiter=delimiter, strict=True)
-        for cells in filter(any, lines):
+        # A name may start with a space, so spaces are padding only if the titles have them too.
+        is_padded = f"{delimiter} " in header
+        lines = csv.reader(file, delimiter=delimiter, skipinitialspace=is_padded, strict=True)
+        for cells in lines:
+            if not "".join(cells).strip():
+                continue
             if len(cells) != len(titles):
                 raise InputError(f"{path}, line {lines.line_num + 1}: it needs {len(titles)} cells")
             yield lines.line_num + 1, wanted(cells)
