@@ -1,7 +1,8 @@
 """The kinds of photograph that recognition is measured on.
 
 A data folder holds the public sets as they are published: orl, scrapshots, yalefaces (Yale A, in
-one folder), CroppedYale (Extended Yale B), imm and lfw. Kinds whose set is missing are left out.
+one folder), CroppedYale (Extended Yale B), imm, lfw and UMIST.mat. Kinds whose set is missing are
+left out.
 """
 
 import re
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+from scipy import io, ndimage
 from skimage import data
 
 import fastgabor as fg
@@ -114,6 +115,21 @@ def _yale_b_any(folder):
     return _only(kind, np.random.default_rng(0).random(len(kind.labels)) < 0.16)
 
 
+def _yale_b_hard(folder):
+    """Each person's most even photograph to enrol, and those lit from 50 to 77 degrees."""
+    kind = _read(folder)
+    angles = light_angles(kind)
+    is_probe = (angles > 50) & (angles < 77) & (np.random.default_rng(0).random(len(angles)) < 0.6)
+    kept = is_probe | (angles == 0)
+    return _only(kind, kept)._replace(enrolled=angles[kept] == 0)
+
+
+def _umist(file):
+    stored = io.loadmat(file)
+    labels = np.char.mod("%d", stored["label"].ravel())
+    return Kind(list(np.moveaxis(stored["x"], 2, 0)), labels)
+
+
 def _imm(folder):
     paths = sorted(folder.glob("*.jpg"))
     return Kind(paths, np.array([path.name[:2] for path in paths]))
@@ -156,6 +172,8 @@ KINDS = {
     "Yale A, aligned": ("yalefaces", lambda folder: _aligned(_yale_a(folder))),
     "Yale B, even": ("CroppedYale", _yale_b_even),
     "Yale B, any": ("CroppedYale", _yale_b_any),
+    "Yale B, hard": ("CroppedYale", _yale_b_hard),
+    "UMIST": ("UMIST.mat", _umist),
     "IMM": ("imm", _imm),
     "IMM, aligned": ("imm", _imm_aligned),
     "IMM, tight": ("imm", lambda folder: _tight(_imm_aligned(folder))),
@@ -171,4 +189,4 @@ HELD_OUT = {
 def read_kinds(root, kinds=KINDS | HELD_OUT):
     """Each kind whose set is in the folder, by name."""
     found = ((name, Path(root, folder), read) for name, (folder, read) in kinds.items())
-    return {name: read(folder) for name, folder, read in found if folder.is_dir()}
+    return {name: read(folder) for name, folder, read in found if folder.exists()}
