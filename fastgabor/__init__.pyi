@@ -37,3 +37,5 @@ from .recognition.loading import load as load
 from .recognition.local import LocalGaborRecognizer as LocalGaborRecognizer
 from .recognition.results import Match as Match
 from .recognition.results import Verdict as Verdict
+
+__version__: str

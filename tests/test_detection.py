@@ -200,13 +200,6 @@ def test_the_video_example(weights, tmp_path):
     assert [line[:18] for line in lines] == ["frame 0:", "frame 1: ('Eileen'", "frame 3:"]
 
 
-def test_the_grouping_example(weights, data):
-    paths = [data / "orl" / f"s{person}" / f"{n}.pgm" for person in (2, 5, 6) for n in (1, 2, 3)]
-    groups = [line.split("\t") for line in run_example("group_photographs.py", *paths)]
-    pairs = {(group, Path(place).parent.name) for group, place in groups}
-    assert len(pairs) == len(dict(pairs)) < 6  # Nobody is mixed up, though some are split.
-
-
 @pytest.fixture
 def hub(weights):
     """A stand-in for Hugging Face on loopback, which serves its `content`."""

@@ -4,6 +4,7 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
+from .. import __version__
 from .native import core
 
 _PACKAGE = Path(__file__).parents[1]
@@ -27,6 +28,4 @@ def source_digest(without: tuple[str, ...] = ()) -> str:
 @cache
 def code_version() -> str:
     """The version number with the digest, such as 0.4.0+3fa85f645717."""
-    from importlib.metadata import version  # Slow to import, and only jobs need it.
-
-    return f"{version('fastgabor')}+{source_digest()}"
+    return f"{__version__}+{source_digest()}"

@@ -7,13 +7,13 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from importlib.metadata import version
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 
+from .. import __version__
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
 from .._runtime.files import atomic_write, split_line, valid_text
@@ -51,7 +51,7 @@ def describe_job(job: Extraction, stamps: Iterable[bytes]) -> dict[str, Any]:
     if job.feature_names() and job.preparation.reading.no_data is not None:
         parameters["no_data"] = job.preparation.reading.no_data
     record = {
-        "fastgabor": version("fastgabor"),
+        "fastgabor": __version__,
         "parameters": parameters,
         "inputs_sha256": digest_of(stamps),
     }

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from .. import __version__
 from .._runtime.errors import FastGaborError
 from . import changing, evaluating, extracting, printing, startup, using, warming
 
@@ -46,9 +47,7 @@ def _start(
 ) -> None:
     """Fast Gabor features and classical face recognition."""
     if version:
-        from importlib import metadata
-
-        printing.result(f"fastgabor {metadata.version('fastgabor')}")
+        printing.result(f"fastgabor {__version__}")
         raise typer.Exit
     if context.invoked_subcommand is None:
         print(context.get_help())

@@ -36,6 +36,7 @@ def train(
     output: Annotated[Path, Option("--output", "-o", help="The model file.")],
     label_pattern: o.LabelPattern = None,
     method: o.Method = "patterns",
+    paper: o.Paper = False,
     eyes: o.Eyes = None,
     detect: o.Detect = False,
     detector: o.Detector = None,
@@ -66,7 +67,7 @@ def train(
     check_writable(check_output(output, force=force))
     settings = o.Settings.among(locals())
     detector = o.detector(detect, detector)
-    model = settings.recognizer(method, detector, jobs)
+    model = settings.recognizer(method, detector, jobs, paper)
     limits = {"threshold": threshold, "false_match_rate": rate}
     model.set_params(**{name: value for name, value in limits.items() if value is not None})
     dataset = o.loader(eyes, detector, skip_bad, jobs, label_pattern).load(folder, learnt=True)
@@ -150,6 +151,8 @@ def calibrate(
         recognizer = o.model(model, jobs)
         stored = recognizer.detector
         recognizer.detector = o.detector(detect, detector, stored)
-        faces = [face for batch in o.each_face(recognizer, items, skip_bad) for *_, face in batch]
+        seen = [one for batch in o.each_face(recognizer, items, skip_bad) for one in batch]
+        printing.list_skipped(f"{one.path}: no face found" for one in seen if one.described is None)
+        faces = [one.described for one in seen if one.described is not None]
         recognizer.calibrate(faces).set_params(detector=stored).save(model)
     printing.result(f"{model}: calibrated on {len(faces):,} faces; {_contents(recognizer)}")

@@ -23,7 +23,12 @@ def _print_summary(summary: dict[str, Any]) -> None:
     printing.result(f"{summary['images']:,} images{people}; {summary['protocol']}")
     figures = _pair_rows(summary) if "pairs" in summary else _naming_rows(summary)
     speed = f"{summary['faces_per_second']:,.0f} faces per second, from image to features"
-    printing.table([["matcher", summary["matcher"]], *figures, ["speed", speed]], 2)
+    rows = [["matcher", summary["matcher"]], *figures]
+    if summary["copies"]:
+        rows.append(["copies, not scored", f"{summary['copies']:,}"])
+    rows.append(["speed", speed])
+    rows.append(["version", f"fastgabor {summary['version']}, seed {summary['seed']}"])
+    printing.table(rows, 2)
 
 
 def _pair_rows(summary: dict[str, Any]) -> list[list[str]]:
@@ -37,8 +42,13 @@ def _pair_rows(summary: dict[str, Any]) -> list[list[str]]:
         few = f" (too few different pairs: this is at 0 of {different:,})"
         name = f"true accepts at {100 * float(rate):g}% false"
         rows.append([name, f"{share:.2%}" + few * (different * float(rate) < 1)])
+    own = summary["verify"]
     return [
         *rows,
+        [
+            "verify itself passes",
+            f"{own['true_accepts']:.2%} of same pairs, and {own['false_accepts']:.2%} of different ones",
+        ],
         ["pairs without a face", f"{faceless:,}" + ", counted as different" * (faceless > 0)],
     ]
 
@@ -50,6 +60,8 @@ def _naming_rows(summary: dict[str, Any]) -> list[list[str]]:
         for name, rate in summary["rank1_by_split"].items()
         if summary["own_splits"]
     ]
+    if summary["standard_error"] is not None:
+        rows.append(["standard error", f"{summary['standard_error']:.2%}"])
     rows += [
         ["rank-5 accuracy", f"{summary['rank5']:.2%}"],
         ["equal error rate", f"{summary['eer']:.2%}"],
@@ -115,6 +127,7 @@ def evaluate(
     train_list: o.TrainList = None,
     label_pattern: o.LabelPattern = None,
     method: o.Method = "patterns",
+    paper: o.Paper = False,
     eyes: o.Eyes = None,
     detect: o.Detect = False,
     detector: o.Detector = None,
@@ -149,7 +162,7 @@ def evaluate(
     settings = o.Settings.among(locals())
     summary = _evaluated(
         folder,
-        settings.recognizer(method, o.detector(detect, detector), jobs),
+        settings.recognizer(method, o.detector(detect, detector), jobs, paper),
         pairs=pairs,
         gallery=gallery,
         probes=probes,

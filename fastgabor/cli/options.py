@@ -11,7 +11,7 @@ from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
-from .._runtime.errors import ImageError, InputError
+from .._runtime.errors import InputError
 from . import printing
 
 # Photographs are searched this many at a time.
@@ -46,6 +46,7 @@ Rate = Annotated[
 ]
 
 Method = Annotated[str, Option(metavar="patterns|dcv", help="Paper 1 or paper 2.")]
+Paper = Annotated[bool, Option("--paper", help="Start from the paper's own settings.")]
 Size = Annotated[str | None, Option(metavar="HxW", help="[default: 88x80; 112x92 for wavelets]")]
 Illumination = Annotated[
     str | None, Option(metavar="gamma|tan-triggs|none", help="[default: gamma]")
@@ -152,12 +153,16 @@ class Settings:
             if getattr(self, one.name) is not None:
                 raise InputError(f"--{one.name.replace('_', '-')} does not apply to {purpose}")
 
-    def descriptor(self) -> Any:
+    def descriptor(self, start: Any = None) -> Any:
         from ..features.local_patterns import LocalGaborPatterns
 
-        return LocalGaborPatterns(**self.take("patterns", "neighbors", "grid", "engine"))
+        start = LocalGaborPatterns() if start is None else start
+        return start.set_params(**self.take("patterns", "neighbors", "grid", "engine"))
 
-    def recognizer(self, method: str, detector: str | None, jobs: int | None) -> Any:
+    def recognizer(
+        self, method: str, detector: str | None, jobs: int | None, paper: bool = False
+    ) -> Any:
+        """With `paper`, the options change the paper's own settings, and not our defaults."""
         from .._runtime.checks import check_choice
         from ..recognition.dcv import GaborDCVRecognizer
         from ..recognition.local import LocalGaborRecognizer
@@ -168,11 +173,12 @@ class Settings:
             **self.take("size", "illumination", "framing", "mirror"),
         }
         if check_choice("--method", method, ("patterns", "dcv")) == "dcv":
-            made: Any = GaborDCVRecognizer(**self.take("wavelet", "source", "engine"), **common)
+            made: Any = GaborDCVRecognizer.from_paper() if paper else GaborDCVRecognizer()
+            made.set_params(**self.take("wavelet", "source", "engine"), **common)
         else:
-            made = LocalGaborRecognizer(
-                self.descriptor(), **self.take("matcher", "fusion", "weight", "tolerant"), **common
-            )
+            made = LocalGaborRecognizer.from_paper() if paper else LocalGaborRecognizer()
+            made.descriptor = self.descriptor(made.descriptor)
+            made.set_params(**self.take("matcher", "fusion", "weight", "tolerant"), **common)
         self.check_used(f"--method {method}")
         return made
 
@@ -213,6 +219,7 @@ class Seen(NamedTuple):
     path: str
     #: A `Face` without its pixels. Its eyes are None if they are not known.
     face: Any
+    #: None for an image in which no face was found.
     described: Any
 
 
@@ -230,7 +237,7 @@ def each_face(
         if recognizer.detector is not None and not isinstance(item, Face):
             options = {"min_size": min_size, "n_jobs": recognizer.n_jobs}
             if not (faces := find_faces(item, recognizer.detector, **options)):
-                raise ImageError("no face found")
+                return [Seen(path, Face(path, None), None)]
         places = (face if isinstance(face, Face) else Face(path, None) for face in faces)
         return [
             Seen(path, replace(place, image=path), recognizer.describe([face]))

@@ -16,15 +16,31 @@ def _threshold(answer: Any) -> float | None:
     return answer.threshold if math.isfinite(answer.threshold) else None
 
 
-def _as_json(path: str, face: Any, match: Any) -> dict[str, Any]:
-    return {
-        "path": path,
-        "label": match.label,
-        "score": match.score,
-        "threshold": _threshold(match),
-        "candidates": [{"label": label, "score": score} for label, score in match.candidates],
-        **{name: getattr(face, name) for name in ("eyes", "box", "confidence")},
-    }
+def _as_json(seen: o.Seen, match: Any) -> dict[str, Any]:
+    """`match` is None where no face was found."""
+    answer: dict[str, Any] = {"label": None, "score": None, "threshold": None, "candidates": []}
+    if match is not None:
+        answer = {
+            "label": match.label,
+            "score": match.score,
+            "threshold": _threshold(match),
+            "candidates": [{"label": label, "score": score} for label, score in match.candidates],
+        }
+    place = {name: getattr(seen.face, name) for name in ("eyes", "box", "confidence")}
+    return {"path": seen.path, "face_found": match is not None, **answer, **place}
+
+
+def _as_columns(seen: o.Seen, match: Any, show_eyes: bool, show_threshold: bool) -> list[Any]:
+    if match is None:
+        return [seen.path, "(no face)"]
+    label = "(unknown)" if match.label is None else match.label
+    columns = [seen.path, label, f"{match.score:.3f}"]
+    if show_eyes and seen.face.eyes:
+        points = (f"({x:.0f}, {y:.0f})" for x, y in seen.face.eyes)
+        columns.append("eyes at " + " and ".join(points))
+    if show_threshold:
+        columns.append(f"threshold {match.threshold:.3f}")
+    return columns
 
 
 def identify(
@@ -61,24 +77,21 @@ def identify(
         from .annotating import draw, plan_copies
 
         copies = plan_copies(items, annotate, force)
-    for faces in o.each_face(recognizer, items, skip_bad, min_size):
+    for batch in o.each_face(recognizer, items, skip_bad, min_size):
+        faces = [seen for seen in batch if seen.described is not None]
         described = [seen.described for seen in faces]
         matches = recognizer.identify(
             described, top=top, threshold=threshold, false_match_rate=rate
         )
-        for (path, face, _), match in zip(faces, matches, strict=True):
+        waiting = iter(matches)
+        for seen in batch:
+            match = None if seen.described is None else next(waiting)
             if as_json:
-                found.append(_as_json(path, face, match))
-                continue
-            columns = [
-                path,
-                "(unknown)" if match.label is None else match.label,
-                f"{match.score:.3f}",
-            ]
-            if recognizer.detector and face.eyes:
-                points = (f"({x:.0f}, {y:.0f})" for x, y in face.eyes)
-                columns.append("eyes at " + " and ".join(points))
-            printing.result(*columns, *[f"threshold {match.threshold:.3f}"] * show_threshold)
+                found.append(_as_json(seen, match))
+            else:
+                printing.result(
+                    *_as_columns(seen, match, bool(recognizer.detector), show_threshold)
+                )
         if copies:
             draw(faces, [match.label for match in matches], copies, jobs)
     if as_json:

@@ -1,5 +1,6 @@
 """`evaluate`: from a folder to figures, by whichever protocol is asked for."""
 
+import json
 import os
 import warnings
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from typing import Any
 
 from sklearn.base import clone
 
+from .. import __version__
 from .._runtime.errors import InputError
 from .._runtime.files import PathLike, check_apart, check_output
 from ..images.collection import Images, as_items
@@ -96,9 +98,10 @@ def evaluate(
     -------
     dict
         What `fastgabor evaluate --json` prints. Rates run from 0 to 1. It always has `protocol`,
-        `matcher`, `images`, `auc`, `eer` and `faces_per_second`. With `pairs` it has `accuracy`,
-        `standard_error`, `true_accepts` by false accept rate, and `pairs_without_face`. Otherwise
-        it has `rank1`, `rank5`, `cmc` and, if asked for, `open_set`.
+        `version`, `settings`, `seed`, `matcher`, `images`, `copies`, `standard_error`, `auc`, `eer`
+        and `faces_per_second`. With `pairs` it has `accuracy`, `true_accepts` by false accept rate,
+        the rates of `verify` itself, and `pairs_without_face`. Otherwise it has `rank1`, `rank5`,
+        `cmc` and, if asked for, `open_set`. No face is scored against a copy of itself.
 
     References
     ----------
@@ -151,6 +154,7 @@ def evaluate(
         plan = identification.Plan(leave_one_out, train_per_person, splits, seed, bool(gallery))
         found = identification.measure(model, dataset, plan, loader, open_set or bool(report))
 
+    found.summary.update(version=__version__, settings=_settings(model), seed=seed)
     if save_scores:
         found.save_scores(save_scores)
     if save_roc:
@@ -160,6 +164,12 @@ def evaluate(
             report, found, model, Path(pairs or probes or folder or "faces").resolve().name
         )
     return found.summary
+
+
+def _settings(model: Recognizer) -> dict[str, Any]:
+    """Every parameter, with those of any nested estimator, as plain data or as text."""
+    plain = json.dumps(model.get_params(), default=repr)
+    return dict(json.loads(plain))
 
 
 def _dataset(

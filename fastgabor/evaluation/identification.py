@@ -1,5 +1,6 @@
 """Measures how well faces are named: extract once, score every split, and sum up."""
 
+import hashlib
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,10 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._runtime.arrays import Array
 from .._runtime.errors import InputError
 from .._runtime.files import PathLike, atomic_write
 from ..faces.described import Described
 from ..images.collection import Item
+from ..images.labelling import LEARNT
 from . import metrics, protocols
 from .datasets import Dataset
 from .loading import Loader
@@ -69,11 +72,39 @@ def describe_timed(recognizer: Any, items: Sequence[Item]) -> tuple[Described, f
     return faces, len(faces) / (time.perf_counter() - start)
 
 
+def originals(faces: Described) -> Array:
+    """For each face, the row of the first that has the same pixels."""
+    firsts: dict[bytes, int] = {}
+    digests = (hashlib.blake2b(pixels).digest() for pixels in faces.pixels)
+    return np.array([firsts.setdefault(digest, row) for row, digest in enumerate(digests)])
+
+
+def _tested_parts(dataset: Dataset) -> list[str]:
+    return [name for name in dataset.parts if name not in LEARNT]
+
+
+def _uses_own_splits(dataset: Dataset, plan: Plan) -> bool:
+    return "gallery" in dataset.parts and bool(_tested_parts(dataset)) and not plan.leave_one_out
+
+
+def _without_copies(dataset: Dataset, firsts: Array, own_splits: bool) -> Array:
+    """The rows to keep, so that no probe can meet a copy of itself. `firsts` is from `originals`."""
+    if not own_splits:
+        return np.unique(firsts)
+    is_enrolled = dataset.parts["gallery"]
+    is_probe = np.any([dataset.parts[name] for name in _tested_parts(dataset)], axis=0)
+    is_copy = is_probe & np.isin(firsts, firsts[is_enrolled])
+    if is_probe.any() and np.array_equal(is_copy, is_probe):
+        raise InputError(
+            f"all {is_probe.sum():,} probes are copies of the gallery's images: test on others"
+        )
+    return np.flatnonzero(~is_copy)
+
+
 def _divided(dataset: Dataset, plan: Plan, loader: Loader) -> tuple[Dataset, list[Split], str]:
     """The set as it is used, its splits, and the protocol in words."""
-    tested = [name for name in dataset.parts if name not in ("gallery", "train")]
-    if "gallery" in dataset.parts and tested and not plan.leave_one_out:
-        own = f"the set's own splits, testing on {', '.join(tested)}"
+    if _uses_own_splits(dataset, plan):
+        own = f"the set's own splits, testing on {', '.join(_tested_parts(dataset))}"
         words = "a fixed gallery and probes" if plan.named_parts else own
         return dataset, protocols.prescribed_splits(dataset), words
     dataset = loader.pooled(dataset)
@@ -96,9 +127,14 @@ def measure(
     recognizer: Any, dataset: Dataset, plan: Plan, loader: Loader, open_set: bool
 ) -> Identification:
     """Evaluate an unfitted recogniser and, with `open_set`, its threshold."""
+    faces, speed = describe_timed(recognizer, dataset.items)
+    kept = _without_copies(dataset, originals(faces), _uses_own_splits(dataset, plan))
+    copies = len(faces) - len(kept)
+    if copies:
+        loader.listener.message(f"left out {copies:,} images that are copies of others")
+        dataset, faces = dataset[kept], faces[kept]
     dataset, splits, protocol = _divided(dataset, plan, loader)
     labels = dataset.labels
-    faces, speed = describe_timed(recognizer, dataset.items)
     start = time.perf_counter()
     with loader.listener.progress("Evaluating", len(splits)) as advance:
         outcomes = protocols.score_splits(recognizer, faces, labels, splits, advance)
@@ -107,6 +143,7 @@ def measure(
         "own_splits": bool(dataset.parts) and not plan.named_parts,
         "layout": dataset.layout,
         "images": len(faces),
+        "copies": copies,
         "people": len(np.unique(labels)),
         "faces_per_second": speed,
         "scoring_seconds": time.perf_counter() - start,

@@ -99,12 +99,34 @@ def search_curve(outcomes: Sequence[Outcome]) -> tuple[Array, Array]:
     return false, np.minimum(true, np.isfinite(known).mean())
 
 
+def standard_error(outcomes: Sequence[Outcome]) -> float | None:
+    """That of rank-1, from how it differs between people, or None if only one was tested.
+
+    The splits reuse the same images, so they would say too little of how another set might do.
+    """
+    people = np.concatenate([one.truth[np.isin(one.truth, one.classes)] for one in outcomes])
+    right = np.concatenate([ranks(outcome) == 1 for outcome in outcomes])
+    groups = np.unique(people, return_inverse=True)[1]
+    return error_of_mean(right, groups) if groups.any() else None
+
+
+def error_of_mean(right: Array, groups: Array) -> float:
+    """The standard error of a share, where only the `groups` (from 0) are independent.
+
+    With groups of one size it is their shares' deviation over the root of their number.
+    """
+    sizes, counts = np.bincount(groups), np.bincount(groups, right)
+    variance = np.sum((counts - sizes * right.mean()) ** 2) * len(sizes) / (len(sizes) - 1)
+    return float(np.sqrt(variance) / len(right))
+
+
 def summarize(outcomes: Sequence[Outcome]) -> dict[str, Any]:
     """The figures of an evaluation, as plain data. Rates run from 0 to 1."""
     curve, rates = cmc(outcomes), roc(*genuine_and_impostor(outcomes))
     by_split = {o.split.name: float(np.mean(ranks(o) == 1)) for o in outcomes if len(ranks(o))}
     return {
         "rank1": float(curve[0]),
+        "standard_error": standard_error(outcomes),
         "rank5": float(curve[:5][-1]),
         "eer": rates.equal_error_rate,
         "auc": rates.area,

@@ -146,11 +146,9 @@ def _unlearnt(
             columns = np.searchsorted(gallery, split.gallery)
             scores = tables[np.searchsorted(probes, split.probes)][..., columns]
             if state.matcher.layout.tolerant:
-                references, rows = (
-                    state.gallery.selected(columns).references,
-                    np.arange(len(columns)),
-                )
-                turned = turnable(faces[split.probes], references)
+                enrolled = state.gallery.selected(columns)
+                references, rows = enrolled.references, np.arange(len(columns))
+                turned = turnable(faces[split.probes], enrolled.standard_references)
                 scores = state.matcher.score(
                     list(map(Probe.scored, scores, turned, strict=True)),
                     references,

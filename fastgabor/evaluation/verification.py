@@ -22,10 +22,10 @@ from ..recognition.local import LocalGaborRecognizer
 from . import metrics
 from .datasets import read_dataset
 from .folds import has_both_kinds, make_folds, shares_people
-from .identification import describe_timed
+from .identification import describe_timed, originals
 from .loading import Loader
 from .pair_files import Pairs, read_pairs
-from .pair_scores import PairScorer
+from .pair_rounds import Verifier
 
 FALSE_ACCEPT_RATES = 0.01, 0.001
 
@@ -72,11 +72,16 @@ def measure(
     places[list(usable)] = np.where(faces.plausible, np.arange(len(faces)), -1)
     for row in np.array(list(usable))[~faces.plausible]:
         loader.listener.message(f"{pairs.paths[row]}: it is blank or noise, and shows no face")
-    if (places[pairs.rows] < 0).any(axis=1).all():
-        raise InputError(f"{listing}: no pair has two usable faces")
+    has_faces = (places[pairs.rows] >= 0).all(axis=1)
+    first, second = originals(faces)[places[pairs.rows]].T
+    is_copy = has_faces & (first == second)
+    if not np.any(has_faces & ~is_copy):
+        raise InputError(f"{listing}: no pair has two usable faces that are not copies")
 
     start = time.perf_counter()
-    scorer = PairScorer(recognizer, pairs, folds, faces, places, seed, loader.listener)
+    scorer = Verifier(
+        recognizer, pairs, folds, faces, places, has_faces & ~is_copy, loader.listener
+    )
     scores, thresholds = np.empty(len(folds)), np.empty(folds.max() + 1)
     for (tested, tuning, _), found in scorer.scores():
         scores[tested] = found[tested]
@@ -90,12 +95,17 @@ def measure(
         "auc": roc.area,
         "eer": roc.equal_error_rate,
         "true_accepts": {str(rate): roc.true_accepts(rate) for rate in FALSE_ACCEPT_RATES},
-        "matcher": scorer.name,
+        "verify": {
+            "true_accepts": float(scorer.passed[pairs.same].mean()),
+            "false_accepts": float(scorer.passed[~pairs.same].mean()),
+        },
+        "matcher": "+".join(sorted(scorer.matchers)),
         "protocol": f"{len(folds):,} pairs in {len(thresholds)} {source}",
         "layout": pairs.layout,
         "pairs": len(folds),
         "same_pairs": int(pairs.same.sum()),
-        "pairs_without_face": int(np.isneginf(scores).sum()),
+        "pairs_without_face": int(np.sum(~has_faces)),
+        "copies": int(is_copy.sum()),
         "folds": len(thresholds),
         "images": len(items),
         "images_without_face": int(np.sum(places < 0)),
@@ -117,16 +127,11 @@ def best_threshold(scores: Array, same: Array) -> float:
 
 
 def _accuracy(right: Array, folds: Array) -> dict[str, Any]:
-    """The share of pairs called rightly, and its standard error from how the folds differ.
-
-    With folds of one size these are LFW's: their mean, and their deviation over sqrt(folds).
-    """
-    sizes, counts = np.bincount(folds), np.bincount(folds, right)
-    variance = np.sum((counts - sizes * right.mean()) ** 2) * len(sizes) / (len(sizes) - 1)
+    """The share of pairs called rightly, and its standard error from how the folds differ."""
     return {
         "accuracy": float(right.mean()),
-        "standard_error": math.sqrt(variance) / len(right),
-        "accuracy_by_fold": (counts / sizes).tolist(),
+        "standard_error": metrics.error_of_mean(right, folds),
+        "accuracy_by_fold": (np.bincount(folds, right) / np.bincount(folds)).tolist(),
     }
 
 

@@ -4,7 +4,7 @@ Paths here are relative to the folder that the user named, with "/" between thei
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from functools import lru_cache
 from itertools import filterfalse
@@ -32,6 +32,10 @@ _NAMELESS = re.compile(
     rf"(?!(val|dev)$)(({'|'.join(_ROLES.values())})s? ?)?(({_CONTENTS}) ?){{0,2}}(?<=.)\d*"
     r"|(session|sess|day|visit|take|cam|camera|fold|part|batch) \d+"
     r"|(19|20)\d\d \d\d \d\d"
+)
+# Folder names that stand for many people.
+_GROUP = re.compile(
+    r"((fe)?male|(wo)?m[ae]n|boy|girl|adult|child(ren)?|kid|student|staff|m|f)s?( ?staff)?"
 )
 # How cameras and phones begin their files' names, which then say nothing of who is shown.
 _CAMERA = re.compile(r"IMG|DSC|PXL|WIN_|WhatsApp|Screenshot|(photo_)?(19|20)\d\d-?\d\d-?\d\d")
@@ -122,6 +126,7 @@ def label_tree(paths: Sequence[str]) -> Tree:
                 ' level: name a folder that holds only people, or give --label-pattern "([^/]+)/'
                 '[^/]+\\Z" to label each image by the folder that it lies in'
             )
+    _refuse_groups_of_people(rest.values())
     # "test1" and "test2" are likelier to be people than "day1" and "day2" are.
     nobody = all(_is_nameless(top) and not _role(top) for top in tops)
     if nobody or (len(tops) == 1 and 2 * labels.count(None) > len(labels)):
@@ -132,6 +137,27 @@ def label_tree(paths: Sequence[str]) -> Tree:
             f" one, use enroll; {_advice(paths)}"
         )
     return Tree([label and as_label(label).strip() for label in labels], wrappers)
+
+
+def _refuse_groups_of_people(folders: Collection[_Folders]) -> None:
+    """Refuse male/ann and female/bob, and whatever else has a few folders of many named ones."""
+    below: dict[str, set[str]] = defaultdict(set)
+    for some in filter(None, folders):
+        if len(some) == 1:
+            return  # Its images lie in the top folder itself, which is therefore a person's.
+        if not _is_nameless(some[1]):
+            below[some[0]].add(some[1])
+    if len(below) < 2:
+        return
+    counts = Counter(name for names in below.values() for name in names)
+    # A person's subfolders, such as "left" and "right", recur under other people.
+    are_many = len(counts) >= len(below) ** 2 and 2 * len(counts) > 1.5 * counts.total()
+    if are_many or all(_GROUP.fullmatch(words_of(top)) for top in below):
+        top = min(below)
+        raise InputError(
+            f"{top}/{min(below[top])} may be a person, or some images of the person {top}: give"
+            ' --label-pattern "^([^/]+/[^/]+)/" for the first, or "^([^/]+)/" for the second'
+        )
 
 
 def _folders(path: str) -> _Folders:

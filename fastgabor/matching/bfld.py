@@ -81,11 +81,18 @@ class BfldMatcher:
         ]
         return cls(layout, symmetric, mean, whole, np.concatenate(scales).ravel())
 
-    def strongest(self, count: int) -> Self:
+    def strongest(self, count: int) -> BfldMatcher:
         """With only that many of each group's dimensions."""
-        ranks = np.concatenate([np.arange(len(part)) for part in self.components])
-        components = [part[:count] for part in self.components]
-        return replace(self, components=components, scales=self.scales[ranks < count])
+        if count not in self._shortened:
+            ranks = np.concatenate([np.arange(len(part)) for part in self.components])
+            components = [part[:count] for part in self.components]
+            scales = self.scales[ranks < count]
+            self._shortened[count] = replace(self, components=components, scales=scales)
+        return self._shortened[count]
+
+    @cached_property
+    def _shortened(self) -> dict[int, BfldMatcher]:
+        return {}
 
     @property
     def width(self) -> int:
@@ -156,17 +163,20 @@ class BfldMatcher:
         parallel_for(-(-len(templates) // _CHUNK), work, n_jobs)
         return out
 
+    def embed_sides(self, counts: Array, n_jobs: int | None) -> Array:
+        """Embeddings (faces, sides, width): plain and, if it can be, mirrored."""
+        if self.symmetric:
+            plain = self.embed(counts, n_jobs)
+            return np.stack([plain, np.roll(plain, self.width // 2, axis=1)], axis=1)
+        sides = self.embed(self.layout.with_mirrors(counts), n_jobs)
+        return sides.reshape(-1, len(counts), self.width).swapaxes(0, 1)
+
     def _encoded(self, probes: list[Probe], n_jobs: int | None) -> Array:
-        """Float keys (probes, sides, width): plain and, if it can be, mirrored."""
+        """`embed_sides`, in the order of keys."""
         if probes[0].encoded is None:
-            counts = np.array([probe.features for probe in probes])
-            if self.symmetric:
-                plain = self.embed(counts, n_jobs)
-                sides = np.vstack([plain, np.roll(plain, self.width // 2, axis=1)])
-            else:
-                sides = self.embed(self.layout.with_mirrors(counts), n_jobs)
-            for index, probe in enumerate(probes):
-                probe.encoded = self.as_keys(sides[index :: len(probes)])
+            embedded = self.embed_sides(np.array([probe.features for probe in probes]), n_jobs)
+            for probe, sides in zip(probes, embedded, strict=True):
+                probe.encoded = self.as_keys(sides)
         return np.array([probe.encoded for probe in probes])
 
     def score(
@@ -175,6 +185,46 @@ class BfldMatcher:
         """Scores (probes, rows). A probe scores the better of itself and its mirror image."""
         best = _better_side(self._encoded(probes, n_jobs), references.keys, rows, n_jobs)
         return np.clip(best.astype(np.float64) / self._key_scale, -1, 1)
+
+    def score_best_groups(
+        self,
+        probes: list[Probe],
+        references: References,
+        rows: Array,
+        share: float,
+        n_jobs: int | None,
+    ) -> Array:
+        """`score` over only that `share` of the groups: those in which each pair agrees best."""
+        starts, firsts, order = self._key_runs
+        weights = self._weights[self._sizes > 0]
+        weights = weights / weights.sum()
+        counted = np.flatnonzero(weights)
+        kept = math.ceil(share * len(counted))
+        encoded = self._encoded(probes, n_jobs)
+        out = np.empty((len(probes), len(rows)))
+        for at in range(0, len(rows), _CHUNK):
+            keys = references.keys[rows[at : at + _CHUNK]]
+            for sides, scores in zip(encoded, out, strict=True):
+                by_run = np.add.reduceat(sides[:, None] * keys, starts, axis=2)
+                products = np.add.reduceat(by_run[..., order], firsts, axis=2)[..., counted]
+                cosines = products / (weights[counted] * self._key_scale)
+                best = np.argsort(cosines, axis=2, kind="stable")[..., -kept:]
+                shares = weights[counted][best]
+                means = (np.take_along_axis(cosines, best, 2) * shares).sum(2) / shares.sum(2)
+                scores[at : at + _CHUNK] = means.max(axis=0)
+        return out.clip(-1, 1)
+
+    @cached_property
+    def _key_runs(self) -> tuple[Array, Array, Array]:
+        """A key has one or two runs of each group's dimensions.
+
+        These are where the runs start; and, once they are put in `order` by group, where each
+        group's runs start.
+        """
+        groups = np.arange(len(self._sizes)).repeat(self._sizes)[self._key_order]
+        starts = np.flatnonzero(np.diff(groups, prepend=-1))
+        order = np.argsort(groups[starts], kind="stable")
+        return starts, np.flatnonzero(np.diff(groups[starts][order], prepend=-1)), order
 
     def likeliest(
         self, probes: list[Probe], references: References, n_jobs: int | None

@@ -30,7 +30,7 @@ def choose(
         How many people the projection learnt from, or 0 if there is none.
     newcomers : int
         How many enrolled people it did not learn from.
-    pinned : "bfld", "intersection" or None
+    pinned : "bfld", "combined", "intersection" or None
         The matcher whose scale a threshold is on, and which "auto" must therefore keep.
     """
     if "intersection" in (wanted, pinned):

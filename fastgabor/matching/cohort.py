@@ -16,8 +16,8 @@ _PROBE_LIMIT, _TEMPLATE_LIMIT = 0.03, 0.04
 # The last three arguments of `_slope`, for each trait. bench/scoring.py tries other values of
 # these and of the limits above.
 _BIAS_SLOPE, _PROFILE_SLOPE = (0.6, 1e-4, 1.0), (2.0, 1e-5, 8.0)
-# How far below 1 a stranger's score lies.
-_USUAL_DISTANCE = 0.35
+#: How far below 1 a stranger's score lies.
+USUAL_DISTANCE = 0.35
 
 
 class Cohort:
@@ -38,7 +38,8 @@ class Cohort:
         # The correction is weakened for a cohort of few people, and is none for one person.
         people = len(np.unique(self.owners))
         self._strength = (people - 1) / (people + 1)
-        scores, others = self._against_others(rows)
+        others = self.owners[:, None] != self.owners
+        scores = self._scores(templates, rows, others)
         means = masked_mean(scores, others)
         #: How much the scores between two people vary. Mixed cameras raise it.
         self.spread = _spread(scores, self.owners) if people > 1 else 0.0
@@ -46,23 +47,25 @@ class Cohort:
         self.level = float(np.median(means))
         self._bias = means - self.level
 
-    def _against_others(self, rows: Array) -> tuple[Array, Array]:
-        """Scores (rows, cohort), and a mask of those that are between different people."""
-        scores = self._layout.unshifted(self._sides, self._templates, rows).T
-        others = self._all_owners[rows, None] != self.owners
-        return np.minimum(scores, masked_median(scores, others)[:, None] + _TEMPLATE_LIMIT), others
+    def _scores(self, templates: Array, rows: Array, others: Array) -> Array:
+        """Scores (rows, cohort). `others` marks those that are between different people."""
+        scores = self._layout.unshifted(self._sides, templates, rows).T
+        return np.minimum(scores, masked_median(scores, others)[:, None] + _TEMPLATE_LIMIT)
+
+    def traits_of(self, templates: Array, rows: Array, others: Array) -> Array:
+        """(rows, 1 + cohort) for any templates: the bias, then the profile."""
+        scores = self._scores(templates, rows, others)
+        rest = scores - self._bias
+        profile = (rest - masked_mean(rest, others)[:, None]) * others
+        return np.column_stack([masked_mean(scores, others) - self.level, profile])
 
     def traits(self, rows: Array) -> Array:
-        """(rows, 1 + cohort): the bias, then the profile."""
+        """`traits_of` some of the gallery's rows."""
         missing = rows[~self._known[rows]]
         for at in range(0, len(missing), 1024):
             some = missing[at : at + 1024]
-            scores, others = self._against_others(some)
-            rest = scores - self._bias
-            profile = (rest - masked_mean(rest, others)[:, None]) * others
-            self._traits[some] = np.column_stack(
-                [masked_mean(scores, others) - self.level, profile]
-            )
+            others = self._all_owners[some, None] != self.owners
+            self._traits[some] = self.traits_of(self._templates, some, others)
             self._known[some] = True  # Last, as another thread may be reading.
         return self._traits[rows].astype(np.float64)
 
@@ -82,9 +85,14 @@ class Cohort:
         return np.hstack([first, second * rest]) * self._strength
 
     def normalize(self, scores: Array, weights: Array, rows: Array) -> Array:
-        """Scores (probes, rows) without what `weights` predict. They stay from 0 to 1."""
-        shared = _products(weights, self.traits(rows))
-        return np.maximum(0, 1 - (1 - scores) * np.exp(shared / _USUAL_DISTANCE))
+        """`normalized` for some of the gallery's rows."""
+        return normalized(scores, weights, self.traits(rows))
+
+
+def normalized(scores: Array, weights: Array, traits: Array) -> Array:
+    """Scores (probes, rows) without what `weights` predict. They stay from 0 to 1."""
+    shared = _products(weights, traits)
+    return np.maximum(0, 1 - (1 - scores) * np.exp(shared / USUAL_DISTANCE))
 
 
 def _spread(scores: Array, owners: Array) -> float:

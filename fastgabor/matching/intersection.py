@@ -92,7 +92,7 @@ class IntersectionMatcher:
             scores[sides == side] = layout.pooled(blocks)
         # The cohort is scored in any case, and makes sure of enough people to list.
         return np.union1d(
-            _best_of_each(listed, -scores, owners)[:_FINALISTS], references.cohort_rows
+            best_of_each(listed, -scores, owners, _IMAGES_EACH)[:_FINALISTS], references.cohort_rows
         )
 
     def to_arrays(self) -> dict[str, Array]:
@@ -100,9 +100,9 @@ class IntersectionMatcher:
         return {}
 
 
-def _best_of_each(rows: Array, costs: Array, owners: Array) -> Array:
-    """The _IMAGES_EACH cheapest of each person's `rows`, cheapest first."""
+def best_of_each(rows: Array, costs: Array, owners: Array, count: int) -> Array:
+    """The `count` cheapest of each person's `rows`, cheapest first."""
     order = np.lexsort((costs, owners[rows]))
     people = owners[rows[order]]
-    kept = order[np.arange(len(rows)) - np.searchsorted(people, people) < _IMAGES_EACH]
+    kept = order[np.arange(len(rows)) - np.searchsorted(people, people) < count]
     return rows[kept[np.argsort(costs[kept], kind="stable")]]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -45,6 +46,12 @@ class Probe:
         probe = cls(scores[:0], lambda faces, _: faces, turnable=turnable)
         probe._scores = dict(zip((0, *TURNS), scores, strict=False))
         return probe
+
+    def afresh(self) -> Probe:
+        """The same face and its views, to be scored against other templates."""
+        other = copy(self)
+        other._scores = {}
+        return other
 
     @cached_property
     def features(self) -> Array:
@@ -97,6 +104,17 @@ class Probe:
             for angle in TURNS:
                 best = np.maximum(best, self.scores(layout, templates, rows, angle, n_jobs))
         return best
+
+
+class TemplateProbe(Probe):
+    """An enrolled image as a probe. It has no pixels, so it is neither shifted nor turned."""
+
+    def __init__(self, layout: Layout, template: Array) -> None:
+        super().__init__(template, lambda same, _: same)
+        self._sides = layout.with_mirrors(template[None])[:, None]
+
+    def views(self, layout: Layout, angle: int = 0) -> Array:
+        return self._sides
 
 
 def _turned(pixels: Array, degrees: float) -> Array:

@@ -28,6 +28,8 @@ class References:
     keys: Array
     #: Each row's person, numbered from 0.
     owners: Array
+    #: Whether an image that one person has several times counts once, in all but `len`.
+    ignores_copies: bool = False
     _cohorts: dict[Layout, Cohort] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
@@ -36,7 +38,7 @@ class References:
     @property
     def large(self) -> bool:
         """Whether it gets a short list and a smaller cohort, and its probes are not turned."""
-        return len(self) > LARGE
+        return len(self._counted) > LARGE
 
     @cached_property
     def digests(self) -> Array:
@@ -48,14 +50,22 @@ class References:
         return np.einsum("ij,j->i", self.templates[:, columns], factors)
 
     @cached_property
+    def _counted(self) -> Array:
+        if not self.ignores_copies:
+            return np.arange(len(self))
+        return np.unique(self.digests + self.owners.astype(np.uint64), return_index=True)[1]
+
+    @cached_property
     def sizes(self) -> Array:
         """Each person's number of rows."""
-        return np.bincount(self.owners)
+        return np.bincount(self.owners[self._counted])
 
     @cached_property
     def _by_person(self) -> tuple[Array, Array]:
         """The rows sorted by person and then by digest, and where each person's start."""
-        return np.lexsort((self.digests, self.owners)), np.cumsum(self.sizes) - self.sizes
+        rows = self._counted
+        order = rows[np.lexsort((self.digests[rows], self.owners[rows]))]
+        return order, np.cumsum(self.sizes) - self.sizes
 
     def rows_of(self, person: int) -> Array:
         """One person's rows."""
@@ -80,7 +90,7 @@ class References:
     def cohort_rows(self) -> Array:
         """A sample of the rows, in which nobody has a second before everybody has one."""
         order, starts = self._by_person
-        turns = np.arange(len(self)) - starts[self.owners[order]]
+        turns = np.arange(len(order)) - starts[self.owners[order]]
         return order[
             np.lexsort((self.digests[order], turns))[
                 : _LARGE_COHORT_ROWS if self.large else _COHORT_ROWS

@@ -1,5 +1,6 @@
 """What both recognisers do in the same way."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, Self
@@ -129,6 +130,14 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         )
         rate = self.false_match_rate if rate is None else rate
         return fixed, check_number("false_match_rate", rate, 1e-12, 0.5)
+
+    def _warn_if_too_low(self, state: State, threshold: float | None) -> None:
+        if threshold is not None and threshold <= state.usual_score:
+            warnings.warn(
+                f"the threshold {threshold:g} would let in most strangers: this model's own"
+                f" different people usually score {state.usual_score:.2f} for one another",
+                stacklevel=3,
+            )
 
     def _describe(
         self,
@@ -363,6 +372,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         """
         state, top = self.fitted_state(), check_integer("top", top)
         fixed, rate = self._limits(threshold, false_match_rate)
+        self._warn_if_too_low(state, fixed)
         classes, short = state.gallery.classes, top <= 8
 
         def match(faces: Described) -> list[Match]:
@@ -370,7 +380,6 @@ class Recognizer(ClassifierMixin, BaseEstimator):
                 return [Match(None, 0.0, []) for _ in range(len(faces))]
             needed: Array | float
             if fixed is None:
-                judging.check_decidable(state, state.searches)
                 scores, weigh = judging.judge_search(state, faces, short, self.n_jobs)
                 needed = state.searches.margins(weigh, rate).threshold(scores.max(axis=1))
             else:
@@ -435,9 +444,8 @@ class Recognizer(ClassifierMixin, BaseEstimator):
                     f" not {len(margins)}"
                 )
             state = replace(state, searches=Calibration(*map(Tail.of, margins.T)))
-            if state.standard is not None:
-                margins = judging.pair_margins(state, as_collection(paired), self.n_jobs)
-                state = replace(state, pairs=Calibration(*map(Tail.of_pairs, margins.T)))
+            margins = judging.pair_margins(state, as_collection(paired), self.n_jobs)
+            state = replace(state, pairs=Calibration(*map(Tail.of_pairs, margins.T)))
             self._state = state
             self.threshold = "auto"
         return self

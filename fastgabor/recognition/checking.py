@@ -9,7 +9,7 @@ import numpy as np
 from .._runtime.arrays import Array
 from .._runtime.threads import parallel_map
 from ..matching.layout import Layout
-from ..matching.probe import Probe
+from ..matching.probe import Probe, TemplateProbe
 from ..matching.references import References
 from ..matching.sketches import Sketcher
 from .decision import Margins, Odds, weigh
@@ -101,17 +101,6 @@ class Findings(NamedTuple):
                 " faces may be refused: crop them to the face, or use --detect (detector=)"
             )
         return found
-
-
-class _Template(Probe):
-    """An enrolled image as a probe. It has no pixels, so it is neither shifted nor turned."""
-
-    def __init__(self, layout: Layout, template: Array) -> None:
-        super().__init__(template, lambda same, _: same)
-        self._sides = layout.with_mirrors(template[None])[:, None]
-
-    def views(self, layout: Layout, angle: int = 0) -> Array:
-        return self._sides
 
 
 # What is found when one enrolled image is searched for with one person as its candidate.
@@ -213,7 +202,9 @@ def _trials(state: State, rows: Array, candidates: Array, rate: float, n_jobs: i
 
     def work(part: int) -> None:
         some = slice(part * _GROUP, (part + 1) * _GROUP)
-        probes: list[Probe] = [_Template(layout, references.templates[row]) for row in rows[some]]
+        probes: list[Probe] = [
+            TemplateProbe(layout, references.templates[row]) for row in rows[some]
+        ]
         found = measure(layout, references, probes, candidates[some], 1, rows[some])
 
         def weighed(rate: float) -> Margins:

@@ -26,8 +26,6 @@ _FREEDOM = 30
 _USUAL_UPTURNED, _USUAL_CROSSED, _DECOY_RANGE = 0.636, 0.352, 0.02
 # What a face crop scores against other people: usually, and at most.
 _USUAL_LEVEL, _HIGHEST_LEVEL = 0.66, 0.68
-# In place of `Constants.tail`, for a model with no standard templates.
-_TAIL_OF_OTHER_SCORES = 1.145
 
 
 class Constants(NamedTuple):
@@ -126,7 +124,7 @@ def weigh(evidence: Evidence, odds: Odds, constants: Constants = CONSTANTS) -> M
     # Plain or shared surroundings raise all of a probe's scores, and spread them.
     raised = np.maximum(standing.level - _HIGHEST_LEVEL, 0)
     prior = c.deviation * (1 + c.growth * 10 * raised)
-    lead, deviation, _ = _lead(standing, prior, c.prior_weight)
+    lead, deviation = _lead(standing, prior, c.prior_weight)
 
     fit = np.maximum(1 - evidence.oddness / c.odd, 0)
     hardness = ((c.easy - evidence.typical) / (c.easy - c.hard)).clip(0, 1)
@@ -151,23 +149,11 @@ def weigh(evidence: Evidence, odds: Odds, constants: Constants = CONSTANTS) -> M
     return Margins(lead - c.tail * odds.anyone, deviation, above, fit, standing.score)
 
 
-def weigh_without_templates(standing: Standing, chance: float, prior: float | None) -> Margins:
-    """The first test alone, on a matcher's own scores, for a model with no standard templates.
-
-    `chance` is the false-match rate of one comparison, and `prior` a stranger's deviation if that
-    is known. The floor is 0 until a calibration raises it.
-    """
-    weight = 0 if prior is None else CONSTANTS.prior_weight
-    lead, deviation, freedom = _lead(standing, prior or 0, weight)
-    needed = -_TAIL_OF_OTHER_SCORES * special.stdtrit(np.clip(freedom, 1, _FREEDOM), chance)
-    return Margins(lead - needed, deviation, standing.score, np.ones(len(lead)), standing.score)
-
-
-def _lead(standing: Standing, prior: Array | float, weight: float) -> tuple[Array, Array, Array]:
-    """A score's lead over the others in deviations, that deviation, and its degrees of freedom."""
+def _lead(standing: Standing, prior: Array, weight: float) -> tuple[Array, Array]:
+    """A score's lead over the others in deviations, and that deviation."""
     # One person's images say much the same, so each counts for less.
     own = np.maximum(np.sqrt(standing.images * standing.people) - 1, 0)
-    variance = (weight * prior**2 + own * standing.variance) / np.maximum(weight + own, 1e-9)
-    deviation = np.sqrt(variance * (1 + 1 / np.maximum(standing.people, 1))) + 1e-12
+    variance = (weight * prior**2 + own * standing.variance) / (weight + own)
+    deviation = np.sqrt(variance * (1 + 1 / np.maximum(standing.people, 1)))
     lead = np.where(standing.people, (standing.score - standing.level) / deviation, np.inf)
-    return lead, deviation, weight + own
+    return lead, deviation

@@ -1,6 +1,7 @@
 """The state of a LocalGaborRecognizer, and how it changes as people come and go."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,14 +11,16 @@ from .._runtime.errors import InputError
 from ..learning.block_fld import REGULARIZATION
 from ..matching.bfld import BfldMatcher
 from ..matching.choice import choose
+from ..matching.combined import CombinedMatcher, share_for
 from ..matching.intersection import IntersectionMatcher
+from ..matching.probe import Probe, TemplateProbe
 from ..matching.protocol import Matcher
-from .calibration import Calibration
 from .labels import Label
 from .state import State
 
 # More images than this improve a projection little, and each takes 0.3 MB while it is learnt.
 _MOST_TO_LEARN_FROM = 20_000
+_SAMPLED_IMAGES = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +34,8 @@ class Enrolment(State):
     intersection: IntersectionMatcher
     #: The latest projection, even while intersection is in use.
     projection: BfldMatcher | None = None
+    #: Its share in a `CombinedMatcher`, or None if it matches alone.
+    share: float | None = None
     #: How many people it learnt from, and which of them are still enrolled.
     taught: int = 0
     teachers: frozenset[Label] = frozenset()
@@ -47,6 +52,24 @@ class Enrolment(State):
             )
         return self.projection
 
+    @cached_property
+    def usual_score(self) -> float:
+        """The median score between two people of a sample, or -inf if there are not two."""
+        if len(self.gallery.classes) < 2:
+            return -np.inf
+        references = self.gallery.references
+        rows = references.cohort_rows[:_SAMPLED_IMAGES]
+        layout = self.intersection.layout
+        probes: list[Probe] = [TemplateProbe(layout, references.templates[row]) for row in rows]
+        scores = self.matcher.for_pairs().score(probes, references, rows, 1)
+        owners = references.owners[rows]
+        return float(np.median(scores[owners[:, None] != owners]))
+
+    @property
+    def has_embeddings(self) -> bool:
+        """Whether the gallery's keys are embeddings, and not sketches."""
+        return self.matcher.name != "intersection" and self.share != 0
+
     def added(self, labels: Array, templates: Array, standard: Array, n_jobs: int | None) -> Self:
         """With more faces, and the same matcher."""
         keys = self.matcher.encode(templates, n_jobs)
@@ -61,18 +84,33 @@ class Enrolment(State):
         """Without the projection, or anything that was made with it."""
         state = self._using(self.intersection, n_jobs)
         name = self.interrupted or self.matcher.name
-        return replace(state, projection=None, taught=0, teachers=frozenset(), interrupted=name)
+        return replace(
+            state, projection=None, share=None, taught=0, teachers=frozenset(), interrupted=name
+        )
 
     def with_best_matcher(self, pinned: str | None, n_jobs: int | None) -> Self:
         """With the matcher that suits the gallery or, if it can be, the `pinned` one."""
         newcomers = len(self.gallery.classes) - len(self.teachers)
-        step = choose(self.wanted, self.gallery.distinct_sizes, self.taught, newcomers, pinned)
-        state = self._taught_anew(n_jobs) if step == "learn" else self
-        matcher = self.intersection if step == "intersection" else state.required_projection()
-        if self.standard is None and matcher.name != (self.interrupted or self.matcher.name):
-            # Without standard templates, a calibration is on the matcher's own scale.
-            state = replace(state, searches=Calibration(), pairs=Calibration())
+        sizes = self.gallery.standard_references.sizes
+        step = choose(self.wanted, sizes, self.taught, newcomers, pinned)
+        state = self
+        if step == "learn":
+            state = replace(self._taught_anew(n_jobs), share=self._share(pinned))
+        matcher = self.intersection if step == "intersection" else state.learnt_matcher()
         return replace(state._using(matcher, n_jobs), interrupted=None)
+
+    def _share(self, pinned: str | None) -> float | None:
+        """The `share` for a projection that is learnt now."""
+        combines = self.wanted == "auto" and self.intersection.layout.tolerant and pinned != "bfld"
+        if not combines or self.standard is None:
+            return None
+        return share_for(self.standard, self.gallery.standard_references)
+
+    def learnt_matcher(self) -> Matcher:
+        """The matcher that uses the projection."""
+        if self.share is None:
+            return self.required_projection()
+        return CombinedMatcher(self.intersection, self.required_projection(), self.share)
 
     def _taught_anew(self, n_jobs: int | None) -> Self:
         references = self.gallery.references

@@ -15,7 +15,7 @@ from ..faces.alignment import FACE_SIZE
 from ..faces.preparation import Preparation
 from ..features.coder import PatternCoder
 from ..features.local_patterns import LocalGaborPatterns
-from ..matching.cohort import masked_mean, masked_median
+from ..matching.cohort import masked_mean, masked_median, normalized
 from ..matching.layout import Layout
 from ..matching.probe import Probe
 from ..matching.references import References
@@ -126,12 +126,12 @@ def measure(
             rough = layout.unshifted(layout.with_mirrors(probe.features[None]), templates, rows)
             rows = rows[np.argsort(-rough[0], kind="stable")[:_IMAGES_EACH]]
         raw = probe.turned_scores(layout, templates, rows, n_jobs)
-        normalized = cohort.normalize(raw, weights[index, None], rows)[0]
-        best = normalized.argmax()
+        own = cohort.normalize(raw, weights[index, None], rows)[0]
+        best = own.argmax()
         pair = _pair(layout, probe, templates[rows[best]])
         found.append(
             [
-                normalized[best],
+                own[best],
                 rows[best],
                 raw[best],
                 *pair,
@@ -143,6 +143,31 @@ def measure(
     scores = cohort.normalize(scores, weights, cohort.rows)
     standing = Standing.among(best_scores, scores, others, cohort.owners)
     return Evidence(standing, best_rows.astype(int), *rest)
+
+
+def measure_pair(
+    layout: Layout, references: References, probe: Probe, template: Array, n_jobs: int | None
+) -> Evidence:
+    """The evidence that a probe is the person of a `template` that is not among the references.
+
+    The probe may be of someone who is enrolled, so the likeliest person is left out of the cohort.
+    """
+    only = np.zeros(1, int)
+    raw = probe.afresh().turned_scores(layout, template[None], only, n_jobs)
+    nothing = np.zeros(1)
+    standing, oddness, spread = Standing(raw, nothing, nothing, only, only), 0.0, 0.0
+    if len(references.sizes) > 1:
+        cohort = references.cohort(layout)
+        scores = probe.scores(layout, references.templates, cohort.rows, 0, n_jobs)[None]
+        others = (cohort.owners != cohort.owners[scores.argmax()])[None]
+        weights = cohort.weights(scores)
+        traits = cohort.traits_of(template[None], only, others)
+        score = normalized(raw, weights, traits)[0]
+        scores = cohort.normalize(scores, weights, cohort.rows)
+        standing = Standing.among(score, scores, others, cohort.owners)
+        oddness, spread = abs(traits[0, 0]), cohort.spread
+    rest = np.array([*_pair(layout, probe, template), oddness, 1.0, spread])
+    return Evidence(standing, only, raw, *rest[:, None])
 
 
 def with_decoys(layout: Layout, template: Array) -> Array:

@@ -87,12 +87,6 @@ class Gallery:
             raise InputError(f"{label!r} is not enrolled")
         return people.index(name)
 
-    @property
-    def distinct_sizes(self) -> Array:
-        """Each person's number of images, with one that was enrolled twice counted once."""
-        digests = self.references.digests + self.owners.astype(np.uint64)
-        return np.bincount(self.owners[np.unique(digests, return_index=True)[1]])
-
     @cached_property
     def references(self) -> References:
         """The rows as matchers take them."""
@@ -100,12 +94,12 @@ class Gallery:
 
     @cached_property
     def standard_references(self) -> References:
-        """The rows as the decision rule takes them."""
-        return (
-            References(self.standard, self.keys, self.owners)
-            if self.standard.shape[1]
-            else self.references
-        )
+        """The rows as the decision rule takes them: a photograph enrolled twice counts once."""
+        templates = self.standard if self.standard.shape[1] else self.templates
+        distinct = References(templates, self.keys, self.owners, ignores_copies=True)
+        if templates is self.templates and distinct.sizes.sum() == len(self):
+            return self.references  # Then the matcher and the rule share one cohort.
+        return distinct
 
     def added(self, labels: Array, *parts: Array) -> Gallery:
         """This gallery and more rows, given their templates, keys and standard templates."""

@@ -37,15 +37,15 @@ def clean_name(name: str) -> str:
 
 
 def as_enrolled(labels: Array, enrolled: Array | None = None) -> Array:
-    """Labels as a model holds them: cleaned, unless it has that name in another spelling."""
+    """Labels as a model holds them: each name in the spelling in which it was first given."""
     if labels.dtype.kind != "U":
         return labels
     held = enrolled.tolist() if enrolled is not None and enrolled.dtype.kind == "U" else []
-    spellings = {clean_name(name): name for name in held} | {name: name for name in held}
-    names = [
-        spellings.get(name, spellings.get(clean_name(name), clean_name(name)))
-        for name in labels.tolist()
-    ]
-    if "" in names and "" not in spellings:
-        raise InputError("a name cannot be empty")
+    spellings = {clean_name(name): name for name in held}
+    exact = set(held)  # Format 1 may hold one name in two spellings, as two people.
+    names = []
+    for name in labels.tolist():
+        if name not in exact and not clean_name(name):
+            raise InputError("a name cannot be empty")
+        names.append(name if name in exact else spellings.setdefault(clean_name(name), name))
     return np.array(names, str)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._runtime.arrays import Array, take
-from .._runtime.checks import check_choice, check_integer
+from .._runtime.checks import check_choice, check_integer, check_number
 from .._runtime.files import PathLike
 from ..faces.detection import DETECTORS
 from ..features.local_patterns import LocalGaborPatterns
@@ -64,15 +64,14 @@ def _completed(
     state: State, framing: str, fields: dict[str, Any], arrays: dict[str, Array]
 ) -> State:
     """`state` with what both kinds store: standard templates, calibrations and the alignment."""
-    calibrations, aligned = (fields["searches"], fields["pairs"]), bool(fields["aligned"])
+    aligned = bool(fields["aligned"])
+    searches = Calibration.from_json(fields["searches"])
+    pairs = Calibration.from_json(fields["pairs"])
     if "standard" in arrays:
         standard = take(arrays, "standard", np.uint8, len(state.gallery), STANDARD_WIDTH)
         state = replace(state, gallery=replace(state.gallery, standard=standard))
     elif not gives_standard_templates(state.descriptor, state.preparation):
-        # It began as format 1, so the trials that were stored then stand in for a calibration.
-        state = replace(state, standard=None)
-        calibrations = fields.get("trials") or calibrations
-    searches, pairs = map(Calibration.from_json, calibrations)
+        state = replace(state, standard=None)  # It began as format 1.
     preparation = replace(
         state.preparation, aligned_only=aligned, framing=framing if aligned else "paper"
     )
@@ -91,9 +90,13 @@ def _patterns_model(
         projection = BfldMatcher.from_arrays(arrays, state.intersection.layout)
         teachers = frozenset(fields["teachers"]).intersection(labels.tolist())
         state = replace(state, projection=projection, taught=taught, teachers=teachers)
-    if check_choice("matcher", fields["matcher"], ("intersection", "bfld")) == "bfld":
+        if (share := fields.get("share")) is not None:
+            state = replace(state, share=check_number("share", share, 0, 1))
+    if fields["matcher"] != "intersection":
+        state = replace(state, matcher=state.learnt_matcher())
+    check_choice("matcher", fields["matcher"], [state.matcher.name])
+    if state.has_embeddings:
         projection = state.required_projection()
-        state = replace(state, matcher=projection)
         embeddings = take(arrays, "embeddings", np.int16, len(labels), projection.width)
         keys = projection.as_keys(embeddings)
     else:

@@ -2,8 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Callable
 from dataclasses import replace
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
@@ -18,12 +18,13 @@ from ..faces.described import Described, as_collection, for_first_faces, has_eye
 from ..features.coder import FUSIONS, PatternCoder
 from ..features.local_patterns import LocalGaborPatterns
 from ..filtering.bank import GaborBank
-from ..images.collection import Images, Item, name_of
+from ..images.collection import Images, Item, load_gray, name_of
 from ..images.mapping import map_lazily
 from ..learning.block_fld import REGULARIZATION
 from ..matching.choice import MATCHERS
 from ..matching.intersection import IntersectionMatcher
 from ..matching.layout import Layout
+from ..matching.pairs import score_pair
 from ..matching.references import References
 from ..patterns.histograms import count_dtype
 from . import judging
@@ -33,6 +34,20 @@ from .evidence import STANDARD_WIDTH, gives_standard_templates, standard_layout
 from .gallery import Gallery, check_gallery_size
 from .labels import Label, as_enrolled, as_labels
 from .results import Verdict
+
+# An image of at least this many pixels a side may be a whole photograph, and not a crop.
+_PHOTOGRAPH_SIDE = 200
+
+
+def _warn_of_raw_photograph(state: Enrolment, first: Item) -> None:
+    if state.preparation.aligned_only or not isinstance(first, str | PathLike | np.ndarray):
+        return
+    if min(load_gray(first).shape) >= _PHOTOGRAPH_SIDE:
+        warnings.warn(
+            f"{name_of(first, 0)} is taken for a crop of a face, and this model will take only such"
+            " crops: for whole photographs, start a new model with --detect (detector=)",
+            stacklevel=3,
+        )
 
 
 class LocalGaborRecognizer(Recognizer):
@@ -49,8 +64,9 @@ class LocalGaborRecognizer(Recognizer):
     framing : "wide" or "paper"
         Where eyes are aligned to. "paper" is `align_face`'s, and "wide" takes in more of the head.
     matcher : "auto", "bfld" or "intersection"
-        "auto" learns BFLD from 10 people with 2 images each on average, and relearns or falls
-        back to intersection as the gallery changes. "bfld" keeps its projection until `fit`.
+        "auto" learns BFLD from 10 people with 2 images each on average, and combines it with
+        intersection as far as the faces are in register. It relearns, or falls back to
+        intersection, as the gallery changes. "bfld" keeps its projection until `fit`.
     blocks : (rows, cols)
         How the descriptor's cells are grouped.
     fusion : "score" or "feature"
@@ -60,7 +76,8 @@ class LocalGaborRecognizer(Recognizer):
     regularization : float
         BFLD's, as in `BlockFLD`.
     tolerant : bool
-        Try each probe shifted, for intersection. False turns the next three off too.
+        Try each probe shifted, for intersection. False turns the next three off too, and has
+        "auto" use BFLD alone, as the paper does.
     mirror : bool
         Try each probe mirrored, and let BFLD learn from mirror images. Turn it off for palms,
         ears, or whatever else comes as a left and a right one.
@@ -83,7 +100,7 @@ class LocalGaborRecognizer(Recognizer):
     classes_ : array (people,)
     counts_ : array (people,)
         How many images each has enrolled.
-    matcher_ : "bfld" or "intersection"
+    matcher_ : "combined", "bfld" or "intersection"
     aligned_ : bool
         Whether the faces were aligned by their eyes, so that later ones must be too.
     calibrated_ : bool
@@ -325,7 +342,8 @@ class LocalGaborRecognizer(Recognizer):
     def enroll(self, images: Images, labels: Any) -> Self:
         """Add faces, of new or known people. It needs no `fit`.
 
-        A blank or noise image is refused.
+        A blank or noise image is refused. The first faces decide whether all are aligned, so it
+        warns if those are large, and come with no eyes and no detector.
 
         Parameters
         ----------
@@ -345,7 +363,11 @@ class LocalGaborRecognizer(Recognizer):
         """
         with lock_of(self):
             fitted = hasattr(self, "_state")
-            state = self._added(self._state if fitted else self._blank(), images, labels, True)
+            before = self._state if fitted else self._blank()
+            items = as_collection(images)
+            state = self._added(before, items, labels, True)
+            if len(state.gallery) and not len(before.gallery):
+                _warn_of_raw_photograph(state, items[0])
             if fitted and len(state.gallery):
                 state = self._with_best_matcher(state)
             elif len(
@@ -462,17 +484,16 @@ class LocalGaborRecognizer(Recognizer):
         """
         state = self._current()
         others = self._describe(references, state.preparation, state.descriptor, standard=False)
-        score = self._scorer(state, others)
-        return np.concatenate(
-            [np.empty((0, len(others))), *self._in_groups(state, probes, score, False)]
-        )
-
-    def _scorer(self, state: Enrolment, others: Described) -> Callable[[Described], Array]:
-        """What scores faces against `others`, pair by pair."""
         assert others.features is not None
         matcher, rows = state.matcher.for_pairs(), np.arange(len(others))
         references = References(others.features, matcher.encode(others.features, self.n_jobs), rows)
-        return lambda faces: matcher.score(state.probes(faces), references, rows, self.n_jobs)
+
+        def score(faces: Described) -> Array:
+            return matcher.score(state.probes(faces), references, rows, self.n_jobs)
+
+        return np.concatenate(
+            [np.empty((0, len(others))), *self._in_groups(state, probes, score, False)]
+        )
 
     def verify(
         self,
@@ -484,7 +505,8 @@ class LocalGaborRecognizer(Recognizer):
     ) -> Verdict:
         """Whether two images show one person, who need not be enrolled. It needs no `fit`.
 
-        The score is the mean of both directions. Blank and noise images match nothing.
+        The score is the mean of both directions. The combined matcher measures it against what
+        each face scores for enrolled people. Blank and noise images match nothing.
 
         Parameters
         ----------
@@ -507,12 +529,16 @@ class LocalGaborRecognizer(Recognizer):
         """
         state = self._current()
         needed, rate = self._limits(threshold, false_match_rate)
-        pair = self._describe([a, b], state.preparation, state.descriptor)
-        scores = self._scorer(state, pair)(pair)
-        score = float(scores[0, 1] + scores[1, 0]) / 2
+        self._warn_if_too_low(state, needed)
+        is_judged = needed is None
+        pair = self._describe(
+            [a, b], state.preparation, state.descriptor, features=False, standard=is_judged
+        )
+        probes, standard = judging.probes_of(state, pair, is_judged)
+        gallery = state.gallery.references
+        score = score_pair(state.matcher, probes, gallery, state.taught, self.n_jobs)
         if needed is None:
-            judging.check_decidable(state, state.pairs)
-            weigh = judging.judge_pair(state, pair, score, self.n_jobs)
+            weigh = judging.judge_pair(state, standard, self.n_jobs)
             needed = state.pairs.margins(weigh, rate).threshold(np.array([score]))[0]
         needed = needed if pair.plausible.all() else math.inf
         return Verdict(bool(score >= needed), score)._at(needed)

@@ -4,8 +4,6 @@ from typing import Any
 
 from .._runtime.arrays import Array
 from .._runtime.files import PathLike
-from ..learning.block_fld import REGULARIZATION
-from ..matching.bfld import BfldMatcher
 from ..storage import container, format2
 from .enrolment import Enrolment
 from .state import State
@@ -24,9 +22,7 @@ def write_model(path: PathLike, state: State, parameters: dict[str, Any]) -> Non
     fields |= {"searches": state.searches, "pairs": state.pairs}
     if gallery.standard.shape[1]:
         arrays["standard"] = gallery.standard
-    # Format 3 only adds this parameter. Without it, earlier releases can open the file too.
-    version = 3 if "regularization" in fields["parameters"] else 2
-    container.write(path, version, fields, arrays)
+    container.write(path, fields, arrays)
 
 
 def _of_patterns(state: Enrolment) -> _Contents:
@@ -36,20 +32,20 @@ def _of_patterns(state: Enrolment) -> _Contents:
     parameters = {name: getattr(layout, name) for name in names}
     parameters |= {"turn": intersection.turn, "normalize": intersection.normalize}
     parameters |= {"matcher": state.wanted, "descriptor": format2.of_patterns(layout.coder)}
-    if state.regularization != REGULARIZATION:
-        parameters["regularization"] = state.regularization
+    parameters["regularization"] = state.regularization
     fields = {
         "kind": "patterns",
         "parameters": parameters,
         "matcher": state.matcher.name,
+        "share": state.share,
         "taught": state.taught,
         "teachers": sorted(state.teachers),
     }
     arrays = {"templates": state.gallery.templates}
     if state.projection is not None:
         arrays |= state.projection.to_arrays()
-    if isinstance(state.matcher, BfldMatcher):
-        arrays["embeddings"] = state.matcher.as_embeddings(state.gallery.keys)
+    if state.has_embeddings:
+        arrays["embeddings"] = state.required_projection().as_embeddings(state.gallery.keys)
     return fields, arrays
 
 

@@ -38,6 +38,11 @@ class State:
     searches: Calibration = field(default_factory=Calibration)
     pairs: Calibration = field(default_factory=Calibration)
 
+    @property
+    def usual_score(self) -> float:
+        """What an enrolled person usually scores for another. An RBF network is taught 0."""
+        return 0.0
+
     def probes(self, faces: Described) -> list[Probe]:
         """Faces as the matcher takes them."""
         return self._probes(faces, self.descriptor)
@@ -51,7 +56,9 @@ class State:
 
     def _probes(self, faces: Described, descriptor: Descriptor) -> list[Probe]:
         features = [None] * len(faces) if faces.features is None else faces.features
-        parts = zip(faces.pixels, features, turnable(faces, self.gallery.references), strict=True)
+        parts = zip(
+            faces.pixels, features, turnable(faces, self.gallery.standard_references), strict=True
+        )
         return [Probe(pixels, descriptor.rows, row, turns) for pixels, row, turns in parts]
 
 

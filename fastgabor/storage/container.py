@@ -18,7 +18,7 @@ from .._runtime.errors import ModelFileError
 from .._runtime.files import PathLike, atomic_write, check_writable, locked, remove_drafts
 from . import format1
 
-LATEST_VERSION = 3
+LATEST_VERSION = 4
 _MAGIC = b"\x89FGABOR\n"
 # The magic, the version, and the header's length and CRC-32.
 _PREFIX = struct.Struct("<8sIQI")
@@ -29,7 +29,7 @@ def _bytes_of(array: Array) -> Any:
     return array.reshape(-1).view(np.uint8).data
 
 
-def write(path: PathLike, version: int, fields: dict[str, Any], arrays: dict[str, Array]) -> None:
+def write(path: PathLike, fields: dict[str, Any], arrays: dict[str, Array]) -> None:
     """Replace `path` in one step, or not at all."""
     arrays = {
         name: np.ascontiguousarray(a, a.dtype.newbyteorder("<")) for name, a in arrays.items()
@@ -45,7 +45,7 @@ def write(path: PathLike, version: int, fields: dict[str, Any], arrays: dict[str
     ]
     header = json.dumps({**fields, "arrays": table}, default=lambda number: number.item()).encode()
     with editing(path), atomic_write(path, private=True) as file:
-        file.write(_PREFIX.pack(_MAGIC, version, len(header), zlib.crc32(header)) + header)
+        file.write(_PREFIX.pack(_MAGIC, LATEST_VERSION, len(header), zlib.crc32(header)) + header)
         for array in arrays.values():
             file.write(_bytes_of(array))
 

@@ -1,4 +1,4 @@
-"""How model formats 2 and 3 spell settings. docs/formats.md describes every field."""
+"""How model formats from 2 on spell settings. docs/formats.md describes every field."""
 
 from typing import Any
 
