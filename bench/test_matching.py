@@ -34,7 +34,7 @@ def crowd():
     )
 
 
-@pytest.mark.parametrize("matcher", ["bfld", "intersection"])
+@pytest.mark.parametrize("matcher", ["auto", "bfld", "intersection"])
 def test_identify(race, crowd, matcher):
     gallery, labels, probes, truth = crowd
     lbph = cv2.face.LBPHFaceRecognizer_create()
@@ -49,7 +49,7 @@ def test_identify(race, crowd, matcher):
     race(work, "OpenCV LBPH", *jobs, items=len(probes), rounds=6)
 
 
-@pytest.mark.parametrize("matcher", ["bfld", "intersection"])
+@pytest.mark.parametrize("matcher", ["auto", "bfld", "intersection"])
 def test_identify_strangers(race, crowd, matcher):
     """A face that matches nobody well is also tried turned."""
     gallery, labels, *_ = crowd
@@ -65,3 +65,16 @@ def test_identify_strangers(race, crowd, matcher):
     )
     assert set(jobs[1]()) == {None}
     race(f"The same for strangers, {matcher}", "OpenCV LBPH", *jobs, items=len(probes), rounds=6)
+
+
+def test_verify(race, crowd):
+    gallery, labels, probes, _ = crowd
+    enrolled = slice(size(600, 60))
+    model = fg.LocalGaborRecognizer().fit(gallery[enrolled], labels[enrolled]).set_params(n_jobs=1)
+    pairs = [(probes[-1], gallery[-5]), (probes[-1], gallery[-1]), (probes[0], gallery[0])]
+    assert model.verify(*pairs[2]) and not model.verify(probes[0], gallery[-1])
+    jobs = (
+        lambda: [model.compare([a], [b]) for a, b in pairs],
+        lambda: [model.verify(a, b) for a, b in pairs],
+    )
+    race("verify, 600 enrolled", "our compare", *jobs, items=len(pairs))

@@ -27,7 +27,9 @@ def script(monkeypatch, capsys):
     return run
 
 
-@pytest.mark.parametrize("name", ["accuracy", "constants", "eyes", "scoring", "strangers"])
+@pytest.mark.parametrize(
+    "name", ["accuracy", "constants", "eyes", "matchers", "scoring", "strangers"]
+)
 def test_imports(name):
     assert importlib.import_module(name).__doc__
 

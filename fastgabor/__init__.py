@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-__version__ = "0.5.0"
+from ._runtime.version import __version__ as __version__
 
 # The public names are listed in __init__.pyi. They load on first use, so that
 # `fastgabor --help` pays for neither Numba nor scikit-learn.

@@ -4,8 +4,8 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
-from .. import __version__
 from .native import core
+from .version import __version__
 
 _PACKAGE = Path(__file__).parents[1]
 

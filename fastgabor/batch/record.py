@@ -13,10 +13,10 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from .. import __version__
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
 from .._runtime.files import atomic_write, split_line, valid_text
+from .._runtime.version import __version__
 from ..filtering.bank import GaborBank
 from ..matching.bfld import BfldMatcher
 from .stream import Extraction

@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
-from .. import __version__
 from .._runtime.errors import FastGaborError
+from .._runtime.version import __version__
 from . import changing, evaluating, extracting, printing, startup, using, warming
 
 app = typer.Typer(

@@ -42,12 +42,12 @@ def _pair_rows(summary: dict[str, Any]) -> list[list[str]]:
         few = f" (too few different pairs: this is at 0 of {different:,})"
         name = f"true accepts at {100 * float(rate):g}% false"
         rows.append([name, f"{share:.2%}" + few * (different * float(rate) < 1)])
-    own = summary["verify"]
+    passed = "{true_accepts:.2%} of same pairs, and {false_accepts:.2%} of different ones"
     return [
         *rows,
         [
             "verify itself passes",
-            f"{own['true_accepts']:.2%} of same pairs, and {own['false_accepts']:.2%} of different ones",
+            passed.format(**summary["verify"]),
         ],
         ["pairs without a face", f"{faceless:,}" + ", counted as different" * (faceless > 0)],
     ]

@@ -9,9 +9,9 @@ from typing import Any
 
 from sklearn.base import clone
 
-from .. import __version__
 from .._runtime.errors import InputError
 from .._runtime.files import PathLike, check_apart, check_output
+from .._runtime.version import __version__
 from ..images.collection import Images, as_items
 from ..recognition.base import Recognizer
 from ..recognition.labels import as_labels

@@ -88,7 +88,7 @@ def _uses_own_splits(dataset: Dataset, plan: Plan) -> bool:
 
 
 def _without_copies(dataset: Dataset, firsts: Array, own_splits: bool) -> Array:
-    """The rows to keep, so that no probe can meet a copy of itself. `firsts` is from `originals`."""
+    """The rows to keep, so that no probe meets a copy of itself. `firsts` are `originals`."""
     if not own_splits:
         return np.unique(firsts)
     is_enrolled = dataset.parts["gallery"]

@@ -102,7 +102,7 @@ class BlockFLD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         """
         most = check_integer("n_components", self.n_components)
         regularization = check_number("regularization", self.regularization, 0)
-        samples, y = validate_data(self, X, y, dtype=[np.float64, np.float32])
+        samples, y = validate_data(self, X, y, dtype=_precision_of(X))
         classes, members = subspaces.encode_classes(self, np.asarray(y))
         if len(classes) == len(samples):
             raise InputError("BlockFLD needs two or more samples of at least one class")
@@ -137,7 +137,8 @@ class BlockFLD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         Returns
         -------
         array (n, dimensions)
-            Unit vectors that hold the projections, group after group. float32 stays float32.
+            Unit vectors that hold the projections, group after group. They are float32 if `X`
+            is, or holds integers.
 
         Examples
         --------
@@ -149,7 +150,7 @@ class BlockFLD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         ((6, 2), True)
         """
         check_is_fitted(self)
-        samples = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
+        samples = validate_data(self, X, dtype=_precision_of(X), reset=False)
         with blas_threads(self.n_jobs):
             parts = [
                 (samples.take(columns, axis=1) - self.mean_[columns]) @ components.T
@@ -165,6 +166,12 @@ class BlockFLD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
 
     def __sklearn_tags__(self) -> Any:
         return subspaces.supervised_transformer_tags(super().__sklearn_tags__())
+
+
+def _precision_of(X: Any) -> list[type]:
+    """For `validate_data`. Integers are counts, which float32 holds in half the memory."""
+    is_counts = getattr(getattr(X, "dtype", None), "kind", "") in ("i", "u")
+    return [np.float32] if is_counts else [np.float64, np.float32]
 
 
 def group_columns(groups: ArrayLike | None, count: int) -> list[Array]:

@@ -78,25 +78,28 @@ class DCV(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         classes, members = subspaces.encode_classes(self, np.asarray(y))
         with blas_threads(self.n_jobs):
             # Every class counts alike, whatever its size.
-            mean = 1 / (len(classes) * np.bincount(members)[members]) @ samples
-            points, to_features = subspaces.in_own_span(samples - mean)
+            shares = 1 / (len(classes) * np.bincount(members)[members])
+            mean = (shares.astype(samples.dtype) @ samples).astype(np.float64)
+            points, to_features = subspaces.in_own_span(samples, mean)
             means = subspaces.class_means(points, members)
             floor = subspaces.RANK_TOLERANCE * np.sum(points**2, axis=1).max()
-            within = subspaces.principal_axes(points - means[members], floor=floor)
-            if len(within) == samples.shape[1]:
+            # A class's deviations from its mean sum to zero, so its first one adds nothing.
+            firsts = np.unique(members, return_index=True)[1]
+            deviations = np.delete(points - means[members], firsts, axis=0)
+            common, rank = subspaces.outside_span(means - means.mean(axis=0), deviations, floor)
+            if rank == samples.shape[1]:
                 raise InputError(
                     "DCV needs a null space of the within-class scatter, but"
                     f" {len(samples)} samples of {len(classes)} classes vary in all"
                     f" {samples.shape[1]} feature(s):"
                     " it takes more features than samples - classes"
                 )
-            common = means - means @ within.T @ within
             axes = subspaces.principal_axes(common, len(classes) - 1, floor)
             if not len(axes):
                 raise InputError("DCV cannot tell the classes apart: they have one common vector")
-            components = subspaces.fix_signs(to_features(axes))
+            components = subspaces.fix_signs(to_features(axes).astype(samples.dtype))
         self.classes_, self.mean_ = classes, mean.astype(samples.dtype)
-        self.components_ = components.astype(samples.dtype)
+        self.components_ = components
         return self
 
     def transform(self, X: ArrayLike) -> Array:
@@ -120,9 +123,15 @@ class DCV(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         (4, 2)
         """
         check_is_fitted(self)
-        samples = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
-        with blas_threads(self.n_jobs):
-            return ((samples - self.mean_) @ self.components_.T).astype(samples.dtype, copy=False)
+        options = {"dtype": [np.float64, np.float32], "reset": False}
+        samples = validate_data(self, X, ensure_all_finite=False, **options)
+        out = np.zeros((len(samples), len(self.components_)), samples.dtype)
+        with blas_threads(self.n_jobs), np.errstate(invalid="ignore"):
+            for columns, part in subspaces.centred_columns(samples, self.mean_):
+                out += part @ self.components_[:, columns].T
+        if not np.isfinite(out).all():  # Checking every sample would take as long as the product.
+            validate_data(self, X, **options)
+        return out
 
     @property
     def _n_features_out(self) -> int:

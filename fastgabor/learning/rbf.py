@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.distance import cdist, pdist
+from scipy import linalg
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
@@ -18,6 +18,10 @@ from .._runtime.threads import blas_threads
 from . import subspaces
 
 SOLVERS = ("direct", "delta")
+# A squared distance below this share of the largest is rounding.
+_ROUNDING = 1e-13
+# The normal equations keep about six digits while their reciprocal condition is above this.
+_LEAST_CONDITION = 1e-10
 
 
 class RBFNetwork(ClassifierMixin, BaseEstimator):
@@ -111,15 +115,16 @@ class RBFNetwork(ClassifierMixin, BaseEstimator):
         self.centers_ = subspaces.class_means(samples, members)
         if isinstance(self.width, str):
             check_choice("width", self.width, ("median",))
-            gaps = pdist(self.centers_, "sqeuclidean")
-            self.width_ = float(np.sqrt(np.median(gaps[gaps > 0]))) if gaps.any() else 1.0
+            with blas_threads(self.n_jobs):
+                self.width_ = _median_distance(self.centers_)
         else:
             self.width_ = check_number("width", self.width, 0, exclude_low=True)
-        hidden, targets = self._hidden(samples), np.eye(len(self.classes_))[members]
         with blas_threads(self.n_jobs):
+            hidden = self._hidden(samples)
             if self.solver == "direct":
-                self.weights_, self.n_epochs_ = np.linalg.lstsq(hidden, targets, 1e-10)[0], 0
+                self.weights_, self.n_epochs_ = _least_squares(hidden, members), 0
             else:
+                targets = np.eye(len(self.classes_))[members]
                 self.weights_, self.n_epochs_ = self._delta_rule(hidden, targets)
         return self
 
@@ -135,7 +140,9 @@ class RBFNetwork(ClassifierMixin, BaseEstimator):
         return (2 * samples - low - high) / np.where(high > low, high - low, 1)
 
     def _hidden(self, samples: Array) -> Array:
-        return np.exp(-cdist(samples, self.centers_, "sqeuclidean") / self.width_**2)
+        exponents = _squared_distances(samples, self.centers_)
+        exponents *= -1 / self.width_**2
+        return np.exp(exponents, out=exponents)
 
     def _delta_rule(self, hidden: Array, targets: Array) -> tuple[Array, int]:
         """The output weights, and how many epochs they took."""
@@ -225,6 +232,35 @@ class RBFNetwork(ClassifierMixin, BaseEstimator):
         """
         best = self.outputs(X).argmax(axis=1)
         return self.classes_[best]
+
+
+def _squared_distances(samples: Array, centers: Array) -> Array:
+    """(samples, centers), by one matrix product. Moving the origin among them keeps its digits."""
+    origin = centers.mean(axis=0)
+    samples = samples - origin
+    centers = centers - origin
+    squares = samples @ (-2 * centers).T
+    squares += np.einsum("ij,ij->i", samples, samples)[:, None]
+    squares += np.einsum("ij,ij->i", centers, centers)
+    return np.maximum(squares, 0, out=squares)
+
+
+def _median_distance(centers: Array) -> float:
+    """Between centres that differ, or 1 if none do."""
+    squares = _squared_distances(centers, centers)
+    is_counted = np.tri(len(centers), k=-1, dtype=bool) & (squares > _ROUNDING * squares.max())
+    return float(np.sqrt(np.median(squares[is_counted]))) if is_counted.any() else 1.0
+
+
+def _least_squares(hidden: Array, members: Array) -> Array:
+    """The weights that best give 1 for each sample's class, and 0 for the others."""
+    gram = hidden.T @ hidden
+    factor, has_failed = linalg.lapack.dpotrf(gram)
+    if has_failed or linalg.lapack.dpocon(factor, gram.sum(axis=0).max())[0] < _LEAST_CONDITION:
+        # Units that overlap so much need the singular values, which take several times as long.
+        return np.linalg.lstsq(hidden, np.eye(len(gram))[members], 1e-10)[0]
+    class_sums = subspaces.class_means(hidden, members) * np.bincount(members)[:, None]
+    return np.ascontiguousarray(linalg.lapack.dpotrs(factor, class_sums.T)[0])
 
 
 def _epoch(hidden: Array, targets: Array, rate: float) -> tuple[Array, Array]:

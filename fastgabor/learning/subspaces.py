@@ -3,7 +3,7 @@
 It works on (samples, samples) or (features, features) products, whichever are smaller.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from .._runtime.errors import InputError
 
 #: A direction with less than this share of the largest variance is rounding error.
 RANK_TOLERANCE = 1e-11
+# Samples are centred in parts of about this many values, and of at least this many columns.
+_PART_VALUES, _LEAST_COLUMNS = 2**17, 512
 
 
 def encode_classes(estimator: object, y: Array) -> tuple[Array, Array]:
@@ -35,9 +37,14 @@ def class_means(samples: Array, members: Array) -> Array:
     return sparse.csr_array((shares, (members, np.arange(len(members))))) @ samples
 
 
-def pivoted_cholesky(gram: Array) -> tuple[Array, Array]:
-    """L (n, rank) and an order, such that gram[order][:, order] = L L'."""
-    factor, order, rank, _ = linalg.lapack.dpstrf(gram, RANK_TOLERANCE * gram.diagonal().max(), 1)
+def pivoted_cholesky(gram: Array, floor: float) -> tuple[Array, Array]:
+    """L (n, rank) and an order, such that gram[order][:, order] = L L' but for pivots to `floor`.
+
+    Only the lower triangle is read.
+    """
+    if not gram.size or gram.diagonal().max() <= floor:
+        return gram[:, :0], np.arange(len(gram))
+    factor, order, rank, _ = linalg.lapack.dpstrf(gram, floor, 1)
     return np.tril(factor[:, :rank]), order - 1
 
 
@@ -50,23 +57,51 @@ def rank(gram: Array, tolerance: float) -> int:
     return max(1, factorise(gram.T, tolerance * gram.diagonal().max(), 1, overwrite_a=True)[2])
 
 
-def in_own_span(samples: Array) -> tuple[Array, Callable[[Array], Array]]:
-    """The samples in an orthonormal basis of their span, and the way back for row vectors.
+def centred_columns(samples: Array, mean: Array) -> Iterator[tuple[slice, Array]]:
+    """`samples - mean` in parts that stay in cache, each with its columns."""
+    step = max(_LEAST_COLUMNS, _PART_VALUES // len(samples))
+    for first in range(0, samples.shape[1], step):
+        columns = slice(first, first + step)
+        yield columns, samples[:, columns] - mean[columns]
 
-    With more samples than features there is nothing to gain, and they stay as they are.
+
+def in_own_span(samples: Array, mean: Array) -> tuple[Array, Callable[[Array], Array]]:
+    """`samples - mean` in an orthonormal basis of their span, and the way back for row vectors.
+
+    With more samples than features there is nothing to gain, and the basis stays as it is.
     """
     if len(samples) > samples.shape[1]:
-        return samples, lambda vectors: vectors
-    factor, order = pivoted_cholesky(samples @ samples.T)
+        return samples - mean, lambda vectors: vectors
+    gram = np.zeros((len(samples), len(samples)), order="F")
+    for _, part in centred_columns(samples, mean):
+        linalg.blas.dsyrk(1, part.T, 1, gram, trans=True, lower=True, overwrite_c=True)
+    factor, order = pivoted_cholesky(gram, RANK_TOLERANCE * gram.diagonal().max())
     rank = factor.shape[1]
 
     def to_features(vectors: Array) -> Array:
         weights = np.zeros((len(vectors), len(samples)))
         if vectors.size:
             weights[:, order[:rank]] = linalg.solve_triangular(factor[:rank].T, vectors.T).T
-        return weights @ samples
+        return np.hstack([weights @ part for _, part in centred_columns(samples, mean)])
 
     return factor[np.argsort(order)], to_features
+
+
+def outside_span(vectors: Array, rows: Array, floor: float) -> tuple[Array, int]:
+    """What is left of `vectors` outside the span of `rows`, and that span's rank.
+
+    A direction in which the rows scatter by no more than `floor` is not in it.
+    """
+    if len(rows) > rows.shape[1]:
+        axes = principal_axes(rows, floor=floor)
+        return vectors - vectors @ axes.T @ axes, len(axes)
+    factor, order = pivoted_cholesky(rows @ rows.T, floor)
+    rank = factor.shape[1]
+    if rank == 0:
+        return vectors, 0
+    spanning = rows[order[:rank]]
+    shares = linalg.cho_solve((factor[:rank], True), spanning @ vectors.T, check_finite=False)
+    return vectors - shares.T @ spanning, rank
 
 
 def principal_axes(rows: Array, most: int | None = None, floor: float = 0.0) -> Array:

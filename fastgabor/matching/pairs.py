@@ -10,8 +10,8 @@ from .probe import Probe
 from .protocol import Matcher
 from .references import References
 
-# A face's intersections with other people usually have this deviation. It stands in for the
-# cohort's if that has fewer people than _LEAST_PEOPLE, and the cohort's is never below a part of it.
+# The usual deviation of a face's intersections with other people, and the least that is believed.
+# The usual one stands in for the cohort's unless the gallery has more than _LEAST_PEOPLE.
 _USUAL_DEVIATION, _LEAST_DEVIATION, _LEAST_PEOPLE = 0.008, 0.001, 9
 # Of each block's dimensions, only the strongest serve people that BFLD never saw.
 _DIMENSIONS = 25

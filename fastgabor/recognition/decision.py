@@ -21,9 +21,8 @@ from .evidence import Evidence, Standing
 
 # Strangers' scores have the tails of Student's law with about this many degrees of freedom.
 _FREEDOM = 30
-# What a face usually scores for the two decoys. A lower score counts in its favour, but only down
-# to _DECOY_RANGE below that: a blurred image scores far lower.
-_USUAL_UPTURNED, _USUAL_CROSSED, _DECOY_RANGE = 0.636, 0.352, 0.02
+# What a face usually scores for the two decoys.
+_USUAL_UPTURNED, _USUAL_CROSSED = 0.636, 0.352
 # What a face crop scores against other people: usually, and at most.
 _USUAL_LEVEL, _HIGHEST_LEVEL = 0.66, 0.68
 
@@ -42,6 +41,8 @@ class Constants(NamedTuple):
     #: How much each decoy's score, above the usual one, counts against the face.
     upturned: float = 0.47
     crossed: float = 0.85
+    #: A lower score counts in its favour, but only so far: a blurred image scores far lower.
+    decoy_range: float = 0.02
     #: The mean and deviation of a stranger's score on the worst camera known, with usual decoys.
     floor: float = 0.686
     floor_deviation: float = 0.0139
@@ -139,7 +140,7 @@ def weigh(evidence: Evidence, odds: Odds, constants: Constants = CONSTANTS) -> M
     floor = c.floor + c.floor_deviation * odds.candidate - relief
     floor += c.scene_cost * scene * (1 - trust**2)
     upturned, crossed = (
-        np.maximum(score - usual, -_DECOY_RANGE)
+        np.maximum(score - usual, -c.decoy_range)
         for score, usual in (
             (evidence.upturned, _USUAL_UPTURNED),
             (evidence.crossed, _USUAL_CROSSED),
