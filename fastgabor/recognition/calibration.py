@@ -10,13 +10,16 @@ from .._runtime.arrays import Array
 from .._runtime.checks import check_number
 from .decision import Margins
 
-#: Fewer strangers than this say too little about the rarest hundredth.
-LEAST_STRANGERS = 20
+#: Fewer images of strangers, or fewer different people, say too little about the rarest hundredth.
+LEAST_STRANGERS, LEAST_PEOPLE = 20, 10
 #: Margins are compared at this false-match rate. Since they allow for the gallery's size, a
 #: calibration holds as people come and go.
 REFERENCE_RATE = 0.01
 # A tail is fitted to this share of the strangers, those with the highest margins, or to this many.
 _TAIL_SHARE, _LEAST_IN_TAIL = 0.2, 8
+# The next stranger may be more alike than any that was seen. So a tail from n people is made
+# longer by this much over the root of n.
+_ALLOWANCE = 2.0
 # Look-alikes lie this many times farther out than the bulk of the pairs suggests.
 _PAIR_TAIL = 1.5
 # A stranger must pass both tests to be named. So where the first is calibrated and can be applied,
@@ -31,14 +34,17 @@ class Tail(NamedTuple):
     scale: float
 
     @classmethod
-    def of(cls, margins: Array) -> Tail | None:
-        """An exponential law for the highest margins. None if the test could not be applied."""
+    def of(cls, margins: Array, people: int) -> Tail | None:
+        """An exponential law for the highest margins of so many `people`.
+
+        It is None if the test could not be applied.
+        """
         ranked = np.sort(margins[np.isfinite(margins)])
         if len(ranked) < LEAST_STRANGERS:
             return None
         count = max(_LEAST_IN_TAIL, round(_TAIL_SHARE * len(ranked)))
         start = ranked[-count - 1]
-        scale = float(np.mean(ranked[-count:] - start))
+        scale = float(np.mean(ranked[-count:] - start)) * (1 + _ALLOWANCE / people**0.5)
         return cls(float(start + scale * np.log((count + 1) / (len(ranked) + 1))), scale)
 
     @classmethod
