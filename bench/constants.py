@@ -11,25 +11,40 @@ from dataclasses import fields, is_dataclass
 import numpy as np
 
 import fastgabor as fg
-from fastgabor.recognition.decision import CONSTANTS, Constants, Odds, weigh
+from fastgabor.recognition.decision import CONSTANTS, Odds, weigh
 from fastgabor.recognition.evidence import measure
 from fastgabor.recognition.judging import score_people
 
 from galleries import Cell, cells_of, describe, for_each_kind, trials
 from photographs import KINDS, read_kinds
 
-#: Where the search starts, and its step for each constant. It leaves the two for scenes, which it
-#: would fit to these three rooms and no others, and the two that are read off the kinds' spreads.
-START = Constants(
-    0.007, 0.5, 6, 1.3, 0.6, 0.8, 0.681, 0.012, 0.035, 4, 0.03, 0.3, 0.02, 0.68, 0.7, 0.012, 0.016
-)
-STEPS = Constants(
-    1e-3, 0.3, 2, 0.05, 0.03, 0.05, 2e-3, 1e-3, 0, 0, 4e-3, 0.05, 3e-3, 4e-3, 4e-3, 0, 0
-)
+#: The range in which each constant is sought. The rest are left as they are: the two for scenes,
+#: which would be fitted to these three rooms and no others, and the one for blurred images.
+RANGES = {
+    "deviation": (0.005, 0.009),
+    "prior_weight": (1, 4),
+    "tail": (1.25, 1.6),
+    "upturned": (0.15, 0.6),
+    "crossed": (0.7, 1.1),
+    "floor": (0.675, 0.69),
+    "floor_deviation": (0.01, 0.015),
+    "relief": (0.09, 0.15),
+    "plain_share": (0.3, 0.55),
+    "odd": (0.012, 0.025),
+    "hard": (0.665, 0.68),
+    "easy": (0.69, 0.7),
+    "one_camera": (0.0115, 0.013),
+    "mixed": (0.0145, 0.017),
+}
 #: The most strangers that a cell may name. One person alone has only the floor, and gets less.
-LIMIT, LIMIT_ALONE = 0.018, 0.013
+LIMIT, LIMIT_ALONE = 0.023, 0.014
 #: Known faces that must be named, with some room above the project's targets.
-WANTED = {Cell("LFW A-M", 9, 5): 0.3, Cell("ORL", 25, 1): 0.6, Cell("ORL", 25, 5): 0.915}
+WANTED = {
+    Cell("LFW A-M", 9, 5): 0.345,
+    Cell("ORL", 25, 1): 0.635,
+    Cell("ORL", 25, 5): 0.91,
+    Cell("Yale B, hard", 30, 1): 0.565,
+}
 
 
 def apply(change, *records):
@@ -86,9 +101,8 @@ class Matrix:
         self.pure = np.array([not cell.host for cell in self.cells])
         self.totals = np.maximum(1, np.bincount(2 * place + known, minlength=2 * len(observed)))
         # No constants worth trying name the rest.
-        kept = (weigh(evidence, odds, START._replace(scene_cost=1)).least > -0.016) & (
-            ~known | right & self.pure[place]
-        )
+        loose = CONSTANTS._replace(scene_cost=1, deviation=0.004)
+        kept = (weigh(evidence, odds, loose).least > -0.016) & (~known | right & self.pure[place])
         self.evidence, self.odds, self.slots = apply(
             lambda part: part[kept], (evidence, odds, 2 * place + known)
         )
@@ -107,13 +121,13 @@ class Matrix:
             for cell, share in WANTED.items()
             if cell in self.cells
         )
-        return 2 * over.max() + 0.3 * over.sum() + 1.5 * short - known[self.pure].mean()
+        return 9 * over.max() + over.sum() + 1.5 * short - known[self.pure].mean()
 
     def report(self, title, constants):
         strangers, known = self.rates(constants)
         print(
             f"{title}:",
-            ", ".join(f"{name}={value:.3g}" for name, value in constants._asdict().items()),
+            ", ".join(f"{name}={value:.4g}" for name, value in constants._asdict().items()),
         )
         print(f"  known {known[self.pure].mean():.1%}, strangers {strangers[self.pure].mean():.2%}")
         for at in np.argsort(-strangers)[:5]:
@@ -122,23 +136,30 @@ class Matrix:
             print(f"  {known[self.cells.index(cell)]:.1%} of known faces: {cell}")
 
 
-def search(matrix, rounds):
-    """A seeded random descent, with steps that shrink."""
-    rng, best, least = np.random.default_rng(0), START, matrix.loss(START)
-    for done in range(rounds):
-        moved = rng.random(len(best)) < 0.2
-        values = best + moved * STEPS * rng.normal(0, 1.1 - done / rounds, len(best))
-        tried = Constants(*(float(f"{max(value, 1e-4):.4g}") for value in values))
-        if tried.easy > tried.hard + 0.01 and (loss := matrix.loss(tried)) < least:
-            best, least = tried, loss
-    return best
+def search(matrix, rounds, seed=0):
+    """A seeded evolution strategy: each round's best third sets where and how widely to look."""
+    rng, (low, high) = np.random.default_rng(seed), np.transpose(list(RANGES.values()))
+
+    def constants(point):
+        values = low + (high - low) * point.clip(0, 1)
+        rounded = (float(f"{value:.4g}") for value in values)
+        return CONSTANTS._replace(**dict(zip(RANGES, rounded, strict=True)))
+
+    middle, covariance = np.full(len(RANGES), 0.5), 0.2**2 * np.eye(len(RANGES))
+    for _ in range(rounds):
+        points = rng.multivariate_normal(middle, covariance, 30)
+        losses = [matrix.loss(constants(point)) for point in points]
+        steps = points[np.argsort(losses)[:10]] - middle
+        middle = middle + steps.mean(axis=0)
+        covariance = 0.9 * covariance + 0.1 * steps.T @ steps / len(steps)
+    return constants(middle)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("--galleries", type=int, default=30)
-    parser.add_argument("--rounds", type=int, default=4000)
+    parser.add_argument("--rounds", type=int, default=150)
     options = parser.parse_args()
     matrix = Matrix(gather(options.data, options.galleries))
     seen = matrix.evidence

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from fastgabor.faces.described import as_collection
 from fastgabor.matching.probe import Probe
 
-PEOPLE, IMAGES = (1, 2, 3, 5, 9, 10, 20), (1, 3, 5)
+PEOPLE, IMAGES = (1, 2, 3, 5, 9, 10, 20, 30), (1, 3, 5)
 #: A mixed gallery has guests of the kind under test, and the others from one of these.
 HOSTS = ("ORL", "Scrapshots", "Yale B, even", "IMM, aligned", "LFW A-M")
 #: People, images each, and guests.
@@ -26,6 +26,7 @@ MIXED_SIZES = (
     (9, 5, 1),
     (10, 1, 5),
     (16, 1, 1),
+    (30, 1, 1),
 )
 _STRANGERS = 60
 

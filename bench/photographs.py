@@ -116,11 +116,10 @@ def _yale_b_any(folder):
 
 
 def _yale_b_hard(folder):
-    """Each person's most even photograph to enrol, and those lit from 50 to 77 degrees."""
+    """Each person's most even photograph to enrol, and a quarter of those in all other lights."""
     kind = _read(folder)
     angles = light_angles(kind)
-    is_probe = (angles > 50) & (angles < 77) & (np.random.default_rng(0).random(len(angles)) < 0.6)
-    kept = is_probe | (angles == 0)
+    kept = (angles == 0) | (np.random.default_rng(0).random(len(angles)) < 0.25)
     return _only(kind, kept)._replace(enrolled=angles[kept] == 0)
 
 

@@ -6,9 +6,10 @@ import pytest
 from PIL import Image
 from skimage import data as pictures
 
-from fastgabor import LocalGaborRecognizer, load
+import fastgabor
+from fastgabor import GaborDCVRecognizer, LocalGaborRecognizer, load
 
-from helpers import save
+from helpers import ROOT, save
 
 
 def test_demo_says_that_its_faces_are_generated(cli, folder):
@@ -84,8 +85,39 @@ def test_the_model_remembers_to_detect(cli):
     assert [match["label"] for match in found] == ["astronaut"] * 2
     assert found[0]["eyes"][0][0] < 512 < found[1]["eyes"][0][0]
     assert "two.jpg: 2 faces" in cli.error("enroll", "m.fgm", "pair", "two.jpg")
-    assert "none.jpg: no face" in cli.error("identify", "m.fgm", "none.jpg")
-    assert len(cli.json("identify", "m.fgm", "none.jpg", "one.jpg", "--skip-bad")) == 1
+    nobody, somebody = cli.json("identify", "m.fgm", "none.jpg", "one.jpg")
+    assert (nobody["face_found"], nobody["label"], nobody["score"]) == (False, None, None)
+    assert (somebody["face_found"], somebody["label"]) == (True, "astronaut")
+    lines = cli("identify", "m.fgm", "none.jpg", "one.jpg").splitlines()
+    assert lines[0].split(maxsplit=1) == ["none.jpg", "(no face)"] and "astronaut" in lines[1]
+
+
+def test_enrolling_a_whole_photograph_as_a_crop_is_pointed_out_at_once(cli, folder):
+    cli("enroll", "m.fgm", "astronaut", save("one.jpg", pictures.astronaut()))
+    assert "one.jpg is taken for a crop" in cli.stderr and "--detect" in cli.stderr
+    cli("enroll", "crops.fgm", "Ann", folder / "person1/1.pgm")
+    assert "crop" not in cli.stderr
+
+
+@pytest.mark.parametrize(
+    ("method", "make"), [("patterns", LocalGaborRecognizer), ("dcv", GaborDCVRecognizer)]
+)
+def test_the_papers_settings(cli, folder, method, make):
+    cli("train", folder, "-o", "m.fgm", "--paper", "--method", method)
+    paths = sorted(folder.glob("*/*"))
+    expected = make.from_paper().fit(paths, [path.parent.name for path in paths])
+    np.testing.assert_allclose(
+        load("m.fgm").scores(paths[:3]), expected.scores(paths[:3]), atol=1e-3
+    )
+    options = "--train-per-person", 2, "--splits", 1, "--method", method
+    settings = cli.json("evaluate", folder, "--paper", *options)["settings"]
+    assert settings != cli.json("evaluate", folder, *options)["settings"]
+    assert settings["illumination"] == expected.illumination
+
+
+def test_the_version_is_the_same_everywhere(cli):
+    assert cli("--version").split() == ["fastgabor", fastgabor.__version__]
+    assert f"\nversion: {fastgabor.__version__}\n" in (ROOT / "CITATION.cff").read_text()
 
 
 def test_the_model_remembers_that_it_was_aligned(cli, people):
@@ -206,7 +238,7 @@ def test_commands_mention_what_is_wrong_with_a_gallery(cli, folder):
     assert found["odd_photographs"] == [{"label": "person3", "place": 11, "resembles": "person2"}]
 
 
-def test_enroll_refuses_slips_and_cleans_names(cli, folder):
+def test_enroll_refuses_slips_and_joins_spellings(cli, folder):
     one, two = folder / "person1/1.pgm", folder / "person1/2.pgm"
     blank = save("blank.png", np.full((88, 80), 9, np.uint8))
     assert "not a name" in cli.error("enroll", "m.fgm", one, two)
@@ -214,7 +246,7 @@ def test_enroll_refuses_slips_and_cleans_names(cli, folder):
     assert "empty" in cli.error("enroll", "m.fgm", " ", one)
     assert not Path("m.fgm").exists()
     cli("enroll", "m.fgm", " Zoe\u0308 ", one), cli("enroll", "m.fgm", "Zo\xeb", two)
-    assert cli.json("info", "m.fgm")["labels"] == ["Zo\xeb"]
+    assert cli.json("info", "m.fgm")["labels"] == [" Zoe\u0308 "]
     Path("m.fgm").chmod(0o444)
     for arguments in ("remove", "m.fgm", "Zo\xeb"), ("train", folder, "-o", "m.fgm", "--force"):
         assert "m.fgm: the file is read-only" in cli.error(*arguments)

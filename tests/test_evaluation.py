@@ -12,7 +12,8 @@ import pytest
 from PIL import Image
 from sklearn.metrics import top_k_accuracy_score
 
-from fastgabor import InputError, LocalGaborRecognizer, evaluate
+import fastgabor
+from fastgabor import InputError, LocalGaborPatterns, LocalGaborRecognizer, evaluate
 from fastgabor.evaluation import fetch, metrics, protocols, published
 from fastgabor.evaluation.datasets import FERET_LISTS, read_dataset
 from fastgabor.features.coder import PatternCoder
@@ -167,21 +168,55 @@ def test_open_set_learns_from_the_training_folder(cli, folder, people, monkeypat
         BfldMatcher, "fit", lambda *given: taught.append(len(given[2])) or fit(*given)
     )
     found = cli.json("evaluate", folder, "--gallery", "gallery", "--probes", "probes", "--open-set")
-    assert (found["matcher"], found["open_set"]["matcher"], taught) == ("bfld", "bfld", [48, 48])
+    assert (found["matcher"], taught) == ("combined", [48, 48])
+    assert found["open_set"]["matcher"] == "bfld"  # Only that keeps a projection for other people.
     assert found["open_set"]["known_searches"] == found["open_set"]["enrolled"] == 5
 
 
 def test_open_set_names_its_own_matcher(cli, folder):
     lines = cli("evaluate", folder, "--train-per-person", 2, "--splits", 1, "--open-set")
     assert [line.split()[-1] for line in lines.splitlines() if "matcher" in line] == [
-        "bfld",
+        "combined",
         "intersection",  # Seven of the twelve people are too few for BFLD.
     ]
 
 
+@pytest.mark.parametrize("protocol", [{"leave_one_out": True}, {"train_per_person": 1}])
+def test_copies_change_no_figure(people, rng, protocol):
+    images, labels = first(people, 8, 3)
+    images = (images + rng.normal(0, 50, images.shape)).clip(0, 255).astype(np.uint8)
+    once = evaluate((images, labels), **protocol)
+    twice = evaluate((images.repeat(2, axis=0), labels.repeat(2)), **protocol)
+    assert (once["copies"], twice["copies"]) == (0, 24)
+    assert twice["rank1"] == once["rank1"] < 1 and twice["eer"] == once["eer"]
+
+
+def test_probes_that_are_in_the_gallery_are_not_scored(cli, folder, people):
+    assert "all 48 probes are copies" in cli.error(
+        "evaluate", "--gallery", folder, "--probes", folder
+    )
+    for person, image in (0, 0), (1, 0), (1, 5):
+        save(f"probes/person{person + 1}/{image}.png", people[0][person, image])
+    found = cli.json("evaluate", "--gallery", folder, "--probes", "probes")
+    assert (found["copies"], found["probes"]) == (2, 1)
+    assert "copies, not scored" in cli("evaluate", "--gallery", folder, "--probes", "probes")
+
+
+def test_results_say_how_they_were_made(people, rng):
+    images, labels = first(people, 8, 3)
+    images = (images + rng.normal(0, 50, images.shape)).clip(0, 255).astype(np.uint8)
+    model = LocalGaborRecognizer(matcher="intersection", tolerant=False)
+    found = evaluate((images, labels), model, leave_one_out=True, seed=4)
+    assert (found["version"], found["seed"]) == (fastgabor.__version__, 4)
+    assert found["settings"]["tolerant"] is False
+    scores = model.compare(images, images) - np.eye(24)
+    by_person = (labels[scores.argmax(axis=1)] == labels).reshape(8, 3).mean(axis=1)
+    assert 0 < found["standard_error"] == pytest.approx(by_person.std(ddof=1) / 8**0.5)
+
+
 def test_the_function_gives_what_the_command_prints(cli, folder, people):
     printed = cli.json("evaluate", folder, "--train-per-person", 1, "--no-tolerant", "--seed", 3)
-    model = LocalGaborRecognizer(tolerant=False)
+    model = LocalGaborRecognizer(LocalGaborPatterns(), tolerant=False)
     found = evaluate(folder, model, train_per_person=1, seed=3, n_jobs=1, save_roc="roc.csv")
     for timing in "faces_per_second", "scoring_seconds":
         assert found.pop(timing) > 0 < printed.pop(timing)

@@ -16,8 +16,9 @@ from fastgabor import (
     generate_faces,
     load,
 )
+from fastgabor.storage import container
 
-from helpers import ROOT, run_python, start
+from helpers import ROOT, first, run_python, start
 
 ODD = LocalGaborPatterns(
     "lgbp_pha", bank=GaborBank(2, 3) + GaborBank.from_kernels([[[1, -1j]]]), grid=(4, 4)
@@ -74,11 +75,12 @@ def test_version_1_files_still_open(name, tmp_path):
     stored = np.load(ROOT / "tests/data/version1.npz")
     model = load(ROOT / f"tests/data/version1-{name}.fgm")
     np.testing.assert_allclose(model.scores(stored["probes"]), stored[name], atol=5e-3)
-    assert [match.label for match in model.identify(stored["probes"])] == stored[
-        f"{name}_names"
-    ].tolist()
+    ranked = model.predict(stored["probes"]).tolist()
+    assert ranked == model.classes_[stored[name].argmax(axis=1)].tolist()
     model.save(tmp_path / "m")
-    assert load(tmp_path / "m").identify(stored["probes"]) == model.identify(stored["probes"])
+    assert np.array_equal(
+        load(tmp_path / "m").scores(stored["probes"]), model.scores(stored["probes"])
+    )
 
 
 @pytest.mark.parametrize(
@@ -100,6 +102,29 @@ def test_version_2_files_still_open(name, scores, thresholds):
     )
 
 
+def test_a_version_3_file_still_opens():
+    """Of generated faces too."""
+    model, probes = load(ROOT / "tests/data/version3-bfld.fgm"), generate_faces(2, 3, seed=7)[0]
+    assert (model.regularization, model.counts_.tolist()) == (0.1, [2, 2])
+    np.testing.assert_allclose(model.scores(probes[2::3]), [[1, -1], [-1, 1]], atol=5e-3)
+    np.testing.assert_allclose(model.embed(probes[2:3])[0, :2], [0.25, -0.25], atol=1e-4)
+
+
+def test_a_model_from_before_the_combined_matcher_keeps_its_scores(people, tmp_path, monkeypatch):
+    (images, labels), probes = first(people, 10, 2), people[0][:3, 5]
+    bfld = LocalGaborRecognizer(matcher="bfld").fit(images, labels)
+    bfld.save(tmp_path / "m")
+    with container.reading(tmp_path / "m") as (fields, arrays):
+        fields["parameters"]["matcher"] = "auto"
+        del fields["share"]
+    monkeypatch.setattr(container, "LATEST_VERSION", 2)
+    container.write(tmp_path / "m", fields, arrays)
+    model = load(tmp_path / "m")
+    assert (model.matcher, model.matcher_) == ("auto", "bfld")
+    np.testing.assert_allclose(model.scores(probes), bfld.scores(probes), atol=1e-6)
+    assert model.fit(images, labels).matcher_ == "combined"
+
+
 def test_a_version_1_model_keeps_its_framing_and_scores_and_gets_the_whole_rule(tmp_path):
     images = np.pad(generate_faces(3, 2, seed=7)[0], ((0, 0), (20, 20), (20, 20)), "edge")
     faces = [Face(image, ((40, 44), (79, 44))) for image in images]
@@ -117,17 +142,18 @@ def test_a_version_1_model_keeps_its_framing_and_scores_and_gets_the_whole_rule(
     assert model.remove("Zo\xeb").classes_.tolist() == ["Ann "]
 
 
-def test_a_version_1_model_without_standard_templates_says_when_it_cannot_decide():
-    model = load(ROOT / "tests/data/version1-intersection.fgm")
-    strangers = generate_faces(60, 1, (44, 40), seed=9)[0]
-    assert sum(match.label is not None for match in model.identify(strangers)) <= 2
-    assert model.check().examined == 0
-    for person in range(2, 11):
-        model.remove(f"person{person}")
-    with pytest.raises(InputError, match="train it again, calibrate it"):
-        model.identify(strangers)
+@pytest.mark.parametrize("name", ["intersection", "bfld", "dcv"])
+def test_a_version_1_model_without_standard_templates_needs_a_threshold(name):
+    model = load(ROOT / f"tests/data/version1-{name}.fgm")
     probe = np.load(ROOT / "tests/data/version1.npz")["probes"][:1]
-    assert model.calibrate(strangers).identify(probe)[0].label == "person1"
+    with pytest.raises(InputError, match="train it again, or give a threshold"):
+        model.identify(probe)
+    with pytest.raises(InputError, match="train it again"):
+        model.calibrate(generate_faces(20, 1, (44, 40))[0])
+    assert model.identify(probe, threshold=model.scores(probe).max() - 1e-3)[0].label == "person1"
+    assert model.check().examined == 0
+    if name == "bfld":
+        assert np.linalg.norm(model.embed(probe)) == pytest.approx(1)
 
 
 def test_saving_respects_a_read_only_file_and_keeps_its_owner(people, tmp_path):
@@ -162,8 +188,8 @@ def test_any_damage_is_a_clear_error(tmp_path, rng):
         path.write_bytes(content)
         with pytest.raises(ModelFileError, match=r"broken\.fgm"):
             load(path)
-    path.write_bytes(whole[:8] + b"\4" + whole[9:])
-    with pytest.raises(ModelFileError, match=r"version 4.*newer"):
+    path.write_bytes(whole[:8] + b"\5" + whole[9:])
+    with pytest.raises(ModelFileError, match=r"version 5.*newer"):
         load(path)
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from fastgabor import InputError, LocalGaborPatterns, LocalGaborRecognizer, evaluate, generate_faces
-from fastgabor.evaluation import folds, pair_scores, verification
+from fastgabor.evaluation import folds, verification
 from fastgabor.evaluation.pair_files import Pairs, read_pairs
 from fastgabor.features.coder import PatternCoder
 
@@ -50,7 +50,7 @@ def run(root, tmp_path, listing="pairs.txt", **options):
 @pytest.mark.parametrize("matcher", ["auto", "bfld", "intersection"])
 def test_nothing_is_learnt_from_the_test_fold(lfw, tmp_path, matcher):
     found, before = run(lfw, tmp_path, matcher=matcher)
-    assert found["matcher"] == {"auto": "bfld + normalised intersection"}.get(matcher, matcher)
+    assert found["matcher"] == {"auto": "combined"}.get(matcher, matcher)
     # Every image of the first fold changes, but for those of its first pair.
     changed = shutil.copytree(lfw, tmp_path / "changed")
     for row, face in enumerate(generate_faces(24, 1, seed=9)[0][2:], 2):
@@ -84,30 +84,31 @@ def test_no_threshold_beats_the_chosen_one(some):
     assert right[0] == max(right)
 
 
-@pytest.mark.parametrize("matcher", ["bfld", "intersection"])
-def test_a_named_matcher_scores_as_verify_does(lfw, tmp_path, matcher):
+@pytest.mark.parametrize("matcher", ["auto", "bfld", "intersection"])
+def test_pairs_are_scored_as_verify_does(lfw, tmp_path, matcher):
     saved = run(lfw, tmp_path, matcher=matcher)[1]
     others = np.array(sorted({*saved["paths"][saved["pairs"][32:]].ravel()}))
     model = LocalGaborRecognizer(matcher=matcher, **SMALL)
     model.fit(others, [Path(path).parent.name for path in others])
     for row in 0, 9, 20:
-        score = model.verify(*saved["paths"][saved["pairs"][row]], threshold=0).score
+        score = model.verify(*saved["paths"][saved["pairs"][row]]).score
         assert saved["scores"][row] == pytest.approx(score, abs=2e-3 * (matcher == "bfld") + 1e-12)
 
 
-def test_the_automatic_score_matches_its_definition(lfw, tmp_path, monkeypatch):
-    monkeypatch.setattr(pair_scores, "_DIMENSIONS", 200)
-    saved = run(lfw, tmp_path)[1]
-    paths, pair = saved["paths"], saved["paths"][saved["pairs"][0]]
-    order = paths[np.random.default_rng(0).permutation(len(paths))]
-    others = [path for path in order if int(Path(path).parent.name[1:]) >= 16]
-    names = [Path(path).parent.name for path in others]
-    plain = LocalGaborRecognizer(**SMALL)
-    cohort = plain.compare(pair, [others[names.index(name)] for name in set(names)])
-    z = np.mean((plain.verify(*pair, threshold=0).score - cohort.mean(1)) / cohort.std(1))
-    sums = np.add(*np.split(plain.fit(others, names).embed(pair), 2, axis=1))
-    cosine = sums[0] @ sums[1] / np.linalg.norm(sums, axis=1).prod()
-    assert saved["scores"][0] == pytest.approx(z + 50 * 16 / 116 * cosine, abs=0.01)
+def test_the_rates_of_verify_are_reported(lfw, tmp_path, monkeypatch):
+    verdicts, verify = {}, LocalGaborRecognizer.verify
+
+    def noted(model, a, b, **options):
+        verdict = verify(model, a, b, **options)
+        if not options:
+            verdicts[verdict.score] = verdict.same
+        return verdict
+
+    monkeypatch.setattr(LocalGaborRecognizer, "verify", noted)
+    found, saved = run(lfw, tmp_path)
+    passed, same = np.array([verdicts[score] for score in saved["scores"]]), saved["same"]
+    expected = {"true_accepts": passed[same].mean(), "false_accepts": passed[~same].mean()}
+    assert found["verify"] == expected and passed.any()
 
 
 def test_each_image_is_described_once(lfw, tmp_path, monkeypatch):

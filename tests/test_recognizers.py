@@ -33,7 +33,7 @@ PATTERNS = ["lgbp_mag", "lgbp_pha", "re_lgpp", "im_lgpp", "lgxp"]
 BOTH = [LocalGaborRecognizer, GaborDCVRecognizer]
 
 
-@pytest.mark.parametrize(("each", "matcher"), [(1, "intersection"), (3, "bfld")])
+@pytest.mark.parametrize(("each", "matcher"), [(1, "intersection"), (3, "combined")])
 def test_known_faces_are_named_and_strangers_are_not(people, engine, each, matcher):
     model = LocalGaborRecognizer(LocalGaborPatterns(method=engine)).fit(*first(people, 16, each))
     images, labels = later(people, 16)
@@ -135,7 +135,8 @@ def test_plain_intersection_weighs_the_patterns(people, size, variant):
 def test_embedding_is_the_pipeline_and_gives_the_score(people, fusion):
     images, labels = first(people, 10, 3)
     probes, extractor = later(people, 4)[0], LocalGaborPatterns()
-    model = LocalGaborRecognizer(illumination=None, fusion=fusion, mirror=False).fit(images, labels)
+    model = LocalGaborRecognizer(matcher="bfld", illumination=None, fusion=fusion, mirror=False)
+    model.fit(images, labels)
     pipeline = make_pipeline(extractor, BlockFLD(extractor.feature_groups(fusion=fusion))).fit(
         images, labels
     )
@@ -278,11 +279,11 @@ def test_enrolling_relearns_or_switches_when_the_projection_is_outgrown(people):
     model = LocalGaborRecognizer().fit(*first(people, 10, 2))
     probe, before = people[0][0, 5:], model.embed(people[0][0, 5:])
     model.enroll(*take(people, slice(10, 12), slice(1)))
-    assert model.matcher_ == "bfld" and np.all(model.embed(probe) == before)
+    assert model.matcher_ == "combined" and np.all(model.embed(probe) == before)
     model.enroll(*take(people, slice(12, 20), slice(1)))
     assert model.matcher_ == "intersection" and np.all(model.embed(probe) == before)
     model.enroll(*take(people, slice(10, 20), slice(1, 3)))
-    assert model.matcher_ == "bfld" and model.embed(probe).shape == (1, 32 * 19)
+    assert model.matcher_ == "combined" and model.embed(probe).shape == (1, 32 * 19)
     assert model.score(*later(people, 20)) == 1
 
 

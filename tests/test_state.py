@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from sklearn.model_selection import cross_val_score
 
 from fastgabor import Face, GaborDCVRecognizer, ImageError, InputError, LocalGaborRecognizer, load
 from fastgabor.matching.bfld import BfldMatcher
@@ -44,12 +45,12 @@ def test_removals_learn_once_and_only_under_auto(people, monkeypatch):
 
 
 def test_a_numeric_threshold_never_meets_another_scale(people):
-    model = LocalGaborRecognizer(threshold=0.55).fit(*first(people, 10, 2))
-    assert model.enroll(*take(people, slice(10, 25), slice(1))).matcher_ == "bfld"
+    model = LocalGaborRecognizer(threshold=0.25).fit(*first(people, 10, 2))
+    assert model.enroll(*take(people, slice(10, 25), slice(1))).matcher_ == "combined"
     assert names(model.identify(people[0][25:, 0])) == [None] * 5
     for person in range(1, 9):
         model.remove(f"person{person}")
-    assert (model.matcher_, model.threshold) == ("bfld", 0.55)
+    assert (model.matcher_, model.threshold) == ("combined", 0.25)
     with pytest.warns(UserWarning, match="automatic again"):
         found = model.remove("person9").remove("person10").identify(people[0][25:, 0])
     assert (names(found), model.matcher_, model.threshold) == ([None] * 5, "intersection", "auto")
@@ -129,4 +130,20 @@ def test_only_faces_are_enrolled(people, rng):
 def test_names_have_one_spelling(people, make):
     images, labels = first(people, 2, 2)[0], ["Zoe\u0308", " Zo\xeb\n", "Ann", "Ann "]
     model = make().fit(images, labels)
-    assert (model.classes_.tolist(), model.score(images, labels)) == (["Ann", "Zo\xeb"], 1)
+    assert (model.classes_.tolist(), model.score(images, labels)) == (["Ann", "Zoe\u0308"], 1)
+
+
+@pytest.mark.parametrize("make", [LocalGaborRecognizer, GaborDCVRecognizer])
+def test_names_come_back_as_they_were_given(people, make):
+    images, labels = first(people, 2, 4)[0], np.repeat(["Zoe\u0308", "Ann "], 4)
+    assert cross_val_score(make(), images, labels, cv=2, scoring="accuracy").tolist() == [1, 1]
+
+
+def test_a_threshold_that_strangers_pass_is_pointed_out(people, recwarn):
+    model, probes = LocalGaborRecognizer().fit(*first(people, 3, 2)), people[0][20, :2]
+    model.identify(probes, threshold=0.75)
+    assert not recwarn
+    with pytest.warns(UserWarning, match="0.5 would let in most strangers"):
+        model.identify(probes, threshold=0.5)
+    with pytest.warns(UserWarning, match="0.5 would let in most strangers"):
+        model.verify(*probes, threshold=0.5)

@@ -125,7 +125,7 @@ def test_there_is_no_cliff_where_the_matcher_changes(people):
     weights = np.linspace(0.3, 0.8, 11)[:, None, None, None]
     blends = (weights * people[0][:9, 5] + (1 - weights) * people[0][20:29, 5]).reshape(-1, 88, 80)
     nine, ten = (LocalGaborRecognizer().fit(*first(people, count, 3)) for count in (9, 10))
-    assert (nine.matcher_, ten.matcher_) == ("intersection", "bfld")
+    assert (nine.matcher_, ten.matcher_) == ("intersection", "combined")
     assert 0.2 < named(nine, blends) < 0.8
     assert named(nine, blends) == pytest.approx(named(ten, blends), abs=0.04)
 
@@ -214,8 +214,46 @@ def test_calibration_needs_enough_different_faces(people, strangers):
         model.calibrate([*strangers[:10], *strangers[:10], *np.zeros((20, 88, 80))])
 
 
+def frames(faces, each):
+    """A video of each face: small moves, and a camera's noise."""
+    rng = np.random.default_rng(0)
+    moved = [np.roll(face, rng.integers(-2, 3, 2), (0, 1)) for face in faces.repeat(each, axis=0)]
+    return moved + rng.normal(0, 3, np.shape(moved))
+
+
+@pytest.mark.parametrize("count", [1, 3, 6])
+def test_many_frames_of_few_people_calibrate_nothing(people, strangers, count):
+    model = LocalGaborRecognizer().fit(*first(people, 3, 2))
+    with pytest.raises(InputError, match=f"only {count} different"):
+        model.calibrate(frames(strangers[:count], 36 // count))
+    assert not model.calibrated_
+
+
+def test_fewer_people_make_a_longer_tail(rng):
+    seen = rng.normal(size=200)
+    assert Tail.of(seen, 10).at(0.01) > Tail.of(seen, 200).at(0.01) > np.quantile(seen, 0.95)
+
+
+@pytest.mark.parametrize("count", [1, 5])
+def test_enrolled_people_among_the_strangers_are_left_out(people, strangers, count):
+    model, probes = LocalGaborRecognizer().fit(*first(people, count, 2)), people[0][:3, 5]
+    expected = margins(model.calibrate(strangers), probes)
+    with pytest.warns(UserWarning, match="left out 5 of the strangers' images"):
+        model.calibrate([*frames(people[0][:1, 4], 5), *strangers])
+    np.testing.assert_allclose(margins(model, probes), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("count", [1, 4, 12])
+def test_enrolling_a_photograph_again_changes_no_decision(people, strangers, count):
+    (images, labels), probes = first(people, count, 1), [*people[0][:4, 5], *strangers[:4]]
+    once = LocalGaborRecognizer().fit(images, labels)
+    thrice = LocalGaborRecognizer().fit(images.repeat(3, axis=0), labels.repeat(3))
+    assert thrice.matcher_ == "intersection"
+    np.testing.assert_allclose(margins(thrice, probes), margins(once, probes), atol=1e-6)
+
+
 def test_a_tail_finds_the_quantiles_of_an_exponential_law(rng):
-    tail = Tail.of(3 + rng.exponential(2, 100_000))
+    tail = Tail.of(3 + rng.exponential(2, 100_000), 100_000)
     assert tail == pytest.approx((3, 2), abs=0.15)
 
 

@@ -23,45 +23,43 @@ from .evidence import Evidence, Standing
 _FREEDOM = 30
 # What a face usually scores for the two decoys.
 _USUAL_UPTURNED, _USUAL_CROSSED = 0.636, 0.352
-# What a face crop scores against other people: usually, and at most.
-_USUAL_LEVEL, _HIGHEST_LEVEL = 0.66, 0.68
+# What a face crop usually scores against other people.
+_USUAL_LEVEL = 0.66
 
 
 class Constants(NamedTuple):
     """All but the weights and shares are in the units of a score."""
 
     #: The usual deviation of a stranger's scores for different people.
-    deviation: float = 0.0079
-    #: That rises by this share for each 0.1 by which the scores' level passes _HIGHEST_LEVEL.
-    growth: float = 0.54
-    #: Pooled with the probe's own deviation, it counts as this many scores.
-    prior_weight: float = 3.9
+    deviation: float = 0.007141
+    #: Beside the probe's own scores for other people, what is usual counts as this many.
+    prior_weight: float = 2.358
     #: Look-alikes lie this many times farther out than the deviation suggests.
-    tail: float = 1.37
+    tail: float = 1.416
     #: How much each decoy's score, above the usual one, counts against the face.
-    upturned: float = 0.47
-    crossed: float = 0.85
+    upturned: float = 0.4305
+    crossed: float = 0.9332
     #: A lower score counts in its favour, but only so far: a blurred image scores far lower.
     decoy_range: float = 0.02
     #: The mean and deviation of a stranger's score on the worst camera known, with usual decoys.
-    floor: float = 0.686
-    floor_deviation: float = 0.0139
+    floor: float = 0.6833
+    floor_deviation: float = 0.01285
     #: Whatever `Evidence.scene` has above `scene` raises the floor by `scene_cost` times as much.
     scene: float = 0.035
     scene_cost: float = 4.0
-    #: The most that the floor is lowered where the gallery was photographed as the candidate was.
-    relief: float = 0.054
+    #: What may come off the floor where the gallery was photographed as the candidate was.
+    relief: float = 0.1256
     #: The share of the relief that any such candidate gets.
-    plain_share: float = 0.45
+    plain_share: float = 0.4229
     #: The relief fades as the candidate's `Evidence.oddness` rises, and is gone at this much.
-    odd: float = 0.025
+    odd: float = 0.01957
     #: The rest of the relief is for a candidate whose own images differ: all of it up to an
     #: `Evidence.typical` of `hard`, and none from `easy` on.
-    hard: float = 0.676
-    easy: float = 0.72
+    hard: float = 0.6739
+    easy: float = 0.6956
     #: The relief also fades as `Evidence.spread` rises from one camera's to that of mixed ones.
-    one_camera: float = 0.012
-    mixed: float = 0.016
+    one_camera: float = 0.01231
+    mixed: float = 0.01603
 
 
 CONSTANTS = Constants()
@@ -122,35 +120,31 @@ class Margins:
 def weigh(evidence: Evidence, odds: Odds, constants: Constants = CONSTANTS) -> Margins:
     """Apply both tests."""
     standing, c = evidence.standing, constants
-    # Plain or shared surroundings raise all of a probe's scores, and spread them.
-    raised = np.maximum(standing.level - _HIGHEST_LEVEL, 0)
-    prior = c.deviation * (1 + c.growth * 10 * raised)
-    lead, deviation = _lead(standing, prior, c.prior_weight)
+    lead, deviation = _lead(standing, c.deviation, c.prior_weight)
+    upturned = np.maximum(evidence.upturned - _USUAL_UPTURNED, -c.decoy_range)
+    crossed = np.maximum(evidence.crossed - _USUAL_CROSSED, -c.decoy_range)
 
-    fit = np.maximum(1 - evidence.oddness / c.odd, 0)
-    hardness = ((c.easy - evidence.typical) / (c.easy - c.hard)).clip(0, 1)
     # The floor guards against strangers who share the candidate's camera. It can be lower if the
-    # others share that too, as the first test then sees its effect; and lower still if the
-    # candidate's own images differ, as there is then no one camera to share.
+    # others share that too, as the first test then sees its effect.
+    fit = np.maximum(1 - evidence.oddness / c.odd, 0)
     unmixed = ((c.mixed - evidence.spread) / (c.mixed - c.one_camera)).clip(0, 1)
-    trust = fit * unmixed * np.maximum(standing.people - 0.5, 0) / (standing.people + 0.5)
-    relief = c.relief * trust * (c.plain_share + (1 - c.plain_share) * hardness)
+    trust = fit * unmixed * (standing.people / (standing.people + c.prior_weight)) ** 2
+    # It can be lower still if the candidate's own images differ: there is then no one camera.
+    hardness = ((c.easy - evidence.typical) / (c.easy - c.hard)).clip(0, 1)
+    relief = c.relief * (c.plain_share + (1 - c.plain_share) * hardness)
+    # Less is safe if the probe's scores for others vary, or if it is like the upturned decoy.
+    relief -= deviation * odds.candidate + np.minimum(upturned, c.decoy_range)
+
     # A background that the others share too raises their scores, so the first test allows for it.
     scene = np.maximum(evidence.scene - c.scene - np.maximum(standing.level - _USUAL_LEVEL, 0), 0)
-    floor = c.floor + c.floor_deviation * odds.candidate - relief
+    floor = c.floor + c.floor_deviation * odds.candidate - trust * relief
     floor += c.scene_cost * scene * (1 - trust**2)
-    upturned, crossed = (
-        np.maximum(score - usual, -c.decoy_range)
-        for score, usual in (
-            (evidence.upturned, _USUAL_UPTURNED),
-            (evidence.crossed, _USUAL_CROSSED),
-        )
-    )
-    above = evidence.score - c.upturned * upturned - c.crossed * crossed - floor
+    floor += c.upturned * upturned + c.crossed * crossed
+    above = np.minimum(evidence.score, standing.score) - floor
     return Margins(lead - c.tail * odds.anyone, deviation, above, fit, standing.score)
 
 
-def _lead(standing: Standing, prior: Array, weight: float) -> tuple[Array, Array]:
+def _lead(standing: Standing, prior: float, weight: float) -> tuple[Array, Array]:
     """A score's lead over the others in deviations, and that deviation."""
     # One person's images say much the same, so each counts for less.
     own = np.maximum(np.sqrt(standing.images * standing.people) - 1, 0)
