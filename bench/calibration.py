@@ -21,7 +21,10 @@ MOST, MOST_ON_AVERAGE = 0.05, 0.012
 
 
 def trial(kind, faces, calibrating, enrolled, rng):
-    """The shares of other strangers and of known faces that are named, or NaN if it is refused."""
+    """The shares of other strangers and of known faces that are named, or NaN if there are none.
+
+    That is where calibrating is refused, or no other strangers are left.
+    """
     rows = [np.flatnonzero(kind.labels == name) for name in rng.permutation(np.unique(kind.labels))]
     own, given, others = (
         rows[:enrolled],

@@ -2,7 +2,7 @@
 
 It gathers the evidence for every cell of the matrix, on other galleries than bench/strangers.py
 draws. Then it searches for the constants that name the most known faces while no cell names more
-than about 2% of strangers. See bench/photographs.py for DATA; the held-out kinds take no part.
+than about 2.3% of strangers. See bench/photographs.py for DATA; the held-out kinds take no part.
 """
 
 import argparse

@@ -93,10 +93,10 @@ def test_the_model_remembers_to_detect(cli):
 
 
 def test_enrolling_a_whole_photograph_as_a_crop_is_pointed_out_at_once(cli, folder):
-    cli("enroll", "m.fgm", "astronaut", save("one.jpg", pictures.astronaut()))
-    assert "one.jpg is taken for a crop" in cli.stderr and "--detect" in cli.stderr
-    cli("enroll", "crops.fgm", "Ann", folder / "person1/1.pgm")
-    assert "crop" not in cli.stderr
+    with pytest.warns(UserWarning, match=r"one\.jpg is taken for a crop.*--detect") as warned:
+        cli("enroll", "m.fgm", "astronaut", save("one.jpg", pictures.astronaut()))
+        cli("enroll", "crops.fgm", "Ann", folder / "person1/1.pgm")
+    assert len(warned) == 1
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_enrolling_a_whole_photograph_as_a_crop_is_pointed_out_at_once(cli, fold
 )
 def test_the_papers_settings(cli, folder, method, make):
     cli("train", folder, "-o", "m.fgm", "--paper", "--method", method)
-    paths = sorted(folder.glob("*/*"))
+    paths = [folder / f"person{who + 1}/{which + 1}.pgm" for who, which in np.ndindex(12, 4)]
     expected = make.from_paper().fit(paths, [path.parent.name for path in paths])
     np.testing.assert_allclose(
         load("m.fgm").scores(paths[:3]), expected.scores(paths[:3]), atol=1e-3

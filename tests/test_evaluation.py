@@ -220,6 +220,7 @@ def test_the_function_gives_what_the_command_prints(cli, folder, people):
     found = evaluate(folder, model, train_per_person=1, seed=3, n_jobs=1, save_roc="roc.csv")
     for timing in "faces_per_second", "scoring_seconds":
         assert found.pop(timing) > 0 < printed.pop(timing)
+    assert (found["settings"].pop("n_jobs"), printed["settings"].pop("n_jobs")) == (1, None)
     assert found == printed and model.n_jobs is None and not hasattr(model, "classes_")
     _, false, true = np.loadtxt("roc.csv", delimiter=",", skiprows=1).T
     assert np.diff(false) @ (true[1:] + true[:-1]) / 2 == pytest.approx(found["auc"])
