@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import stat
@@ -100,6 +101,15 @@ def test_version_2_files_still_open(name, scores, thresholds):
     assert [match.threshold for match in model.identify(probes)] == pytest.approx(
         thresholds, abs=0.01
     )
+
+
+def test_an_earlier_calibration_is_moved_once(tmp_path):
+    path = ROOT / "tests/data/version2-bfld.fgm"
+    whole = path.read_bytes().decode("latin1")
+    stored = json.JSONDecoder().raw_decode(whole, whole.index('{"'))[0]["searches"]
+    load(path).save(tmp_path / "m")
+    moved = load(tmp_path / "m").fitted_state().searches
+    np.testing.assert_allclose(np.subtract(moved, stored), [[0.5, 0], [0.006, 0]], atol=1e-12)
 
 
 def test_a_version_3_file_still_opens():

@@ -16,7 +16,7 @@ import numpy as np
 from .._runtime.arrays import Array, aligned
 from .._runtime.errors import ModelFileError
 from .._runtime.files import PathLike, atomic_write, check_writable, locked, remove_drafts
-from . import format1
+from . import format1, format3
 
 LATEST_VERSION = 4
 _MAGIC = b"\x89FGABOR\n"
@@ -110,6 +110,8 @@ def _parse(file: BinaryIO, size: int) -> tuple[dict[str, Any], dict[str, Array]]
             raise ModelFileError(f"the model is damaged (wrong checksum in {entry['name']!r})")
     if version == 1:
         format1.upgrade(fields, arrays)
+    if version <= 3:
+        format3.upgrade(fields)
     return fields, arrays
 
 
