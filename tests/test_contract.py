@@ -258,12 +258,11 @@ def test_regularization_is_searched_used_and_saved(people, tmp_path):
     expected = make_pipeline(best.descriptor, fld).fit_transform(images, labels)
     best.save(tmp_path / "m")
     loaded = fg.load(tmp_path / "m")
-    assert (loaded.regularization, version_of(tmp_path / "m")) == (5, 3)
+    assert (loaded.regularization, version_of(tmp_path / "m")) == (5, 4)
     for found in best.embed(images), loaded.fit(images, labels).embed(images):
         np.testing.assert_allclose(found, expected, atol=1e-3)
     model.fit(images, labels).save(tmp_path / "m")
-    assert version_of(tmp_path / "m") == 2
-    assert b"regularization" not in (tmp_path / "m").read_bytes()
+    assert version_of(tmp_path / "m") == 4  # One format, whatever the parameters.
     with pytest.raises(fg.InputError, match="regularization must be"):
         model.set_params(regularization=-1, matcher="intersection").fit(images, labels)
 

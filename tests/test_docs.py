@@ -9,6 +9,7 @@ import pytest
 from skimage import data as pictures
 
 import fastgabor
+from fastgabor import generate_faces
 
 from helpers import ROOT, save
 
@@ -28,7 +29,7 @@ def test_examples_in_the_manual(page, cli, folder, people):
         "stranger": (21, 0),
     }.items():
         save(f"{name}.png", people[0][place])
-    for number, image in enumerate(people[0][22:].reshape(-1, 88, 80)):
+    for number, image in enumerate(generate_faces(40, 1, seed=11)[0]):
         save(f"strangers/{number}.png", image)
     save("portrait.jpg", pictures.astronaut())
     Path("list.txt").write_text("ann1.png\nann2.png\n")
