@@ -149,10 +149,12 @@ def test_help(race_command):
 @pytest.mark.parametrize(
     "arguments", [("identify", "m", "a.png"), ("info", "m")], ids=lambda a: a[0]
 )
-def test_model(race_command, tmp_path, arguments):
-    images, labels = fg.generate_faces(size(40, 2), 10)
-    fg.LocalGaborRecognizer().fit(images, labels).save(tmp_path / "m")
-    Image.fromarray(images[0]).save(tmp_path / "a.png")
+def test_model(race_command, released_python, tmp_path, arguments):
+    """The release makes the model, so that both sides can open it."""
+    faces = f"fg.generate_faces({size(40, 2)}, 10)"
+    code = f"import fastgabor as fg; fg.LocalGaborRecognizer().fit(*{faces}).save('m')"
+    subprocess.run([released_python, "-c", code], cwd=tmp_path, check=True)
+    Image.fromarray(fg.generate_faces(size(40, 2), 10)[0][0]).save(tmp_path / "a.png")
     theirs, ours = race_command(f"fastgabor {arguments[0]}, 400 enrolled", *arguments)
     assert ours == theirs
 
