@@ -18,33 +18,19 @@ from .._runtime.threads import free_threads, lock_of, parallel_map
 from ..faces.alignment import FRAMINGS
 from ..faces.described import Described, as_collection, check_framings, prepare
 from ..faces.preparation import Preparation
-from ..images.collection import Images, name_of
+from ..images.collection import Images
 from . import checking, judging
-from .calibration import LEAST_PEOPLE, LEAST_STRANGERS, Calibration, Tail
 from .evidence import gives_standard_templates, standard_layout
 from .labels import Label, as_enrolled, as_labels
 from .results import Match
 from .saving import write_model
 from .state import Descriptor, State
-from .strangers import are_enrolled, count_people
+from .strangers import calibrations_from
 
 # Images are prepared this many at a time, so that memory does not grow with their number.
 _CHUNK = 128
 # A thread scores up to this many at once: BFLD is quicker for several, and each needs a few MB.
 _GROUP = 4
-# Calibrating counts the people in a sample of this many images, and pairs those up for `verify`.
-_MOST_SAMPLED = 500
-
-
-def _warn_of_enrolled(items: Any, rows: Array) -> None:
-    if len(rows):
-        first = int(rows[0])
-        name = f"image {first}" if isinstance(items, Described) else name_of(items[first], first)
-        warnings.warn(
-            f"left out {len(rows):,} of the strangers' images, such as {name}: they look like"
-            " people who are enrolled",
-            stacklevel=4,
-        )
 
 
 class Recognizer(ClassifierMixin, BaseEstimator):
@@ -440,59 +426,16 @@ class Recognizer(ClassifierMixin, BaseEstimator):
             if not len(state.gallery):
                 raise InputError("nobody is enrolled")
 
-            searches, pairs = self._calibrations(state, as_collection(strangers))
+            def measure(faces: Described) -> tuple[Described, Array]:
+                return faces, judging.search_margins(state, faces, self.n_jobs)
+
+            items = as_collection(strangers)
+            groups = self._in_groups(state, items, measure, True)
+            searches, pairs = calibrations_from(state, items, groups, self.n_jobs)
             state = replace(state, searches=searches, pairs=pairs)
             self._state = state
             self.threshold = "auto"
         return self
-
-    def _calibrations(self, state: State, items: Any) -> tuple[Calibration, Calibration]:
-        """For searches and for pairs."""
-
-        def measure(faces: Described) -> Array:
-            margins = judging.search_margins(state, faces, self.n_jobs)
-            return np.where(faces.plausible[:, None], margins, np.nan)
-
-        # A stream can be read only once, so the sample is kept from the same pass.
-        sampled = np.unique(
-            np.linspace(0, len(items) - 1, min(len(items), _MOST_SAMPLED), dtype=int)
-        )
-        parts, sample, done = [np.empty((0, 2))], list[Described](), 0
-        for faces, margins in self._in_groups(
-            state, items, lambda some: (some, measure(some)), True
-        ):
-            parts.append(margins)
-            own = sampled[(sampled >= done) & (sampled < done + len(faces))]
-            sample += [faces[row] for row in (own - done).tolist()]
-            done += len(faces)
-        margins = np.concatenate(parts)
-
-        # Copies of one image have equal margins, and count once.
-        rows = np.unique(margins[:, 1], return_index=True)[1]
-        rows = rows[~np.isnan(margins[rows, 1])]
-        if len(rows) >= LEAST_STRANGERS:
-            is_enrolled = are_enrolled(margins[rows])
-            _warn_of_enrolled(items, np.sort(rows[is_enrolled]))
-            rows = rows[~is_enrolled]
-        sample = [face for face, row in zip(sample, sampled, strict=True) if row in rows]
-        if len(sample) < LEAST_STRANGERS:
-            raise InputError(
-                f"calibrating needs at least {LEAST_STRANGERS} different images of strangers,"
-                f" not {len(sample)}"
-            )
-
-        faces = as_collection(sample)
-        templates = np.array([probe.features for probe in state.standard_probes(faces)])
-        people = count_people(judging.standard_of(state), templates)
-        if people < LEAST_PEOPLE:
-            raise InputError(
-                f"these {len(rows):,} images seem to show only {people} different"
-                f" {'person' if people == 1 else 'people'}: calibrating needs {LEAST_PEOPLE} or"
-                " more, and better 50"
-            )
-        searches = Calibration(*(Tail.of(test, people) for test in margins[rows].T))
-        pair_margins = judging.pair_margins(state, faces, self.n_jobs)
-        return searches, Calibration(*map(Tail.of_pairs, pair_margins.T))
 
     @property
     def calibrated_(self) -> bool:
