@@ -22,7 +22,9 @@ def test_sketches_match_their_twin(variant, seed):
     descriptor = LocalGaborPatterns(bank=GaborBank(scales, 4), grid=grid, neighbors=4 << seed % 2)
     layout = layout_of(descriptor, size=size, blocks=blocks)
     counts = descriptor.histograms(rng.random((3, *size)))
-    found = Sketcher(layout).sketch(counts.reshape(3, -1), 2)
+    sketcher = Sketcher(layout)
+    found = sketcher.sketch(counts.reshape(3, -1), 2).reshape(3, len(sketcher.block_order), -1)
+    found = found[:, np.argsort(sketcher.block_order)].reshape(3, -1)
     # Only rounding to a byte may lie between them.
     assert np.abs(found - [naive.sketch(one, blocks, 4) for one in counts]).max() < 0.501
 

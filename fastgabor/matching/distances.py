@@ -93,9 +93,10 @@ def _common_dtype(a: Array, b: Array) -> Any:
     return np.min_scalar_type(high)
 
 
-def whole_rows(length: int) -> Array:
-    """Segments that cover rows of `length`, with a weight of 1, in plane 0."""
-    runs = [(start, min(_SEGMENT, length - start), 1, 0) for start in range(0, length, _SEGMENT)]
+def whole_rows(length: int, first: int = 0) -> Array:
+    """Segments that cover `length` columns from the `first` on, with a weight of 1, in plane 0."""
+    stop = first + length
+    runs = [(start, min(_SEGMENT, stop - start), 1, 0) for start in range(first, stop, _SEGMENT)]
     return np.array(runs, np.int64).reshape(-1, 4)
 
 

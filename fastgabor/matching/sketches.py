@@ -42,13 +42,22 @@ class Sketcher:
         return whole_rows(math.prod(self._shape))
 
     @cached_property
-    def _parts(self) -> list[Array]:
-        """The segments that each step reads: blocks from all over the face, of each pattern."""
-        length = math.prod(self._shape[2:])
+    def _steps(self) -> Array:
+        """The step that reads each block. Each gets some from all over the face and each pattern."""
         blocks = np.arange(math.prod(self._shape[:2]))
-        steps = (blocks + blocks // 4 + blocks // 16) % len(_KEPT)
-        segments = np.column_stack(np.broadcast_arrays(blocks * length, length, 1, 0))
-        return [segments[steps == step] for step in range(len(_KEPT))]
+        return (blocks + blocks // 4 + blocks // 16) % len(_KEPT)
+
+    @cached_property
+    def block_order(self) -> Array:
+        """The blocks as a sketch holds them: step by step, so that a step reads one run."""
+        return np.argsort(self._steps, kind="stable")
+
+    @cached_property
+    def _parts(self) -> list[Array]:
+        """The segments that each step reads."""
+        lengths = np.bincount(self._steps, minlength=len(_KEPT)) * math.prod(self._shape[2:])
+        starts = np.cumsum(lengths) - lengths
+        return [whole_rows(length, start) for start, length in zip(starts, lengths, strict=True)]
 
     def nearest(
         self, sides: Array, sketches: Array, count: int, n_jobs: int | None
@@ -70,7 +79,8 @@ class Sketcher:
 
     def sketch(self, counts: Array, n_jobs: int | None) -> Array:
         """Flattened counts as sketches."""
-        layout, out = self._layout, aligned((len(counts), *self._shape), np.uint8, np.empty)
+        layout = self._layout
+        out = aligned((len(counts), len(self._steps), *self._shape[2:]), np.uint8, np.empty)
         blocks = layout.cells.ravel()
         scale = 255**2 / np.bincount(blocks, layout.areas.ravel()).max()
 
@@ -82,6 +92,7 @@ class Sketcher:
             )
             sketches = out[some].reshape(-1, *self._shape[1:])
             core.sketch(native.variant, cells, blocks, self._filters, scale, sketches)
+            out[some] = out[some][:, self.block_order]
 
         parallel_for(-(-len(counts) // _CHUNK), work, n_jobs)
         return out.reshape(len(counts), math.prod(self._shape))

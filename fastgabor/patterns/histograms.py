@@ -145,32 +145,53 @@ def _count_cells(
     n_shifts, n_patterns, n_rows, n_columns, n_filters, n_bins = shape
     _, _, map_rows, stride = codes_shape
     span, cell_size = right - left + shifts[-1] - shifts[0], n_filters * n_bins
-    space = aligned_zeros(4 * (span + LANES) if n_bins == 16 else 0, np.float32)
+    space = aligned_zeros(4 * (span + LANES + 1) if n_bins == 16 else 0, np.float32)
     sums = pointer(start_of(space), np.uint8)
-    for index in range(n_patterns * len(filters)):
-        pattern, slot = divmod(index, len(filters))
-        origin = (index * map_rows - y0) * stride + left - x0 + shifts[0]
-        for row in range(n_rows):
-            last = min(row_edges[row + 1], bottom)
-            for y in range(max(row_edges[row], top), last, NIBBLE_ROWS):
-                start, height = origin + y * stride, min(NIBBLE_ROWS, last - y)
-                if n_bins == 16:
-                    _count_columns(pointer(codes[0], np.uint8), start, stride, height, span, sums)
-                for shift in range(n_shifts):
-                    moved = shifts[shift] - shifts[0] - left
-                    cell = ((shift * n_patterns + pattern) * n_rows + row) * n_columns
-                    at = cell * cell_size + filters[slot] * n_bins
-                    for column in range(n_columns):
-                        first = max(column_edges[column], left) + moved
-                        stop = min(column_edges[column + 1], right) + moved
-                        if n_bins != 16:
-                            _scatter(codes, start + first, stride, height, stop - first, counts, at)
-                        while n_bins == 16 and first < stop:
-                            end = min(first + BYTE_COLUMNS, stop)
-                            add_to(counts, at, add_columns(sums, first, end))
-                            first = end
-                        at += cell_size
+    # The filters change fastest, since one cell's histograms lie side by side in memory.
+    for index in range(n_patterns * n_rows * len(filters)):
+        pattern_row, slot = divmod(index, len(filters))
+        pattern, row = divmod(pattern_row, n_rows)
+        map_top = (pattern * len(filters) + slot) * map_rows
+        origin = (map_top - y0) * stride + left - x0 + shifts[0]
+        last = min(row_edges[row + 1], bottom)
+        for y in range(max(row_edges[row], top), last, NIBBLE_ROWS):
+            start = origin + y * stride
+            height = min(NIBBLE_ROWS, last - y)
+            if n_bins == 16:
+                _count_columns(pointer(codes[0], np.uint8), start, stride, height, span, sums)
+                _accumulate(sums, span)
+            for shift in range(n_shifts):
+                moved = shifts[shift] - shifts[0] - left
+                cell = ((shift * n_patterns + pattern) * n_rows + row) * n_columns
+                at = cell * cell_size + filters[slot] * n_bins
+                for column in range(n_columns):
+                    first = max(column_edges[column], left) + moved
+                    stop = min(column_edges[column + 1], right) + moved
+                    if n_bins == 16:
+                        _add_between(sums, first, stop, counts, at)
+                    else:
+                        _scatter(codes, start + first, stride, height, stop - first, counts, at)
+                    at += cell_size
     keep(space)
+
+
+@inlined
+def _accumulate(sums: Any, width: int) -> None:
+    """Replace each column's 16 counts by the total of the columns before it, modulo 256."""
+    total = simd.convert(0, np.uint8)
+    for place in range(0, 16 * width + 16, 16):
+        column = simd.load(sums, place)
+        simd.store(sums, place, total)
+        total += column
+
+
+@inlined
+def _add_between(totals: Any, first: int, stop: int, counts: Unsigned, at: int) -> None:
+    """Add the counts of the columns first..stop-1, from the `totals` that `_accumulate` leaves."""
+    while first < stop:
+        end = min(first + BYTE_COLUMNS, stop)
+        add_to(counts, at, simd.load(totals, 16 * end) - simd.load(totals, 16 * first))
+        first = end
 
 
 @inlined
