@@ -78,8 +78,8 @@ bench-tiny: $(VENV)/.dev
 # The property tests over csrc, on a copy of the package built with AddressSanitizer and UBSan.
 # It needs GCC on Linux.
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-SANITIZED := banks core energy engines features filtering gray images matching_kernels \
-	missing_data patterns pools regions strides windows
+SANITIZED := features filtering images/test_gray.py images/test_images.py \
+	matching/test_matching_kernels.py patterns/test_patterns.py runtime/test_core.py
 sanitize: $(VENV)/.dev
 	rm -rf build/sanitize
 	CC=gcc CFLAGS="$(SANITIZE)" LDFLAGS="$(SANITIZE)" $(BIN)/python setup.py --quiet build \
@@ -87,7 +87,7 @@ sanitize: $(VENV)/.dev
 	cd build/sanitize && export ASAN_OPTIONS=detect_leaks=0 \
 		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" && \
 		$(abspath $(BIN))/python -c "import fastgabor._core as c; assert 'sanitize' in c.__file__" && \
-		$(abspath $(BIN))/python -m pytest -q -s $(SANITIZED:%=$(abspath tests)/test_%.py)
+		$(abspath $(BIN))/python -m pytest -q -s $(SANITIZED:%=$(abspath tests)/%)
 
 # INSTALLS may name some of: wheel sdist git no-compiler
 install-check:

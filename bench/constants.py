@@ -13,7 +13,7 @@ import numpy as np
 import fastgabor as fg
 from fastgabor.recognition.decision import CONSTANTS, Odds, weigh
 from fastgabor.recognition.evidence import measure
-from fastgabor.recognition.judging import score_people
+from fastgabor.recognition.open_set import score_people
 
 from galleries import Cell, cells_of, describe, for_each_kind, trials
 from photographs import KINDS, read_kinds

@@ -10,7 +10,7 @@ from unittest import mock
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from fastgabor.faces.described import as_collection
+from fastgabor.faces.face_batch import as_collection
 from fastgabor.matching.probe import Probe
 
 PEOPLE, IMAGES = (1, 2, 3, 5, 9, 10, 20, 30), (1, 3, 5)

@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import fastgabor as fg
-from fastgabor.images.folders import find_images
+from fastgabor.inputs.folders import find_images
 
 TRAINING, SPLITS, MARK = 40, 20, 98
 

@@ -11,10 +11,10 @@ import numpy as np
 
 import fastgabor as fg
 from fastgabor.filtering.bank import FACE_BANK
-from fastgabor.filtering.consumers import advance
-from fastgabor.filtering.engine import Request
+from fastgabor.filtering.engines.offers import Request
 from fastgabor.filtering.records import SIZES
-from fastgabor.filtering.scanning import Sink, scan
+from fastgabor.filtering.scan.consumers import advance
+from fastgabor.filtering.scan.driver import Sink, scan
 
 from sizes import size
 

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 
 import fastgabor as fg
-from fastgabor.images.folders import find_images
+from fastgabor.inputs.folders import find_images
 
 BANKS = {
     "default": fg.GaborBank(),

@@ -1,4 +1,4 @@
-# Two-dimensional inverse Fourier transforms. fastgabor/filtering/transforms.py describes the
+# Two-dimensional inverse Fourier transforms. fastgabor/filtering/engines/transforms.py describes the
 # method, and plans them.
 
 ctypedef void (*fftw_execute)(void *plan, float *source, float *target) noexcept nogil

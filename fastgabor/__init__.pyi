@@ -20,8 +20,8 @@ from .filtering.energy import gabor_energy as gabor_energy
 from .filtering.orientation import Orientation as Orientation
 from .filtering.orientation import gabor_orientation as gabor_orientation
 from .images.collection import to_gray as to_gray
-from .images.reading import read_image as read_image
-from .images.stored import read_array as read_array
+from .images.read_array import read_array as read_array
+from .images.read_image import read_image as read_image
 from .learning.block_fld import BlockFLD as BlockFLD
 from .learning.dcv import DCV as DCV
 from .learning.rbf import RBFNetwork as RBFNetwork
@@ -31,10 +31,10 @@ from .patterns.histograms import block_histograms as block_histograms
 from .patterns.phase import quantize_phase as quantize_phase
 from .patterns.square import lbp as lbp
 from .patterns.square import lxp as lxp
-from .recognition.checking import Findings as Findings
 from .recognition.dcv import GaborDCVRecognizer as GaborDCVRecognizer
-from .recognition.loading import load as load
+from .recognition.findings import Findings as Findings
 from .recognition.local import LocalGaborRecognizer as LocalGaborRecognizer
+from .recognition.model_reader import load as load
 from .recognition.results import Match as Match
 from .recognition.results import Verdict as Verdict
 

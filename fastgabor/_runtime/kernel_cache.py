@@ -17,7 +17,7 @@ from .sources import source_digest
 
 #: These subpackages hold no kernel, and `make lint` ensures that the others import nothing from
 #: them. An edit to any other file, or to the core, compiles every kernel again.
-ABOVE_KERNELS = ("batch", "cli", "evaluation", "recognition", "storage")
+ABOVE_KERNELS = ("batch", "cli", "evaluation", "inputs", "recognition", "storage")
 
 #: For `fastgabor warm`: the folders that kernels were read from or saved under, and why any kernel
 #: could not be saved.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ..faces.alignment import Face
 from ..images.collection import Item, name_of
 from ..images.entries import Entry, fetched, stamp_of
-from ..images.reading import is_source, stored_shape
+from ..images.read_image import is_source, stored_shape
 from .preparing import attempt_each, unmarked
 from .regions import Segmented
 

@@ -13,11 +13,11 @@ from .._runtime.arrays import Array
 from .._runtime.errors import ImageError, InputError
 from ..faces.preparation import Preparation
 from ..images.collection import Item, Marked, fetched_image, name_of
-from ..images.folders import as_label, judge_name, strip_suffix
 from ..images.label_images import as_labels
-from ..images.listing import list_inputs
 from ..images.rasters import as_slices
-from ..images.shards import is_shard, strip_shard_suffix
+from ..inputs.folders import as_label, judge_name, strip_suffix
+from ..inputs.listing import list_inputs
+from ..inputs.shards import is_shard, strip_shard_suffix
 from .preparing import BandPreparation, Skipped, attempt, prepare
 
 

@@ -22,10 +22,10 @@ from ..features.texture_base import TextureExtractor
 from ..images.collection import Item, as_items, name_of, settled
 from ..images.entries import Entry
 from ..images.missing import NoData, check_no_data, is_mark
-from ..images.pages import each_page
 from ..images.pixels import could_be_bands
-from ..images.reading import Reading
-from ..images.shards import is_shard, list_shard
+from ..images.read_image import Reading
+from ..inputs.pages import each_page
+from ..inputs.shards import is_shard, list_shard
 from ..matching.bfld import BfldMatcher
 from ..recognition.base import Recognizer
 from ..recognition.local import LocalGaborRecognizer

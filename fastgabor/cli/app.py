@@ -11,7 +11,7 @@ import typer
 
 from .._runtime.errors import FastGaborError
 from .._runtime.version import __version__
-from . import changing, evaluating, extracting, printing, startup, using, warming
+from . import evaluate, extract, identify, startup, terminal, train, warm
 
 app = typer.Typer(
     add_completion=False,
@@ -21,21 +21,21 @@ app = typer.Typer(
 )
 
 for _command in (
-    evaluating.demo,
-    extracting.extract,
-    changing.train,
-    changing.enroll,
-    changing.remove,
-    changing.calibrate,
-    using.identify,
-    using.verify,
-    using.info,
-    using.check,
-    evaluating.evaluate,
-    evaluating.reproduce,
-    extracting.show,
-    evaluating.fetch,
-    warming.warm,
+    evaluate.demo,
+    extract.extract,
+    train.train,
+    train.enroll,
+    train.remove,
+    train.calibrate,
+    identify.identify,
+    identify.verify,
+    identify.info,
+    identify.check,
+    evaluate.evaluate,
+    evaluate.reproduce,
+    extract.show,
+    evaluate.fetch,
+    warm.warm,
 ):
     app.command()(_command)
 
@@ -47,7 +47,7 @@ def _start(
 ) -> None:
     """Fast Gabor features and classical face recognition."""
     if version:
-        printing.result(f"fastgabor {__version__}")
+        terminal.result(f"fastgabor {__version__}")
         raise typer.Exit
     if context.invoked_subcommand is None:
         print(context.get_help())
@@ -70,7 +70,7 @@ def run(arguments: Sequence[str]) -> int:
         if not hasattr(error, "format_message"):  # Typer has no public base for usage errors.
             raise
         cause, status = f"{error.format_message()} See --help.", 2
-    printing.message(f"fastgabor: error: {cause}")
+    terminal.message(f"fastgabor: error: {cause}")
     return status
 
 
@@ -79,7 +79,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.formatwarning = lambda text, *_, **__: (
-        f"fastgabor: warning: {printing.printable(text)}\n"
+        f"fastgabor: warning: {terminal.printable(text)}\n"
     )
     startup.economise()
     status = run(sys.argv[1:])

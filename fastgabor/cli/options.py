@@ -12,7 +12,7 @@ from typing import Annotated, Any, NamedTuple
 from typer import Argument, Option
 
 from .._runtime.errors import InputError
-from . import printing
+from . import terminal
 
 # Photographs are searched this many at a time.
 _BATCH = 128
@@ -185,14 +185,14 @@ class Settings:
 
 def with_eyes(paths: Sequence[str], eyes: Path | None) -> Sequence[Any]:
     """The paths, as faces if there is an eye file."""
-    from ..faces.eye_files import EyeFile
+    from ..inputs.eye_files import EyeFile
 
     return paths if eyes is None else EyeFile(eyes).locate(paths)
 
 
 def images(inputs: list[str], eyes: Path | None) -> Sequence[Any]:
     """The images in files and folders."""
-    from ..images.folders import find_images
+    from ..inputs.folders import find_images
 
     return with_eyes([path for path, _ in find_images(inputs)], eyes)
 
@@ -205,7 +205,7 @@ def model(
     needs_gallery: str = "",
 ) -> Any:
     """Open a model file. `name` is a detector's; `needs_gallery` is what a dcv model cannot do."""
-    from ..recognition.loading import load
+    from ..recognition.model_reader import load
 
     found = load(path)
     if needs_gallery and not hasattr(found, "enroll"):
@@ -248,7 +248,7 @@ def each_face(
         found, skipped = attempt_each(
             describe, items[at : at + _BATCH], skip_bad, recognizer.n_jobs
         )
-        printing.list_skipped(skipped.values())
+        terminal.list_skipped(skipped.values())
         yield [face for faces in found.values() for face in faces]
 
 
@@ -262,7 +262,7 @@ def loader(
 ) -> Any:
     """What reads folders of people."""
     from ..evaluation.listener import Listener
-    from ..evaluation.loading import Loader
+    from ..evaluation.training_set import Loader
 
     return Loader(
         eyes=eyes,
@@ -271,5 +271,5 @@ def loader(
         detector=detector,
         skip_bad=skip_bad,
         n_jobs=jobs,
-        listener=Listener(printing.message, printing.progress),
+        listener=Listener(terminal.message, terminal.progress),
     )

@@ -14,12 +14,12 @@ from .._runtime.files import PathLike, read_lines
 from ..batch.preparing import attempt_each
 from ..faces.alignment import Face
 from ..faces.detection import Detector, only_face
-from ..faces.eye_files import EyeFile
 from ..faces.preparation import Preparation
 from ..images.collection import Item, name_of
-from ..images.folders import other_files, strip_suffix, walk_images
-from ..images.labelling import LEARNT, LabelPattern, find_splits, label_tree
-from ..images.lists import read_list
+from ..inputs.eye_files import EyeFile
+from ..inputs.folders import other_files, strip_suffix, walk_images
+from ..inputs.labels import LEARNT, LabelPattern, find_splits, label_tree
+from ..inputs.lists import read_list
 
 # For each known set, a pattern for the end of an image's path. Its group captures the person.
 _LAYOUTS = {

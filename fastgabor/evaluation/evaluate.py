@@ -19,7 +19,7 @@ from ..recognition.local import LocalGaborRecognizer
 from . import identification, verification
 from .datasets import Dataset, gallery_and_probes
 from .listener import Listener, Progress, no_progress
-from .loading import Loader
+from .training_set import Loader
 
 
 def evaluate(

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from .._runtime.arrays import Array
-from .pair_files import Pairs
+from ..inputs.pair_files import Pairs
 
 _FOLDS = 10
 # If the pairs link most people together, `make_folds` divides the people into this many groups.

@@ -11,13 +11,13 @@ import numpy as np
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
 from .._runtime.files import PathLike, atomic_write
-from ..faces.described import Described
+from ..faces.face_batch import Described
 from ..images.collection import Item
-from ..images.labelling import LEARNT
+from ..inputs.labels import LEARNT
 from . import metrics, protocols
 from .datasets import Dataset
-from .loading import Loader
 from .protocols import Outcome, Split
+from .training_set import Loader
 
 _OPEN_SET_SPLITS = 10
 

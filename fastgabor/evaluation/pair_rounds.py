@@ -10,11 +10,11 @@ from .._runtime.arrays import Array
 from .._runtime.checks import check_choice
 from .._runtime.errors import InputError
 from .._runtime.threads import parallel_for
-from ..faces.described import Described
+from ..faces.face_batch import Described
+from ..inputs.pair_files import Pairs
 from ..matching.choice import MATCHERS, supports_bfld
 from .folds import Round, owners_of, partnered_rounds, rounds
 from .listener import Listener
-from .pair_files import Pairs
 
 # BFLD holds 0.3 MB for each image that it learns from.
 _MOST_TO_LEARN_FROM = 4000

@@ -12,7 +12,7 @@ from .._runtime.arrays import Array
 from .._runtime.checks import check_choice, check_integer
 from .._runtime.errors import InputError
 from .._runtime.threads import parallel_map
-from ..faces.described import Described
+from ..faces.face_batch import Described
 from ..matching.choice import MATCHERS, supports_bfld
 from ..matching.probe import TURNS, Probe
 from ..recognition.gallery import best_per_person

@@ -15,17 +15,17 @@ from .._runtime.files import PathLike, atomic_write
 from ..batch.preparing import attempt_each
 from ..faces.alignment import Face
 from ..faces.detection import Detector, find_faces, only_face
-from ..faces.eye_files import EyeFile
 from ..faces.preparation import Preparation
 from ..images.collection import Item, load_gray
+from ..inputs.eye_files import EyeFile
+from ..inputs.pair_files import Pairs, read_pairs
 from ..recognition.local import LocalGaborRecognizer
 from . import metrics
 from .datasets import read_dataset
 from .folds import has_both_kinds, make_folds, shares_people
 from .identification import describe_timed, originals
-from .loading import Loader
-from .pair_files import Pairs, read_pairs
 from .pair_rounds import Verifier
+from .training_set import Loader
 
 FALSE_ACCEPT_RATES = 0.01, 0.001
 

@@ -13,7 +13,7 @@ from .._runtime.errors import ImageError
 from .._runtime.native import core
 from ..images.collection import Item, Marked, load_pixels
 from ..images.pixels import check_finite, gray_part
-from ..images.reading import AS_VIEWED, Reading
+from ..images.read_image import AS_VIEWED, Reading
 from ..images.resizing import resize
 
 FACE_SIZE = (88, 80)

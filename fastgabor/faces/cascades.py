@@ -12,7 +12,7 @@ from .._runtime.arrays import Array
 from .._runtime.errors import needs_extra
 from ..images.pixels import pixel_range
 from ..images.resizing import resize
-from .searching import Sighting, Sweep, is_seen
+from .detector_base import Sighting, Sweep, is_seen
 
 #: Whether `search` wants the image in colour.
 COLOUR = False

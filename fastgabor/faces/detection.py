@@ -12,10 +12,10 @@ from .._runtime.checks import check_number
 from .._runtime.errors import ImageError, InputError
 from ..images.collection import Item, load_colour, load_gray
 from ..images.pixels import check_finite
-from ..images.reading import AS_VIEWED, Reading
+from ..images.read_image import AS_VIEWED, Reading
 from . import cascades, yunet
 from .alignment import Face
-from .searching import Sighting, opencv_threads
+from .detector_base import Sighting, opencv_threads
 
 #: Takes a grey float32 image. Gives one face's ((x, y), (x, y)), a list of those, or None.
 type Detector = Callable[[Array], Any]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._runtime.arrays import Array
-from .searching import opencv
+from .detector_base import opencv
 
 # The rolls that are tried, and the side of the image that they are tried on.
 _ROLLS, _SIDE = np.radians(np.arange(-50, 51, 5)), 40

@@ -8,7 +8,7 @@ from .._runtime.checks import check_choice, check_pair
 from .._runtime.errors import ImageError, InputError
 from ..images.collection import Item, load_gray, load_reduced
 from ..images.pixels import check_finite
-from ..images.reading import AS_VIEWED, Reading
+from ..images.read_image import AS_VIEWED, Reading
 from ..images.resizing import MARGIN, resize
 from .alignment import FACE_SIZE, FRAMINGS, MAX_SIDE, Face, align, eyes_in
 from .detection import Detector, check_detector, only_face

@@ -16,9 +16,9 @@ import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.threads import process_lock
+from .detector_base import Sighting, Sweep, is_seen, opencv
 from .eyes import Patch, darkest_spots, symmetry_roll
-from .model_file import yunet_file
-from .searching import Sighting, Sweep, is_seen, opencv
+from .yunet_weights import yunet_file
 
 #: Whether `search` wants the image in colour.
 COLOUR = True

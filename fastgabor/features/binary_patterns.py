@@ -15,8 +15,8 @@ from .._runtime.checks import check_choice, check_integer, check_number, check_p
 from .._runtime.errors import InputError
 from ..patterns.circle_codes import METHODS, code_count, possible_codes
 from ..patterns.circle_counts import Scale, Slab, add_counts, add_sums
+from ..patterns.circle_points import MAX_POINTS, MAX_RADIUS, circle, error_bounds
 from ..patterns.histograms import check_count
-from ..patterns.sampling import MAX_POINTS, MAX_RADIUS, circle, error_bounds
 from .coder import NORMS, normalize_cells
 from .pattern_totals import ZonedStack, add_total, whole_images, zoned_piece
 from .texture_base import TextureExtractor

@@ -16,10 +16,10 @@ from .._runtime.pointers import floats, start_of
 from .._runtime.simd import LANES
 from .._runtime.widths import Unsigned, item, load_floats, unsigned
 from ..filtering.bank import GaborBank
-from ..filtering.engine import Request
-from ..filtering.scanning import Sink, scan
+from ..filtering.engines.offers import Request
+from ..filtering.scan.driver import Sink, scan
 from ..images.collection import Images
-from ..images.mapping import Place, map_images, map_items
+from ..images.runs import Place, map_images, map_items
 from ..patterns.gabor_codes import PATTERNS, form_for, write_codes
 from ..patterns.gabor_counts import count_eights, count_fours
 from ..patterns.histograms import cell_edges, count_cells, count_dtype

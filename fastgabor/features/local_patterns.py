@@ -12,9 +12,9 @@ from .._runtime.checks import check_choice, check_integer, check_pair
 from .._runtime.errors import InputError
 from .._runtime.keywords import images_and_labels
 from ..filtering.bank import FACE_BANK, GaborBank, check_bank
-from ..filtering.engine import METHODS
+from ..filtering.engines.offers import METHODS
 from ..images.collection import Images
-from ..images.mapping import map_images
+from ..images.runs import map_images
 from ..patterns.gabor_codes import PATTERNS
 from ..patterns.histograms import check_count
 from ..patterns.phase import MAX_RANGES

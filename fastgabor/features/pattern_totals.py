@@ -15,8 +15,8 @@ from .._runtime.simd import LANES
 from .._runtime.threads import free_threads, parallel_for
 from ..images.pixels import LARGEST_VALUE
 from ..patterns.circle_counts import Slab
+from ..patterns.circle_points import slab_dtype
 from ..patterns.histograms import cell_edges
-from ..patterns.sampling import slab_dtype
 from ..patterns.slabs import cut_slabs, padded_slab
 from .zones import Piece, cell_map
 

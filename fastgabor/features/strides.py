@@ -1,7 +1,7 @@
 """Chooses each filter's stride for pooled magnitudes, and checks the result on another lattice.
 
 With a stride of s, a filter is computed only on a *lattice*: every s-th pixel of every s-th row.
-`pooling.py` estimates each cell's features, the magnitudes' mean and standard deviation, from those
+`cell_sums.py` estimates each cell's features, the magnitudes' mean and standard deviation, from those
 points. Magnitudes that beat in step with a lattice mislead it, and every part of it. They cannot do
 so on two lattices whose strides have no common factor. So each filter goes down a *ladder* of such
 strides, until two in a row agree or the stride is 1.
@@ -17,8 +17,8 @@ from .._runtime.cache import remembered
 from .._runtime.jit import kernel
 from .._runtime.simd import LANES
 from ..filtering.bank import GaborBank
-from ..filtering.planning import lattice_length
-from .pooling import mean_and_deviation
+from ..filtering.scan.planner import lattice_length
+from .cell_sums import mean_and_deviation
 
 # The usual stride is a share of the standard deviation of the filter's envelope. Errors cancel in a
 # large cell, so the share rises with the cell's side. _SIDES are in those standard deviations.

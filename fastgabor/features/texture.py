@@ -12,11 +12,11 @@ from .._runtime.cache import remembered
 from .._runtime.checks import check_choice, check_integer, check_pair
 from .._runtime.errors import InputError
 from ..filtering.bank import DEFAULT_BANK, GaborBank, check_bank
-from ..filtering.engine import METHODS, Request
+from ..filtering.engines.offers import METHODS, Request
 from ..filtering.records import STRENGTHS
-from ..filtering.scanning import Sink, scan
+from ..filtering.scan.driver import Sink, scan
 from ..patterns.histograms import cell_edges, check_count
-from .pooling import add_moments, cell_weights, write_moments
+from .cell_sums import add_moments, cell_weights, write_moments
 from .strides import sets_for, settle
 from .texture_base import TextureExtractor
 from .zone_sums import add_zone_sums, new_zone_map

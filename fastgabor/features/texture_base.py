@@ -24,10 +24,10 @@ from ..images.collection import (
 )
 from ..images.label_images import as_labels, as_mask, has_channels
 from ..images.large import is_lazy, plane_of
-from ..images.mapping import map_items, map_lazily
 from ..images.missing import NoData, check_no_data, is_plain
 from ..images.rasters import as_raster, as_slices
-from ..images.reading import Reading, is_source
+from ..images.read_image import Reading, is_source
+from ..images.runs import map_items, map_lazily
 from .base import Extractor
 from .measures import column_names, describe_image, describe_stack, describe_zones
 from .windows import describe_windows

@@ -20,13 +20,13 @@ from .._runtime.keywords import images_and_labels
 from .._runtime.pointers import aligned_zeros, floats, keep, record, start_of, whole_vectors
 from .._runtime.simd import LANES
 from ..filtering.bank import FACE_BANK, GaborBank, check_bank
-from ..filtering.consumers import advance
-from ..filtering.engine import METHODS, Request
+from ..filtering.engines.offers import METHODS, Request
 from ..filtering.records import RESPONSES
-from ..filtering.scanning import Sink, scan
+from ..filtering.scan.consumers import advance
+from ..filtering.scan.driver import Sink, scan
 from ..images.collection import Images, as_items, blaming, check_collection, load_gray
-from ..images.mapping import Place, map_images
 from ..images.pixels import pixel_range
+from ..images.runs import Place, map_images
 from .base import Extractor
 
 SOURCES = ("gabor", "averaged", "pixels")

@@ -17,8 +17,8 @@ from .._runtime.pointers import (
     whole_vectors,
 )
 from .._runtime.simd import LANES
-from ..filtering.consumers import advance
 from ..filtering.records import RESPONSES
+from ..filtering.scan.consumers import advance
 
 # A strip is LANES adjacent columns of a tile. For each row it stores three vectors: the first
 # magnitude of each column's current run of one zone, and that run's two sums so far.

@@ -12,7 +12,7 @@ from .._runtime.errors import InputError
 from .applying import apply
 from .bank import DEFAULT_BANK, GaborBank, check_bank
 from .blocks import Operation
-from .engine import Request
+from .engines.offers import Request
 from .maps import checked_request, write_maps
 from .pools import POOLS, Pool
 from .records import COMPLEX, OUTPUTS

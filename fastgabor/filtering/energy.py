@@ -15,7 +15,7 @@ from ..images.missing import has_nan
 from .applying import apply
 from .bank import DEFAULT_BANK, GaborBank, check_bank
 from .blocks import Operation
-from .engine import Request
+from .engines.offers import Request
 from .gaps import fill_reach, filled
 from .maps import checked_request, write_in_runs, write_maps
 from .pools import POOLS, Pool, frequency_groups

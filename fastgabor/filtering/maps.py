@@ -13,13 +13,13 @@ from .._runtime.native import core
 from .._runtime.threads import for_each_run
 from .bank import BORDERS, GaborBank
 from .basis import basis_for, search_cost
-from .direct import TAP_COST
-from .engine import METHODS, Request
-from .folding import transposed
-from .planning import Stage, plan
+from .engines.direct import TAP_COST
+from .engines.offers import METHODS, Request
 from .pools import Pool, PoolTables, pool_tables
 from .records import LANES, REAL
-from .scanning import Sink, scan
+from .scan.driver import Sink, scan
+from .scan.planner import Stage, plan
+from .scan.thin_images import transposed
 
 # The responses that one thread computes between two returns to Python.
 _RUN_RESPONSES = 2**24

@@ -15,7 +15,7 @@ from .._runtime.threads import parallel_for
 from .applying import apply
 from .bank import GaborBank
 from .blocks import Operation
-from .engine import Request
+from .engines.offers import Request
 from .maps import checked_request, write_in_runs, write_maps
 from .pools import Pool, angles_of
 from .records import STRENGTHS

@@ -27,7 +27,8 @@ from .pixels import (
     gray_part,
 )
 from .rasters import as_raster, gray_pages, measured_gray
-from .reading import (
+from .read_array import measured_bands, read_array, read_stored, without_lone_page
+from .read_image import (
     AS_VIEWED,
     Page,
     Reading,
@@ -38,7 +39,6 @@ from .reading import (
     read_gray,
     read_reduced,
 )
-from .stored import measured_bands, read_array, read_stored, without_lone_page
 
 #: The size of the images that an empty list is taken to hold.
 USUAL_SIZE = (88, 80)

@@ -9,9 +9,9 @@ from .._runtime.errors import ImageError
 from .large import is_lazy, unwrapped
 from .missing import has_nan
 from .pixels import CHANNELS, as_numbers
-from .reading import is_source
+from .read_array import every_band, read_stored, without_lone_page
+from .read_image import is_source
 from .samples import Samples
-from .stored import every_band, read_stored, without_lone_page
 
 # A soft edge is recognised by at least this many values that lie mostly on slopes.
 _SOFT_VALUES = 3

@@ -9,8 +9,8 @@ from .._runtime.errors import ImageError
 from .large import Window, crop_of, is_lazy, plane_of, read_window, unwrapped
 from .missing import NoData, is_masked, is_plain, nan_for_missing
 from .pixels import as_numbers, check_size, is_on_or_off, luma
-from .reading import Reading, is_source
-from .stored import Pages, grey_or_colour, measured_bands, read_stored
+from .read_array import Pages, grey_or_colour, measured_bands, read_stored
+from .read_image import Reading, is_source
 
 
 class Raster(NamedTuple):

@@ -43,7 +43,7 @@ class Sketcher:
 
     @cached_property
     def _steps(self) -> Array:
-        """The step that reads each block. Each gets some from all over the face and each pattern."""
+        """The step that reads each block. Each step gets blocks from all over each pattern."""
         blocks = np.arange(math.prod(self._shape[:2]))
         return (blocks + blocks // 4 + blocks // 16) % len(_KEPT)
 
@@ -57,7 +57,7 @@ class Sketcher:
         """The segments that each step reads."""
         lengths = np.bincount(self._steps, minlength=len(_KEPT)) * math.prod(self._shape[2:])
         starts = np.cumsum(lengths) - lengths
-        return [whole_rows(length, start) for start, length in zip(starts, lengths, strict=True)]
+        return list(map(whole_rows, lengths.tolist(), starts.tolist()))
 
     def nearest(
         self, sides: Array, sketches: Array, count: int, n_jobs: int | None

@@ -9,7 +9,7 @@ from .._runtime.arrays import Array
 from .._runtime.cache import remembered
 from .._runtime.jit import helper, inlined
 from .._runtime.simd import LANES
-from .sampling import PLANE, Strip, exact_points, walker
+from .circle_points import PLANE, Strip, exact_points, walker
 
 METHODS = ("default", "ror", "uniform", "nri_uniform")
 DEFAULT, ROR, UNIFORM, NRI_UNIFORM = range(len(METHODS))

@@ -13,7 +13,7 @@ from .._runtime.jit import helper, inlined, kernel
 from .._runtime.pointers import aligned_zeros, keep, pointer, start_of
 from .._runtime.simd import LANES
 from .circle_codes import ROR, SIGNS, set_bit, set_sign, settle, take_code, walk_signs
-from .sampling import (
+from .circle_points import (
     PLANE,
     STRIP_ROWS,
     Strip,

@@ -13,7 +13,7 @@ from .._runtime.simd import LANES
 from .._runtime.widths import Unsigned, store_first, unsigned
 from ..images.collection import as_stack
 from .circle_codes import METHODS, SIGNS, code_count, take_code, walk_signs
-from .sampling import (
+from .circle_points import (
     MAX_POINTS,
     MAX_RADIUS,
     PLANE,

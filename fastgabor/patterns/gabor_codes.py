@@ -25,8 +25,8 @@ from .._runtime.pointers import (
     start_of,
 )
 from .._runtime.simd import LANES
-from ..filtering.consumers import advance
 from ..filtering.records import POLAR, RESPONSES, SIZES
+from ..filtering.scan.consumers import advance
 from .square import neighbourhood, repeat_edges
 
 PATTERNS = ("lgbp_mag", "lgbp_pha", "re_lgpp", "im_lgpp", "lgxp")

@@ -25,8 +25,8 @@ from .._runtime.pointers import (
 )
 from .._runtime.simd import LANES, NATIVE_LANES
 from .._runtime.widths import Unsigned, add_to
-from ..filtering.consumers import advance
 from ..filtering.records import RESPONSES
+from ..filtering.scan.consumers import advance
 from .gabor_codes import (
     Comparison,
     at_least,

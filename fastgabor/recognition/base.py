@@ -16,14 +16,14 @@ from .._runtime.files import PathLike
 from .._runtime.keywords import images_and_labels
 from .._runtime.threads import free_threads, lock_of, parallel_map
 from ..faces.alignment import FRAMINGS
-from ..faces.described import Described, as_collection, check_framings, prepare
+from ..faces.face_batch import Described, as_collection, check_framings, prepare
 from ..faces.preparation import Preparation
 from ..images.collection import Images
-from . import checking, judging
+from . import findings, open_set
 from .evidence import gives_standard_templates, standard_layout
 from .labels import Label, as_enrolled, as_labels
+from .model_writer import write_model
 from .results import Match
-from .saving import write_model
 from .state import Descriptor, State
 from .strangers import calibrations_from
 
@@ -231,7 +231,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         yield from self._in_groups(
             state,
             images,
-            lambda faces: judging.score_people(state, state.probes(faces), short, self.n_jobs),
+            lambda faces: open_set.score_people(state, state.probes(faces), short, self.n_jobs),
             False,
         )
 
@@ -378,11 +378,11 @@ class Recognizer(ClassifierMixin, BaseEstimator):
                 return [Match(None, 0.0, []) for _ in range(len(faces))]
             needed: Array | float
             if fixed is None:
-                scores, weigh = judging.judge_search(state, faces, short, self.n_jobs)
+                scores, weigh = open_set.judge_search(state, faces, short, self.n_jobs)
                 needed = state.searches.margins(weigh, rate).threshold(scores.max(axis=1))
             else:
                 scores, needed = (
-                    judging.score_people(state, state.probes(faces), short, self.n_jobs),
+                    open_set.score_people(state, state.probes(faces), short, self.n_jobs),
                     fixed,
                 )
             thresholds = np.where(faces.plausible, needed, np.inf)
@@ -427,7 +427,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
                 raise InputError("nobody is enrolled")
 
             def measure(faces: Described) -> tuple[Described, Array]:
-                return faces, judging.search_margins(state, faces, self.n_jobs)
+                return faces, open_set.search_margins(state, faces, self.n_jobs)
 
             items = as_collection(strangers)
             groups = self._in_groups(state, items, measure, True)
@@ -442,7 +442,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         """Whether the automatic thresholds were set by strangers."""
         return any(self.fitted_state().searches)
 
-    def check(self, label: Label | None = None) -> checking.Findings:
+    def check(self, label: Label | None = None) -> findings.Findings:
         """Look for names that look like one person, odd photographs and uncropped images.
 
         Parameters
@@ -466,7 +466,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         """
         state = self.fitted_state()
         person = None if label is None else state.gallery.person(label)
-        return checking.check(state, self._limits(None, None)[1], person, self.n_jobs)
+        return findings.check(state, self._limits(None, None)[1], person, self.n_jobs)
 
     def save(self, path: PathLike) -> None:
         """Write the model to one file, atomically and readable by its owner alone.

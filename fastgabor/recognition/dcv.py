@@ -9,7 +9,7 @@ from .._runtime.arrays import Array
 from .._runtime.errors import InputError
 from .._runtime.keywords import images_and_labels
 from .._runtime.threads import lock_of
-from ..faces.described import as_collection, for_first_faces
+from ..faces.face_batch import as_collection, for_first_faces
 from ..features.wavelet import (
     WAVELET_FACE_SIZE,
     GaborWaveletFeatures,
@@ -17,7 +17,7 @@ from ..features.wavelet import (
 )
 from ..filtering.bank import FACE_BANK, GaborBank, with_changed_bank
 from ..images.collection import Images
-from ..images.mapping import map_items
+from ..images.runs import map_items
 from ..learning.dcv import DCV
 from ..learning.rbf import RBFNetwork
 from ..matching.dcv import DcvMatcher

@@ -14,12 +14,12 @@ from .._runtime.errors import ImageError, InputError
 from .._runtime.keywords import images_and_labels
 from .._runtime.threads import lock_of
 from ..faces.alignment import FACE_SIZE
-from ..faces.described import Described, as_collection, for_first_faces, has_eyes
+from ..faces.face_batch import Described, as_collection, for_first_faces, has_eyes
 from ..features.coder import FUSIONS, PatternCoder
 from ..features.local_patterns import LocalGaborPatterns
 from ..filtering.bank import GaborBank
 from ..images.collection import Images, Item, load_gray, name_of
-from ..images.mapping import map_lazily
+from ..images.runs import map_lazily
 from ..learning.block_fld import REGULARIZATION
 from ..matching.choice import MATCHERS
 from ..matching.intersection import IntersectionMatcher
@@ -27,7 +27,7 @@ from ..matching.layout import Layout
 from ..matching.pairs import score_pair
 from ..matching.references import References
 from ..patterns.histograms import count_dtype
-from . import judging
+from . import open_set
 from .base import Recognizer
 from .enrolment import Enrolment
 from .evidence import STANDARD_WIDTH, gives_standard_templates, standard_layout
@@ -534,11 +534,11 @@ class LocalGaborRecognizer(Recognizer):
         pair = self._describe(
             [a, b], state.preparation, state.descriptor, features=False, standard=is_judged
         )
-        probes, standard = judging.probes_of(state, pair, is_judged)
+        probes, standard = open_set.probes_of(state, pair, is_judged)
         gallery = state.gallery.references
         score = score_pair(state.matcher, probes, gallery, state.taught, self.n_jobs)
         if needed is None:
-            weigh = judging.judge_pair(state, standard, self.n_jobs)
+            weigh = open_set.judge_pair(state, standard, self.n_jobs)
             needed = state.pairs.margins(weigh, rate).threshold(np.array([score]))[0]
         needed = needed if pair.plausible.all() else math.inf
         return Verdict(bool(score >= needed), score)._at(needed)

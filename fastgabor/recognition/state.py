@@ -5,7 +5,7 @@ from typing import Protocol
 
 from .._runtime.arrays import Array
 from ..faces.alignment import FRAMINGS
-from ..faces.described import Described
+from ..faces.face_batch import Described
 from ..faces.preparation import Preparation
 from ..matching.layout import Layout
 from ..matching.probe import Probe

@@ -8,10 +8,10 @@ import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
-from ..faces.described import Described, as_collection
+from ..faces.face_batch import Described, as_collection
 from ..images.collection import name_of
 from ..matching.layout import Layout
-from . import judging
+from . import open_set
 from .calibration import LEAST_PEOPLE, LEAST_STRANGERS, Calibration, Tail
 from .state import State
 
@@ -53,7 +53,7 @@ def calibrations_from(
 
     faces = as_collection(sample)
     templates = np.array([probe.features for probe in state.standard_probes(faces)])
-    people = count_people(judging.standard_of(state), templates)
+    people = count_people(open_set.standard_of(state), templates)
     if people < LEAST_PEOPLE:
         raise InputError(
             f"these {len(rows):,} images seem to show only {people} different"
@@ -61,7 +61,7 @@ def calibrations_from(
             " more, and better 50"
         )
     searches = Calibration(*(Tail.of(test, people) for test in margins[rows].T))
-    pair_margins = judging.pair_margins(state, faces, n_jobs)
+    pair_margins = open_set.pair_margins(state, faces, n_jobs)
     return searches, Calibration(*map(Tail.of_pairs, pair_margins.T))
 
 

@@ -1,0 +1,124 @@
+"""Opens a model file as the recogniser that saved it. This undoes model_writer.py."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._runtime.arrays import Array, take
+from .._runtime.checks import check_choice, check_integer, check_number
+from .._runtime.files import PathLike
+from ..faces.detection import DETECTORS
+from ..features.local_patterns import LocalGaborPatterns
+from ..learning.rbf import RBFNetwork
+from ..matching.bfld import BfldMatcher
+from ..matching.dcv import DcvMatcher
+from ..storage import container
+from ..storage.format2 import as_parameters
+from .calibration import Calibration
+from .dcv import GaborDCVRecognizer, gallery_of
+from .evidence import STANDARD_WIDTH, gives_standard_templates, standard_layout
+from .gallery import Gallery
+from .labels import as_labels
+from .local import LocalGaborRecognizer
+from .state import State
+
+
+def load(path: PathLike) -> LocalGaborRecognizer | GaborDCVRecognizer:
+    """Read a recogniser that `save` wrote. The file holds no code, and none is run.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    LocalGaborRecognizer or GaborDCVRecognizer
+
+    Raises
+    ------
+    ModelFileError
+        If the file is truncated, damaged or from a newer release.
+
+    Examples
+    --------
+    >>> import fastgabor as fg
+    >>> images, labels = fg.generate_faces(2, 1)
+    >>> model = fg.LocalGaborRecognizer().fit(images, labels)
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     model.save(f"{folder}/people.fgm")
+    ...     fg.load(f"{folder}/people.fgm").classes_.tolist()
+    ['person1', 'person2']
+    """
+    with container.reading(path) as (fields, arrays):
+        parameters = as_parameters(fields["parameters"])
+        check_choice("detector", parameters["detector"], (None, *DETECTORS))
+        restore: Any = {"patterns": _patterns_model, "dcv": _dcv_model}[fields["kind"]]
+        model = restore(parameters, fields, arrays)
+        model._state = _completed(model._state, model.framing, fields, arrays)
+        return model
+
+
+def _completed(
+    state: State, framing: str, fields: dict[str, Any], arrays: dict[str, Array]
+) -> State:
+    """`state` with what both kinds store: standard templates, calibrations and the alignment."""
+    aligned = bool(fields["aligned"])
+    searches = Calibration.from_json(fields["searches"])
+    pairs = Calibration.from_json(fields["pairs"])
+    if "standard" in arrays:
+        standard = take(arrays, "standard", np.uint8, len(state.gallery), STANDARD_WIDTH)
+        state = replace(state, gallery=replace(state.gallery, standard=standard))
+    elif not gives_standard_templates(state.descriptor, state.preparation):
+        state = replace(state, standard=None)  # It began as format 1.
+    preparation = replace(
+        state.preparation, aligned_only=aligned, framing=framing if aligned else "paper"
+    )
+    return replace(state, preparation=preparation, searches=searches, pairs=pairs)
+
+
+def _patterns_model(
+    parameters: dict[str, Any], fields: dict[str, Any], arrays: dict[str, Array]
+) -> LocalGaborRecognizer:
+    descriptor = LocalGaborPatterns(**as_parameters(parameters.pop("descriptor")))
+    model = LocalGaborRecognizer(descriptor, **parameters)
+    state = model._blank()
+    labels, empty = as_labels(fields["labels"], len(arrays["templates"])), state.gallery.templates
+    templates = take(arrays, "templates", empty.dtype, len(labels), empty.shape[1])
+    if taught := check_integer("taught", fields["taught"], 0, 2**31):
+        projection = BfldMatcher.from_arrays(arrays, state.intersection.layout)
+        teachers = frozenset(fields["teachers"]).intersection(labels.tolist())
+        state = replace(state, projection=projection, taught=taught, teachers=teachers)
+        if (share := fields.get("share")) is not None:
+            state = replace(state, share=check_number("share", share, 0, 1))
+    if fields["matcher"] != "intersection":
+        state = replace(state, matcher=state.learnt_matcher())
+    check_choice("matcher", fields["matcher"], [state.matcher.name])
+    if state.has_embeddings:
+        projection = state.required_projection()
+        embeddings = take(arrays, "embeddings", np.int16, len(labels), projection.width)
+        keys = projection.as_keys(embeddings)
+    else:
+        keys = state.matcher.encode(templates, None)
+    gallery = Gallery(labels, templates, keys, np.empty((len(labels), 0), np.uint8))
+    model._state = replace(state, gallery=gallery)
+    return model
+
+
+def _dcv_model(
+    parameters: dict[str, Any], fields: dict[str, Any], arrays: dict[str, Array]
+) -> GaborDCVRecognizer:
+    network = RBFNetwork(**parameters.pop("network"))
+    model = GaborDCVRecognizer(network=network, **parameters)
+    preparation, descriptor = model._preparation(), model._descriptor()
+    gallery = gallery_of(as_labels(fields["labels"], len(fields["labels"])))
+    n_features = descriptor.settings.feature_count(model.size)
+    model._state = State(
+        preparation=preparation,
+        descriptor=descriptor,
+        gallery=gallery,
+        matcher=DcvMatcher.from_arrays(arrays, len(gallery.classes), n_features, network),
+        standard=standard_layout(bool(model.mirror)),
+    )
+    return model
