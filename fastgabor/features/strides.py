@@ -1,7 +1,7 @@
 """Chooses each filter's stride for pooled magnitudes, and checks the result on another lattice.
 
 With a stride of s, a filter is computed only on a *lattice*: every s-th pixel of every s-th row.
-`cell_sums.py` estimates each cell's features, the magnitudes' mean and standard deviation, from those
+`cell_sums.py` estimates each cell's features, the magnitudes' mean and deviation, from those
 points. Magnitudes that beat in step with a lattice mislead it, and every part of it. They cannot do
 so on two lattices whose strides have no common factor. So each filter goes down a *ladder* of such
 strides, until two in a row agree or the stride is 1.

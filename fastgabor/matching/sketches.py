@@ -57,7 +57,7 @@ class Sketcher:
         """The segments that each step reads."""
         lengths = np.bincount(self._steps, minlength=len(_KEPT)) * math.prod(self._shape[2:])
         starts = np.cumsum(lengths) - lengths
-        return list(map(whole_rows, lengths.tolist(), starts.tolist()))
+        return list(map(whole_rows, lengths.tolist(), starts.tolist(), strict=True))
 
     def nearest(
         self, sides: Array, sketches: Array, count: int, n_jobs: int | None
