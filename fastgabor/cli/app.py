@@ -12,6 +12,7 @@ import typer
 from .._runtime.errors import FastGaborError
 from .._runtime.version import __version__
 from . import evaluate, extract, identify, startup, terminal, train, warm
+from .flags import with_flags
 
 app = typer.Typer(
     add_completion=False,
@@ -79,7 +80,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.formatwarning = lambda text, *_, **__: (
-        f"fastgabor: warning: {terminal.printable(text)}\n"
+        f"fastgabor: warning: {terminal.printable(with_flags(str(text)))}\n"
     )
     startup.economise()
     status = run(sys.argv[1:])

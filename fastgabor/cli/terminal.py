@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from .flags import with_flags
+
 # Controls, surrogates and line separators; and the marks that reverse the text after them.
 _UNSAFE_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")
 _DIRECTION_MARKS = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
@@ -32,7 +34,7 @@ def result_json(value: Any) -> None:
 
 
 def message(text: object) -> None:
-    print(printable(text), file=sys.stderr)
+    print(printable(with_flags(str(text))), file=sys.stderr)
 
 
 def warn(problems: Sequence[str]) -> None:
