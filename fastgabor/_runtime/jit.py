@@ -48,6 +48,14 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     return _for_any_constant(numba.njit(error_model="numpy", **options)(function))
 
 
+def pasted(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Paste a helper's body into its caller before that is compiled.
+
+    For a helper with one caller, this takes less time than `inlined`, which compiles it apart.
+    """
+    return numba.njit(error_model="numpy", inline="always", **_NO_WRAPPERS)(function)
+
+
 def specialised(choose: Callable[..., Callable[..., Any]]) -> Callable[..., Any]:
     """A long helper whose body is the function that `choose` gives for its arguments' Numba types.
 

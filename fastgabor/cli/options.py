@@ -12,6 +12,7 @@ from typing import Annotated, Any, NamedTuple
 from typer import Argument, Option
 
 from .._runtime.errors import InputError
+from ..patterns.gabor_table import DEFAULT_PATTERNS, PATTERNS
 from . import terminal
 
 # Photographs are searched this many at a time.
@@ -56,7 +57,7 @@ Patterns = Annotated[
     str | None,
     Option(
         metavar="A,B",
-        help="Of lgbp_mag, lgbp_pha, re_lgpp, im_lgpp and lgxp. [default: lgbp_mag,lgxp]",
+        help=f"Any of {', '.join(PATTERNS)}. [default: {','.join(DEFAULT_PATTERNS)}]",
     ),
 ]
 Neighbors = Annotated[int | None, Option(metavar="4|8", help="[default: 4]")]

@@ -41,7 +41,8 @@ def draw_features(framed: Array, corrected: Array, kind: str) -> bytes:
         responses.shape
     )
     kernels = np.array([kernel.real / np.abs(kernel).max() for kernel in FACE_BANK.kernels])
-    magnitude_codes, phase_codes = LocalGaborPatterns().pattern_maps([corrected])[0]
+    descriptor = LocalGaborPatterns(("lgbp_mag", "lgxp"))
+    magnitude_codes, phase_codes = descriptor.pattern_maps([corrected])[0]
     panels = [
         ("Kernels, real part", kernels, "RdBu_r", (-1, 1)),
         ("Magnitude, scaled for each row", sizes, "magma", (0, 1)),

@@ -20,8 +20,9 @@ from ..filtering.engines.offers import Request
 from ..filtering.scan.driver import Sink, scan
 from ..images.collection import Images
 from ..images.runs import Place, map_images, map_items
-from ..patterns.gabor_codes import PATTERNS, form_for, write_codes
+from ..patterns.gabor_codes import form_for, pattern_numbers, write_codes
 from ..patterns.gabor_counts import count_eights, count_fours
+from ..patterns.gabor_table import PATTERNS
 from ..patterns.histograms import cell_edges, count_cells, count_dtype
 
 NORMS = (None, "l1", "sqrt")
@@ -47,10 +48,13 @@ class PatternCoder:
         return len(self.patterns), *self.grid, len(self.bank), 2**self.neighbors
 
     @cached_property
-    def _options(self) -> tuple[Array, int, int]:
-        """The patterns' numbers, the neighbours and the phase ranges, as kernels take them."""
-        patterns = np.array([PATTERNS.index(name) for name in self.patterns])
-        return patterns, self.neighbors, self.phase_ranges
+    def inverted_by_conjugates(self) -> list[int]:
+        """The places in `patterns` of those whose bits a filter's conjugate inverts."""
+        return [at for at, name in enumerate(self.patterns) if PATTERNS[name].conjugate_inverts]
+
+    @cached_property
+    def _numbers(self) -> Array:
+        return pattern_numbers(self.patterns)
 
     @cached_property
     def _request(self) -> Request:
@@ -77,7 +81,14 @@ class PatternCoder:
 
     def _write_maps(self, stack: Array, out: Array) -> None:
         def write(at: int, out: Array) -> None:
-            write_codes(at, *self._options, address_of(out), out.strides[:4])
+            write_codes(
+                at,
+                self._numbers,
+                self.neighbors,
+                self.phase_ranges,
+                address_of(out),
+                out.strides[:4],
+            )
 
         scan(self.bank, self._request, Sink(write), self.n_jobs, stack, out)
 
@@ -93,7 +104,7 @@ class PatternCoder:
         counter = count_fours if self.neighbors == 4 else count_eights
 
         def count(at: int, out: Array) -> None:
-            counter(at, self._options[0], self.phase_ranges, *edges, len(self.bank), unsigned(out))
+            counter(at, self._numbers, self.phase_ranges, *edges, len(self.bank), unsigned(out))
 
         sink = Sink(count, accumulates=True, clears=True)
         scan(self.bank, self._request, sink, self.n_jobs, stack, out)

@@ -15,7 +15,7 @@ from ..filtering.bank import FACE_BANK, GaborBank, check_bank
 from ..filtering.engines.offers import METHODS
 from ..images.collection import Images
 from ..images.runs import map_images
-from ..patterns.gabor_codes import PATTERNS
+from ..patterns.gabor_table import DEFAULT_PATTERNS, PATTERNS
 from ..patterns.histograms import check_count
 from ..patterns.phase import MAX_RANGES
 from ..patterns.square import NEIGHBORS
@@ -29,7 +29,7 @@ class LocalGaborPatterns(Extractor):
     Parameters
     ----------
     patterns : str or sequence of str
-        Any of "lgbp_mag", "lgbp_pha", "re_lgpp", "im_lgpp" and "lgxp".
+        One or more names. The paper's are "lgbp_mag", "lgbp_pha", "re_lgpp", "im_lgpp" and "lgxp".
     bank : GaborBank, default GaborBank.for_faces()
     neighbors : 4 or 8
         Each histogram has 2^neighbors bins.
@@ -61,7 +61,7 @@ class LocalGaborPatterns(Extractor):
 
     def __init__(
         self,
-        patterns: str | Sequence[str] = ("lgbp_mag", "lgxp"),
+        patterns: str | Sequence[str] = DEFAULT_PATTERNS,
         *,
         bank: GaborBank | None = None,
         neighbors: int = 4,

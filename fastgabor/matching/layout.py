@@ -171,9 +171,11 @@ class Layout:
         order = order[:, :, ::-1][:, :, :, partners][
             ..., _mirrored(np.arange(coder.shape[4]), coder.neighbors)
         ]
-        if "lgbp_pha" in coder.patterns:  # A conjugate's phases compare the other way round.
-            phases, conjugates = order[coder.patterns.index("lgbp_pha")], ~direct.any(axis=1)
-            phases[:, :, conjugates] = phases[:, :, conjugates, ::-1]
+        conjugates = ~direct.any(axis=1)
+        for pattern in coder.inverted_by_conjugates:
+            places = order[pattern]
+            # Inverting every bit of the codes reverses the order of a histogram's bins.
+            places[:, :, conjugates] = places[:, :, conjugates, ::-1]
         return order.ravel()
 
     def with_mirrors(self, counts: Array) -> Array:
@@ -182,7 +184,7 @@ class Layout:
             return counts
         both = aligned((2 * len(counts), counts.shape[1]), counts.dtype, np.empty)
         both[: len(counts)] = counts
-        usual = self.coder.neighbors == 4 and "lgbp_pha" not in self.coder.patterns
+        usual = self.coder.neighbors == 4 and not self.coder.inverted_by_conjugates
         _permute(counts, self._mirror_order, usual, both[len(counts) :])
         return both
 

@@ -1,9 +1,9 @@
 """Counts the local Gabor patterns of a scan by cell, without ever storing a map of codes.
 
-A tile is cut into *ribbons* of rows, and each ribbon into *pieces*. A piece lies within one cell,
+A tile is cut into *ribbons* of rows, and each ribbon into *bricks*. A brick lies within one cell,
 and is small enough for its counts to fit bytes. With 4 neighbours, the comparisons go straight into
-counters for each column of a ribbon, which are then added up by piece. With 8, the codes index a
-table for each piece.
+counters for each column of a ribbon, which are then added up by brick. With 8, the codes index a
+table for each brick.
 """
 
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ import numpy as np
 
 from .._runtime import simd
 from .._runtime.arrays import Array
-from .._runtime.jit import helper, inlined, kernel
+from .._runtime.jit import helper, inlined, kernel, pasted
 from .._runtime.pointers import (
     aligned_zeros,
     floats,
@@ -27,114 +27,128 @@ from .._runtime.simd import LANES, NATIVE_LANES
 from .._runtime.widths import Unsigned, add_to
 from ..filtering.records import RESPONSES
 from ..filtering.scan.consumers import advance
-from .gabor_codes import (
-    Comparison,
-    at_least,
-    coder,
-    comparison_for,
-    differs,
-    new_phase_planes,
-    surround,
-)
+from .gabor_codes import at_least, code_reader, comparison_for, differs, new_spare_planes
+from .gabor_comparisons import Comparison, surround
 from .histograms import BYTE_COLUMNS, NIBBLE_ROWS, add_columns, store_tally, tally
 from .square import neighbourhood
 
 
-class _Cuts(NamedTuple):
-    """The parts along one axis of a tile."""
+class _Spans(NamedTuple):
+    """One axis of a tile, cut into the rows of its ribbons or the columns of its bricks."""
 
     number: int
-    #: Points to where each begins among the tile's own pixels, and to where the last ends.
+    #: Points to where each span begins among the tile's own pixels, and to where the last ends.
     edges: Any
-    #: Points to how far each one's cell lies from the first cell's counts.
-    places: Any
+    #: Points to how far each span's cell lies from the first cell, in counts.
+    offsets: Any
 
 
-class _Work(NamedTuple):
-    """The tile's own pixels, without its margin."""
+class _CutTile(NamedTuple):
+    """A tile's own pixels, without its margin, cut into ribbons and bricks."""
 
-    #: The first own pixel's position in the planes, and the number of own pixels in a row.
+    #: The first own pixel's position in the planes, and the floats from one row to the next.
     start: int
+    stride: int
+    #: The number of own pixels in a row.
     width: int
-    down: _Cuts
-    across: _Cuts
+    ribbons: _Spans
+    bricks: _Spans
 
 
 @helper
-def _cut(edges: Array, first: int, last: int, longest: int, step: int, space: int) -> _Cuts:
-    """Cut first..last-1 at the cells' `edges`, and into parts no longer than `longest`."""
+def _cut(edges: Array, first: int, last: int, longest: int, cell_size: int, space: int) -> _Spans:
+    """Cut first..last-1 at the cells' `edges`, and into spans no longer than `longest`."""
     starts = pointer(space, np.int64)
-    places = pointer(space + 8 * (last - first + 1), np.int64)
-    count, at = 0, first
+    offsets = pointer(space + 8 * (last - first + 1), np.int64)
+    count = 0
+    at = first
     while at < last:
         cell = at * (len(edges) - 1) // edges[-1]
         starts[count] = at - first
-        places[count] = cell * step
+        offsets[count] = cell * cell_size
         count += 1
         at = min(min(at + longest, last), edges[cell + 1])
     starts[count] = last - first
-    return _Cuts(count, starts, places)
+    return _Spans(count, starts, offsets)
 
 
-@inlined
-def _new_cuts(now: Any) -> Array:
-    """Space for `_cut_tile`."""
+@pasted
+def _new_spans(now: Any) -> Array:
+    """Space for `_cut_tile`: 16 bytes for each edge, if every row and column were a span."""
     return aligned_zeros(4 * (now.tile_rows + now.tile_columns + 2), np.float32)
 
 
 @helper
-def _cut_tile(now: Any, row_edges: Array, column_edges: Array, cell_size: int, space: int) -> _Work:
-    top, bottom = now.top + now.first_row, now.top + now.last_row
-    left, right = now.left + now.first_column, now.left + now.last_column
+def _cut_tile(
+    now: Any, row_edges: Array, column_edges: Array, cell_size: int, space: int
+) -> _CutTile:
+    top = now.top + now.first_row
+    bottom = now.top + now.last_row
     row_size = (len(column_edges) - 1) * cell_size
-    down = _cut(row_edges, top, bottom, NIBBLE_ROWS, row_size, space)
+    ribbons = _cut(row_edges, top, bottom, NIBBLE_ROWS, row_size, space)
+
     space += 16 * (now.tile_rows + 1)
-    across = _cut(column_edges, left, right, BYTE_COLUMNS, cell_size, space)
-    return _Work(now.first_row * now.row_step + now.first_column, right - left, down, across)
+    left = now.left + now.first_column
+    right = now.left + now.last_column
+    bricks = _cut(column_edges, left, right, BYTE_COLUMNS, cell_size, space)
+
+    start = now.first_row * now.row_step + now.first_column
+    return _CutTile(start, now.row_step, right - left, ribbons, bricks)
 
 
-def _column_counter(first: Any, second: Any = None) -> Any:
+def _column_counter(first_holds: Any, second_holds: Any = None) -> Any:
     """Make the loop that fills the counters of one kind of comparison, or of two on one plane."""
-    both = second is not None
-    one, two = (neighbourhood(holds, simd.load_native)[0] for holds in (first, second or first))
+    both = second_holds is not None
+    first_sides = neighbourhood(first_holds, simd.load_native).sides
+    second_sides = neighbourhood(second_holds or first_holds, simd.load_native).sides
 
     @helper
-    def count(how: Comparison, other: Comparison, work: _Work, counters: tuple[int, int]) -> None:
-        plane, stride, rows = floats(how.neighbours), how.stride, work.down.edges
-        centres, size = plane if both else floats(how.centres), 16 * whole_vectors(work.width)
+    def count(
+        first: Comparison, second: Comparison, tile: _CutTile, counters: tuple[int, int]
+    ) -> None:
+        plane = floats(first.neighbours)
+        # With one pointer for both, the loop has a register to spare.
+        centres = plane if both else floats(first.centres)
+        stride = tile.stride
+        rows = tile.ribbons.edges
+        ribbon_bytes = 16 * whole_vectors(tile.width)
         zero = simd.like(simd.reinterpret(simd.load_native(plane, 0), np.uint32), 0)
-        for x in range(0, work.width, NATIVE_LANES):
-            at = work.start + x
-            for ribbon in range(work.down.number):
-                ones = twos = zero, zero
-                stop = work.start + x + rows[ribbon + 1] * stride
+        for x in range(0, tile.width, NATIVE_LANES):
+            at = tile.start + x
+            for ribbon in range(tile.ribbons.number):
+                first_tally = zero, zero
+                second_tally = zero, zero
+                stop = tile.start + x + rows[ribbon + 1] * stride
                 while at < stop:
                     centre = simd.load_native(centres, at)
-                    ones = tally(ones, one(plane, at, stride, centre, how))
+                    first_tally = tally(first_tally, first_sides(plane, at, stride, centre, first))
                     if both:
-                        twos = tally(twos, two(plane, at, stride, centre, other))
+                        bits = second_sides(plane, at, stride, centre, second)
+                        second_tally = tally(second_tally, bits)
                     at = stepped(at, stride)
-                store_tally(ones, pointer(counters[0] + ribbon * size, np.uint8), x)
+                offset = ribbon * ribbon_bytes
+                store_tally(first_tally, pointer(counters[0] + offset, np.uint8), x)
                 if both:
-                    store_tally(twos, pointer(counters[1] + ribbon * size, np.uint8), x)
+                    store_tally(second_tally, pointer(counters[1] + offset, np.uint8), x)
 
     return count
 
 
-_count_at_least, _count_differing = _column_counter(at_least), _column_counter(differs)
+_count_at_least = _column_counter(at_least)
+_count_differing = _column_counter(differs)
 _count_both = _column_counter(at_least, differs)
 
 
 @helper
-def _add_counters(counters: int, work: _Work, counts: Unsigned, at: int) -> None:
+def _add_counters(counters: int, tile: _CutTile, counts: Unsigned, at: int) -> None:
     """Add the columns' counters to the counts of their cells."""
-    columns, places = work.across.edges, work.across.places
-    for ribbon in range(work.down.number):
-        sums = pointer(counters + 16 * ribbon * whole_vectors(work.width), np.uint8)
-        row, first = at + work.down.places[ribbon], 0
-        for piece in range(work.across.number):
-            last = columns[piece + 1]
-            add_to(counts, row + places[piece], add_columns(sums, first, last))
+    for ribbon in range(tile.ribbons.number):
+        sums = pointer(counters + 16 * ribbon * whole_vectors(tile.width), np.uint8)
+        row = at + tile.ribbons.offsets[ribbon]
+        first = 0
+        for brick in range(tile.bricks.number):
+            last = tile.bricks.edges[brick + 1]
+            add_to(counts, row + tile.bricks.offsets[brick], add_columns(sums, first, last))
             first = last
 
 
@@ -152,105 +166,128 @@ def count_fours(
     now = record(address, RESPONSES)
     cell_size = n_filters * 16
     pattern_size = (len(row_edges) - 1) * (len(column_edges) - 1) * cell_size
-    phase_planes, cuts = new_phase_planes(now), _new_cuts(now)
+    spare = new_spare_planes(now)
+    spans = _new_spans(now)
+    # Each of two patterns has 16 counters of a byte for each column of each ribbon.
     most_ribbons = min(len(row_edges) + now.tile_rows // NIBBLE_ROWS, now.tile_rows)
-    size = 4 * most_ribbons * whole_vectors(now.tile_columns)
-    space = aligned_zeros(2 * size, np.float32)
-    counters = start_of(space), start_of(space) + 4 * size
+    counter_floats = 4 * most_ribbons * whole_vectors(now.tile_columns)
+    space = aligned_zeros(2 * counter_floats, np.float32)
+    counters = start_of(space), start_of(space) + 4 * counter_floats
 
-    work = _cut_tile(now, row_edges, column_edges, cell_size, start_of(cuts))
+    tile = _cut_tile(now, row_edges, column_edges, cell_size, start_of(spans))
     while advance(address):
         if now.is_new_tile:
-            work = _cut_tile(now, row_edges, column_edges, cell_size, start_of(cuts))
+            tile = _cut_tile(now, row_edges, column_edges, cell_size, start_of(spans))
         surround(now, now.values)
         index = 0
         while index < len(patterns):
             at = (now.image * len(patterns) + index) * pattern_size + now.filter * 16
-            how = comparison_for(now, start_of(phase_planes), patterns[index], ranges)
+            first = comparison_for(patterns[index], now, start_of(spare), ranges)
             index += 1
-            if how.bits:
-                _count_differing(how, how, work, counters)
-            elif now.turns_gap == 0 and index < len(patterns):
-                # The next pattern compares the signs in the same plane, so it shares the loads.
-                other = comparison_for(now, start_of(phase_planes), patterns[index], ranges)
-                _count_both(how, other, work, counters)
-                _add_counters(counters[1], work, counts, at + pattern_size)
+            # Without phases there are no spare planes, so all patterns read the sizes. Then one
+            # loop can count a comparison of each kind, and share the loads between them.
+            second = first
+            if not first.bits and now.turns_gap == 0 and index < len(patterns):
+                second = comparison_for(patterns[index], now, start_of(spare), ranges)
+            if first.bits:
+                _count_differing(first, first, tile, counters)
+            elif second.bits:
+                _count_both(first, second, tile, counters)
+                _add_counters(counters[1], tile, counts, at + pattern_size)
                 index += 1
             else:
-                _count_at_least(how, how, work, counters)
-            _add_counters(counters[0], work, counts, at)
-    keep((phase_planes, cuts, space))
+                _count_at_least(first, first, tile, counters)
+            _add_counters(counters[0], tile, counts, at)
+    keep((spare, spans, space))
 
 
-class _Tables(NamedTuple):
+class _TableSpace(NamedTuple):
     """For 8 neighbours, the addresses of the buffers that count a ribbon."""
 
-    #: For each column, where its table begins, and then for each pixel its place there, as int32.
+    #: For each column, where its table begins, as int32.
     starts: int
+    #: For each pixel, its code's place among all the tables, as int32.
     places: int
-    #: 256 bytes each.
+    #: The tables, each of 256 counters of a byte.
     tables: int
 
 
 def _indexer(holds: Any) -> Any:
-    code_at = coder(holds)
+    """Make the loop that finds codes' places in the tables, for one kind of comparison."""
+    code_at = code_reader(holds)
 
     @helper
-    def index(how: Comparison, start: int, height: int, width: int, space: _Tables) -> None:
-        """Write, one after another, the place in the tables of each code in a ribbon."""
+    def index(
+        comparison: Comparison, tile: _CutTile, start: int, height: int, space: _TableSpace
+    ) -> None:
+        """Write, one after another, the place of each code in the ribbon from `start` on."""
         to = space.places
-        for x in range(0, width, LANES):
-            starts, at = simd.load(pointer(space.starts, np.int32), x), start + x
+        for x in range(0, tile.width, LANES):
+            starts = simd.load(pointer(space.starts, np.int32), x)
+            at = start + x
             for _ in range(height):
-                simd.store(pointer(to, np.int32), 0, code_at(how, at, 8, starts))
-                at, to = stepped(at, how.stride), to + 4 * LANES
+                places = code_at(comparison, at, tile.stride, 8, starts)
+                simd.store(pointer(to, np.int32), 0, places)
+                at = stepped(at, tile.stride)
+                to += 4 * LANES
 
     return index
 
 
-_index_at_least, _index_differing = _indexer(at_least), _indexer(differs)
+_index_at_least = _indexer(at_least)
+_index_differing = _indexer(differs)
 
 
 @inlined
-def _assign_tables(work: _Work, space: _Tables) -> None:
+def _assign_tables(tile: _CutTile, space: _TableSpace) -> None:
     """Choose the table that each column is counted in.
 
     Neighbouring columns often have the same code, and each increment would wait for the last. So a
-    piece has two tables, which its columns use in turn. Lanes past the tile's width count in the
-    first two tables of all, which are never read.
+    brick has two tables, which its columns use alternately. Lanes past the tile's width count in
+    the first two tables of all, which are never read.
     """
-    starts, piece = pointer(space.starts, np.int32), 0
-    for x in range(whole_vectors(work.width)):
+    starts = pointer(space.starts, np.int32)
+    bricks_begun = 0
+    for x in range(whole_vectors(tile.width)):
         starts[x] = 256 * (x % 2)
-        if x < work.width:
-            piece += x == work.across.edges[piece]
-            starts[x] += 512 * piece
+        if x < tile.width:
+            if x == tile.bricks.edges[bricks_begun]:
+                bricks_begun += 1
+            starts[x] += 512 * bricks_begun
 
 
 @helper
 def _count_by_tables(
-    how: Comparison, work: _Work, space: _Tables, counts: Unsigned, at: int
+    comparison: Comparison, tile: _CutTile, space: _TableSpace, counts: Unsigned, at: int
 ) -> None:
-    rows, pieces = work.down.edges, work.across.places
-    places, tables = pointer(space.places, np.uint32), pointer(space.tables, np.uint8)
-    count_bytes, size = pointer(counts[0], np.uint8), counts[1]
-    for ribbon in range(work.down.number):
-        start, height = work.start + rows[ribbon] * how.stride, rows[ribbon + 1] - rows[ribbon]
-        row = at + work.down.places[ribbon]
-        for piece in range(work.across.number):
-            for line in range(0, 256 * size, 64):
-                simd.prefetch_to_write(count_bytes, (row + pieces[piece]) * size + line)
-        if how.bits:
-            _index_differing(how, start, height, work.width, space)
+    rows = tile.ribbons.edges
+    offsets = tile.bricks.offsets
+    places = pointer(space.places, np.uint32)
+    tables = pointer(space.tables, np.uint8)
+    count_bytes = pointer(counts[0], np.uint8)
+    itemsize = counts[1]
+    for ribbon in range(tile.ribbons.number):
+        start = tile.start + rows[ribbon] * tile.stride
+        height = rows[ribbon + 1] - rows[ribbon]
+        row = at + tile.ribbons.offsets[ribbon]
+        # The histograms are seldom in cache. They are fetched while the codes are counted.
+        for brick in range(tile.bricks.number):
+            for line in range(0, 256 * itemsize, 64):
+                simd.prefetch_to_write(count_bytes, (row + offsets[brick]) * itemsize + line)
+
+        if comparison.bits:
+            _index_differing(comparison, tile, start, height, space)
         else:
-            _index_at_least(how, start, height, work.width, space)
-        for pixel in range(height * whole_vectors(work.width)):
+            _index_at_least(comparison, tile, start, height, space)
+        for pixel in range(height * whole_vectors(tile.width)):
             tables[places[pixel]] += 1
-        for piece in range(work.across.number):
+
+        # Add each brick's two tables to its cell's histogram, and clear them.
+        for brick in range(tile.bricks.number):
             for code in range(0, 256, 64):
-                first = 512 * (piece + 1) + code
+                first = 512 * (brick + 1) + code
                 both = simd.load_line(tables, first) + simd.load_line(tables, first + 256)
-                add_to(counts, row + pieces[piece] + code, both)
+                add_to(counts, row + offsets[brick] + code, both)
                 simd.store(tables, first, simd.like(both, 0))
                 simd.store(tables, first + 256, simd.like(both, 0))
 
@@ -269,21 +306,24 @@ def count_eights(
     now = record(address, RESPONSES)
     cell_size = n_filters * 256
     pattern_size = (len(row_edges) - 1) * (len(column_edges) - 1) * cell_size
-    phase_planes, cuts = new_phase_planes(now), _new_cuts(now)
+    spare = new_spare_planes(now)
+    spans = _new_spans(now)
+    # One allocation holds the three buffers. Their sizes here count items of four bytes.
     width = whole_vectors(now.tile_columns)
-    most_pieces = min(len(column_edges) + width // BYTE_COLUMNS, width)
-    buffers = aligned_zeros((1 + NIBBLE_ROWS) * width + 128 * (most_pieces + 1), np.float32)
+    most_bricks = min(len(column_edges) + width // BYTE_COLUMNS, width)
+    before_tables = width + NIBBLE_ROWS * width
+    buffers = aligned_zeros(before_tables + 128 * (most_bricks + 1), np.float32)
     first = start_of(buffers)
-    space = _Tables(first, first + 4 * width, first + 4 * (1 + NIBBLE_ROWS) * width)
+    space = _TableSpace(first, first + 4 * width, first + 4 * before_tables)
 
-    work = _cut_tile(now, row_edges, column_edges, cell_size, start_of(cuts))
+    tile = _cut_tile(now, row_edges, column_edges, cell_size, start_of(spans))
     while advance(address):
         if now.is_new_tile:
-            work = _cut_tile(now, row_edges, column_edges, cell_size, start_of(cuts))
-            _assign_tables(work, space)
+            tile = _cut_tile(now, row_edges, column_edges, cell_size, start_of(spans))
+            _assign_tables(tile, space)
         surround(now, now.values)
         for index in range(len(patterns)):
             at = (now.image * len(patterns) + index) * pattern_size + now.filter * 256
-            how = comparison_for(now, start_of(phase_planes), patterns[index], ranges)
-            _count_by_tables(how, work, space, counts, at)
-    keep((phase_planes, cuts, buffers))
+            comparison = comparison_for(patterns[index], now, start_of(spare), ranges)
+            _count_by_tables(comparison, tile, space, counts, at)
+    keep((spare, spans, buffers))

@@ -1,7 +1,7 @@
 """Codes over the square 3 x 3 neighbourhood: LBP and LXP."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -137,12 +137,19 @@ def repeat_edges(plane: Array, box: Box, top: bool, bottom: bool) -> None:
         plane[np.uint64(start + width)] = plane[np.uint64(start + width - 1)]
 
 
-def neighbourhood(holds: Callable[..., Any], load: Any = simd.load) -> tuple[Any, Any]:
-    """Make the helpers that ask whether `holds(neighbour, centre, parameter)`, for a vector.
+class Neighbourhood(NamedTuple):
+    """Two helpers of Numba kernels, which compare a vector of centres with their neighbours."""
 
-    `sides` gives the answers to the east, north, west and south. `code` gives those of 4 or 8
-    neighbours as bits, in a vector of the same type as `zero`.
-    """
+    #: `sides(plane, at, stride, centre, parameter)` gives the answers to the east, north, west and
+    #: south.
+    sides: Any
+    #: `code(plane, at, stride, centre, parameter, neighbors, zero)` gives the answers of 4 or 8
+    #: neighbours as bits, in a vector of the same type as `zero`.
+    code: Any
+
+
+def neighbourhood(holds: Callable[..., Any], load: Any = simd.load) -> Neighbourhood:
+    """Make the helpers that ask whether `holds(neighbour, centre, parameter)`."""
 
     @inlined
     def around(plane: Any, at: int, first: int, second: int, centre: Any, parameter: Any) -> Any:
@@ -167,7 +174,7 @@ def neighbourhood(holds: Callable[..., Any], load: Any = simd.load) -> tuple[Any
         corners = around(plane, at, 1 - stride, -1 - stride, centre, parameter)
         return _with_bits(_with_bits(zero, straight, 0, 2), corners, 1, 2)
 
-    return sides, code
+    return Neighbourhood(sides, code)
 
 
 @inlined
@@ -178,10 +185,18 @@ def _with_bits(code: Any, answers: Any, first: int, step: int) -> Any:
     return simd.where(answers[3], code | 1 << first + 3 * step, code)
 
 
-_code_at_least, _code_differing = (
-    neighbourhood(inlined(holds), simd.load_line)[1]
-    for holds in (lambda near, centre, _: near >= centre, lambda near, centre, _: near != centre)
-)
+@inlined
+def _at_least(neighbour: Any, centre: Any, _: int) -> Any:
+    return neighbour >= centre
+
+
+@inlined
+def _differs(neighbour: Any, centre: Any, _: int) -> Any:
+    return neighbour != centre
+
+
+_code_at_least = neighbourhood(_at_least, simd.load_line).code
+_code_differing = neighbourhood(_differs, simd.load_line).code
 
 
 @kernel

@@ -14,10 +14,11 @@ from fastgabor import (
     LocalGaborPatterns,
     gabor_filter,
 )
+from fastgabor.patterns import gabor_table
 
 import naive
 
-PATTERNS = ["lgbp_mag", "lgbp_pha", "re_lgpp", "im_lgpp", "lgxp"]
+PATTERNS = list(gabor_table.PATTERNS)
 SMALL = GaborBank(2, 4, window=9)
 EXTRACTORS = [LocalGaborPatterns(bank=SMALL), GaborWaveletFeatures(bank=SMALL), GaborTexture(SMALL)]
 
@@ -76,7 +77,8 @@ def test_engine_gain_and_offset_move_few_counts(engine, name, ranges):
 
 
 def test_lgxp_joins_the_two_lgpps(rng):
-    real, imag, both = LocalGaborPatterns(PATTERNS[2:]).pattern_maps(rng.random((1, 30, 30)))[0]
+    extractor = LocalGaborPatterns(["re_lgpp", "im_lgpp", "lgxp"])
+    real, imag, both = extractor.pattern_maps(rng.random((1, 30, 30)))[0]
     np.testing.assert_array_equal(both, real | imag)
 
 
