@@ -1,4 +1,4 @@
-"""Cuts an image into pieces that fit in memory, and says which zone each pixel counts in.
+"""Reads an image in pieces that fit in memory, and says which zone each pixel counts in.
 
 A *region* is the pixels that have one label, or those of a mask, or else the whole image. A *zone*
 is a region's part of one cell of the grid. Zone z is cell ``z % cells`` of region ``z // cells``.
@@ -7,29 +7,25 @@ is a region's part of one cell of the grid. Zone z is cell ``z % cells`` of regi
 from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cached_property
-from itertools import pairwise, product
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError
+from ..filtering.blocks import Block, blocks_between, even_edges, with_margins, within
 from ..filtering.gaps import fill_reach, filled
 from ..images.label_images import without_missing
-from ..images.large import Window, crop_of, read_around, slice_within
+from ..images.large import Window, crop_of, read_around
 from ..images.missing import has_nan
 from ..images.rasters import Raster
 from ..patterns.histograms import cell_edges
 from .zone_sums import new_zone_map, paint_runs
 
-# The image is cut into blocks, each of which becomes a piece. A block has about _BLOCK_VALUES
-# pixels in all its bands, but may be _BLOCK_REACHES margins wide, so that margins stay a small
-# part.
-_BLOCK_VALUES, _BLOCK_REACHES = 2**22, 8
-
 
 class Piece(NamedTuple):
-    """A part of an image, with a margin of the pixels that its own pixels' features depend on.
+    """A block of an image, with a margin of the pixels that its own pixels' features depend on.
 
     If no pixel is missing, the margin ends at the image's border, and the piece's border is treated
     as an image's is. Otherwise the margin is whole on every side.
@@ -53,7 +49,9 @@ class Piece(NamedTuple):
 
     def zone_map(self) -> Array:
         """`zones`, or the map of the cells if `zones` is None."""
-        return cell_map(self.pixels.shape[1:], self.edges) if self.zones is None else self.zones
+        if self.zones is None:
+            return cell_map(self.pixels.shape[1:], self.edges)
+        return self.zones
 
 
 def cell_map(shape: tuple[int, ...], edges: tuple[Any, ...]) -> Array:
@@ -128,7 +126,11 @@ class Zoning:
 
     def _crop_to_mask(self) -> None:
         ((raster, mask),) = self._slices
-        boxes = [box for block in self._blocks() if (box := self._labelled_box(mask, block))]
+        boxes = []
+        for block in self._blocks():
+            box = self._labelled_box(mask, block)
+            if box is not None:
+                boxes.append(box)
         if not boxes:
             raise ImageError("the mask selects no pixel")
         rows, columns = (
@@ -140,14 +142,13 @@ class Zoning:
         self._shape = cropped.shape
         self._edges = [self._edges[0] - rows.start, self._edges[1] - columns.start]
 
-    def _blocks(self) -> list[Window]:
-        side = max(int((_BLOCK_VALUES / self.bands) ** 0.5), _BLOCK_REACHES * self._reach)
-        cuts = []
-        for edges, length in zip(self._edges, self._shape, strict=True):
-            start = max(0, int(edges[0]))
-            span = min(length, int(edges[-1])) - start
-            cuts.append(pairwise((start + cell_edges(span, -(-span // side))).tolist()))
-        return [(slice(*rows), slice(*columns)) for rows, columns in product(*cuts)]
+    def _blocks(self) -> list[Block]:
+        """Those that cover the cells. Each becomes a piece."""
+        area = tuple(
+            slice(max(0, int(edges[0])), min(length, int(edges[-1])))
+            for edges, length in zip(self._edges, self._shape, strict=True)
+        )
+        return blocks_between(even_edges(area, self.bands, self._reach))
 
     @cached_property
     def ids(self) -> Array:
@@ -158,7 +159,9 @@ class Zoning:
         ids = _distinct(np.concatenate([_distinct(_runs(part)[0]) for part in parts]))
         if ids.dtype.kind == "f" and not np.all((ids == ids.round()) & (np.abs(ids) < 2**63)):
             raise ImageError("the labels must be whole numbers")
-        return ids[ids != 0].astype(ids.dtype if ids.dtype.kind in "ui" else np.int64)
+        if ids.dtype.kind not in "ui":
+            ids = ids.astype(np.int64)
+        return ids[ids != 0]
 
     @property
     def count(self) -> int:
@@ -168,14 +171,15 @@ class Zoning:
     def __iter__(self) -> Iterator[Piece]:
         if self._kept is not None:
             return iter(self._kept)
-        places = list(product(self._slices, self._blocks()))
-        pieces = filter(None, (self._piece(one, block) for one, block in places))
-        if len(places) > 1:
+        blocks = list(product(self._slices, self._blocks()))
+        pieces = filter(None, (self._piece(one, block) for one, block in blocks))
+        if len(blocks) > 1:
             return pieces
+        # One piece fits in memory, so it is kept for the next pass over the image.
         self._kept = list(pieces)
         return iter(self._kept)
 
-    def _labelled_box(self, labels: Any, block: Window) -> Window | None:
+    def _labelled_box(self, labels: Any, block: Block) -> Window | None:
         """The part of a block that holds its nonzero labels."""
         is_labelled = _read(labels, block) != 0
         rows, columns = (np.flatnonzero(is_labelled.any(axis=axis)) for axis in (1, 0))
@@ -183,13 +187,8 @@ class Zoning:
             return None
         return _span(block[0].start + rows), _span(block[1].start + columns)
 
-    def _widened(self, window: Window, margin: int) -> Window:
-        rows, columns = (
-            slice(part.start - margin, part.stop + margin)
-            if self._border == "wrap" and part != slice(0, length)
-            else slice(max(0, part.start - margin), min(length, part.stop + margin))
-            for part, length in zip(window, self._shape, strict=True)
-        )
+    def _widened(self, block: Block, margin: int) -> Window:
+        rows, columns = with_margins(block, (margin, margin), self._shape, self._border == "wrap")
         return rows, columns
 
     def _pixels(self, one: _Slice, window: Window) -> Array:
@@ -199,47 +198,61 @@ class Zoning:
         outside = _read(one.labels, window) == 0
         return one.raster.read(window, outside if outside.any() else None)
 
-    def _piece(self, one: _Slice, whole_block: Window) -> Piece | None:
-        block = self._labelled_box(one.labels, whole_block) if self._has_labels else whole_block
-        if block is None:
-            return None
+    def _piece(self, one: _Slice, block: Block) -> Piece | None:
+        """Read a block with its margin. Return None if none of its pixels counts."""
+        if self._has_labels:
+            box = self._labelled_box(one.labels, block)
+            if box is None:
+                return None
+            block = box
         window = self._widened(block, self._reach)
         pixels = self._pixels(one, window)
-        labels = _read(one.labels, block) if self._has_labels and not self._is_mask else None
+        labels = None
+        if self._has_labels and not self._is_mask:
+            labels = _read(one.labels, block)
         if not has_nan(pixels):
             piece = self._celled(pixels, None, block, (window[0].start, window[1].start))
-            return piece if labels is None else self._zoned(piece, labels)
+            if labels is None:
+                return piece
+            return self._zoned(piece, labels)
 
-        is_counted = ~np.isnan(pixels[0][_within(block, window)])
+        is_counted = ~np.isnan(pixels[0][within(block, window)])
         if not is_counted.any():
             return None
+        # The margin's own gaps are filled from pixels further out, so a wider margin is read.
         wide = self._widened(block, fill_reach(self._reach))
         if wide != window:
             pixels = self._pixels(one, wide)
-        pixels, is_known = filled(pixels, _within(block, wide), self._reach, self._border)
+        pixels, is_known = filled(pixels, within(block, wide), self._reach, self._border)
         origin = block[0].start - self._reach, block[1].start - self._reach
         piece = self._celled(pixels, is_known, block, origin)
-        return self._zoned(piece, is_counted if labels is None else labels * is_counted)
+        if labels is None:
+            return self._zoned(piece, is_counted)
+        return self._zoned(piece, labels * is_counted)
 
     def _celled(
-        self, pixels: Array, is_known: Array | None, block: Window, origin: tuple[int, int]
+        self, pixels: Array, is_known: Array | None, block: Block, origin: tuple[int, int]
     ) -> Piece:
         """The piece whose zones are the cells' parts of `block`. Its `pixels` start at `origin`."""
-        places, edges = [], []
+        cells = []  # Along each axis, those that the block touches.
+        edges = []
         for part, start, cuts in zip(block, origin, self._edges, strict=True):
             first, last = cuts.searchsorted([part.start, part.stop - 1], "right") - 1
-            places.append(np.arange(first, last + 1))
+            cells.append(np.arange(first, last + 1))
             edges.append(cuts[first : last + 2].clip(part.start, part.stop) - start)
-        owners = places[0][:, None] * (len(self._edges[1]) - 1) + places[1]
+        owners = cells[0][:, None] * (len(self._edges[1]) - 1) + cells[1]
         areas = np.outer(np.diff(edges[0]), np.diff(edges[1])).ravel()
         return Piece(pixels, is_known, owners.ravel(), None, (edges[0], edges[1]), areas, origin)
 
     def _zoned(self, piece: Piece, labels: Array) -> Piece:
         """`piece`, with its cells divided into zones by the `labels` between its edges."""
         values, lengths = _runs(labels)
-        present, cells = _distinct(values[values != 0]), len(piece.owners)
+        present = _distinct(values[values != 0])
+        cells = len(piece.owners)
+        # Each run is painted with the first zone of its region, and then the cells are added.
         firsts = np.where(values != 0, present.searchsorted(values) * cells, -1).astype(np.int32)
-        zones, (rows, columns) = new_zone_map(piece.pixels.shape[1:]), piece.edges
+        zones = new_zone_map(piece.pixels.shape[1:])
+        rows, columns = piece.edges
         paint_runs(firsts, lengths, zones, (rows[0], columns[0], columns[-1] - columns[0]))
         if cells > 1:
             np.add(zones, piece.zone_map(), out=zones, where=zones >= 0)
@@ -249,7 +262,7 @@ class Zoning:
         return piece._replace(owners=owners, zones=zones, areas=areas)
 
 
-def _read(labels: Any, window: Window) -> Array:
+def _read(labels: Any, window: Block) -> Array:
     return without_missing(read_around(labels, window), "the labels")
 
 
@@ -269,7 +282,3 @@ def _distinct(values: Array) -> Array:
 
 def _span(places: Array) -> slice:
     return slice(int(places[0]), int(places[-1]) + 1)
-
-
-def _within(inner: Window, outer: Window) -> Window:
-    return slice_within(inner[0], outer[0]), slice_within(inner[1], outer[1])

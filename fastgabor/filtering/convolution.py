@@ -9,11 +9,11 @@ from numpy.typing import DTypeLike
 from .._runtime.arrays import Array
 from .._runtime.checks import check_choice, check_dtype
 from .._runtime.errors import InputError
-from .applying import apply
 from .bank import DEFAULT_BANK, GaborBank, check_bank
-from .blocks import Operation
 from .engines.offers import Request
+from .frontend import apply
 from .maps import checked_request, write_maps
+from .operations import Operation
 from .pools import POOLS, Pool
 from .records import COMPLEX, OUTPUTS
 

@@ -12,12 +12,12 @@ from .._runtime.checks import check_choice, check_number
 from .._runtime.errors import InputError
 from .._runtime.threads import for_each_image
 from ..images.missing import has_nan
-from .applying import apply
 from .bank import DEFAULT_BANK, GaborBank, check_bank
-from .blocks import Operation
 from .engines.offers import Request
+from .frontend import apply
 from .gaps import fill_reach, filled
 from .maps import checked_request, write_in_runs, write_maps
+from .operations import Operation
 from .pools import POOLS, Pool, frequency_groups
 from .records import MAGNITUDE
 from .smoothing import gaussian, new_maps, smooth_maps

@@ -9,8 +9,8 @@ import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.native import core
-from ..images.large import Window
 from .bank import BORDERS
+from .blocks import Block
 
 
 def fill_reach(reach: int) -> int:
@@ -22,12 +22,13 @@ def fill_reach(reach: int) -> int:
     return 5 * reach + 2
 
 
-def filled(bands: Array, block: Window, reach: int, border: str) -> tuple[Array, Array]:
+def filled(bands: Array, block: Block, reach: int, border: str) -> tuple[Array, Array]:
     """A `block` of (bands, h, w) with a whole margin of `reach` and no NaN, and where it had data.
 
     Every band has NaN in the same places, and some pixel is known.
     """
     margin = fill_reach(reach) if border == "wrap" else reach
+    # How much of the margin lies beyond `bands`, before and after the block on each axis.
     lacking = [
         (max(0, margin - part.start), max(0, part.stop + margin - length))
         for part, length in zip(block, bands.shape[1:], strict=True)
@@ -37,10 +38,9 @@ def filled(bands: Array, block: Window, reach: int, border: str) -> tuple[Array,
         border = "symmetric"
     else:
         padded = np.pad(bands, [(0, 0), *lacking], constant_values=np.nan)
-    rows, columns = (
-        slice(part.start + before - reach, part.stop + before + reach)
-        for part, (before, _) in zip(block, lacking, strict=True)
-    )
+    (above, _), (to_the_left, _) = lacking
+    rows = slice(above + block[0].start - reach, above + block[0].stop + reach)
+    columns = slice(to_the_left + block[1].start - reach, to_the_left + block[1].stop + reach)
     is_known = ~np.isnan(padded[0], order="C")
     kept = is_known[rows, columns]
     if border == "constant":

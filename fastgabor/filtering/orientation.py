@@ -12,11 +12,11 @@ from .._runtime.checks import check_choice
 from .._runtime.errors import InputError
 from .._runtime.native import core
 from .._runtime.threads import parallel_for
-from .applying import apply
 from .bank import GaborBank
-from .blocks import Operation
 from .engines.offers import Request
+from .frontend import apply
 from .maps import checked_request, write_in_runs, write_maps
+from .operations import Operation
 from .pools import Pool, angles_of
 from .records import STRENGTHS
 

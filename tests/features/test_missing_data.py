@@ -11,7 +11,6 @@ from skimage import data
 
 import fastgabor as fg
 from fastgabor import ImageError, InputError
-from fastgabor.features import zones
 from fastgabor.filtering import blocks
 from fastgabor.filtering.gaps import filled
 
@@ -143,8 +142,8 @@ def test_other_regions_far_pixels_and_blocks_change_only_rounding(seed, border, 
     np.testing.assert_allclose(extractor.regions(image, labels)[1][0], expected, 1e-4, 1e-3)
     whole = extractor.regions(image, labels)[1], extractor.transform([image], labels)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(zones, "_BLOCK_VALUES", 30**2)
-        patch.setattr(zones, "_BLOCK_REACHES", 1)
+        patch.setattr(blocks, "_EVEN_VALUES", 30**2)
+        patch.setattr(blocks, "_EVEN_MARGINS", 1)
         np.testing.assert_allclose(extractor.regions(image, labels)[1], whole[0], 1e-4, 1e-3)
         np.testing.assert_allclose(extractor.transform([image], labels), whole[1], 1e-4, 1e-3)
 
@@ -264,3 +263,40 @@ def test_a_volumes_energy_is_nan_only_at_its_gaps(rng):
     volume = gappy(rng, (20, 22, 24))
     energy = fg.gabor_energy(volume, BANK, pool="mean", orthogonal=True, smooth=1)
     np.testing.assert_array_equal(np.isnan(energy[:, 0]), np.isnan(volume))
+
+
+def lone_pixel_at_a_seam(rng, reach):
+    """An image whose pixel (30, 59) depends on pixels about five reaches past column 60.
+
+    The corner of its window is a missing pixel whose nearest known one lies almost two reaches
+    further, and is filled with the mirror image in that one.
+    """
+    image = np.full((60, 120), np.nan)
+    image[30, 59] = 1
+    image[:, 58 + 3 * reach :] = 100 * rng.random((60, 62 - 3 * reach))
+    return image
+
+
+def test_a_block_of_features_reads_all_that_fills_its_margin(rng, monkeypatch):
+    extractor = fg.GaborTexture(fg.GaborBank.from_kernels([np.ones((11, 11))]))
+    image = lone_pixel_at_a_seam(rng, 5)
+    labels = np.ones(image.shape, int)
+    labels[30, 59] = 2
+    # The reference fills the whole image at once, with no block and no margin of its own.
+    padded, _ = filled(image[None], (slice(0, 60), slice(0, 120)), 5, "symmetric")
+    expected = padded[0, 30:41, 59:70].sum()
+    monkeypatch.setattr(blocks, "_EVEN_VALUES", 60**2)
+    assert extractor.regions(image, labels)[1][1, 0] == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize(("smooth", "seam"), [(0, 60), (2, 54)])
+def test_a_block_of_energy_reads_all_that_fills_its_margin(smooth, seam, rng, monkeypatch):
+    bank = fg.GaborBank.from_kernels([np.ones((11, 11))])
+    image = lone_pixel_at_a_seam(rng, 5)
+    if smooth:  # The lone pixel is then smoothed into this one, across the seam.
+        image[30, seam - 1] = 1
+    expected = fg.gabor_energy(image, bank, smooth=smooth)
+    monkeypatch.setattr(blocks, "_LEAST_SIDE", 1)
+    lazy = fg.gabor_energy(da.from_array(image, (60, seam)), bank, smooth=smooth)
+    assert lazy.chunks[-1][0] == seam
+    np.testing.assert_allclose(lazy.compute(), expected, rtol=1e-5)

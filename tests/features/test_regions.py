@@ -11,7 +11,7 @@ from PIL import Image
 from scipy import ndimage
 
 from fastgabor import GaborBank, GaborTexture, ImageError, InputError
-from fastgabor.features import zones
+from fastgabor.filtering import blocks
 
 import naive
 
@@ -26,8 +26,8 @@ def image(rng):
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(zones, "_BLOCK_VALUES", 50**2)
-    monkeypatch.setattr(zones, "_BLOCK_REACHES", 1)
+    monkeypatch.setattr(blocks, "_EVEN_VALUES", 50**2)
+    monkeypatch.setattr(blocks, "_EVEN_MARGINS", 1)
 
 
 def moments(image, labels, bank=BANK):
@@ -186,7 +186,7 @@ def test_a_lazy_image_is_read_in_seamless_pieces(mode, small_blocks, image, rng)
 
 
 def test_strides_hold_across_pieces(monkeypatch, rng):
-    monkeypatch.setattr(zones, "_BLOCK_VALUES", 400**2)
+    monkeypatch.setattr(blocks, "_EVEN_VALUES", 400**2)
     image = ndimage.gaussian_filter(rng.normal(size=(700, 900)), 1).astype(np.float32)
     exact = GaborTexture(stride=1).transform([image])[0].reshape(-1, 2)
     found = GaborTexture().transform([zarr.array(image)])[0].reshape(-1, 2)

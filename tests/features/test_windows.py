@@ -15,7 +15,8 @@ from fastgabor import (
     LocalBinaryPatterns,
     local_binary_pattern,
 )
-from fastgabor.features import windows, zones
+from fastgabor.features import windows
+from fastgabor.filtering import blocks
 
 import naive
 
@@ -84,8 +85,8 @@ def test_a_window_is_a_region(make, kind, monkeypatch):
         image[:25, :30] = image[50:53, 40:70] = np.nan
     given = zarr.create_array({}, data=image, chunks=(30, 30, 1)) if kind == "zarr" else image
     extractor = make(channel_axis=-1)
-    monkeypatch.setattr(zones, "_BLOCK_VALUES", 2000)
-    monkeypatch.setattr(zones, "_BLOCK_REACHES", 1)
+    monkeypatch.setattr(blocks, "_EVEN_VALUES", 2000)
+    monkeypatch.setattr(blocks, "_EVEN_MARGINS", 1)
     monkeypatch.setattr(windows, "_STRIP_VALUES", 1)
     found = extractor.windows(given, 20, 15)
     assert found.shape[:2] == (5, 5)

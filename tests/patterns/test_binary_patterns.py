@@ -8,7 +8,7 @@ from skimage import data
 from sklearn.base import clone
 
 import fastgabor as fg
-from fastgabor.features import zones
+from fastgabor.filtering import blocks
 from fastgabor.patterns import slabs
 
 SCALES = {
@@ -63,7 +63,7 @@ def slow_row(image, region, scales, method, completed, grid):
 
 @pytest.fixture
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(zones, "_BLOCK_VALUES", 40**2)
+    monkeypatch.setattr(blocks, "_EVEN_VALUES", 40**2)
     monkeypatch.setattr(slabs, "_SLAB_PIXELS", 2**10)
 
 
@@ -149,7 +149,7 @@ def test_lazy_images_and_threads_change_nothing(monkeypatch, completed):
     one, two = (fg.LocalBinaryPatterns(completed=completed, grid=(2, 3), n_jobs=n) for n in (1, 2))
     expected = one.transform([image])
     np.testing.assert_array_equal(two.transform([image]), expected)
-    monkeypatch.setattr(zones, "_BLOCK_VALUES", 200**2)
+    monkeypatch.setattr(blocks, "_EVEN_VALUES", 200**2)
     np.testing.assert_array_equal(two.transform([zarr.array(image, chunks=(128, 128))]), expected)
 
 

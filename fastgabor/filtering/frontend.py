@@ -1,4 +1,8 @@
-"""What the public functions that filter share: images and outputs of every kind, and bands."""
+"""The front end of `gabor_filter`, `gabor_energy` and `gabor_orientation`.
+
+It checks a user's `images`, `channel_axis` and `out`, and runs an operation on the images whole or
+in blocks.
+"""
 
 import math
 from dataclasses import replace
@@ -13,7 +17,7 @@ from ..images.large import is_lazy, may_overlap, unwrapped
 from ..images.missing import has_nan, nan_for_masked
 from ..images.pixels import as_numbers, check_axes, check_size
 from . import blocks
-from .blocks import Operation
+from .operations import Operation, lazy_results, write_blocks
 
 # With fewer results, aligning them takes longer than it saves.
 _ALIGNED_VALUES = 2**14
@@ -28,20 +32,24 @@ def apply(operation: Operation, images: Any, channel_axis: Any, out: Any) -> Any
         if is_lazy(images):
             return _apply_lazily(operation, images, channel_axis, out)
     images = _checked_array(images, channel_axis, operation)
-    if operation.gap_reach and has_nan(images):
-        operation = replace(operation, scratch=operation.scratch + _GAP_BYTES)
-    elif operation.gap_reach:
-        operation = replace(operation, gap_reach=0)
+    if operation.gap_reach:
+        if has_nan(images):
+            operation = replace(operation, scratch=operation.scratch + _GAP_BYTES)
+        else:
+            operation = replace(operation, gap_reach=0)
     shape = operation.result_shape(images.shape)
     target: Array | None
     if out is None:
-        out = target = _new_results(shape, operation.dtype)
+        out = _new_results(shape, operation.dtype)
+        target = out
     else:
         _check_out(out, shape, operation.dtype, images)
         target = None if is_lazy(out) else np.asarray(out)
-    scratch = operation.scratch and operation.scratch * math.prod(images.shape[-2:])
+    scratch = 0
+    if operation.scratch:
+        scratch = operation.scratch * math.prod(images.shape[-2:])
     if target is None or scratch > blocks.BLOCK_BYTES:
-        blocks.write_blocks(operation, images, list(range(images.ndim)), out)
+        write_blocks(operation, images, list(range(images.ndim)), out)
     else:
         operation.write(images, target)
     return out
@@ -61,10 +69,10 @@ def _apply_lazily(operation: Operation, images: Any, channel_axis: Any, out: Any
     if out is not None:
         _check_out(out, shape, operation.dtype, images)
     elif is_dask:
-        return blocks.lazy_results(operation, images, order)
+        return lazy_results(operation, images, order)
     else:
         out = _new_results(shape, operation.dtype)
-    blocks.write_blocks(operation, images, order, out)
+    write_blocks(operation, images, order, out)
     return out
 
 
@@ -92,15 +100,19 @@ def _checked_array(images: Any, channel_axis: Any, operation: Operation) -> Arra
 
 def _axis_order(shape: tuple[int, ...], channel_axis: Any, dimensions: int) -> list[int]:
     """The order of the axes that puts any bands before the pixels."""
-    has_bands, order = channel_axis is not None, list(range(len(shape)))
+    has_bands = channel_axis is not None
+    order = list(range(len(shape)))
     if not has_bands and dimensions == 2:
         check_axes(shape)
-    if len(order) < dimensions + has_bands:
+    fewest_axes = dimensions + 1 if has_bands else dimensions
+    if len(order) < fewest_axes:
         axes = "(H, W)" if dimensions == 2 else "a volume's (Z, H, W)"
-        bands = " and the channel_axis" * has_bands
-        raise InputError(f"images must have the axes {axes}{bands}, not shape {shape}")
+        if has_bands:
+            axes += " and the channel_axis"
+        raise InputError(f"images must have the axes {axes}, not shape {shape}")
     if has_bands:
-        axis = order.pop(check_integer("channel_axis", channel_axis, -len(order), len(order) - 1))
+        position = check_integer("channel_axis", channel_axis, -len(order), len(order) - 1)
+        axis = order.pop(position)
         order.insert(-dimensions, axis)
     if not all(shape[axis] for axis in order[-dimensions:]):
         raise ImageError(f"images of shape {shape} have no pixels")
@@ -114,14 +126,17 @@ def _read(images: Any, channel_axis: Any) -> tuple[Any, Any]:
     if channel_axis is None:
         return collection.read_all(images, rasters.gray_pages), None
     bands = collection.bands_of_files(images)
-    return (images, channel_axis) if bands is None else (bands, -1)
+    if bands is None:
+        return images, channel_axis
+    return bands, -1
 
 
 def _check_out(out: Any, shape: tuple[int, ...], dtype: np.dtype[Any], images: Any) -> None:
     stored = is_lazy(out) and not hasattr(out, "__dask_graph__")
     if not (stored or isinstance(out, np.ndarray)) or (out.shape, out.dtype) != (shape, dtype):
         raise InputError(f"out must be a {dtype} array of shape {shape}, of NumPy or Zarr")
-    if getattr(out, "read_only", False) if stored else not out.flags.writeable:
+    is_read_only = getattr(out, "read_only", False) if stored else not out.flags.writeable
+    if is_read_only:
         raise InputError("out must be writable")
     if not stored and not is_lazy(images) and may_overlap(out, images):
         raise InputError("out must be apart from the images, in memory and on disk")
