@@ -16,6 +16,31 @@ _MOST_LINKS = 40
 
 def images_among(shard: Shard, members: Iterable[ShardEntry | Link]) -> list[ShardEntry]:
     """The images at any depth, in natural order, without hidden or stray files."""
+    files = _as_unpacked(shard, members)
+    images = []
+    for name in files:
+        promised = judge_name(name)
+        if promised is False or not name or not all(map(is_visible, name.split("/"))):
+            continue
+        entry = _follow(shard, name, files)
+        if promised or _may_be_image(entry):
+            images.append(entry)
+    if not images:
+        raise ImageError("no images in this archive (archives and arrays inside it are not read)")
+
+    folder_key = cache(natural_key)
+
+    def key(entry: ShardEntry) -> list[object]:
+        *folders, name = entry.inner.split("/")
+        return [*map(folder_key, folders), natural_key(name)]
+
+    return sorted(images, key=key)
+
+
+def _as_unpacked(
+    shard: Shard, members: Iterable[ShardEntry | Link]
+) -> dict[str, ShardEntry | Link]:
+    """What would lie under each name once the archive is unpacked."""
     files: dict[str, ShardEntry | Link] = {}
     repeated = []
     for member in members:
@@ -31,24 +56,7 @@ def images_among(shard: Shard, members: Iterable[ShardEntry | Link]) -> list[Sha
             f" ({len(repeated):,} left out, such as {repeated[0]})",
             stacklevel=1,
         )
-
-    images = []
-    for name in files:
-        promised = judge_name(name)
-        if promised is not False and name and all(map(is_visible, name.split("/"))):
-            entry = _follow(shard, name, files)
-            if promised or _may_be_image(entry):
-                images.append(entry)
-    if not images:
-        raise ImageError("no images in this archive (archives and arrays inside it are not read)")
-
-    folder_key = cache(natural_key)
-
-    def key(entry: ShardEntry) -> list[object]:
-        *folders, name = entry.inner.split("/")
-        return [*map(folder_key, folders), natural_key(name)]
-
-    return sorted(images, key=key)
+    return files
 
 
 def _tidy(name: str) -> str:
@@ -58,7 +66,8 @@ def _tidy(name: str) -> str:
 
 def _follow(shard: Shard, name: str, files: dict[str, ShardEntry | Link]) -> ShardEntry:
     """The entry under `name`. A link leads only to a file in the same archive."""
-    place, found = name, files.get(name)
+    place = name
+    found = files.get(place)
     for _ in range(_MOST_LINKS):
         if not isinstance(found, Link) or found.hard:
             break
@@ -66,7 +75,9 @@ def _follow(shard: Shard, name: str, files: dict[str, ShardEntry | Link]) -> Sha
         found = files.get(place)
     if not isinstance(found, ShardEntry):
         return Unreadable(shard, name, "a link to no file in the archive; unpack it to follow that")
-    return found if found.inner == name else replace(found, inner=name)
+    if found.inner == name:
+        return found
+    return replace(found, inner=name)
 
 
 def _may_be_image(entry: ShardEntry) -> bool:

@@ -12,7 +12,8 @@ from ..images.entries import Entry, stamp_of
 #: The largest member of an archive. It holds the most pixels that a file may have, in 16-bit RGB.
 MAX_MEMBER_BYTES = 1 << 30
 #: A member may unpack to FREE_BYTES whatever its stored size, or to MAX_GROWTH times that size.
-FREE_BYTES, MAX_GROWTH = 128 << 20, 100
+FREE_BYTES = 128 << 20
+MAX_GROWTH = 100
 
 
 class Shard(NamedTuple):
@@ -50,7 +51,9 @@ class ShardEntry(Entry):
 
     @property
     def name(self) -> str:
-        return f"{self.shard.name}/{self.inner}" if self.inner else self.shard.name
+        if not self.inner:
+            return self.shard.name
+        return f"{self.shard.name}/{self.inner}"
 
     @property
     def file(self) -> str:

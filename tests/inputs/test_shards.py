@@ -26,7 +26,6 @@ from fastgabor import GaborTexture, ImageError, InputError, LocalGaborPatterns, 
 from fastgabor.batch import crew, job
 from fastgabor.batch.inputs import stamps
 from fastgabor.batch.journal import Journal
-from fastgabor.inputs import tars
 from fastgabor.inputs.shards import find_inputs, list_shard
 
 SMALL = "--grid", "2x2"
@@ -106,6 +105,7 @@ def _own_folder(tmp_path, monkeypatch):
         ("faces.ZIP", {"compression": zipfile.ZIP_DEFLATED}),
         ("faces.zip", {"compression": zipfile.ZIP_BZIP2}),
         ("faces.zip", {"compression": zipfile.ZIP_LZMA}),
+        ("faces.zip", {"compression": zipfile.ZIP_ZSTANDARD}),
         ("faces.tar", {"format": tarfile.PAX_FORMAT}),
         ("faces.TAR", {"format": tarfile.GNU_FORMAT}),
         ("faces.tar", {"format": tarfile.USTAR_FORMAT}),
@@ -210,13 +210,11 @@ def test_a_sparse_member_has_its_holes_filled():
         contents(sparse_tar(200 << 20))
 
 
-def test_plain_tar_headers_are_read_as_tarfile_reads_them(monkeypatch):
-    members = {f"{'n' * length}.png": bytes(length * 8) for length in (1, 64, 96, 97, 200)}
-    for form in tarfile.PAX_FORMAT, tarfile.GNU_FORMAT:
-        quick = list_shard(pack("s.tar", members | {"é.png": b""}, format=form), False)
-        with monkeypatch.context() as change:
-            change.setattr(tars, "_read_plain", lambda *_: None)
-            assert len(quick) == 6 and quick == list_shard("s.tar", False)
+@pytest.mark.parametrize("form", [tarfile.PAX_FORMAT, tarfile.GNU_FORMAT])
+def test_tar_members_of_any_name_and_size(form):
+    members = {f"{'n' * length}.png": b"x" * length * 8 for length in (1, 64, 96, 97, 200)}
+    members["é.png"] = b""
+    assert contents(pack("s.tar", members, format=form)) == members
 
 
 @pytest.mark.parametrize(
@@ -224,10 +222,10 @@ def test_plain_tar_headers_are_read_as_tarfile_reads_them(monkeypatch):
     [
         (8, b"\1", "encrypted"),
         (10, b"\x09", "Deflate64"),
-        (16, b"oops", "checksum is wrong"),
+        (16, b"oops", "damaged in the archive (Bad CRC-32"),
         (24, struct.pack("<I", 2**31), "past the limit of 1,024 MB"),
         (24, struct.pack("<I", 2**28), "grows more than 100 times"),
-        (42, b"\1", "not where the list says"),
+        (42, b"\1", "damaged in the archive (Bad magic number"),
     ],
 )
 def test_a_bad_zip_member_is_named_and_can_be_skipped(cli, place, data, words):
@@ -247,7 +245,9 @@ def test_members_are_decoded_as_files_are(cli):
     check_rows([0])
 
 
-@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+@pytest.mark.parametrize(
+    "method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA, zipfile.ZIP_ZSTANDARD]
+)
 @pytest.mark.parametrize("stated", [0, 100])
 def test_a_member_unpacks_to_no_more_than_it_states(method, stated):
     pack("s.zip", {"a.png": bytes(12 << 20)}, compression=method)
@@ -498,13 +498,26 @@ def test_entries_pickle_small_and_work_from_anywhere(kind, monkeypatch):
     data = pickle.dumps([entry.absolute() for entry in entries])
     assert len(data) < 600 + 80 * len(entries)
     monkeypatch.chdir("/")
-    monkeypatch.delattr(zipfile, "ZipFile")  # No list is read again.
+    monkeypatch.delattr(zipfile, "_EndRecData")  # No list is read again.
     monkeypatch.delattr(tarfile, "TarFile")
     fetch = type(entries[0]).fetch
     with ThreadPoolExecutor(4) as threads:
         np.testing.assert_equal(list(threads.map(fetch, pickle.loads(data) * 5)), expected * 5)
     with multiprocessing.get_context("fork").Pool(2) as children:
         np.testing.assert_equal(children.map(fetch, entries), expected)
+
+
+def count_right(entries):
+    return sum(entry.fetch() == bytes([int(entry.inner[:-4])]) * 70_000 for entry in entries)
+
+
+def test_a_forked_child_reads_a_zip_that_its_parent_has_open():
+    entries = list_shard(pack("s.zip", {f"{n}.png": bytes([n]) * 70_000 for n in range(9)}), False)
+    assert count_right(entries[:1]) == 1
+    child = multiprocessing.get_context("fork").Process(target=count_right, args=[entries])
+    child.start()
+    child.join()
+    assert child.exitcode == 0 and count_right(entries[1:]) == 8
 
 
 @EVERY_KIND
