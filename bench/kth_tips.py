@@ -29,7 +29,7 @@ def accuracies(features, labels, model):
 
 
 if __name__ == "__main__":
-    paths = [path for path, _ in find_images(sys.argv[1:])]
+    paths = list(find_images(sys.argv[1:]))
     images, labels = list(map(fg.read_image, paths)), [Path(path).parent.name for path in paths]
     gabor = fg.GaborTexture(fg.GaborBank.for_textures(), log=True).transform(images)
     patterns = fg.LocalBinaryPatterns().transform(images)

@@ -19,7 +19,7 @@ BANKS = {
 }
 
 if __name__ == "__main__":
-    paths = [path for path, _ in find_images(sys.argv[1:])]
+    paths = list(find_images(sys.argv[1:]))
     images = [fg.read_image(path) for path in paths[:: -(-len(paths) // 1000)]]
     print(f"{len(images)} images. Each image's largest error: the median, and the worst.")
     for name, bank in BANKS.items():

@@ -1,6 +1,5 @@
-"""Reads text files, and writes output beside its target to rename it into place."""
+"""Writes output beside its target, to rename it into place."""
 
-import csv
 import errno
 import glob
 import os
@@ -179,24 +178,3 @@ def atomic_write(path: PathLike, *, private: bool = False) -> Iterator[BinaryIO]
 def valid_text(text: str) -> str:
     r"""Text that UTF-8 can hold. A file's name may have other bytes, which become `\xff`."""
     return text.encode(errors=sys.getfilesystemencodeerrors()).decode(errors="backslashreplace")
-
-
-def split_line(line: str, delimiter: str) -> list[str]:
-    """A line's fields, trimmed and unquoted."""
-    with suppress(csv.Error):
-        fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-        return [field.strip() for field in fields]
-    return [line]
-
-
-def read_lines(path: PathLike) -> Iterator[tuple[int, str]]:
-    """The number and stripped text of each line of a UTF-8 file that is not blank."""
-    try:
-        with Path(path).open(encoding="utf-8-sig") as file:
-            for number, line in enumerate(file, 1):
-                if "\0" in line:
-                    raise UnicodeError
-                if text := line.strip():
-                    yield number, text
-    except UnicodeError:
-        raise InputError(f"{os.fspath(path)}: not UTF-8 text; save it as UTF-8") from None

@@ -6,18 +6,18 @@ import io
 import json
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from operator import itemgetter
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
-from .._runtime.files import atomic_write, split_line, valid_text
+from .._runtime.files import atomic_write, valid_text
 from .._runtime.version import __version__
 from ..filtering.bank import GaborBank
+from ..inputs.delimited import read_columns
 from ..matching.bfld import BfldMatcher
 from .stream import Extraction
 from .textures import Joined, RegionExtraction
@@ -126,43 +126,18 @@ def read_index(path: Path, record: dict[str, Any]) -> tuple[Array, Array]:
     paths = np.empty(record["rows"], object)
     labels = np.empty(record["rows"], object)
     errors = "surrogateescape" if record["fastgabor"] in _RAW_NAME_VERSIONS else "strict"
-    with path.open(encoding="utf-8-sig", errors=errors, newline="") as file:
-        for line, (row, name, label) in _index_entries(path, file):
-            if not row.isdecimal() or int(row) >= len(paths) or paths[int(row)] is not None:
-                raise InputError(
-                    f"{path}, line {line}: row {row!r} is repeated, or is no row of the store"
-                )
-            if name[:2] in ("./", ".\\") and name[2:].startswith(_FORMULA_STARTS):
-                name = name[2:]
-            # A label may start with a quote of its own. Then the path that it came from has it too.
-            if label[:1] == "'" and label[1:].startswith(_FORMULA_STARTS) and label not in name:
-                label = label[1:]
-            paths[int(row)] = name
-            labels[int(row)] = sys.intern(label)
+    for line, (row, name, label) in read_columns(path, _INDEX_TITLES, errors):
+        if not row.isdecimal() or int(row) >= len(paths) or paths[int(row)] is not None:
+            raise InputError(
+                f"{path}, line {line}: row {row!r} is repeated, or is no row of the store"
+            )
+        if name[:2] in ("./", ".\\") and name[2:].startswith(_FORMULA_STARTS):
+            name = name[2:]
+        # A label may start with a quote of its own. Then the path that it came from has it too.
+        if label[:1] == "'" and label[1:].startswith(_FORMULA_STARTS) and label not in name:
+            label = label[1:]
+        paths[int(row)] = name
+        labels[int(row)] = sys.intern(label)
     if lacking := np.count_nonzero(np.equal(paths, None)):  # type: ignore[call-overload]
         raise InputError(f"{path}: it lacks {lacking:,} of the store's {len(paths):,} rows")
     return paths, labels
-
-
-def _index_entries(path: Path, file: TextIO) -> Iterator[tuple[int, tuple[str, ...]]]:
-    """Each line's number, and its row, path and label. A spreadsheet may have saved the file."""
-    try:
-        header = file.readline()
-        delimiter = next((one for one in ",;\t" if one in header), ",")
-        titles = [title.lower() for title in split_line(header, delimiter)]
-        if not set(_INDEX_TITLES) <= set(titles):
-            raise InputError(f"{path}: its first line must name the columns row, path and label")
-        wanted = itemgetter(*map(titles.index, _INDEX_TITLES))
-        # A name may start with a space, so spaces are padding only if the titles have them too.
-        is_padded = f"{delimiter} " in header
-        lines = csv.reader(file, delimiter=delimiter, skipinitialspace=is_padded, strict=True)
-        for cells in lines:
-            if not "".join(cells).strip():
-                continue
-            if len(cells) != len(titles):
-                raise InputError(f"{path}, line {lines.line_num + 1}: it needs {len(titles)} cells")
-            yield lines.line_num + 1, wanted(cells)
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: it is not UTF-8 text; save it again as that") from None
-    except csv.Error as error:
-        raise InputError(f"{path}, line {lines.line_num + 1}: {error}") from None

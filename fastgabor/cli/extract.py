@@ -108,10 +108,11 @@ def extract(
     from .._runtime.files import check_apart
     from ..batch.job import companions, extract_to_store
     from ..batch.preparing import BandPreparation
-    from ..batch.regions import is_label_image, with_regions
+    from ..batch.regions import with_regions
     from ..faces.preparation import Preparation
     from ..images.entries import Entry
     from ..images.read_image import Reading
+    from ..inputs.label_image_files import is_label_image
     from ..inputs.listing import list_inputs
     from ..inputs.lists import read_list
 

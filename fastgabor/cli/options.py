@@ -195,7 +195,7 @@ def images(inputs: list[str], eyes: Path | None) -> Sequence[Any]:
     """The images in files and folders."""
     from ..inputs.folders import find_images
 
-    return with_eyes([path for path, _ in find_images(inputs)], eyes)
+    return with_eyes(list(find_images(inputs)), eyes)
 
 
 def model(

@@ -1,7 +1,5 @@
-"""Reads a folder of labelled faces, and recognises the layouts of the well-known sets."""
+"""Reads a folder of labelled faces into a data set, with its splits and its eyes."""
 
-import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,36 +8,18 @@ import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError, InputError
-from .._runtime.files import PathLike, read_lines
+from .._runtime.files import PathLike
 from ..batch.preparing import attempt_each
 from ..faces.alignment import Face
 from ..faces.detection import Detector, only_face
 from ..faces.preparation import Preparation
 from ..images.collection import Item, name_of
+from ..inputs import known_sets
 from ..inputs.eye_files import EyeFile
-from ..inputs.folders import other_files, strip_suffix, walk_images
-from ..inputs.labels import LEARNT, LabelPattern, find_splits, label_tree
-from ..inputs.lists import read_list
-
-# For each known set, a pattern for the end of an image's path. Its group captures the person.
-_LAYOUTS = {
-    "feret": r"/(\d{5})[a-z]{2}\d{3}[a-z_]?_\d{6}\.[^/]+",
-    "jaffe": r"/([A-Z]{2})\.[A-Z]{2}\d+\.\d+\.[^/]+",
-    "essex": r"/(?:female|male|malestaff)/([^/]+)/[^/]+\.\d+\.[^/]+",
-    "yale": r"/(subject\d\d)\.[^/]+",
-    "extended-yale-b": r"/(yaleB\d\d)_P\d\d[^/]+",
-    "scrapshots": r"/(\d{5})[a-z]{2}\.pgm",
-}
-_UNUSABLE_IN_YALE_B = re.compile(r"(Ambient\.pgm|\.bad)$", re.IGNORECASE)
-_ORL = {f"s{person}/{image}.pgm" for person in range(1, 41) for image in range(1, 11)}
-
-FERET_LISTS = {
-    "gallery": "gallery.names",
-    "fb": "probe_fafb_expression.names",
-    "fc": "probe_fafc_diffcamera_diffillum.names",
-    "dup1": "probe_dup1_temporal_zero_to_34_months.names",
-    "dup2": "probe_dup2_at_least_18_months.names",
-}
+from ..inputs.folders import find_images
+from ..inputs.label_patterns import LabelPattern
+from ..inputs.labels import label_people
+from ..inputs.trees import LEARNT, find_splits
 
 
 @dataclass(frozen=True)
@@ -59,10 +39,9 @@ class Dataset:
     wrappers: Sequence[str] = ()
 
     def __getitem__(self, rows: Array) -> Dataset:
+        items = [self.items[row] for row in rows]
         parts = {name: mask[rows] for name, mask in self.parts.items()}
-        return replace(
-            self, items=[self.items[row] for row in rows], labels=self.labels[rows], parts=parts
-        )
+        return replace(self, items=items, labels=self.labels[rows], parts=parts)
 
     @property
     def names(self) -> list[str]:
@@ -72,7 +51,9 @@ class Dataset:
     def side(self, learnt: bool) -> Dataset:
         """The parts that may be learnt from, or the others. A set with none is returned whole."""
         masks = [mask for name, mask in self.parts.items() if (name in LEARNT) == learnt]
-        return replace(self[np.flatnonzero(np.any(masks, axis=0))], parts={}) if masks else self
+        if not masks:
+            return self
+        return replace(self[_rows_in_any(masks)], parts={})
 
     def checked(
         self, detector: Detector | str | None, skip_bad: bool, n_jobs: int | None
@@ -86,9 +67,8 @@ class Dataset:
             return item
 
         kept, skipped = attempt_each(check, self.items, skip_bad, n_jobs)
-        return replace(self[np.array(list(kept), int)], items=list(kept.values())), list(
-            skipped.values()
-        )
+        usable = self[np.array(list(kept), int)]
+        return replace(usable, items=list(kept.values())), list(skipped.values())
 
 
 def read_dataset(
@@ -119,58 +99,35 @@ def read_dataset(
     pattern = None if label_pattern is None else LabelPattern(label_pattern)
     if not root.is_dir():
         raise InputError(f"{root}: not a folder")
-    paths = list(walk_images(root))
-    try:
-        dataset = _labelled(root, paths, pattern, skip_unmatched)
-    except InputError as error:
-        raise InputError(f"{root}: {error}") from None
-    if dataset.layout != "extended-yale-b":
-        dataset = replace(dataset, strays=sorted(set(paths) - set(dataset.items)))
+    dataset = _labelled(root, pattern, skip_unmatched)
     if dataset.layout == "feret":
-        dataset = _feret_parts(root, dataset, train_list)
+        dataset = _with_feret_parts(root, dataset, train_list)
     if train_list is not None and (dataset.layout != "feret" or "train" not in dataset.parts):
         raise InputError(f"{root}: a training list goes with FERET's lists, which are not here")
+    faces = None
     if eyes is not None:
-        return replace(dataset, items=EyeFile(eyes).locate(dataset.names))
-    return replace(dataset, items=_own_eyes(root, dataset)) if own_eyes else dataset
+        faces = EyeFile(eyes).locate(dataset.names)
+    elif own_eyes:
+        faces = known_sets.own_eyes(root, dataset.layout, dataset.names)
+    return replace(dataset, items=faces or dataset.items)
 
 
-def _labelled(
-    root: Path, paths: list[str], pattern: LabelPattern | None, skip_unmatched: bool
-) -> Dataset:
-    if not paths:
-        raise InputError(f"no images in this folder{other_files(root)}")
+def _labelled(root: Path, pattern: LabelPattern | None, skip_unmatched: bool) -> Dataset:
+    paths = list(find_images([root]))
     inner = [Path(path).relative_to(root).as_posix() for path in paths]
-    layout = "folders"
-    wrappers: list[str] = []
-    labels: list[str | None]
-    if pattern is not None:
-        # A pattern that fits no file at all is a mistake, whatever may be skipped.
-        lenient = skip_unmatched and any(map(pattern.find, inner))
-        labels = list(map(pattern.find if lenient else pattern.label, inner))
-    elif known := _known_layout(root, inner):
-        layout, labels = known
-    else:
-        labels, wrappers = label_tree(inner)
-        if sorted(inner) == sorted("/".join([*wrappers, name]) for name in _ORL):
-            layout = "orl"
-    rows = [row for row, label in enumerate(labels) if label]
-    splits = find_splits(inner)
-    items, people = [paths[row] for row in rows], np.array([labels[row] for row in rows])
+    try:
+        people = label_people(root.absolute().name, inner, pattern, skip_unmatched)
+        splits = find_splits(inner)
+    except InputError as error:
+        raise InputError(f"{root}: {error}") from None
+    rows = [row for row, label in enumerate(people.labels) if label]
+    items = [paths[row] for row in rows]
+    labels = np.array([people.labels[row] for row in rows])
     parts = _parts([splits[row] for row in rows])
-    return Dataset(layout, items, people, parts, wrappers=wrappers)
-
-
-def _known_layout(root: Path, inner: list[str]) -> tuple[str, list[str | None]] | None:
-    """The known set whose naming the paths follow, and each path's label, or None if unusable."""
-    for layout, pattern in _LAYOUTS.items():
-        found = [re.search(f"{pattern}$", f"/{root.absolute().name}/{name}") for name in inner]
-        people = {name: match[1] for name, match in zip(inner, found, strict=True) if match}
-        if len(people) > 0.9 * len(inner) and not _sorted_by_user(layout, people):
-            unusable = filter(_UNUSABLE_IN_YALE_B.search, inner)
-            people |= dict.fromkeys(unusable if layout == "extended-yale-b" else ())
-            return layout, [people.get(name) for name in inner]
-    return None
+    strays = sorted(set(paths) - set(items))
+    if people.layout == "extended-yale-b":  # Its unusable images are expected, and need no mention.
+        strays = []
+    return Dataset(people.layout, items, labels, parts, strays, people.wrappers)
 
 
 def _parts(splits: list[str | None]) -> dict[str, Array]:
@@ -183,69 +140,25 @@ def _parts(splits: list[str | None]) -> dict[str, Array]:
     return {name: np.array(names) == name for name in dict.fromkeys(names)}
 
 
-def _sorted_by_user(layout: str, people: dict[str, str]) -> bool:
-    """Whether the user sorted a flat set into a folder for each person, which then labels it."""
-    folders = {(os.path.dirname(path), person) for path, person in people.items()}
-    count = len({folder for folder, _ in folders})
-    return layout in ("jaffe", "yale", "scrapshots", "feret") and 1 < count == len(folders)
-
-
-def _stem(path: str) -> str:
-    return strip_suffix(os.path.basename(path))
-
-
-def _feret_parts(root: Path, dataset: Dataset, train_list: PathLike | None) -> Dataset:
+def _with_feret_parts(root: Path, dataset: Dataset, train_list: PathLike | None) -> Dataset:
     """Keep the listed images. The lists alone say what an image is for, never its name."""
-    gallery = min(root.rglob(FERET_LISTS["gallery"]), default=None)
-    if gallery is None:
+    listed = known_sets.feret_lists(root, dataset.names, train_list)
+    if not listed:
         return dataset
-    lists = {
-        name: gallery.with_name(file)
-        for name, file in FERET_LISTS.items()
-        if gallery.with_name(file).exists()
-    }
-    if train_list is not None:
-        lists["train"] = Path(train_list)
-    rows: dict[str, int] = {}
-    for row, path in enumerate(dataset.names):
-        # FERET's discs also hold smaller copies. Prefer the full-size one, in an "images" folder.
-        if _stem(path) not in rows or Path(path).parent.name == "images":
-            rows[_stem(path)] = row
-    parts = {}
-    for name, file in lists.items():
-        parts[name] = np.zeros(len(dataset.labels), bool)
-        for stem in map(_stem, read_list(file)):
-            if stem not in rows:
-                raise InputError(f"{file}: lists {stem!r}, but there is no such image in {root}")
-            parts[name][rows[stem]] = True
-    return replace(dataset, parts=parts)[np.flatnonzero(np.any(list(parts.values()), axis=0))]
+    every_row = np.arange(len(dataset.labels))
+    parts = {name: np.isin(every_row, rows) for name, rows in listed.items()}
+    return replace(dataset, parts=parts)[_rows_in_any(list(parts.values()))]
 
 
-def _own_eyes(root: Path, dataset: Dataset) -> Sequence[Item]:
-    if dataset.layout == "scrapshots" and (listed := min(root.rglob("coords.txt"), default=None)):
-        return EyeFile(listed).locate(dataset.names)
-    if dataset.layout != "feret":
-        return dataset.items
-    if truths := {path.stem: path for path in root.rglob("*.gnd")}:
-        return [Face(path, _ground_truth(truths.get(_stem(path)))) for path in dataset.names]
-    listed = min(root.rglob("coords.3368"), default=None)
-    return EyeFile(listed).locate(dataset.names) if listed else dataset.items
-
-
-def _ground_truth(path: Path | None) -> list[list[float]] | None:
-    """The eyes in a .gnd file, whose "left" is the subject's, and so the image's right."""
-    pairs = (line.partition("=") for _, line in (read_lines(path) if path else ()))
-    values = {name.strip(): value.split() for name, _, value in pairs}
-    eyes = [values.get(f"{side}_eye_coords") for side in ("right", "left")]
-    try:
-        return [[float(x), float(y)] for x, y in eyes] if all(eyes) else None  # type: ignore[misc]
-    except ValueError:
-        raise InputError(f"{path}: an eye's position must be two numbers") from None
+def _rows_in_any(masks: list[Array]) -> Array:
+    return np.flatnonzero(np.any(masks, axis=0))
 
 
 def gallery_and_probes(gallery: Dataset, probes: Dataset, train: Dataset | None = None) -> Dataset:
     """Join separate folders into one set with those parts."""
-    sets = {"gallery": gallery, "probes": probes} | ({"train": train} if train else {})
+    sets = {"gallery": gallery, "probes": probes}
+    if train is not None:
+        sets["train"] = train
     source = np.repeat(list(sets), [len(one.labels) for one in sets.values()])
     items = [item for one in sets.values() for item in one.items]
     labels = np.concatenate([one.labels for one in sets.values()])

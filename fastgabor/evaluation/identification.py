@@ -13,7 +13,7 @@ from .._runtime.errors import InputError
 from .._runtime.files import PathLike, atomic_write
 from ..faces.face_batch import Described
 from ..images.collection import Item
-from ..inputs.labels import LEARNT
+from ..inputs.trees import LEARNT
 from . import metrics, protocols
 from .datasets import Dataset
 from .protocols import Outcome, Split

@@ -5,20 +5,17 @@ Paths are plain strings here: millions of `Path` objects are slow and large.
 
 import os
 import re
-import sys
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
+from typing import Any
 
 from .._runtime.errors import ImageError, InputError
 from .._runtime.files import PathLike
 from ..images.other_formats import HEAD_BYTES, other_format
 from ..images.read_image import stored_shape
+from .names import has_suffix
 
-_SUFFIXES = re.compile(
-    r"\.(avif|bmp|gif|hei[cf]|jfif|jp2|jpe?g|jpe|p[bfgnp]m|png|tiff?|webp)(\.bz2)?$", re.IGNORECASE
-)
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 _NEVER_IMAGES = (".cls", ".csv", ".gnd", ".json", ".md", ".names", ".npy", ".npz", ".txt", ".xml")
 _FILES_TRIED = 20
@@ -27,18 +24,9 @@ _NUMBERS = re.compile(r"(\d+)")
 
 def natural_key(name: str) -> tuple[list[str | int], str]:
     """Sorts s2 before s10, whatever the letter case."""
-    parts = _NUMBERS.split(name.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
-
-
-def as_label(name: str) -> str:
-    """A person's name in one spelling: macOS stores accents apart from their letters."""
-    return unicodedata.normalize("NFC", name)
-
-
-def strip_suffix(name: str) -> str:
-    """A file name without its image extension."""
-    return _SUFFIXES.sub("", name)
+    parts: list[Any] = _NUMBERS.split(name.casefold())
+    parts[1::2] = map(int, parts[1::2])  # Text and numbers alternate.
+    return parts, name
 
 
 def is_visible(name: str) -> bool:
@@ -48,9 +36,11 @@ def is_visible(name: str) -> bool:
 
 def judge_name(name: str) -> bool | None:
     """Whether a file's name promises an image, or None if only the content can tell."""
-    if _SUFFIXES.search(name):
+    if has_suffix(name):
         return True
-    return False if name.lower().endswith(_NEVER_IMAGES) else None
+    if name.lower().endswith(_NEVER_IMAGES):
+        return False
+    return None
 
 
 def is_picture(source: str | bytes) -> bool:
@@ -79,39 +69,39 @@ def walk_images(
     real = os.path.realpath(folder)
     if real in _above:  # A symbolic link that leads back up.
         return
+    names = []
+    subfolders = set()
     with os.scandir(folder) as entries:
-        visible = (e for e in entries if is_visible(e.name))
-        found = {e.name: _is_folder(e) for e in visible if _is_folder(e) or wanted(e.path)}
-    for name in sorted(found, key=natural_key):
+        for entry in entries:
+            if not is_visible(entry.name):
+                continue
+            if _is_folder(entry):
+                subfolders.add(entry.name)
+                names.append(entry.name)
+            elif wanted(entry.path):
+                names.append(entry.name)
+    for name in sorted(names, key=natural_key):
         path = os.path.join(folder, name)
-        if found[name]:
+        if name in subfolders:
             yield from walk_images(path, wanted, (*_above, real))
         else:
             yield path
 
 
-def _folder_name(folder: str) -> str:
-    return as_label(os.path.basename(os.path.abspath(folder)))
-
-
 def find_images(
     inputs: Iterable[PathLike], wanted: Callable[[str], bool] = is_image
-) -> Iterator[tuple[str, str]]:
-    """(path, label) for files, and for the `wanted` files in folders.
-
-    The label is the first subfolder of the input or, without one, the folder that holds the file.
-    """
+) -> Iterator[str]:
+    """The paths of files, and of the `wanted` files in folders. A folder must have some."""
     for given in (os.fspath(name) for name in inputs):
         if not os.path.isdir(given):
-            yield given, sys.intern(_folder_name(os.path.dirname(given)))
+            yield given
             continue
-        prefix, own, empty = len(os.path.join(given, "")), _folder_name(given), True
-        for path in walk_images(given, wanted):
-            subfolder, inside, _ = path[prefix:].partition(os.sep)
-            yield path, sys.intern(as_label(subfolder)) if inside else own
-            empty = False
-        if empty:
+        paths = walk_images(given, wanted)
+        first = next(paths, None)
+        if first is None:
             raise InputError(f"{given}: no images in this folder{other_files(given)}")
+        yield first
+        yield from paths
 
 
 def other_files(folder: PathLike) -> str:

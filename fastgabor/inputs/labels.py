@@ -1,243 +1,148 @@
-"""Says whom each image of a folder shows, and which split it is in, from the paths alone.
+"""Takes labels from paths. Nothing else in the package does.
 
-Paths here are relative to the folder that the user named, with "/" between their parts.
+A user's pattern always decides. Without one, a set of people is labelled by its known layout or
+its folders, and refused if those are unclear. A job's features need no labels, so its inputs are
+never refused.
 """
 
+import os
+import posixpath
 import re
-from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
-from functools import lru_cache
-from itertools import filterfalse
+import warnings
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._runtime.errors import InputError
-from .folders import as_label
+from .label_patterns import LabelPattern
+from .names import composed
+from .shard_files import ShardEntry
+from .shards import strip_shard_suffix
+from .trees import find_people
 
-#: The splits that may be learnt from. All others are held out.
-LEARNT = ("train", "gallery")
-
-type _Folders = tuple[str, ...]
-
-_CONTENTS = "data|dataset|db|dir|faces?|images?|imgs?|photos?|pics|pictures?|set"
-# In order of precedence, since "test_gallery" is a gallery.
-_ROLES = {
-    "gallery": "gallery|enroll?(ment)?",
-    "train": "train(ing|val)?",
-    "validation": "val|valid|validate|validation|dev",
-    "test": "test(ing)?|eval|evaluation|probe|query|holdout",
+# For each known set, a pattern for the end of an image's path. Its group captures the person.
+_LAYOUTS = {
+    "feret": r"/(\d{5})[a-z]{2}\d{3}[a-z_]?_\d{6}\.[^/]+",
+    "jaffe": r"/([A-Z]{2})\.[A-Z]{2}\d+\.\d+\.[^/]+",
+    "essex": r"/(?:female|male|malestaff)/([^/]+)/[^/]+\.\d+\.[^/]+",
+    "yale": r"/(subject\d\d)\.[^/]+",
+    "extended-yale-b": r"/(yaleB\d\d)_P\d\d[^/]+",
+    "scrapshots": r"/(\d{5})[a-z]{2}\.pgm",
 }
-# Folder names that say what is inside or when it was taken, not who is shown. A plain "Val" or
-# "Dev" is left out, since it may be a person's name.
-_NAMELESS = re.compile(
-    rf"(?!(val|dev)$)(({'|'.join(_ROLES.values())})s? ?)?(({_CONTENTS}) ?){{0,2}}(?<=.)\d*"
-    r"|(session|sess|day|visit|take|cam|camera|fold|part|batch) \d+"
-    r"|(19|20)\d\d \d\d \d\d"
-)
-# Folder names that stand for many people.
-_GROUP = re.compile(
-    r"((fe)?male|(wo)?m[ae]n|boy|girl|adult|child(ren)?|kid|student|staff|m|f)s?( ?staff)?"
-)
-# How cameras and phones begin their files' names, which then say nothing of who is shown.
-_CAMERA = re.compile(r"IMG|DSC|PXL|WIN_|WhatsApp|Screenshot|(photo_)?(19|20)\d\d-?\d\d-?\d\d")
-# Where file names usually have the label: before the first digit, in the first word, in the first
-# number, or in the second number.
-_USUAL_PATTERNS = (
-    r"^(\D+?)[ ._(-]*\d",
-    r"^([^ ._-]+)[ ._-].*\.",
-    r"(\d+)",
-    r"\d+\D+(\d+)",
-)
-_WHOLE_STEM = r"(.+)\."
+# The sets that come without a folder for each person.
+_FLAT_LAYOUTS = "feret", "jaffe", "yale", "scrapshots"
+_UNUSABLE_IN_YALE_B = re.compile(r"(Ambient\.pgm|\.bad)$", re.IGNORECASE)
+# ORL has a folder for each person, so it is known only by having exactly these files.
+_ORL = {f"s{person}/{image}.pgm" for person in range(1, 41) for image in range(1, 11)}
 
 
-class LabelPattern:
-    """A regular expression whose group captures the label.
+class People(NamedTuple):
+    """Whom the images of a folder show."""
 
-    It is searched for in the file's name or, if it contains "/", in the whole path.
-    """
-
-    def __init__(self, regex: str) -> None:
-        self._name = f'--label-pattern "{regex}"'
-        try:
-            self._regex = re.compile(as_label(regex))
-        except (re.error, OverflowError) as error:
-            raise InputError(f"{self._name} is not a regular expression: {error}") from None
-        self._group = self._regex.groupindex.get("label", 1)
-        if not self._regex.groups:
-            raise InputError(f'{self._name} needs brackets round the label, as in "^(\\d+)_"')
-        if self._regex.groups > 1 and "label" not in self._regex.groupindex:
-            raise InputError(f"{self._name} has several groups: write the label's (?P<label>...)")
-
-    def find(self, path: str) -> str | None:
-        """The label in `path`, if there is one."""
-        text = path if "/" in self._regex.pattern else path.rpartition("/")[2]
-        match = self._regex.search(as_label(text))
-        return (match and (match[self._group] or "").strip()) or None
-
-    def label(self, path: str) -> str:
-        """The label in `path`, which must have one."""
-        if (found := self.find(path)) is None:
-            raise InputError(f"{self._name} finds no label in {path}")
-        return found
+    #: The name of a known set, or "folders".
+    layout: str
+    #: None for an image that belongs to no person.
+    labels: Sequence[str | None]
+    #: The lone folders that were passed through on the way to the people's.
+    wrappers: Sequence[str] = ()
 
 
-class Tree(NamedTuple):
-    """What the folders say of each image."""
-
-    #: None for an image that lies beside the people's folders.
-    labels: list[str | None]
-    #: The lone folders that were passed through on the way to the people.
-    wrappers: list[str]
-
-
-def find_splits(paths: Sequence[str]) -> list[str | None]:
-    """Each image's split: "train", "gallery", a held-out folder's name in lower case, or None.
-
-    The splits are the highest level that has folders for different purposes, such as train and val.
-    """
-    folders = [_folders(path) for path in paths]
-    depth = _split_depth(set(folders))
-    names = (some[depth] if depth is not None and depth < len(some) else None for some in folders)
-    return [name and (_role(name) if _role(name) in LEARNT else name.casefold()) for name in names]
+def label_people(
+    folder_name: str, paths: Sequence[str], pattern: LabelPattern | None, skip_unmatched: bool
+) -> People:
+    """Label a set of people, whose `paths` are relative to a folder and have "/" between parts."""
+    if pattern is not None:
+        # A pattern that fits no file at all is a mistake, whatever may be skipped.
+        if skip_unmatched and any(map(pattern.find, paths)):
+            return People("folders", list(map(pattern.find, paths)))
+        return People("folders", list(map(pattern.label, paths)))
+    if known := _label_known_set(folder_name, paths):
+        return known
+    labels, wrappers = find_people(paths)
+    is_orl = set(paths) == {"/".join([*wrappers, name]) for name in _ORL}
+    return People("orl" if is_orl else "folders", labels, wrappers)
 
 
-def label_tree(paths: Sequence[str]) -> Tree:
-    """Label each image by its person's folder, below any wrappers and splits.
-
-    Raises `InputError`, with the remedy, if the folders name nobody or can be read in two ways.
-    """
-    folders = [_folders(path) for path in paths]
-    depth = _split_depth(set(folders))
-    # For each folder that holds images, the levels that are not yet accounted for.
-    rest = {some: _without_split(some, depth) for some in dict.fromkeys(folders)}
-    wrappers: list[str] = []
-    while len(tops := {some[0] for some in rest.values() if some}) == 1:
-        (top,) = tops
-        if not _is_wrapper(top, rest.values()):
-            break
-        wrappers.append(top)
-        rest = {whole: some[1:] for whole, some in rest.items()}
-
-    labels = [rest[some][0] if rest[some] else None for some in folders]
-    for whole, some in rest.items():
-        if some and _is_nameless(some[0]) and not all(map(_is_nameless, some[1:])):
-            raise InputError(
-                f"{'/'.join(whole)} may be a person's folder, but {some[0]} is on the people's"
-                ' level: name a folder that holds only people, or give --label-pattern "([^/]+)/'
-                '[^/]+\\Z" to label each image by the folder that it lies in'
-            )
-    _refuse_groups_of_people(rest.values())
-    # "test1" and "test2" are likelier to be people than "day1" and "day2" are.
-    nobody = all(_is_nameless(top) and not _role(top) for top in tops)
-    if nobody or (len(tops) == 1 and 2 * labels.count(None) > len(labels)):
-        raise InputError(f"expected one subfolder of images for each person; {_advice(paths)}")
-    if len(tops) == 1 and _usual_pattern(paths):
-        raise InputError(
-            f"the files in {min(tops)} are named as if they showed several people. If they show"
-            f" one, use enroll; {_advice(paths)}"
-        )
-    return Tree([label and as_label(label).strip() for label in labels], wrappers)
-
-
-def _refuse_groups_of_people(folders: Collection[_Folders]) -> None:
-    """Refuse male/ann and female/bob, and whatever else has a few folders of many named ones."""
-    below: dict[str, set[str]] = defaultdict(set)
-    for some in filter(None, folders):
-        if len(some) == 1:
-            return  # Its images lie in the top folder itself, which is therefore a person's.
-        if not _is_nameless(some[1]):
-            below[some[0]].add(some[1])
-    if len(below) < 2:
-        return
-    counts = Counter(name for names in below.values() for name in names)
-    # A person's subfolders, such as "left" and "right", recur under other people.
-    are_many = len(counts) >= len(below) ** 2 and 2 * len(counts) > 1.5 * counts.total()
-    if are_many or all(_GROUP.fullmatch(words_of(top)) for top in below):
-        top = min(below)
-        raise InputError(
-            f"{top}/{min(below[top])} may be a person, or some images of the person {top}: give"
-            ' --label-pattern "^([^/]+/[^/]+)/" for the first, or "^([^/]+)/" for the second'
-        )
-
-
-def _folders(path: str) -> _Folders:
-    return tuple(path.split("/")[:-1])
-
-
-@lru_cache(1024)
-def words_of(name: str) -> str:
-    """A name's words and numbers, in lower case: "train set 01" for "TrainSet_01"."""
-    return " ".join(re.findall(r"[^\W\d_]+|\d+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name))).lower()
-
-
-@lru_cache(1024)
-def _role(name: str) -> str | None:
-    """What a folder would be for, if it were a split."""
-    for role, words in _ROLES.items():
-        if re.search(rf"\b({words})s?({_CONTENTS})?\b", words_of(name)):
-            return role
+def _label_known_set(folder_name: str, paths: Sequence[str]) -> People | None:
+    """The labels by the known set whose naming nearly all the paths follow, if there is one."""
+    for layout, regex in _LAYOUTS.items():
+        ending = re.compile(f"{regex}$")
+        people = {}
+        for path in paths:
+            if match := ending.search(f"/{folder_name}/{path}"):
+                people[path] = match[1]
+        if len(people) <= 0.9 * len(paths):
+            continue
+        if layout in _FLAT_LAYOUTS and _has_folder_for_each(people):
+            continue  # The user has sorted the set, and the folders have the names to use.
+        if layout == "extended-yale-b":
+            for path in filter(_UNUSABLE_IN_YALE_B.search, paths):
+                people.pop(path, None)
+        return People(layout, [people.get(path) for path in paths])
     return None
 
 
-def _is_nameless(name: str) -> bool:
-    return bool(_NAMELESS.fullmatch(words_of(name)))
+def _has_folder_for_each(people: dict[str, str]) -> bool:
+    """Whether there are several folders, each with the images of one person."""
+    pairs = {(posixpath.dirname(path), person) for path, person in people.items()}
+    folders = {folder for folder, _ in pairs}
+    return 1 < len(folders) == len(pairs)
 
 
-def _split_depth(folders: Collection[_Folders]) -> int | None:
-    for depth in range(max(map(len, folders), default=0)):
-        names = sorted({some[depth] for some in folders if depth < len(some)})
-        splits, others = list(filter(_role, names)), list(filterfalse(_role, names))
-        roles = set(map(_role, splits))
-        if len(roles) > 1 and not others:
-            return depth
-        # Among many people's folders, "Mr Train" and "Val Kilmer" are people and not splits.
-        if len(roles) > 1 and roles & set(LEARNT) and len(splits) >= len(others):
-            raise InputError(
-                f"{' and '.join(splits[:2])} look like splits, but {others[0]} beside them does"
-                " not: name one of those folders, or move it away"
-            )
-    return None
+def label_input(
+    given: str, images: Sequence[str | ShardEntry], pattern: LabelPattern | None
+) -> list[str]:
+    """Label the images that were found in one of a job's inputs: a file, a shard or a folder.
 
-
-def _without_split(folders: _Folders, depth: int | None) -> _Folders:
-    if depth is None or depth >= len(folders):
-        return folders
-    # Unpacking train.zip often gives train/train.
-    doubled = folders[depth + 1 : depth + 2] == (folders[depth],)
-    return folders[:depth] + folders[depth + 1 + doubled :]
-
-
-def _is_wrapper(top: str, folders: Collection[_Folders]) -> bool:
-    """Whether a lone folder holds the people, and is not itself one person."""
-    named = {some[1] for some in folders if not all(map(_is_nameless, some[1:]))}
-    if _is_nameless(top) or (top,) not in folders:
-        return _is_nameless(top) or bool(named)
-    if len(named) > 1:
-        raise InputError(
-            f"{top} holds both images and folders. If those folders are the people, name {top}"
-            " itself; if it is one person, use enroll"
+    Without a pattern, each takes the name of its top folder. If that is a split such as train/, or
+    only wraps the rest, the person's folder below it is used, as for a set of people.
+    """
+    start = len(os.path.join(given, ""))
+    names = [image if isinstance(image, str) else image.name for image in images]
+    paths = [(name[start:] or given).replace(os.sep, "/") for name in names]
+    if pattern is not None:
+        return list(map(pattern.label, paths))
+    if names == [given]:  # A single image is labelled by the folder that it lies in.
+        return [_own_name(os.path.dirname(given))]
+    own_name = _own_name(given)
+    labels = [_top_folder(image, start) or own_name for image in images]
+    if not _may_lie_deeper(paths, labels):
+        return labels
+    try:
+        people = find_people(paths).labels
+    except InputError:
+        warnings.warn(
+            f"{given}: it is unclear which folders name the images, so each is labelled by its"
+            " top folder; for other labels, give `label_pattern=`",
+            stacklevel=1,
         )
-    return False
+        return labels
+    return [person or label for person, label in zip(people, labels, strict=True)]
 
 
-def _usual_pattern(paths: Sequence[str]) -> str | None:
-    """A pattern that sorts the files into several people, most of them with several images."""
-    named = [path for path in paths if not _CAMERA.match(path.rpartition("/")[2])]
-    for regex in _USUAL_PATTERNS:
-        counts = Counter(filter(None, map(LabelPattern(regex).find, named)))
-        repeated = sum(count for count in counts.values() if count > 1)
-        # A few files, such as a preview, may be named otherwise.
-        if len(counts) > 1 and counts.total() >= 0.9 * len(paths) and 2 * repeated > len(paths):
-            return regex
-    return None
+def _own_name(folder: str) -> str:
+    return composed(os.path.basename(os.path.abspath(folder)))
 
 
-def _advice(paths: Sequence[str]) -> str:
-    regex = _usual_pattern(paths) or _WHOLE_STEM
-    pattern = LabelPattern(regex)
-    found = {path: label for path in paths if (label := pattern.find(path))}
-    advice = f'to take the labels from the files\' names, try --label-pattern "{regex}"'
-    if not found:
-        return advice
-    path, count = next(iter(found)), len(set(found.values()))
-    return f"{advice}, which finds {count:,} labels, such as {found[path]!r} in {path}"
+def _top_folder(image: str | ShardEntry, start: int) -> str | None:
+    """The first folder in an image's path from `start` on, or else the name of its shard."""
+    file = image if isinstance(image, str) else image.shard.name
+    folder, in_folder, _ = file[start:].partition(os.sep)
+    if in_folder:
+        return composed(folder)
+    if isinstance(image, str) or not image.inner:
+        return None
+    folder, in_folder, _ = image.inner.partition("/")
+    if in_folder:
+        return composed(folder)
+    return composed(strip_shard_suffix(os.path.basename(file)))
+
+
+def _may_lie_deeper(paths: Sequence[str], labels: Sequence[str]) -> bool:
+    """Whether there are folders below the top ones, and no label came from a shard among those."""
+    if not any(path.count("/") > 1 for path in paths):
+        return False
+    return all(
+        composed(path.partition("/")[0]) == label
+        for path, label in zip(paths, labels, strict=True)
+        if "/" in path
+    )

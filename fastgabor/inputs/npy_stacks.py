@@ -38,9 +38,10 @@ def _read_header(path: str) -> tuple[tuple[int, ...], np.dtype[Any], int]:
     """The shape, the dtype and the number of bytes that follow. Nothing is unpickled."""
     with open(path, "rb") as file:
         try:
-            short = npy.read_magic(file) == (1, 0)
-            read = npy.read_array_header_1_0 if short else npy.read_array_header_2_0
-            shape, _, dtype = read(file)
+            if npy.read_magic(file) == (1, 0):
+                shape, _, dtype = npy.read_array_header_1_0(file)
+            else:
+                shape, _, dtype = npy.read_array_header_2_0(file)
         except Exception:  # The header is Python source, and its parser raises many types.
             raise ImageError("damaged, or not a .npy file") from None
         return shape, dtype, os.fstat(file.fileno()).st_size - file.tell()
@@ -77,5 +78,6 @@ def list_stack(shard: Shard) -> Iterator[ShardEntry]:
         raise ImageError(f"cut off: shape {shape} needs {needed:,} bytes, and it has {stored:,}")
     if stored > needed:
         raise ImageError(f"data follows its array of shape {shape}; save one array in each file")
-    names = map(str, range(shape[0])) if len(shape) > 2 else [""]
-    return (StackImage(shard, name) for name in names)
+    if len(shape) == 2:
+        return iter([StackImage(shard, "")])
+    return (StackImage(shard, str(index)) for index in range(shape[0]))

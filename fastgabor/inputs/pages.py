@@ -33,7 +33,8 @@ class PageEntry(Entry):
 
     def fetch(self) -> Page:
         if getattr(_last, "source", None) is not self.source:
-            _last.fetched, _last.source = fetched(self.source), self.source
+            _last.fetched = fetched(self.source)
+            _last.source = self.source
         return Page(_last.fetched, self.place)
 
     def stamp(self) -> tuple[int, ...]:
@@ -57,8 +58,11 @@ def each_page(item: Any, skip_bad: bool) -> Iterator[Any]:
             raise ImageError(error.cause, getattr(source, "name", source)) from error
         yield _Unlisted(source, 0, error.cause)
         return
-    pages = (PageEntry(source, number, place) for number, place in enumerate(places))
-    yield from pages if len(places) > 1 else [item]
+    if len(places) < 2:
+        yield item
+        return
+    for number, place in enumerate(places):
+        yield PageEntry(source, number, place)
 
 
 class _Unlisted(PageEntry):

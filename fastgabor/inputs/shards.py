@@ -3,14 +3,13 @@
 import os
 import re
 import stat
-import sys
 import warnings
 from collections.abc import Iterable, Iterator
 
 from .._runtime.errors import ImageError
 from .._runtime.files import PathLike
 from .archives import images_among
-from .folders import as_label, find_images, is_image
+from .folders import find_images, is_image
 from .npy_stacks import list_stack, may_be_stack
 from .shard_files import Shard, ShardEntry, Unreadable
 from .tars import list_tar
@@ -38,8 +37,9 @@ def list_shard(path: PathLike, skip_bad: bool) -> Iterable[ShardEntry]:
             raise ImageError("not a regular file")
         if shard.name.lower().endswith(".npy"):
             return list_stack(shard)
-        members = list_zip if shard.name.lower().endswith(".zip") else list_tar
-        return images_among(shard, members(shard))
+        if shard.name.lower().endswith(".zip"):
+            return images_among(shard, list_zip(shard))
+        return images_among(shard, list_tar(shard))
     except ImageError as error:
         cause = error.cause
     except (OSError, ValueError, OverflowError, NotImplementedError, RecursionError) as error:
@@ -49,31 +49,28 @@ def list_shard(path: PathLike, skip_bad: bool) -> Iterable[ShardEntry]:
     raise ImageError(cause, shard.name)
 
 
-def find_inputs(
-    inputs: Iterable[PathLike], skip_bad: bool
-) -> Iterator[tuple[str | ShardEntry, str]]:
-    """(path or entry, label) for files, shards and folders.
+def find_inputs(inputs: Iterable[PathLike], skip_bad: bool) -> Iterator[str | ShardEntry]:
+    """The paths and entries of the images in files, shards and folders.
 
     A folder stands for its loose images or, if it has none, for its shards. Beside images, a
     shard is more likely a backup of them than more data.
     """
     for given in (os.fspath(name) for name in inputs):
-        shards, loose = [], False
-        for path, label in find_images([given], _is_input):
+        shards = []
+        has_loose_images = False
+        for path in find_images([given], _is_input):
             if is_shard(path):
-                shards.append((path, label))
+                shards.append(path)
             else:
-                loose = True
-                yield path, label
-        if not loose:
-            for path, label in shards:
-                in_subfolder = os.sep in path[len(os.path.join(given, "")) :]
-                for entry in list_shard(path, skip_bad):
-                    yield entry, label if in_subfolder or not entry.inner else _label(entry)
+                has_loose_images = True
+                yield path
+        if not has_loose_images:
+            for path in shards:
+                yield from list_shard(path, skip_bad)
         elif shards:
             warnings.warn(
                 f"{given}: only its loose images are read; to read its shards, name them"
-                f" ({len(shards):,} left out, such as {shards[0][0]})",
+                f" ({len(shards):,} left out, such as {shards[0]})",
                 stacklevel=1,
             )
 
@@ -83,10 +80,3 @@ def _is_input(path: str) -> bool:
     if not is_shard(path):
         return is_image(path)
     return not path.lower().endswith(".npy") or may_be_stack(path)
-
-
-def _label(entry: ShardEntry) -> str:
-    """The first folder inside the shard or, without one, the name that it would unpack to."""
-    folder, inside, _ = entry.inner.partition("/")
-    name = folder if inside else strip_shard_suffix(os.path.basename(entry.shard.name))
-    return sys.intern(as_label(name))

@@ -15,8 +15,9 @@ from sklearn.metrics import top_k_accuracy_score
 import fastgabor
 from fastgabor import InputError, LocalGaborPatterns, LocalGaborRecognizer, evaluate
 from fastgabor.evaluation import fetch, metrics, protocols, published
-from fastgabor.evaluation.datasets import FERET_LISTS, read_dataset
+from fastgabor.evaluation.datasets import read_dataset
 from fastgabor.features.coder import PatternCoder
+from fastgabor.inputs.known_sets import FERET_LISTS
 from fastgabor.matching.bfld import BfldMatcher
 
 from helpers import first, save

@@ -184,25 +184,6 @@ def test_a_list_has_names_only_if_its_folders_agree(cli, lfw):
 
 
 @pytest.mark.parametrize(
-    "text",
-    [
-        "1\nP0 1 2\nP0 1 P1 3",
-        "P0,1,2,\r\nP0,1,P1,3\r\n",
-        "name,imagenum1,imagenum2,\nP0,1,2,\nP0,1,P1,3.0",
-        "P0/P0_0001.png  P0/P0_0002.png\tsame\nP0/P0_0001.png P1/P1_0003.png different",
-        '\ufeffMine;;\na;b;Same?\n"P0\\P0_0001.png";P0_0002.png;TRUE\n;;\nP0_0001;P1_0003;FALSE',
-        "# note\n1 P0_0001.png P0_0002.png\n-1 P0_0001.png P1_0003.png",
-        ",a,b,fold,label\n7,P0_0001.png,P0_0002.png,1,1\n8,P0_0001.png,P1_0003.png,1,0.0e+00",
-    ],
-)
-def test_pair_files_as_people_save_them(lfw, tmp_path, text):
-    (tmp_path / "list").write_text(text, "utf-8")
-    pairs = read_pairs(tmp_path / "list", lfw)
-    assert pairs.paths == [str(lfw / image(*at)) for at in ((0, 1), (0, 2), (1, 3))]
-    assert (pairs.rows.tolist(), pairs.same.tolist()) == ([[0, 1], [0, 2]], [True, False])
-
-
-@pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("", "no line has two images"),

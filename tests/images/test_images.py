@@ -1,6 +1,4 @@
 import bz2
-import os
-import unicodedata
 
 import numpy as np
 import pytest
@@ -11,7 +9,6 @@ from fastgabor.faces.illumination import gamma, tan_triggs
 from fastgabor.faces.preparation import Preparation
 from fastgabor.images.pictures import _PLUG_INS
 from fastgabor.images.resizing import resize
-from fastgabor.inputs.folders import find_images
 
 from helpers import save
 
@@ -112,27 +109,6 @@ def test_photographs_in_every_orientation_and_format(data):
             )
     assert files["multipage.tiff"].shape == (10, 10)  # Its first page, which is plain green.
     assert np.abs(files["pil_sample_cmyk.jpg"] - files["pil_sample_rgb.jpg"]).mean() < 25
-
-
-def test_folder_rules(tmp_path):
-    pixel = np.zeros((2, 2), np.uint8)
-    names = [
-        "s2/2.PNG",
-        "s2/10.png",
-        "S3/deep/a.png",
-        "s10/subject01.happy",
-        unicodedata.normalize("NFD", "Zoë/1.png"),
-    ]
-    for name in [*names, "s2/._2.png", ".cache/1.png", "__MACOSX/s2/2.png"]:
-        save(tmp_path / name, pixel, format="PNG")
-    for stray in "README", "s2/Thumbs.db", "s2/notes.txt":
-        (tmp_path / stray).write_text("not a picture")
-    (tmp_path / "s2/loop").symlink_to(tmp_path)
-    found = [(os.path.relpath(path, tmp_path), label) for path, label in find_images([tmp_path])]
-    assert found == list(zip(names, ["s2", "s2", "S3", "s10", "Zoë"], strict=True))
-    with pytest.raises(InputError, match="no images"):
-        (tmp_path / "empty").mkdir()
-        list(find_images([tmp_path / "empty"]))
 
 
 @pytest.mark.parametrize("zoom", [0.5, 1, 1.7, 9])

@@ -1,12 +1,9 @@
-"""Eye files and lists of names, as people and their tools save them."""
-
-from pathlib import Path
+"""Eye files, as people and their tools save them."""
 
 import pytest
 
 from fastgabor import InputError
 from fastgabor.inputs.eye_files import EyeFile
-from fastgabor.inputs.lists import read_list
 
 EYES = ((70, 116), (122, 114.5))
 NAMED = "left_eye_x,left_eye_y,right_eye_x,right_eye_y"
@@ -27,12 +24,10 @@ def located(tmp_path, text, paths):
         '\ufeffname,x1,y1,x2,y2\r\n"a b.pgm",70,116,122,114.5\r\n,,,,\r\n',
         "Eyes\n\nname;x;y;x;y\na b;70,0;116;122;114,5;\n",
         "sep=;\nEyes of 2020;;;;\nname;lx;ly;rx;ry\na b;70,00;116;122;114,5\n",
-        "# stem, eyes, nose, mouth\ns1\\a b.PGM\t70\t116\t122\t114.5\t90\t140\t90\t170",
-        "# x and y of each eye, and then x and y of the nose\na b 70 116 122 114.5 90 140",
-        "a b 70 116 122 114.5 96 140 75 165 117 164\n",
-        "a b.pgm,ann,70,116,122,114.5,25,1\n",
+        "# stem and eyes\ns1\\a b.PGM\t70\t116\t122\t114.5",
+        "a b.pgm,ann,70,116,122,114.5\n",
+        "# A remark.\n" * 200 + "a b;70;116;122;114.5\n",
         "file,a,b,c,d\na b,70,116,122,114.5\n",
-        "name,x1,y1,x2,y2\na b,70,116,122,114.5,96,140\n",
         "name,x1,y1,x2,y2,conf\na b,70,116,122,114.5,0.99\n",
         "name,x1,y1,x2,y2,width,height\na b,70,116,122,114.5,250,150\n",
         "name,x1,x2,y1,y2\na b,70,122,116,114.5\n",
@@ -73,6 +68,38 @@ def test_names_may_be_numbers_or_have_them(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# stem, eyes, nose, mouth\ns1\\a b.PGM\t70\t116\t122\t114.5\t90\t140\t90\t170",
+        "# x and y of each eye, and then x and y of the nose\na b 70 116 122 114.5 90 140",
+        "a b 70 116 122 114.5 96 140 75 165 117 164\n",
+        "a b.pgm,ann,70,116,122,114.5,25,1\n",
+        "name,x1,y1,x2,y2\na b,70,116,122,114.5,96,140\n",
+        "a,10,12,80,95,30,50,62,51\n",
+        "a,10,80,80,95,30,118,62,119\n",
+        "a,1,0.99,170,116,222,114\n",
+        ",nose,nose,eye,eye,eye,eye\n,x,y,x,y,x,y\na,90,140,70,116,122,114",
+        "name,x1,y1,x2,y2,x3,y3\na b,70,116,122,114.5,96,140\n",
+    ],
+)
+def test_further_numbers_need_a_header_that_names_the_eyes(text, tmp_path):
+    with pytest.raises(InputError, match="title the columns name, left_eye_x"):
+        located(tmp_path, text, ["a b.pgm"])
+
+
+def test_ferets_own_file_needs_no_header(tmp_path):
+    (tmp_path / "coords.3368").write_text("a 70 116 122 114.5 96 140 96 170\nb 70 116 122 114.5")
+    faces = EyeFile(tmp_path / "coords.3368").locate(["a.tif.bz2", "b.tif"])
+    assert [face.eyes for face in faces] == [EYES, EYES]
+
+
+def test_the_longest_listed_end_of_a_path_counts(tmp_path):
+    text = "1 10 20 30 20\nann/1 70 116 122 114.5"
+    paths = ["set/ann/1.png", "set/joann/1.png", "set/ann/1.png"]
+    assert located(tmp_path, text, paths) == [EYES, ((10, 20), (30, 20)), EYES]
+
+
 def test_the_awkward_files(data):
     for path in (data / "awkward").glob("eyes-*.csv"):
         assert EyeFile(path).locate(["a.png"])[0].eyes == ((30, 50), (62, 51))
@@ -84,7 +111,7 @@ def test_the_awkward_files(data):
         ("a 70 116 122 114\nb 70 116 122\n", "line 2"),
         ("name;x;y;w;h;lx;ly;rx;ry\na;9;9;9;9;1 030;150;1 162,25;151\n", "line 2.*1 030"),
         ("a 1 70 116 122 114\n", "line 1"),
-        ("a 70 116 122 114 96 140\nb 1 70 116 122 114\n", "line 2"),
+        ("a 70 116 122 114\nb 1 70 116 122 114\n", "line 2"),
         ("a 122 114 70 116\n", "left first"),
         ("a 70 116 122 114\na 71 116 122 114\n", "second, different"),
         ("a;1,070;116;1,122;114\n", "line 1.*1,070"),
@@ -97,11 +124,7 @@ def test_the_awkward_files(data):
         ("name,xmin,ymin,xmax,ymax\na,10,12,90,107\n", "box"),
         ("name,nose_x,nose_y,mouth_x,mouth_y\na,46,70,49,95\n", "box"),
         ("name,x1,y1,x2,y2\na,10,12,90,107\n", "box"),
-        ("a,10,12,80,95,30,50,62,51\n", "box"),
-        ("a,10,80,80,95,30,118,62,119\n", "box"),
-        ("a,1,0.99,170,116,222,114\n", "box"),
         ("\tname\tx1\ty1\tx2\ty2\n0\t17\t70\t116\t122\t114\n", "line 2"),
-        (",nose,nose,eye,eye,eye,eye\n,x,y,x,y,x,y\na,90,140,70,116,122,114", "box"),
         (",0,1,2,3,4\n0,a.pgm,70,116,122,114.5\n", "line|box"),
         ("", "no line"),
         ("a 70 116 122 114\n", "could be"),
@@ -110,38 +133,3 @@ def test_the_awkward_files(data):
 def test_ambiguous_eye_files_are_refused(text, cause, tmp_path):
     with pytest.raises(InputError, match=cause):
         located(tmp_path, text, ["s1/a.pgm", "s2/a.pgm"])
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        '\ufeffs/a.png\r\n\r\n"b, c.png"\r\n é.png ',
-        "# my images\ns\\a.png\nb, c.png\n#old.png\n'é.png'\n",
-        'sep=;\nFile name;\ns/a.png;\n"b, c.png";\né.png;\n;\n',
-        ',path,label\n0,s/a.png,ann\n1,"b, c.png",bob\n2,é.png,eve\n',
-        "s/a.png\ts\nb, c.png\tbob\ne\u0301.png\teve\n",
-    ],
-)
-def test_lists_as_people_save_them(text, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = ["s/a.png", "b, c.png", "é.png"]
-    Path("s").mkdir()
-    for name in names:
-        Path(name).touch()
-    Path("list").write_bytes(text.encode())
-    assert list(read_list("list")) == names
-
-
-def test_a_listed_file_that_exists_is_never_reinterpreted(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = ["images", "#1", "'a'", "b;", "b;c"]
-    for name in [*names, "b"]:
-        Path(name).touch()
-    Path("list").write_text("\n".join([*names, "b,gone.png"]))
-    assert list(read_list("list")) == [*names, "b,gone.png"]
-
-
-def test_an_empty_list_is_refused(tmp_path):
-    (tmp_path / "list").write_text("filename\n# none yet\n")
-    with pytest.raises(InputError, match="lists no image"):
-        list(read_list(tmp_path / "list"))

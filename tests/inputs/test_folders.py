@@ -1,6 +1,8 @@
 """Folders of labelled images: wrappers, splits, and labels in the files' names."""
 
+import os
 import re
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +10,10 @@ import pytest
 
 from fastgabor import InputError
 from fastgabor.evaluation.datasets import read_dataset
-from fastgabor.inputs.labels import LabelPattern, find_splits, label_tree
+from fastgabor.inputs.folders import find_images
+from fastgabor.inputs.label_patterns import LabelPattern
+from fastgabor.inputs.listing import list_inputs
+from fastgabor.inputs.trees import find_people, find_splits
 
 from helpers import save
 
@@ -38,7 +43,7 @@ def paths_of(text):
         ("Val/{1,2}", "Val", ""),
         ("backup/ann/{1,2}", "ann", ""),
         ("ann/{session1,Session 2,2020-01-31,photos}/1", "ann", ""),
-        ("ann/{1,2} + ann/old/3", "ann", ""),
+        ("ann/{1,2} + ann/day2/3", "ann", ""),
         ("ann/{IMG,DSC}_{1,2}", "ann", ""),
         ("ann/IMG_{20200101,20210101}_{1,2}", "ann", ""),
         ("{ann,Val,Dev,test}/1", "ann Val Dev test", ""),
@@ -57,7 +62,7 @@ def paths_of(text):
 )
 def test_trees(text, people, splits):
     paths = paths_of(text)
-    assert list(dict.fromkeys(filter(None, label_tree(paths).labels))) == people.split()
+    assert list(dict.fromkeys(filter(None, find_people(paths).labels))) == people.split()
     assert list(dict.fromkeys(filter(None, find_splits(paths)))) == splits.split()
 
 
@@ -72,14 +77,15 @@ def test_trees(text, people, splits):
         ("faces/{Men,Women}/{1,2}/1", "Men/1 may be a person"),
         ("sales/{ann,bob,eve}/1 + stores/{carl,dora}/1", "sales/ann may be a person"),
         ("lfw/cover + lfw/{ann,bob}/1", "name lfw itself"),
+        ("ann/{1,2} + ann/old/3", "ann holds both images and folders"),
         ("images/{1,2}", "one subfolder"),
         ("{1,2,3} + thumbs/1", "one subfolder"),
-        ("mine/User.{1,2}.{1,2}", "several people.*--label-pattern"),
+        ("mine/User.{1,2}.{1,2}", "several people.*`label_pattern="),
     ],
 )
 def test_ambiguous_trees_are_refused(text, cause):
     with pytest.raises(InputError, match=cause):
-        label_tree(paths_of(text))
+        find_people(paths_of(text))
 
 
 @pytest.mark.parametrize(
@@ -96,13 +102,14 @@ def test_ambiguous_trees_are_refused(text, cause):
         ("{ann,bob}", "ann bob"),
         ("{train,test}/s{1,2}_{1,2}", "s1 s2"),
         ("{day1,day2}/{ann,bob}/1", "ann bob"),
+        ("ann(2)/{1,2} + ann(2)/old/3", "ann(2)"),
     ],
 )
 def test_a_refusal_suggests_a_pattern_that_fits(text, people):
     paths = paths_of(text)
     with pytest.raises(InputError) as refusal:
-        label_tree(paths)
-    pattern = LabelPattern(re.search(r'--label-pattern "(.*?)"', str(refusal.value))[1])
+        find_people(paths)
+    pattern = LabelPattern(re.search(r'`label_pattern="(.*?)"`', str(refusal.value))[1])
     assert list(dict.fromkeys(map(pattern.label, paths))) == people.split()
 
 
@@ -207,3 +214,34 @@ def test_extract_labels_as_train_does(names, options, cli):
     cli("extract", "in", "-o", "f.npy", *options)
     rows = Path("f.csv").read_text().split()[1:]
     assert [row.split(",")[2] for row in rows] == ["ann", "bob", "ann"]
+
+
+def test_extract_says_when_it_labels_an_unclear_tree_by_its_top_folders(tmp_path):
+    for name in "day1/ann/1.png", "day2/bob/1.png":
+        save(tmp_path / name, np.eye(9, dtype=np.uint8))
+    with pytest.warns(match="labelled by its top folder.*`label_pattern=`"):
+        assert list_inputs([str(tmp_path)], None, False, False)[1] == ["day1", "day2"]
+
+
+def test_folder_rules(tmp_path):
+    pixel = np.zeros((2, 2), np.uint8)
+    names = [
+        "s2/2.PNG",
+        "s2/10.png",
+        "S3/deep/a.png",
+        "s10/subject01.happy",
+        unicodedata.normalize("NFD", "Zoë/1.png"),
+    ]
+    for name in [*names, "s2/._2.png", ".cache/1.png", "__MACOSX/s2/2.png"]:
+        save(tmp_path / name, pixel, format="PNG")
+    for stray in "README", "s2/Thumbs.db", "s2/notes.txt":
+        (tmp_path / stray).write_text("not a picture")
+    (tmp_path / "s2/loop").symlink_to(tmp_path)
+    paths, labels = list_inputs([str(tmp_path)], None, False, False)
+    found = [
+        (os.path.relpath(path, tmp_path), label) for path, label in zip(paths, labels, strict=True)
+    ]
+    assert found == list(zip(names, ["s2", "s2", "S3", "s10", "Zoë"], strict=True))
+    with pytest.raises(InputError, match="no images"):
+        (tmp_path / "empty").mkdir()
+        list(find_images([tmp_path / "empty"]))
