@@ -26,7 +26,9 @@ class Extractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
     _default_bank: ClassVar[GaborBank | None] = None
 
     def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options | {"auto_wrap_output_keys": None})
+        # scikit-learn would wrap each subclass afresh.
+        options["auto_wrap_output_keys"] = None
+        super().__init_subclass__(**options)
 
     def checked(self) -> Any:
         """The parameters, validated.
@@ -156,14 +158,16 @@ class Extractor(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
         """`rows` in the container that `set_output` or `sklearn.set_config` asks for."""
         chosen = getattr(self, "_sklearn_output_config", {}).get("transform")
         container = chosen or get_config()["transform_output"]
-        if container == "default" or hasattr(rows, "__dask_graph__"):
+        is_lazy = hasattr(rows, "__dask_graph__")
+        if container == "default" or is_lazy:
             return rows
-        return _Rows(rows, names).set_output(transform=container).transform(images)
+        return _FinishedRows(rows, names).set_output(transform=container).transform(images)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.requires_fit = False
-        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
         return tags
 
 
@@ -175,8 +179,8 @@ def _reads_only_once(images: Images) -> bool:
 
 
 @dataclass
-class _Rows(TransformerMixin):
-    """One call's finished rows, as a transformer whose output scikit-learn will wrap."""
+class _FinishedRows(TransformerMixin):
+    """A transformer that gives one call's rows, so that scikit-learn puts them in a data frame."""
 
     rows: Array
     names: Callable[[], Sequence[str] | Array]

@@ -31,7 +31,8 @@ _SLACK = 1e-12
 _NO_POINTS = np.empty((0, 2))
 
 type _Pairs = tuple[tuple[int, float], ...]
-#: A stack, and the *columns* that its zones are for: 0 for the centres, and the scales from 1 on.
+#: A stack, and what its zones are for, given as columns of the means: column 0 is the pixels
+#: themselves, and the scales follow from 1 on.
 type _Pass = tuple[ZonedStack, Sequence[int]]
 
 
@@ -88,8 +89,6 @@ class LocalBinaryPatterns(TextureExtractor):
     array([[ 0.,  0.,  0.,  0., 32., 32.]], dtype=float32)
     """
 
-    border = "skip"  # For pickles that were made without this parameter.
-
     def __init__(
         self,
         scales: Sequence[tuple[int, float]] = ((8, 1), (16, 2), (24, 3)),
@@ -118,11 +117,13 @@ class LocalBinaryPatterns(TextureExtractor):
 
         :meta private:
         """
-        kind = METHODS.index(check_choice("method", self.method, METHODS))
-        pairs, completed = _pairs(self.scales), bool(self.completed)
-        skips = check_choice("border", self.border, BORDERS) == "skip"
-        scales, reach, points = _scales(pairs, kind, completed, skips)
-        grid, width = check_pair("grid", self.grid), scales[-1].bins[1]
+        method = METHODS.index(check_choice("method", self.method, METHODS))
+        pairs = _pairs(self.scales)
+        completed = bool(self.completed)
+        border = check_choice("border", self.border, BORDERS)
+        scales, reach, points = _scales(pairs, method, completed, border)
+        grid = check_pair("grid", self.grid)
+        width = scales[-1].bins[1]
         check_count(grid[0] * grid[1] * width)
         norm = check_choice("norm", self.norm, NORMS)
         return _Histograms(pairs, scales, reach, points, width, completed, grid, norm, self.n_jobs)
@@ -146,24 +147,38 @@ def _pairs(scales: Any) -> _Pairs:
 
 
 @remembered
-def _scales(pairs: _Pairs, kind: int, completed: bool, skips: bool) -> tuple[list[Scale], int, int]:
+def _scales(
+    pairs: _Pairs, method: int, completed: bool, border: str
+) -> tuple[list[Scale], int, int]:
     """The scales, and the largest reach and the most points among them."""
-    scales, first = [], 0
+    scales = []
+    first_bin = 0
     for points, radius in pairs:
-        count = code_count(points, kind)
-        codes = count if count > MAX_BINS else len(possible_codes(points, kind))
-        bins = 2 * codes**2 if completed else codes
-        if bins > MAX_BINS:
-            raise InputError(
-                f"{'completed ' * completed}{METHODS[kind]!r} patterns of {points}"
-                f" points have over {MAX_BINS:,} codes: use fewer points, or method='uniform'"
-            )
-        ranks = possible_codes(points, kind).searchsorted(np.arange(count))
-        span, first = (first, first + bins), first + bins
-        rim = math.ceil(radius) if skips else 0
-        scales.append(Scale(circle(points, radius), rim, kind, ranks, span))
+        last_bin = first_bin + _bin_count(points, method, completed)
+        ranks = possible_codes(points, method).searchsorted(np.arange(code_count(points, method)))
+        rim = math.ceil(radius) if border == "skip" else 0
+        scales.append(Scale(circle(points, radius), rim, method, ranks, (first_bin, last_bin)))
+        first_bin = last_bin
     reach = math.ceil(max(radius for _, radius in pairs))
     return scales, reach, max(points for points, _ in pairs)
+
+
+def _bin_count(points: int, method: int, completed: bool) -> int:
+    """The bins of one scale's histogram. Too many are refused."""
+    bins = code_count(points, method)
+    # Finding the codes that can occur means trying them all, so their number is checked first.
+    if bins <= MAX_BINS:
+        bins = len(possible_codes(points, method))
+    name = repr(METHODS[method])
+    if completed:
+        bins = 2 * bins**2
+        name = f"completed {name}"
+    if bins > MAX_BINS:
+        raise InputError(
+            f"{name} patterns of {points} points have over {MAX_BINS:,} codes:"
+            " use fewer points, or method='uniform'"
+        )
+    return bins
 
 
 @dataclass
@@ -185,7 +200,7 @@ class _Histograms:
 
     @property
     def names(self) -> list[str]:
-        return _names(self.pairs, self.scales[0].kind, self.completed)
+        return _names(self.pairs, self.scales[0].method, self.completed)
 
     @property
     def surroundings(self) -> Surroundings:
@@ -205,12 +220,14 @@ class _Histograms:
         rows = totals.reshape(-1, self.width)
         features = out.reshape(-1, self.width)
         for scale in self.scales:
-            normalize_cells(rows, scale.bins, scale.bins[1] - scale.bins[0], self.norm, features)
+            first, last = scale.bins
+            normalize_cells(rows, scale.bins, last - first, self.norm, features)
 
     def for_windows(self, whole: Zoning) -> _Histograms:
         if not self.completed:
             return self
-        return replace(self, means=self._means(self._all_passes(whole), whole.bands, 1, 1))
+        means = self._means(self._all_passes(whole), whole.bands, zones=1, cells=1)
+        return replace(self, means=means)
 
     def _all_passes(self, zoning: Zoning) -> Iterator[_Pass]:
         return chain.from_iterable(map(self._passes, zoning))
@@ -223,20 +240,23 @@ class _Histograms:
         if self.completed:
             yield zoned_piece(piece, None), [0]
         for column, scale in enumerate(self.scales, 1):
-            yield zoned_piece(piece, _eroded(piece.is_known, scale.border)), [column]
+            yield zoned_piece(piece, _eroded(piece.is_known, scale.rim)), [column]
 
     def _counts(self, passes: Callable[[], Iterable[_Pass]], shape: tuple[int, ...]) -> Array:
         """uint32 (images, zones, bins). Completed patterns go through the passes twice."""
+        images, zones, _ = shape
         means = None
         if self.means is not None:
-            means = self.means.repeat(shape[1], axis=1)
+            means = self.means.repeat(zones, axis=1)
         elif self.completed:
-            means = self._means(passes(), shape[0], shape[1], math.prod(self.grid))
+            means = self._means(passes(), images, zones, math.prod(self.grid))
         counts = np.zeros(shape, np.uint32)
         for stack, columns in passes():
-            # A stack's zone 0 holds the pixels that do not count, so any means will do for it.
-            own = None if means is None else means.take(np.append(0, stack.owners), axis=1)
-            add = partial(self._add_counts, columns, own)
+            stack_means = None
+            if means is not None:
+                # A stack's zone 0 holds the pixels that do not count, so any means will do for it.
+                stack_means = means.take(np.append(0, stack.owners), axis=1)
+            add = partial(self._add_counts, columns, stack_means)
             add_total(stack, add, self.reach, self.points, counts, self.n_jobs)
         return counts
 
@@ -244,19 +264,24 @@ class _Histograms:
         self, columns: Sequence[int], means: Array | None, slab: Slab, images: slice, counts: Array
     ) -> None:
         errors = error_bounds(slab.padded)
-        own = None if means is None else means[images]
+        if means is not None:
+            means = means[images]
         for column, scale in enumerate(self.scales, 1):
             if column in columns:
-                add_counts(tuple(slab), errors, tuple(scale), own, column, counts)
+                add_counts(tuple(slab), errors, tuple(scale), means, column, counts)
 
     def _means(self, passes: Iterable[_Pass], images: int, zones: int, cells: int) -> Array:
         """For each image and zone, its region's mean pixel and then each scale's mean magnitude."""
+        # Each mean has two columns here: its total, and the number of its terms.
         sums = np.zeros((images, zones, 2 + 2 * len(self.scales)))
         for stack, columns in passes:
             add = partial(self._add_sums, columns)
             add_total(stack, add, self.reach, self.points, sums, self.n_jobs)
+        # The zones are the cells of each region in turn, and a region's cells share its means.
         sums = sums.reshape(images, zones // cells, cells, sums.shape[2]).sum(axis=2)
-        means = (sums[..., ::2] / np.maximum(sums[..., 1::2], 1)).repeat(cells, axis=1)
+        totals = sums[..., ::2]
+        terms = sums[..., 1::2]
+        means = (totals / np.maximum(terms, 1)).repeat(cells, axis=1)
         return means - _SLACK * np.abs(means)
 
     def _add_sums(self, columns: Sequence[int], slab: Slab, images: slice, sums: Array) -> None:
@@ -264,7 +289,7 @@ class _Histograms:
             add_sums(slab, _NO_POINTS, 0, sums, 0)
         for column, scale in enumerate(self.scales, 1):
             if column in columns:
-                add_sums(slab, scale.circle, scale.border, sums, 2 * column)
+                add_sums(slab, scale.circle, scale.rim, sums, 2 * column)
 
 
 def _eroded(is_known: Array, reach: int) -> Array:
@@ -278,12 +303,12 @@ def _eroded(is_known: Array, reach: int) -> Array:
 
 
 @remembered
-def _names(pairs: _Pairs, kind: int, completed: bool) -> list[str]:
+def _names(pairs: _Pairs, method: int, completed: bool) -> list[str]:
     """Such as lbp_p8_r1_code3, or clbp_p8_r1_s3_m0_c1 for the sign, magnitude and centre codes."""
     names = []
     for points, radius in pairs:
         start = f"lbp_p{points}_r{np.format_float_positional(radius, trim='-')}"
-        codes = possible_codes(points, kind).tolist()
+        codes = possible_codes(points, method).tolist()
         if completed:
             names += [f"c{start}_s{s}_m{m}_c{c}" for s, m, c in product(codes, codes, (0, 1))]
         else:

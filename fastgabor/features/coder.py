@@ -4,8 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .._runtime import simd
 from .._runtime.arrays import Array, address_of
@@ -48,6 +50,11 @@ class PatternCoder:
         return len(self.patterns), *self.grid, len(self.bank), 2**self.neighbors
 
     @cached_property
+    def _cell_size(self) -> int:
+        """How many counts one pattern has in one cell."""
+        return len(self.bank) * 2**self.neighbors
+
+    @cached_property
     def inverted_by_conjugates(self) -> list[int]:
         """The places in `patterns` of those whose bits a filter's conjugate inverts."""
         return [at for at, name in enumerate(self.patterns) if PATTERNS[name].conjugate_inverts]
@@ -62,33 +69,32 @@ class PatternCoder:
 
     def cell_blocks(self, blocks: tuple[int, int]) -> Array:
         """The block of each cell, as (rows, cols)."""
-        (rows, columns), (down, across) = self.grid, check_pair("blocks", blocks)
+        rows, columns = self.grid
+        down, across = check_pair("blocks", blocks)
         if down > rows or across > columns:
             raise InputError(f"blocks {blocks!r} must be no finer than the grid {self.grid}")
-        return (
-            np.arange(rows)[:, None] * down // rows * across
-            + np.arange(columns) * across // columns
-        )
+        block_rows = np.arange(rows) * down // rows
+        block_columns = np.arange(columns) * across // columns
+        return block_rows[:, None] * across + block_columns
 
     def feature_groups(self, blocks: tuple[int, int], fusion: str) -> Array:
         """See `LocalGaborPatterns.feature_groups`."""
-        cells, apart = self.cell_blocks(blocks), check_choice("fusion", fusion, FUSIONS) == "score"
-        groups = cells + np.arange(len(self.patterns))[:, None, None] * (cells.max() + 1) * apart
-        return np.repeat(groups.ravel(), self.shape[3] * self.shape[4])
+        cells = self.cell_blocks(blocks)
+        # The number of each pattern's first block.
+        if check_choice("fusion", fusion, FUSIONS) == "score":
+            firsts = np.arange(len(self.patterns)) * (cells.max() + 1)
+        else:
+            firsts = np.zeros(len(self.patterns), cells.dtype)
+        groups = firsts[:, None, None] + cells
+        return np.repeat(groups.ravel(), self._cell_size)
 
     def _edges(self, shape: tuple[int, ...]) -> tuple[Array, Array]:
         return cell_edges(shape[0], self.grid[0]), cell_edges(shape[1], self.grid[1])
 
     def _write_maps(self, stack: Array, out: Array) -> None:
-        def write(at: int, out: Array) -> None:
-            write_codes(
-                at,
-                self._numbers,
-                self.neighbors,
-                self.phase_ranges,
-                address_of(out),
-                out.strides[:4],
-            )
+        def write(address: int, out: Array) -> None:
+            options = self._numbers, self.neighbors, self.phase_ranges
+            write_codes(address, *options, address_of(out), out.strides[:4])
 
         scan(self.bank, self._request, Sink(write), self.n_jobs, stack, out)
 
@@ -103,8 +109,9 @@ class PatternCoder:
         out = place(self.shape, count_dtype(stack.shape[1:], self.grid))
         counter = count_fours if self.neighbors == 4 else count_eights
 
-        def count(at: int, out: Array) -> None:
-            counter(at, self._numbers, self.phase_ranges, *edges, len(self.bank), unsigned(out))
+        def count(address: int, out: Array) -> None:
+            options = self._numbers, self.phase_ranges
+            counter(address, *options, *edges, len(self.bank), unsigned(out))
 
         sink = Sink(count, accumulates=True, clears=True)
         scan(self.bank, self._request, sink, self.n_jobs, stack, out)
@@ -113,10 +120,11 @@ class PatternCoder:
     def features(self, stack: Array, first: int, place: Place) -> None:
         """Write the flat histograms, normalised by `norm`. This is a `Describer`."""
         out = place((math.prod(self.shape),), np.float32)
-        counts = self.counts(
-            stack, first, lambda shape, dtype: np.empty((len(stack), *shape), dtype)
-        )
-        self.normalize(counts, out)
+
+        def temporary(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+            return np.empty((len(stack), *shape), dtype)
+
+        self.normalize(self.counts(stack, first, temporary), out)
 
     def histograms(self, images: Images) -> Array:
         """The counts of a collection, as (n, *shape)."""
@@ -125,7 +133,8 @@ class PatternCoder:
     def rows(self, faces: Array, n_jobs: int | None) -> Array:
         """The counts of a stack (n, H, W), flattened."""
         coder = self if n_jobs == self.n_jobs else replace(self, n_jobs=n_jobs)
-        return map_items(coder.counts, faces, n_jobs).reshape(len(faces), math.prod(self.shape))
+        counts = map_items(coder.counts, faces, n_jobs)
+        return counts.reshape(len(faces), math.prod(self.shape))
 
     def shifted_counts(self, image: Array, down: Sequence[int], across: Sequence[int]) -> Array:
         """The histograms of the code maps, shifted by each pair from `down` and `across`.
@@ -134,31 +143,31 @@ class PatternCoder:
         result is (len(down), len(across), *shape).
         """
         height, width = image.shape
-        top, left = max(map(abs, down)), max(map(abs, across))
-        padded = np.empty(
-            (len(self.patterns), len(self.bank), height + 2 * top, width + 2 * left + LANES),
-            np.uint8,
-        )
-        self._write_maps(image[None], padded[None, ..., top : top + height, left : left + width])
-        _clamp(padded.reshape(-1, *padded.shape[2:]), top, left, height, width)
+        top = max(map(abs, down))
+        left = max(map(abs, across))
+        padded_size = height + 2 * top, width + 2 * left + LANES
+        padded = np.empty((len(self.patterns), len(self.bank), *padded_size), np.uint8)
+        inside = padded[..., top : top + height, left : left + width]
+        self._write_maps(image[None], inside[None])
+        _fill_margins(padded.reshape(-1, *padded_size), top, left, height, width)
+
+        # Fresh pages from `np.zeros` would each fault twice: when read, and again when written.
         out = np.full((len(down), len(across), *self.shape), 0, count_dtype(image.shape, self.grid))
-        filters, edges, shifts = (
-            np.arange(len(self.bank)),
-            self._edges(image.shape),
-            np.array(across),
-        )
+        filters = np.arange(len(self.bank))
+        edges = self._edges(image.shape)
+        shifts = np.array(across)
         for counts, shift in zip(out, down, strict=True):
-            count_cells(
-                padded, filters, *edges, (0, height, 0, width, -top - shift, -left), shifts, counts
-            )
+            box = 0, height, 0, width, -top - shift, -left
+            count_cells(padded, filters, *edges, box, shifts, counts)
         return out
 
     def normalize(self, counts: Array, out: Array | None = None) -> Array:
         """Counts (..., features) or (..., *shape) as float32 of the same size, under `norm`."""
-        out = np.empty(counts.shape, np.float32) if out is None else out
-        cells = np.ascontiguousarray(counts).reshape(-1, self.shape[3] * self.shape[4])
-        span = 0, cells.shape[1]
-        normalize_cells(cells, span, self.shape[4], self.norm, out.reshape(cells.shape))
+        if out is None:
+            out = np.empty(counts.shape, np.float32)
+        cells = np.ascontiguousarray(counts).reshape(-1, self._cell_size)
+        span = 0, self._cell_size
+        normalize_cells(cells, span, 2**self.neighbors, self.norm, out.reshape(cells.shape))
         return out
 
 
@@ -176,11 +185,12 @@ def normalize_cells(
 
 
 @kernel
-def _clamp(maps: Array, top: int, left: int, height: int, width: int) -> None:
+def _fill_margins(maps: Array, top: int, left: int, height: int, width: int) -> None:
     """Repeat the edges of each map into its margins."""
     for index in range(len(maps)):
         for y in range(top, top + height):
-            first, last = maps[index, y, left], maps[index, y, left + width - 1]
+            first = maps[index, y, left]
+            last = maps[index, y, left + width - 1]
             for x in range(left):
                 maps[index, y, np.uint64(x)] = first
                 maps[index, y, np.uint64(left + width + x)] = last
@@ -193,7 +203,9 @@ def _clamp(maps: Array, top: int, left: int, height: int, width: int) -> None:
 @kernel
 def _normalize(cells: Unsigned, first: int, last: int, n_bins: int, root: bool, out: Array) -> None:
     """Divide each cell's histograms by its area, which any one of them sums to."""
-    shares, whole = floats(start_of(out)), last - (last - first) % LANES
+    shares = floats(start_of(out))
+    # The columns up to here fill whole vectors. The rest are done one by one.
+    whole = last - (last - first) % LANES
     for start in range(0, out.size, out.shape[1]):
         area = 0
         for at in range(start + first, start + first + n_bins):
@@ -201,7 +213,11 @@ def _normalize(cells: Unsigned, first: int, last: int, n_bins: int, root: bool, 
         scale = np.float32(1 / max(area, 1))
         for at in range(start + first, start + whole, LANES):
             some = load_floats(cells, at) * scale
-            simd.store(shares, at, simd.sqrt(some) if root else some)
+            if root:
+                some = simd.sqrt(some)
+            simd.store(shares, at, some)
         for at in range(start + whole, start + last):
-            one = np.float32(item(cells, at)) * scale
-            shares[at] = math.sqrt(one) if root else one
+            one: Any = np.float32(item(cells, at)) * scale
+            if root:
+                one = math.sqrt(one)
+            shares[at] = one

@@ -85,13 +85,8 @@ class LocalGaborPatterns(Extractor):
 
         :meta private:
         """
-        several = isinstance(self.patterns, Iterable) and not isinstance(self.patterns, str)
-        names = self.patterns if several else [self.patterns]
-        patterns = tuple(str(check_choice("patterns", name, PATTERNS)) for name in names)
-        if not patterns or len(set(patterns)) < len(patterns):
-            raise InputError(f"patterns must name one or more, each once, not {self.patterns!r}")
         coder = PatternCoder(
-            patterns,
+            _check_patterns(self.patterns),
             check_bank(self.bank, FACE_BANK),
             int(check_choice("neighbors", self.neighbors, NEIGHBORS)),
             check_pair("grid", self.grid),
@@ -188,7 +183,8 @@ class LocalGaborPatterns(Extractor):
         coder = self.checked()
         cells = [f"_cell{y}_{x}" for y, x in np.ndindex(coder.grid)]
         codes = [f"_gabor{at}_code{code}" for at, code in np.ndindex(coder.shape[3:])]
-        return np.array(list(map("".join, product(coder.patterns, cells, codes))), object)
+        names = ["".join(words) for words in product(coder.patterns, cells, codes)]
+        return np.array(names, object)
 
     def feature_groups(self, blocks: tuple[int, int] = (4, 4), fusion: str = "score") -> Array:
         """The block of each of `transform`'s features, for `BlockFLD`.
@@ -212,3 +208,14 @@ class LocalGaborPatterns(Extractor):
         ((81920,), 32)
         """
         return self.checked().feature_groups(blocks, fusion)
+
+
+def _check_patterns(given: Any) -> tuple[str, ...]:
+    """One pattern's name or several, as a tuple."""
+    names = given
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        names = [given]
+    patterns = tuple(str(check_choice("patterns", name, PATTERNS)) for name in names)
+    if not patterns or len(set(patterns)) < len(patterns):
+        raise InputError(f"patterns must name one or more, each once, not {given!r}")
+    return patterns

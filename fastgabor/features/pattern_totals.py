@@ -1,4 +1,4 @@
-"""Runs the kernels of `circle_counts.py` over images, slab by slab and in parallel."""
+"""Runs the Numba kernels of `circle_counts.py` over images, slab by slab and in parallel."""
 
 import math
 from collections.abc import Callable
@@ -53,7 +53,7 @@ def whole_images(images: Array, grid: tuple[int, int]) -> ZonedStack:
 @remembered
 def _cells(shape: tuple[int, ...], grid: tuple[int, int]) -> tuple[Array, Array, Array]:
     """A stack's `owners`, `zones` and `zone_rows`."""
-    edges = tuple(map(cell_edges, shape, grid, strict=True))
+    edges = cell_edges(shape[0], grid[0]), cell_edges(shape[1], grid[1])
     return np.arange(grid[0] * grid[1]), *_cell_zones(shape, edges)
 
 
@@ -62,7 +62,8 @@ def _cell_zones(shape: tuple[int, ...], edges: tuple[Array, ...]) -> tuple[Array
     rows, columns = edges
     # One row of zones for each row of cells, between two for the pixels above and below them all.
     zones = cell_map((len(rows) + 1, shape[1]), (np.arange(1, len(rows) + 1), columns))
-    return _from_one(zones), rows.searchsorted(np.arange(shape[0]), "right")
+    zone_rows = rows.searchsorted(np.arange(shape[0]), "right")
+    return _from_one(zones), zone_rows
 
 
 def _from_one(zones: Array) -> Array:
@@ -75,16 +76,13 @@ def _from_one(zones: Array) -> Array:
 def zoned_piece(piece: Piece, is_counted: Array | None) -> ZonedStack:
     """The stack of one of a `Zoning`'s pieces, perhaps with only some of its zones' pixels."""
     if piece.zones is None and is_counted is None:
-        return ZonedStack(
-            piece.pixels,
-            piece.origin,
-            piece.owners,
-            *_cell_zones(piece.pixels.shape[1:], piece.edges),
-        )
-    zones = _from_one(piece.zone_map())
-    if is_counted is not None:
-        zones[:, :-LANES] *= is_counted
-    return ZonedStack(piece.pixels, piece.origin, piece.owners, zones, np.arange(len(zones)))
+        zones, zone_rows = _cell_zones(piece.pixels.shape[1:], piece.edges)
+    else:
+        zones = _from_one(piece.zone_map())
+        zone_rows = np.arange(len(zones))
+        if is_counted is not None:
+            zones[:, :-LANES] *= is_counted  # The other pixels go to zone 0.
+    return ZonedStack(piece.pixels, piece.origin, piece.owners, zones, zone_rows)
 
 
 def add_total(
@@ -95,13 +93,16 @@ def add_total(
     `reach` and `points` are the largest radius, and the most points, of any circle that `add`
     samples. Not even the last bits of the results depend on `n_jobs`.
     """
-    pixels, margin = stack.pixels, reach + 2
+    pixels = stack.pixels
+    margin = reach + 2
     shape = len(pixels), len(stack.owners) + 1, out.shape[2]
     values = math.prod(shape)
     threads = free_threads(n_jobs) if pixels.size > _PARALLEL_PIXELS else 1
-    # A sum of floats depends on its order, so their number of copies must not depend on the
-    # threads. They get as many as are cheap beside the work on the pixels.
-    wanted = threads if out.dtype.kind == "u" else pixels.size // (4 * values)
+    wanted = threads
+    if out.dtype.kind == "f":
+        # A sum of floats depends on its order, so the number of copies must not depend on the
+        # threads. There are as many as are cheap beside the work on the pixels.
+        wanted = pixels.size // (4 * values)
     copies, jobs = _jobs(pixels.shape, margin, min(wanted, _COPIED_VALUES // values))
     sums = np.zeros((copies, *shape), out.dtype)
 
@@ -118,9 +119,15 @@ def add_total(
 def _jobs(shape: tuple[int, ...], margin: int, most: int) -> tuple[int, list[Any]]:
     """How many copies of the totals to keep, and for each job its copy and its slabs."""
     slabs = cut_slabs(shape, margin)
-    copies = max(1, min(most, len({rows.start for _, rows in slabs})))
-    shares = groupby(slabs, lambda slab: (slab[1].start * copies // shape[1], slab[0]))
-    return copies, [(copy, list(some)) for (copy, _), some in shares]
+    slabs_in_image = len({rows.start for _, rows in slabs})
+    copies = max(1, min(most, slabs_in_image))
+
+    def destination(slab: tuple[slice, slice]) -> tuple[int, slice]:
+        """The copy and the images that a slab adds to. Slabs that share these must share a job."""
+        maps, rows = slab
+        return rows.start * copies // shape[1], maps
+
+    return copies, [(copy, list(some)) for (copy, _), some in groupby(slabs, destination)]
 
 
 def _slab(stack: ZonedStack, maps: slice, rows: slice, margin: int, points: int) -> Slab:

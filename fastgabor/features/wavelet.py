@@ -1,9 +1,10 @@
 """GaborWaveletFeatures: the features of paper 2.
 
-The LL band of a wavelet transform is linear and separable: LL = A M B', where A and B are
+The LL subband of a wavelet transform is linear and separable: LL = A M B', where A and B are
 sparse. So each tile of each magnitude map M adds its share, and no map is ever kept.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,39 +47,46 @@ class WaveletSettings(NamedTuple):
     n_jobs: int | None
 
     def feature_count(self, size: tuple[int, int]) -> int:
-        rows, columns = (-(-side >> self.level) for side in size)
-        return rows * columns * (len(self.bank) if self.source == "gabor" else 1)
+        rows = math.ceil(size[0] / 2**self.level)
+        columns = math.ceil(size[1] / 2**self.level)
+        if self.source == "gabor":
+            return len(self.bank) * rows * columns
+        return rows * columns
 
     def names(self, count: int) -> list[str]:
-        """Those of the columns, for images that give `count` features."""
-        maps = [f"gabor{at}" for at in range(len(self.bank))]
-        maps = maps if self.source == "gabor" else [self.source]
+        """The names of the columns, for images that give `count` features."""
+        if self.source == "gabor":
+            maps = [f"gabor{at}" for at in range(len(self.bank))]
+        else:
+            maps = [self.source]
         return [f"{name}_ll{at}" for name in maps for at in range(count // len(maps))]
 
     def describe(self, stack: Array, _: int, place: Place) -> None:
         """The `Describer` of the features."""
-        size = stack.shape[1], stack.shape[2]
-        out = place((self.feature_count(size),), np.float32)
-        down, across = (_lowpass(self.taps, self.level, side) for side in size)
+        count, height, width = stack.shape
+        out = place((self.feature_count((height, width)),), np.float32)
+        down = _lowpass(self.taps, self.level, height)
+        across = _lowpass(self.taps, self.level, width)
         if self.source == "pixels":
             for image, row in zip(stack, out, strict=True):
-                pixel_range(image)
-                row[:] = (across.matrix @ (down.matrix @ image.astype(np.float64)).T).T.ravel()
+                pixel_range(image)  # This refuses NaN and infinity, as a scan does.
+                shortened = down.matrix @ image.astype(np.float64)
+                row[:] = (across.matrix @ shortened.T).T.ravel()
             return
 
-        def reduce(at: int, out: Array) -> None:
-            _reduce(at, down.columns, across.columns, out)
+        def reduce(address: int, out: Array) -> None:
+            _reduce(address, down.columns, across.columns, out)
 
-        shape = len(stack), len(self.bank), down.matrix.shape[0], across.matrix.shape[0]
-        bands = out.reshape(shape) if self.source == "gabor" else np.empty(shape, np.float32)
+        shape = count, len(self.bank), down.matrix.shape[0], across.matrix.shape[0]
+        subbands = out.reshape(shape) if self.source == "gabor" else np.empty(shape, np.float32)
         sink = Sink(reduce, accumulates=True, clears=True)
-        scan(self.bank, Request(self.method), sink, self.n_jobs, stack, bands)
+        scan(self.bank, Request(self.method), sink, self.n_jobs, stack, subbands)
         if self.source == "averaged":
-            out[:] = bands.mean(axis=1).reshape(out.shape)
+            out[:] = subbands.mean(axis=1).reshape(out.shape)
 
 
 class GaborWaveletFeatures(Extractor):
-    """Gabor magnitudes, each reduced to the LL band of a periodized wavelet transform.
+    """Gabor magnitudes, each reduced to the LL subband of a periodized wavelet transform.
 
     Parameters
     ----------
@@ -136,16 +144,7 @@ class GaborWaveletFeatures(Extractor):
 
         :meta private:
         """
-        try:
-            wavelet = (
-                self.wavelet
-                if isinstance(self.wavelet, pywt.Wavelet)
-                else pywt.Wavelet(self.wavelet)
-            )
-        except TypeError, ValueError, AttributeError:
-            raise InputError(
-                f"wavelet must be one of pywt.wavelist(kind='discrete'), not {self.wavelet!r}"
-            ) from None
+        wavelet = _check_wavelet(self.wavelet)
         return WaveletSettings(
             wavelet.name,
             tuple(wavelet.dec_lo),
@@ -161,13 +160,15 @@ class GaborWaveletFeatures(Extractor):
         if len(shape) > 2:  # A lazy array need not be read.
             check_collection(shape)
             self.image_size_ = shape[1], shape[2]
-        elif len(items := as_items(images)):
+            return
+        items = as_items(images)
+        if len(items):
             with blaming(items[0], 0):
                 self.image_size_ = load_gray(items[0]).shape
 
     @images_and_labels
     def transform(self, X: Images) -> Array:
-        """Describe each image by its LL bands, filter after filter.
+        """Describe each image by its LL subbands, filter after filter.
 
         Parameters
         ----------
@@ -191,7 +192,9 @@ class GaborWaveletFeatures(Extractor):
         return self._as_output(rows, X, lambda: settings.names(rows.shape[1]))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """The name of each column: its map, and its place in the flattened band. It needs `fit`.
+        """The name of each column: its map, and its place in the flattened subband.
+
+        It needs `fit`, which notes the images' size.
 
         Parameters
         ----------
@@ -209,10 +212,25 @@ class GaborWaveletFeatures(Extractor):
         array(['gabor0_ll3', 'gabor1_ll0'], dtype=object)
         """
         settings = self.checked()
-        return np.array(settings.names(settings.feature_count(self._learnt("image_size_"))), object)
+        count = settings.feature_count(self._learnt("image_size_"))
+        return np.array(settings.names(count), object)
+
+
+def _check_wavelet(wavelet: Any) -> pywt.Wavelet:
+    if isinstance(wavelet, pywt.Wavelet):
+        return wavelet
+    try:
+        return pywt.Wavelet(wavelet)
+    except TypeError, ValueError, AttributeError:
+        raise InputError(
+            f"wavelet must be one of pywt.wavelist(kind='discrete'), not {wavelet!r}"
+        ) from None
 
 
 class _Lowpass(NamedTuple):
+    """From the samples along one side of a map to the outputs along that side of its subband."""
+
+    #: A sparse array (outputs, samples).
     matrix: Any
     #: The same as (starts, outputs, weights): sample i has the entries starts[i]..starts[i + 1]-1.
     columns: tuple[Array, Array, Array]
@@ -230,8 +248,10 @@ def _lowpass(taps: tuple[float, ...], level: int, length: int) -> _Lowpass:
         matrix = sparse.csr_array((np.array(taps)[tap], (row, column)), (half, length)) @ matrix
         length = half
     matrix = matrix.tocsc()
-    columns = matrix.indptr.astype(np.intp), matrix.indices.astype(np.intp)
-    return _Lowpass(matrix, (*columns, matrix.data.astype(np.float32)))
+    starts = matrix.indptr.astype(np.intp)
+    outputs = matrix.indices.astype(np.intp)
+    weights = matrix.data.astype(np.float32)
+    return _Lowpass(matrix, (starts, outputs, weights))
 
 
 @helper
@@ -242,23 +262,34 @@ def _share(columns: Any, count: int, start: int, length: int) -> tuple[Array, Ar
     and then those outputs' rows in compressed sparse row form.
     """
     starts, outputs, weights = columns
-    first, last = starts[start], starts[start + length]
-    sizes = aligned_zeros(count + 1, np.intp)
+    first = starts[start]
+    last = starts[start + length]
+    # The entries are sorted by output with a counting sort. First count each output's entries.
+    places = aligned_zeros(count + 1, np.intp)
     for entry in range(first, last):
-        sizes[outputs[entry] + 1] += 1
-    reached, ends, total = aligned_zeros(count, np.intp), aligned_zeros(count + 1, np.intp), 0
+        places[outputs[entry] + 1] += 1
+
+    # List the outputs that have any, and turn the counts into where each output's entries go.
+    reached = aligned_zeros(count, np.intp)
+    ends = aligned_zeros(count + 1, np.intp)
+    n_reached = 0
     for output in range(count):
-        if sizes[output + 1]:
-            reached[total], ends[total + 1] = output, ends[total] + sizes[output + 1]
-            total += 1
-        sizes[output + 1] += sizes[output]
-    samples, factors = aligned_zeros(last - first, np.intp), aligned_zeros(last - first, np.float32)
+        if places[output + 1]:
+            reached[n_reached] = output
+            ends[n_reached + 1] = ends[n_reached] + places[output + 1]
+            n_reached += 1
+        places[output + 1] += places[output]
+
+    # Move each entry to its place.
+    samples = aligned_zeros(last - first, np.intp)
+    factors = aligned_zeros(last - first, np.float32)
     for sample in range(length):
         for entry in range(starts[start + sample], starts[start + sample + 1]):
-            at = sizes[outputs[entry]]
-            samples[at], factors[at] = sample, weights[entry]
-            sizes[outputs[entry]] += 1
-    return reached[:total], ends[: total + 1], samples, factors
+            at = places[outputs[entry]]
+            samples[at] = sample
+            factors[at] = weights[entry]
+            places[outputs[entry]] += 1
+    return reached[:n_reached], ends[: n_reached + 1], samples, factors
 
 
 @helper
@@ -269,7 +300,8 @@ def _combine_rows(matrix: tuple[Array, ...], plane: Any, step: int, stride: int,
         for x in range(0, stride, 2 * LANES):
             # Two vectors at once share each weight. The second is dropped if past the row's end.
             second = min(x + LANES, stride - LANES)
-            left = right = simd.convert(0, np.float32)
+            left = simd.convert(0, np.float32)
+            right = simd.convert(0, np.float32)
             for entry in range(np.uint64(starts[index]), np.uint64(starts[index + 1])):
                 at = rows[entry] * step
                 left = simd.multiply_add(simd.load(plane, at + x), weights[entry], left)
@@ -280,28 +312,38 @@ def _combine_rows(matrix: tuple[Array, ...], plane: Any, step: int, stride: int,
 
 @kernel
 def _reduce(address: int, down: Any, across: Any, out: Array) -> None:
-    """Add each map's band to `out` (images, filters, rows, columns)."""
+    """Consume a scan: add each map's subband to `out` (images, filters, rows, columns)."""
     now = record(address, RESPONSES)
-    rows, columns = _share(down, 0, 0, 0), _share(across, 0, 0, 0)
+    # These are replaced at the first tile. Until then they only give Numba their types.
+    rows = _share(down, 0, 0, 0)
+    columns = _share(across, 0, 0, 0)
     space = aligned_zeros(0, np.float32)
     while advance(address):
         if now.is_new_tile:
             rows = _share(down, out.shape[2], now.top, now.height)
             columns = _share(across, out.shape[3], now.left, now.width)
-        out_rows, out_columns = rows[0], columns[0]
-        stride, turned = whole_vectors(now.width), whole_vectors(len(out_rows))
-        size = turned * max(stride, len(out_columns))
+        out_rows = rows[0]
+        out_columns = columns[0]
+        stride = whole_vectors(now.width)
+        transposed_stride = whole_vectors(len(out_rows))
+        size = transposed_stride * max(stride, len(out_columns))
         if 2 * size > len(space):
             space = aligned_zeros(2 * size, np.float32)
-        combined, transposed = floats(start_of(space)), floats(start_of(space) + 4 * size)
+        combined = floats(start_of(space))
+        transposed = floats(start_of(space) + 4 * size)
+
+        # Only whole rows are combined as vectors, so the columns are transposed into rows.
         _combine_rows(rows, floats(now.values), now.row_step, stride, combined)
         for x in range(now.width):
             for y in range(len(out_rows)):
-                transposed[x * turned + y] = combined[y * stride + x]
-        _combine_rows(columns, transposed, turned, turned, combined)
-        band, unit = out[now.image, now.filter], np.float32(now.unit)
+                transposed[x * transposed_stride + y] = combined[y * stride + x]
+        _combine_rows(columns, transposed, transposed_stride, transposed_stride, combined)
+
+        subband = out[now.image, now.filter]
+        unit = np.float32(now.unit)
         for y in range(len(out_rows)):
             row = np.uint64(out_rows[y])
             for x in range(len(out_columns)):
-                band[row, np.uint64(out_columns[x])] += combined[x * turned + y] * unit
+                column = np.uint64(out_columns[x])
+                subband[row, column] += combined[x * transposed_stride + y] * unit
         keep(space)

@@ -1,4 +1,4 @@
-"""Kernels that count circular patterns by zone, strip by strip, with no map of codes.
+"""Numba kernels that count circular patterns by zone, strip by strip, with no map of codes.
 
 Zones are numbered from 1 here. Pixels that do not count go to zone 0, which saves a branch.
 """
@@ -23,9 +23,11 @@ from .circle_points import (
     walker,
 )
 
-# The offsets of the two planes that follow the centres and the signs. _SIZES holds the magnitudes'
-# patterns, or their sums. _LEAST holds the magnitude from which a pixel's bits are set.
-_SIZES, _LEAST = 2 * PLANE, 3 * PLANE
+# Two planes follow the centres and the signs. A *magnitude* is abs(point - centre).
+# This one holds the magnitudes' patterns, or their sums.
+_MAGNITUDES = 2 * PLANE
+# This one holds the least magnitude that sets a pixel's bit.
+_LEAST = 3 * PLANE
 
 
 class Slab(NamedTuple):
@@ -48,8 +50,8 @@ class Scale(NamedTuple):
 
     circle: Array
     #: Pixels this near to the stack's border are left out.
-    border: int
-    kind: int
+    rim: int
+    method: int
     #: Each code's bin.
     ranks: Array
     #: Where its bins start and stop among those of all the scales.
@@ -57,33 +59,37 @@ class Scale(NamedTuple):
 
 
 @inlined
-def _box(slab: Slab, border: int) -> tuple[int, int, int]:
-    """The top, bottom and right of the pixels to count. Their left is `border`."""
+def _box(slab: Slab, rim: int) -> tuple[int, int, int]:
+    """The top, bottom and right of the pixels to count. Their left is `rim`."""
     above, below, width = slab.extent
-    return max(0, border - above), len(slab.zone_rows) - max(0, border - below), width - border
+    top = max(0, rim - above)
+    bottom = len(slab.zone_rows) - max(0, rim - below)
+    return top, bottom, width - rim
 
 
 @helper
 def _load_strip(
-    slab: Slab, border: int, image: int, top: int, x: int, planes: Array, zones: Array
+    slab: Slab, rim: int, image: int, top: int, x: int, planes: Array, zones: Array
 ) -> Strip:
     """Fill the planes of a strip's centres and zones. If no pixel counts, the strip has 0 rows."""
-    _, bottom, right = _box(slab, border)
-    rows, inside = min(STRIP_ROWS, bottom - top), simd.lane_numbers() < right - x
+    _, bottom, right = _box(slab, rim)
+    rows = min(STRIP_ROWS, bottom - top)
+    inside = simd.lane_numbers() < right - x
     counted = simd.convert(0, np.int32)
     for y in range(rows):
         at = slab.zone_rows[np.uint64(top + y)] * slab.zones.shape[1] + x
         row = simd.where(inside, simd.load(slab.zones, at), 0)
         simd.store(zones, y * LANES, row)
         counted |= row
-    rows = 0 if simd.every(counted == 0) else rows
+    if simd.every(counted == 0):
+        rows = 0
     strip = strip_at(slab.padded, slab.margin, (image, top, x), rows, slab.origin)
     copy_centres(slab.padded, strip, planes)
     return strip
 
 
 @inlined
-def _run_end(zones: Array, first: int, rows: int) -> int:
+def _next_change(zones: Array, first: int, rows: int) -> int:
     """The next row of a plane whose zones are not those of row `first`."""
     y = first + 1
     while y < rows and simd.every(simd.load(zones, y * LANES) == simd.load(zones, first * LANES)):
@@ -92,31 +98,38 @@ def _run_end(zones: Array, first: int, rows: int) -> int:
 
 
 @inlined
-def _add_magnitude(steps: Any, point: int, at: int, planes: Array) -> None:
-    simd.store(planes, _SIZES + at, simd.load(planes, _SIZES + at) + simd.absolute(steps))
+def _add_magnitude(differences: Any, point: int, at: int, planes: Array) -> None:
+    total = simd.load(planes, _MAGNITUDES + at) + simd.absolute(differences)
+    simd.store(planes, _MAGNITUDES + at, total)
 
 
 _walk_magnitudes = walker(_add_magnitude)
 
 
 @kernel
-def add_sums(slab: Slab, circle: Array, border: int, sums: Array, column: int) -> None:
+def add_sums(slab: Slab, circle: Array, rim: int, sums: Array, column: int) -> None:
     """Add the total of |point - centre|, and the number of its terms, to two columns of `sums`.
 
     `sums` is (images, zones, columns). For a circle of no points, the pixels themselves are summed.
     """
-    planes, zones = new_planes(slab.padded, slab.margin), aligned_zeros(PLANE, np.int32)
+    planes = new_planes(slab.padded, slab.margin)
+    zones = aligned_zeros(PLANE, np.int32)
     lanes = aligned_zeros(LANES, np.float64)
-    plane = _SIZES if len(circle) else 0
-    highest, bottom, right = _box(slab, border)
+    plane = _MAGNITUDES
+    if len(circle) == 0:
+        plane = 0  # That of the centres.
+    highest, bottom, right = _box(slab, rim)
     for image in range(len(sums)):
         for top in range(highest, bottom, STRIP_ROWS):
-            for x in range(border, right, LANES):
-                strip, first = _load_strip(slab, border, image, top, x, planes, zones), 0
+            for x in range(rim, right, LANES):
+                strip = _load_strip(slab, rim, image, top, x, planes, zones)
                 if strip.rows:
                     _walk_magnitudes(slab.padded, circle, strip, planes, None)
+                # Rows that have the same zones are added up as vectors, before the lanes part ways.
+                first = 0
                 while first < strip.rows:
-                    last, total = _run_end(zones, first, strip.rows), simd.convert(0, np.float64)
+                    last = _next_change(zones, first, strip.rows)
+                    total = simd.convert(0, np.float64)
                     for y in range(first, last):
                         values = simd.load(planes, plane + y * LANES)
                         simd.store(planes, plane + y * LANES, simd.like(values, 0))
@@ -130,10 +143,10 @@ def add_sums(slab: Slab, circle: Array, border: int, sums: Array, column: int) -
 
 
 @inlined
-def _set_both_bits(steps: Any, point: int, at: int, planes: Array) -> None:
-    large = simd.absolute(steps) >= simd.load(planes, _LEAST + at)
-    set_bit(large, point, planes, _SIZES + at)
-    set_sign(steps, point, at, planes)
+def _set_both_bits(differences: Any, point: int, at: int, planes: Array) -> None:
+    large = simd.absolute(differences) >= simd.load(planes, _LEAST + at)
+    set_bit(large, point, planes, _MAGNITUDES + at)
+    set_sign(differences, point, at, planes)
 
 
 _walk_both = walker(_set_both_bits, settle)
@@ -145,14 +158,17 @@ def _spread(planes: Array, zones: Array, means: Array, column: int, rows: int, b
 
     `zones` has four planes, and then room for two vectors of float64.
     """
-    first, lanes = 0, pointer(start_of(zones) + 16 * PLANE, np.float64)
+    lanes = pointer(start_of(zones) + 16 * PLANE, np.float64)
     # Lower each mean a little, so that rounding cannot lift it above magnitudes that equal it.
     slack = 1 - 8.0 * np.finfo(planes.dtype).eps
+    first = 0
     while first < rows:
         for lane in range(LANES):
             zone = np.uint64(zones[np.uint64(first * LANES + lane)])
-            lanes[lane], lanes[LANES + lane] = slack * means[zone, column], means[zone, 0]
-        last, least = _run_end(zones, first, rows), simd.convert(simd.load(lanes, 0), planes.dtype)
+            lanes[lane] = slack * means[zone, column]
+            lanes[LANES + lane] = means[zone, 0]
+        last = _next_change(zones, first, rows)
+        least = simd.convert(simd.load(lanes, 0), planes.dtype)
         for at in range(first * LANES, last * LANES, LANES):
             simd.store(planes, _LEAST + at, least)
             holds = simd.convert(simd.load(planes, at), np.float64) >= simd.load(lanes, LANES)
@@ -162,13 +178,13 @@ def _spread(planes: Array, zones: Array, means: Array, column: int, rows: int, b
 
 @helper
 def _take_bins(
-    planes: Array, plane: int, rows: int, points: int, kind: int, ranks: Array, bins: Any
+    planes: Array, plane: int, rows: int, points: int, method: int, ranks: Array, bins: Any
 ) -> None:
     """Turn a plane of patterns into one of bins, and clear it."""
     for y in range(rows):
-        code = take_code(planes, plane + y * LANES, points, kind)
+        code = take_code(planes, plane + y * LANES, points, method)
         simd.store(bins, y * LANES, simd.convert(code, np.int32))
-    if kind == ROR:  # Only its codes have gaps between them.
+    if method == ROR:  # Only its codes have gaps between them.
         for at in range(rows * LANES):
             bins[at] = ranks[np.uint32(bins[at])]
 
@@ -185,33 +201,39 @@ def add_counts(
     column 0 has the threshold for the centre's bit, and `column` that for the magnitudes' bits.
     """
     slab = Slab(*fields)
-    circle, border, kind, ranks, (first_bin, _) = scale
-    padded, points, codes = slab.padded, len(circle), ranks[-1] + 1
-    highest, bottom, right = _box(slab, border)
-    planes, zones = new_planes(padded, slab.margin), aligned_zeros(4 * PLANE + 4 * LANES, np.int32)
+    circle, rim, method, ranks, (first_bin, _) = scale
+    padded = slab.padded
+    points = len(circle)
+    n_codes = ranks[-1] + 1
+    highest, bottom, right = _box(slab, rim)
+    planes = new_planes(padded, slab.margin)
+    # One allocation holds four planes of integers, and then `_spread`'s two vectors.
+    zones = aligned_zeros(4 * PLANE + 4 * LANES, np.int32)
     bins = pointer(start_of(zones) + 4 * PLANE, np.int32)
-    sizes = pointer(start_of(zones) + 8 * PLANE, np.int32)
+    magnitudes = pointer(start_of(zones) + 8 * PLANE, np.int32)
     bright = pointer(start_of(zones) + 12 * PLANE, np.int32)
     for image in range(len(counts)):
         flat = pointer(start_of(counts) + image * counts.strides[0] + 4 * first_bin, np.uint32)
         for top in range(highest, bottom, STRIP_ROWS):
-            for x in range(border, right, LANES):
-                strip = _load_strip(slab, border, image, top, x, planes, zones)
+            for x in range(rim, right, LANES):
+                strip = _load_strip(slab, rim, image, top, x, planes, zones)
                 rows = strip.rows
                 if not rows:
                     continue
                 if means is not None:
                     _spread(planes, zones, means[image], column, rows, bright)
                     _walk_both(padded, circle, strip, planes, errors)
-                    _take_bins(planes, _SIZES, rows, points, kind, ranks, sizes)
+                    _take_bins(planes, _MAGNITUDES, rows, points, method, ranks, magnitudes)
                 else:
                     walk_signs(padded, circle, strip, planes, errors)
-                _take_bins(planes, SIGNS, rows, points, kind, ranks, bins)
+                _take_bins(planes, SIGNS, rows, points, method, ranks, bins)
+                # Turn each pixel's bins into its place among all the zones' counts.
                 for y in range(rows):
                     at = y * LANES
                     place = simd.load(bins, at)
                     if means is not None:
-                        place = 2 * (place * codes + simd.load(sizes, at)) + simd.load(bright, at)
+                        place = place * n_codes + simd.load(magnitudes, at)
+                        place = 2 * place + simd.load(bright, at)
                     simd.store(bins, at, simd.load(zones, at) * counts.shape[2] + place)
                 for at in range(rows * LANES):
                     flat[np.uint32(bins[at])] += 1

@@ -1,4 +1,4 @@
-"""Interpolates the points on a circle round each pixel. A *step* is a point minus its centre.
+"""Interpolates the points on a circle round each pixel, and their differences from its centre.
 
 The work is done in a slab's own dtype, on *strips* one vector wide. Points are interpolated along
 the rows, and then between two rows. Two points that lie above one another share the first pass.
@@ -22,7 +22,8 @@ from .._runtime.jit import inlined, kernel, specialised
 from .._runtime.pointers import aligned_zeros
 from .._runtime.simd import LANES
 
-MAX_POINTS, MAX_RADIUS = 64, 1024
+MAX_POINTS = 64
+MAX_RADIUS = 1024
 
 #: A strip has at most this many rows, so that all its planes fit in the L1 cache.
 STRIP_ROWS = 40
@@ -30,20 +31,24 @@ STRIP_ROWS = 40
 PLANE = STRIP_ROWS * LANES
 # After the four planes, a `walker` keeps each row's `_fractions` at _DOWNS, and the values that it
 # has interpolated along the rows at _LINES.
-_DOWNS, _LINES = 4 * PLANE, 4 * PLANE + round_up(STRIP_ROWS, LANES)
+_DOWNS = 4 * PLANE
+_LINES = _DOWNS + round_up(STRIP_ROWS, LANES)
 
 
 @remembered
 def circle(points: int, radius: float) -> Array:
     """Each point's row offset and column offset."""
     angles = 2 * np.pi * np.arange(points, dtype=np.float64) / points
-    return np.round(np.stack([-radius * np.sin(angles), radius * np.cos(angles)], axis=1), 5)
+    offsets = np.stack([-radius * np.sin(angles), radius * np.cos(angles)], axis=1)
+    return np.round(offsets, 5)  # As scikit-image does.
 
 
 @cache
 def slab_dtype(pixels: Any, points: int) -> Any:
     """A float type that holds the dtype `pixels` exactly, and has a bit for each point."""
-    return np.float32 if points <= 32 and np.can_cast(pixels, np.float32) else np.float64
+    if points <= 32 and np.can_cast(pixels, np.float32):
+        return np.float32
+    return np.float64
 
 
 class Strip(NamedTuple):
@@ -85,29 +90,41 @@ def walker(
 ) -> Callable[..., None]:
     """Compile `walk(padded, circle, strip, planes, errors)`, whose first plane has the centres.
 
-    For each point and each row it calls `visit(steps, point, at, planes)`, where `at` is the row's
-    place in a plane.
+    For each point and each row it calls `visit(differences, point, at, planes)`. `differences` are
+    the points less their centres, and `at` is the row's place in a plane.
 
-    If the steps' signs matter, there is a `settle`, and `errors` is the slab's `error_bounds`. With
-    None the steps are exact. Otherwise `settle(padded, circle, strip, planes, point, rows)` follows
-    each point, where `rows` has a bit for each row that is in doubt. Bit 0 is the last row.
+    If their signs matter, give a `settle`, and pass the slab's `error_bounds` as `errors`. That is
+    None for a float64 slab, whose differences are exact. For a float32 slab, a point with doubtful
+    signs is followed by `settle(padded, circle, strip, planes, point, rows)`. `rows` has a bit for
+    each row that is in doubt, and bit 0 is the last row.
     """
 
     def choose(padded: Any, circle: Any, strip: Any, planes: Any, errors: Any) -> Any:
-        return _walk(visit, settle, exact=settle is not None and errors == types.none)
+        exact = settle is not None and errors == types.none
+        return _walk(visit, settle, exact)
 
     return specialised(choose)
 
 
 def _walk(visit: Any, settle: Any, exact: bool) -> Callable[..., None]:
     def walk(padded: Array, circle: Array, strip: Strip, planes: Array, errors: Any) -> None:
-        stride, lines = padded.shape[2], _LINES + strip.margin * LANES
-        last_column, done = np.nan, 0
-        for turn in range(len(circle)):
-            point = (turn + 1) // 2 if turn % 2 else -turn // 2 % len(circle)  # 0, 1, -1, 2, -2...
-            row, column = circle[point, 0], circle[point, 1]
-            above, left_of = math.floor(row), math.floor(column)
-            down, across = row - above, column - left_of
+        stride = padded.shape[2]
+        lines = _LINES + strip.margin * LANES
+        # The column offset that was last interpolated along the rows, and the row it stopped at.
+        last_column = np.nan
+        done = 0
+        for order in range(len(circle)):
+            # The points go 0, 1, -1, 2, -2..., so that point -i follows point i, which is above it.
+            point = (order + 1) // 2
+            if order % 2 == 0:
+                point = -point % len(circle)
+            row = circle[point, 0]
+            column = circle[point, 1]
+            # The point lies `down` and `across` from the pixel at the offsets (above, left_of).
+            above = math.floor(row)
+            left_of = math.floor(column)
+            down = row - above
+            across = column - left_of
             beside = strip.start + left_of
             corner = beside + above * stride
             if down == 0 and across == 0:
@@ -115,35 +132,44 @@ def _walk(visit: Any, settle: Any, exact: bool) -> Callable[..., None]:
                     visit(simd.load(padded, corner) - simd.load(planes, at), point, at, planes)
                     corner += stride
                 continue
-            # On an even turn the point lies directly below the previous one, so the rows that were
-            # interpolated for that one are reused.
-            first = max(above, done) if turn % 2 == 0 and column == last_column else above
-            last_column, done = column, above + strip.rows + 1
+
+            # First interpolate along the rows, except those that the point above has left us.
+            first = above
+            if order % 2 == 0 and column == last_column:
+                first = max(above, done)
+            last_column = column
+            done = above + strip.rows + 1
             if exact:
                 acrosses = _fractions(strip.origin[1], column)
                 for y in range(0, strip.rows, LANES):
                     simd.store(planes, _DOWNS + y, _fractions(strip.origin[0] + y, row))
             for y in range(first, done):
                 at = beside + y * stride
-                left, right = simd.load(padded, at), simd.load(padded, at + 1)
+                left = simd.load(padded, at)
+                right = simd.load(padded, at + 1)
                 if exact:
                     values = _between(left, right, acrosses)
                 else:
                     values = simd.multiply_add(right - left, across, left)
                 simd.store(planes, lines + y * LANES, values)
-            upper, doubted = simd.load(planes, lines + above * LANES), 0
+
+            # Then interpolate between each row and the next.
+            upper = simd.load(planes, lines + above * LANES)
+            doubted = 0
             for y in range(strip.rows):
                 lower = simd.load(planes, lines + (above + y + 1) * LANES)
                 centres = simd.load(planes, y * LANES)
                 if exact:
-                    steps = _between(upper, lower, planes[np.uint64(_DOWNS + y)]) - centres
+                    differences = _between(upper, lower, planes[np.uint64(_DOWNS + y)]) - centres
                 else:
-                    steps = simd.multiply_add(lower - upper, down, upper - centres)
-                visit(steps, point, y * LANES, planes)
-                if errors is not None:  # A branch on each row's doubt would be mispredicted.
-                    sure = simd.every(simd.absolute(steps) > simd.load(errors, corner))
+                    differences = simd.multiply_add(lower - upper, down, upper - centres)
+                visit(differences, point, y * LANES, planes)
+                if errors is not None:
+                    # Doubts are kept as bits, since a branch on each would be mispredicted.
+                    sure = simd.every(simd.absolute(differences) > simd.load(errors, corner))
                     doubted = 2 * doubted + (not sure)
-                upper, corner = lower, corner + stride
+                upper = lower
+                corner += stride
             if errors is not None and doubted:
                 settle(padded, circle, strip, planes, point, doubted)
 
@@ -151,10 +177,10 @@ def _walk(visit: Any, settle: Any, exact: bool) -> Callable[..., None]:
 
 
 def error_bounds(padded: Array) -> Array | None:
-    """The sizes above which a float32 slab's steps have sure signs, or None for a float64 one.
+    """How far float32 may be wrong in a point less its centre, or None for a float64 slab.
 
-    There is one for the points in each 2 x 2 square of pixels, at the flat index of its top left.
-    It is negative if all four pixels are equal.
+    There is a bound for the points in each 2 x 2 square of pixels, at the flat index of its top
+    left. If all four pixels are equal there is no error, and the bound is negative.
     """
     if padded.itemsize == 8:
         return None
@@ -171,7 +197,7 @@ def _bound_errors(padded: Array, errors: Array) -> None:
         spread = simd.absolute(simd.load(padded, at + 1) - first)
         spread += simd.absolute(simd.load(padded, at + stride) - first)
         spread += simd.absolute(simd.load(padded, at + stride + 1) - first)
-        # Room for 32 roundings of a difference, two of a pixel, and underflow.
+        # The bound allows for 32 roundings of a difference, two of a pixel, and underflow.
         error = spread * 2.0**-19 + simd.absolute(first) * 2.0**-23 + 2.0**-126
         simd.store(errors, at, simd.where(spread == 0, -1, error))
 
@@ -189,6 +215,7 @@ def _fractions(first: int, offset: float) -> Any:
 
 @inlined
 def _between(first: Any, second: Any, fraction: Any) -> Any:
+    """Interpolate as scikit-image does, but exactly between equal values."""
     return simd.where(first == second, first, (1 - fraction) * first + fraction * second)
 
 
@@ -200,9 +227,12 @@ def _doubles(padded: Array, at: int) -> Any:
 @inlined
 def exact_points(padded: Array, circle: Array, strip: Strip, point: int, y: int) -> Any:
     """One point of each pixel in a strip's row, in float64 and to the last bit."""
-    row, column, stride = circle[point, 0], circle[point, 1], padded.shape[2]
+    row = circle[point, 0]
+    column = circle[point, 1]
+    stride = padded.shape[2]
     at = strip.start + (y + math.floor(row)) * stride + math.floor(column)
-    across, place = _fractions(strip.origin[1], column), strip.origin[0] + y + row
+    across = _fractions(strip.origin[1], column)
+    place = strip.origin[0] + y + row
     upper = _between(_doubles(padded, at), _doubles(padded, at + 1), across)
     lower = _between(_doubles(padded, at + stride), _doubles(padded, at + stride + 1), across)
     return _between(upper, lower, place - math.floor(place))

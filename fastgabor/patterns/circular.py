@@ -30,7 +30,7 @@ from .slabs import for_each_slab
 
 _METHODS = (*METHODS, "var")
 _VAR = _METHODS.index("var")
-# Up to which whole number each type holds them all.
+# Each type holds every whole number up to this one.
 _HIGHEST_CODES: dict[np.dtype[Any], int] = {
     **{np.dtype(name): np.iinfo(name).max for name in ("u1", "u2", "u4", "u8")},
     **{np.dtype(name): np.iinfo(name).max for name in ("i1", "i2", "i4", "i8")},
@@ -96,45 +96,54 @@ def local_binary_pattern(
     """
     points = check_integer("P", P, 1, MAX_POINTS)
     radius = check_number("R", R, 0, MAX_RADIUS)
-    kind = _METHODS.index(
-        check_choice("method", method.lower() if isinstance(method, str) else method, _METHODS)
-    )
+    if isinstance(method, str):
+        method = method.lower()
+    number = _METHODS.index(check_choice("method", method, _METHODS))
     stack = as_stack(image, "image")
     maps = stack.reshape(-1, *stack.shape[-2:])
-    wanted = _default_dtype(points, kind) if dtype is None else _checked_dtype(dtype, points, kind)
-    # The kernels write variances as float64, and codes as integers of any width.
-    out = np.empty(maps.shape, wanted if wanted.kind in "iu" else _default_dtype(points, kind))
-    offsets, margin = circle(points, radius), int(radius) + 2
+    if dtype is None:
+        wanted = _default_dtype(points, number)
+    else:
+        wanted = _checked_dtype(dtype, points, number)
+    # The Numba kernels write codes as integers of any width, and variances as float64.
+    written = wanted if wanted.kind in "iu" else _default_dtype(points, number)
+    out = np.empty(maps.shape, written)
+    offsets = circle(points, radius)
+    margin = int(radius) + 2
 
-    def work(padded: Array, some: slice, rows: slice) -> None:
-        # A slab is whole maps, or rows of one map, so its results are contiguous.
-        part = out[some, rows]
-        if kind == _VAR:
-            _variances(padded, margin, rows.start, offsets, part)
-        else:
-            errors = error_bounds(padded)
-            _codes(padded, margin, rows.start, offsets, kind, errors, unsigned(part), part.shape)
+    # A slab is whole maps, or rows of one map, so `out[some, rows]` is contiguous.
+    def write_variances(padded: Array, some: slice, rows: slice) -> None:
+        _variances(padded, margin, rows.start, offsets, out[some, rows])
 
-    pixel_dtype = np.float64 if kind == _VAR else slab_dtype(maps.dtype, points)
-    for_each_slab(maps, margin, pixel_dtype, work, n_jobs)
+    def write_codes(padded: Array, some: slice, rows: slice) -> None:
+        codes = out[some, rows]
+        errors = error_bounds(padded)
+        _codes(padded, margin, rows.start, offsets, number, errors, unsigned(codes), codes.shape)
+
+    if number == _VAR:
+        for_each_slab(maps, margin, np.float64, write_variances, n_jobs)
+    else:
+        for_each_slab(maps, margin, slab_dtype(maps.dtype, points), write_codes, n_jobs)
     return out.reshape(stack.shape).astype(wanted, copy=False)
 
 
-def _default_dtype(points: int, kind: int) -> np.dtype[Any]:
-    """Scripts scale codes to 0..255, and add 1 to the highest to count them."""
-    if kind == _VAR:
+def _default_dtype(points: int, method: int) -> np.dtype[Any]:
+    """A type with room for what scripts do to codes: multiply them by 255, or add 1."""
+    if method == _VAR:
         return np.dtype(np.float64)
-    count = code_count(points, kind)
+    count = code_count(points, method)
     if count * 255 < 2**31:
         return np.dtype(np.int32)
-    return np.dtype(np.int64 if count < 2**63 else np.uint64)
+    if count < 2**63:
+        return np.dtype(np.int64)
+    return np.dtype(np.uint64)
 
 
-def _checked_dtype(dtype: Any, points: int, kind: int) -> np.dtype[Any]:
-    """The error lists the types that would do."""
-    if kind == _VAR:
+def _checked_dtype(dtype: Any, points: int, method: int) -> np.dtype[Any]:
+    """`dtype`, if it holds every code. Otherwise the error lists the types that do."""
+    if method == _VAR:
         return check_dtype(dtype, [np.dtype(np.float32), np.dtype(np.float64)])
-    highest = code_count(points, kind) - 1
+    highest = code_count(points, method) - 1
     return check_dtype(dtype, [one for one, most in _HIGHEST_CODES.items() if highest <= most])
 
 
@@ -144,11 +153,12 @@ def _codes(
     margin: int,
     first: int,
     circle: Array,
-    kind: int,
+    method: int,
     errors: Array | None,
     out: Unsigned,
     shape: tuple[int, int, int],
 ) -> None:
+    """Write the codes of a slab that starts at its maps' row `first`. `out` has `shape`."""
     count, height, width = shape
     planes = new_planes(padded, margin)
     for image in range(count):
@@ -159,7 +169,7 @@ def _codes(
                 copy_centres(padded, strip, planes)
                 walk_signs(padded, circle, strip, planes, errors)
                 for y in range(rows):
-                    code = take_code(planes, SIGNS + y * LANES, len(circle), kind)
+                    code = take_code(planes, SIGNS + y * LANES, len(circle), method)
                     at = (image * height + top + y) * width + x
                     store_first(out, at, code, width - x)
 
@@ -174,9 +184,9 @@ def _add_moments(values: Any, point: int, at: int, sums: Array) -> None:
     """
     if point == 0:
         simd.store(sums, PLANE + at, values)
-    step = values - simd.load(sums, PLANE + at)
-    simd.store(sums, 2 * PLANE + at, simd.load(sums, 2 * PLANE + at) + step)
-    simd.store(sums, 3 * PLANE + at, simd.load(sums, 3 * PLANE + at) + step * step)
+    change = values - simd.load(sums, PLANE + at)
+    simd.store(sums, 2 * PLANE + at, simd.load(sums, 2 * PLANE + at) + change)
+    simd.store(sums, 3 * PLANE + at, simd.load(sums, 3 * PLANE + at) + change * change)
 
 
 _walk_moments = walker(_add_moments)
@@ -185,7 +195,8 @@ _walk_moments = walker(_add_moments)
 @kernel
 def _variances(padded: Array, margin: int, first: int, circle: Array, out: Array) -> None:
     count, height, width = out.shape
-    sums, points = new_planes(padded, margin), len(circle)
+    sums = new_planes(padded, margin)
+    points = len(circle)
     for image in range(count):
         for top in range(0, height, STRIP_ROWS):
             rows = min(STRIP_ROWS, height - top)
@@ -193,11 +204,13 @@ def _variances(padded: Array, margin: int, first: int, circle: Array, out: Array
                 strip = strip_at(padded, margin, (image, top, x), rows, (first, 0))
                 _walk_moments(padded, circle, strip, sums, None)
                 for y in range(rows):
-                    total, squares = 2 * PLANE + y * LANES, 3 * PLANE + y * LANES
-                    steps = simd.load(sums, total)
-                    variance = (simd.load(sums, squares) - steps * steps / points) / points
+                    total_at = 2 * PLANE + y * LANES
+                    squares_at = 3 * PLANE + y * LANES
+                    total = simd.load(sums, total_at)
+                    variance = (simd.load(sums, squares_at) - total * total / points) / points
                     variance = simd.where(variance > 0, variance, np.nan)
-                    simd.store(sums, total, simd.like(steps, 0))
-                    simd.store(sums, squares, simd.like(steps, 0))
+                    # The next strip starts from zero.
+                    simd.store(sums, total_at, simd.like(total, 0))
+                    simd.store(sums, squares_at, simd.like(total, 0))
                     at = (image * height + top + y) * width + x
                     simd.store_first(out, at, variance, width - x)

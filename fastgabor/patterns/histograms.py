@@ -1,5 +1,6 @@
 """Histograms of codes over a grid of cells."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,9 @@ from .slabs import for_each_slab
 
 MAX_COUNTS = 2**30
 
-#: The horizontal shifts of a plain count.
-UNSHIFTED = np.zeros(1, np.intp)
+# For `count_cells`: a single shift of no columns, and a single map, which is filter 0's.
+_UNSHIFTED = np.zeros(1, np.intp)
+_ONE_FILTER = np.zeros(1, np.intp)
 
 #: The most rows that can be counted before a counter of four bits overflows.
 NIBBLE_ROWS = 15
@@ -34,18 +36,23 @@ _LOW_NIBBLES = np.uint64(0x0F0F0F0F0F0F0F0F)
 @remembered
 def cell_edges(length: int, cells: int) -> Array:
     """Where each cell starts and the last one ends: pixel i counts in i * cells // length."""
-    return -(-np.arange(cells + 1) * length // cells)
+    # This is cell * length / cells, rounded up.
+    return (np.arange(cells + 1) * length + cells - 1) // cells
 
 
 @remembered
 def cell_areas(shape: tuple[int, ...], grid: tuple[int, int]) -> Array:
     """The pixels in each cell, as (rows, cols)."""
-    return np.outer(np.diff(cell_edges(shape[0], grid[0])), np.diff(cell_edges(shape[1], grid[1])))
+    heights = np.diff(cell_edges(shape[0], grid[0]))
+    widths = np.diff(cell_edges(shape[1], grid[1]))
+    return np.outer(heights, widths)
 
 
 def count_dtype(shape: tuple[int, ...], grid: tuple[int, int]) -> np.dtype[Any]:
     """The smallest type that holds the area of the largest cell."""
-    return np.min_scalar_type(-(-shape[0] // grid[0]) * -(-shape[1] // grid[1]))
+    height = math.ceil(shape[0] / grid[0])
+    width = math.ceil(shape[1] / grid[1])
+    return np.min_scalar_type(height * width)
 
 
 def check_count(count: int) -> None:
@@ -85,21 +92,25 @@ def block_histograms(
             [0, 1, 3]]], dtype=uint8)
     """
     stack = as_stack(codes, "codes", "bui")
-    grid, n_bins = check_pair("grid", grid), check_integer("n_bins", n_bins)
+    grid = check_pair("grid", grid)
+    n_bins = check_integer("n_bins", n_bins)
     check_count(grid[0] * grid[1] * n_bins)
     height, width = stack.shape[-2:]
     maps = stack.reshape(-1, height, width)
     if maps.size and not 0 <= maps.min() <= maps.max() < n_bins:
         raise InputError(f"codes must lie from 0 to {n_bins - 1}, not {maps.min()} to {maps.max()}")
     out = np.zeros((len(maps), *grid, n_bins), count_dtype((height, width), grid))
-    row_edges, column_edges = cell_edges(height, grid[0]), cell_edges(width, grid[1])
+    row_edges = cell_edges(height, grid[0])
+    column_edges = cell_edges(width, grid[1])
 
     def work(padded: Array, some: slice, rows: slice) -> None:
-        first, last = rows.start * grid[0] // height, (rows.stop - 1) * grid[0] // height + 1
+        # The slab reaches the rows of cells first..last-1. Each of its maps counts as a pattern.
+        first = rows.start * grid[0] // height
+        last = (rows.stop - 1) * grid[0] // height + 1
         counts = np.zeros((1, len(padded), last - first, grid[1], 1, n_bins), out.dtype)
         box = rows.start, rows.stop, 0, width, rows.start, 0
         edges = row_edges[first : last + 1], column_edges
-        count_cells(padded[:, None], UNSHIFTED, *edges, box, UNSHIFTED, counts)
+        count_cells(padded[:, None], _ONE_FILTER, *edges, box, _UNSHIFTED, counts)
         with process_lock:  # Two slabs may share a row of cells.
             out[some, first:last] += counts[0, :, :, :, 0]
 
@@ -123,7 +134,8 @@ def count_cells(
     first four count, and the maps start at its pixel (y, x). For each of the rising `shifts`,
     a pixel takes the code that many columns to its right.
     """
-    maps, counts = unsigned(codes), unsigned(out)
+    maps = unsigned(codes)
+    counts = unsigned(out)
     _count_cells(
         maps, codes.shape, filters, row_edges, column_edges, box, shifts, counts, out.shape
     )
@@ -141,11 +153,17 @@ def _count_cells(
     counts: Unsigned,
     shape: tuple[int, ...],
 ) -> None:
+    """With 16 bins, each ribbon of rows is counted by column once, and every shift reuses that."""
     top, bottom, left, right, y0, x0 = box
     n_shifts, n_patterns, n_rows, n_columns, n_filters, n_bins = shape
     _, _, map_rows, stride = codes_shape
-    span, cell_size = right - left + shifts[-1] - shifts[0], n_filters * n_bins
-    space = aligned_zeros(4 * (span + LANES + 1) if n_bins == 16 else 0, np.float32)
+    cell_size = n_filters * n_bins
+    # The columns that any of the shifts reads.
+    span = right - left + shifts[-1] - shifts[0]
+    n_floats = 0
+    if n_bins == 16:
+        n_floats = 4 * (span + LANES + 1)
+    space = aligned_zeros(n_floats, np.float32)
     sums = pointer(start_of(space), np.uint8)
     # The filters change fastest, since one cell's histograms lie side by side in memory.
     for index in range(n_patterns * n_rows * len(filters)):
@@ -189,6 +207,7 @@ def _accumulate(sums: Any, width: int) -> None:
 def _add_between(totals: Any, first: int, stop: int, counts: Unsigned, at: int) -> None:
     """Add the counts of the columns first..stop-1, from the `totals` that `_accumulate` leaves."""
     while first < stop:
+        # The totals have wrapped round, but a difference is right as long as it fits a byte.
         end = min(first + BYTE_COLUMNS, stop)
         add_to(counts, at, simd.load(totals, 16 * end) - simd.load(totals, 16 * first))
         first = end
@@ -212,7 +231,7 @@ def _count_columns(codes: Any, start: int, stride: int, height: int, width: int,
 def _unpack(packed: Any, sums: Any, at: int, size: int) -> None:
     """Write counters of four bits, which fill `size` bytes, as one byte each."""
     even = simd.reinterpret(packed & _LOW_NIBBLES, np.uint8)
-    odd = simd.reinterpret(packed >> 4 & _LOW_NIBBLES, np.uint8)
+    odd = simd.reinterpret((packed >> 4) & _LOW_NIBBLES, np.uint8)
     simd.store(sums, at, simd.zip_low(even, odd))
     simd.store(sums, at + size, simd.zip_high(even, odd))
 
@@ -225,6 +244,7 @@ def tally(counters: Any, bits: Any) -> Any:
     bits, one for each value of the lower three bits. The first vector counts all codes, and the
     second those whose top bit is set.
     """
+    # Bit by bit, a 1 is moved to the counter of the code's lower three bits.
     one = simd.where(bits[0], simd.like(counters[0], 1 << 4), 1)
     one = simd.where(bits[1], one << 8, one)
     one = simd.where(bits[2], one << 16, one)
@@ -234,7 +254,9 @@ def tally(counters: Any, bits: Any) -> Any:
 @inlined
 def store_tally(counters: Any, sums: Any, x: int) -> None:
     """Give the columns from `x` on their 16 counts, as `_count_columns` does."""
-    low, high = counters[0] - counters[1], counters[1]
+    # The counts of the codes 0 to 7, and of 8 to 15.
+    low = counters[0] - counters[1]
+    high = counters[1]
     size = 4 * NATIVE_LANES
     _unpack(simd.reinterpret(simd.zip_low(low, high), np.uint64), sums, 16 * x, size)
     _unpack(simd.reinterpret(simd.zip_high(low, high), np.uint64), sums, 16 * x + 2 * size, size)
@@ -243,8 +265,11 @@ def store_tally(counters: Any, sums: Any, x: int) -> None:
 @inlined
 def add_columns(sums: Any, first: int, last: int) -> Any:
     """The 16 counts of the columns first..last-1 together, which are at most BYTE_COLUMNS."""
-    even = odd = simd.convert(0, np.uint8)
-    place, stop = 16 * first, 16 * last
+    # There are two sums so that an addition need not wait for the one before.
+    even = simd.convert(0, np.uint8)
+    odd = simd.convert(0, np.uint8)
+    place = 16 * first
+    stop = 16 * last
     if (last - first) & 1:
         odd = simd.load(sums, place)
         place += 16

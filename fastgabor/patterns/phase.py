@@ -1,5 +1,7 @@
 """Phase quantisation: the levels that LXP compares."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -12,8 +14,10 @@ from .._runtime.threads import parallel_for
 from ..images.pixels import as_numbers
 
 MAX_RANGES = 65536
-# Responses are taken in runs that stay in cache. Waking a thread costs more than a few of them.
-_RUN, _PARALLEL_RUNS = 2**15, 8
+# Responses are taken this many at a time, so that they stay in cache.
+_SPAN = 2**15
+# With this many spans or fewer, waking a thread costs more than it saves.
+_SERIAL_SPANS = 8
 
 
 def quantize_phase(responses: ArrayLike, n_ranges: int = 4, *, n_jobs: int | None = None) -> Array:
@@ -49,25 +53,32 @@ def quantize_phase(responses: ArrayLike, n_ranges: int = 4, *, n_jobs: int | Non
     values = as_numbers(responses, "responses", "buifc")
     flat = values.reshape(-1)
     out = np.empty(flat.size, np.min_scalar_type(n_ranges - 1))
+    exact = np.complex64 if flat.dtype == np.complex64 else np.complex128
 
     def work(index: int) -> None:
-        run = slice(index * _RUN, (index + 1) * _RUN)
-        exact = np.complex64 if flat.dtype == np.complex64 else np.complex128
-        parts = np.ascontiguousarray(flat[run], exact).view(np.finfo(exact).dtype)
+        span = slice(index * _SPAN, (index + 1) * _SPAN)
+        parts = np.ascontiguousarray(flat[span], exact).view(np.finfo(exact).dtype)
         if not np.isfinite(parts).all():
             raise InputError("the input contains NaN or infinity")
-        out[run] = _quadrants(parts) if n_ranges == 4 else _ranges(parts, n_ranges)
+        if n_ranges == 4:
+            out[span] = _quadrants(parts)
+        else:
+            out[span] = _ranges(parts, n_ranges)
 
-    runs = -(-flat.size // _RUN)
-    parallel_for(runs, work, n_jobs if runs > _PARALLEL_RUNS else 1)
+    spans = math.ceil(flat.size / _SPAN)
+    if spans <= _SERIAL_SPANS:
+        n_jobs = 1
+    parallel_for(spans, work, n_jobs)
     return out.reshape(values.shape)
 
 
 def _quadrants(parts: Array) -> Array:
-    """The levels of four ranges, from the real and the imaginary part of each response in turn."""
-    signs = (parts < 0).view("<u2")  # The real part's is the low byte.
-    below = signs >> 8
-    return (signs ^ 3 * below) & 3
+    """The levels of four ranges. `parts` has each response's real and then its imaginary part."""
+    # Each response's two signs are read as one number, with the real part's as the low byte.
+    signs = (parts < 0).view("<u2")
+    is_below = signs >> 8
+    # Above the real axis the level is 0, or 1 on the left. Below it, those become 3 and 2.
+    return (signs ^ (3 * is_below)) & 3
 
 
 def _ranges(parts: Array, n_ranges: int) -> Array:

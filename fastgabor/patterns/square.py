@@ -14,8 +14,8 @@ from ..images.collection import as_stack
 from .slabs import for_each_slab
 
 NEIGHBORS = (4, 8)
-# Maps are compared as the first of these that holds them. Each is compiled apart, which pays
-# since a vector holds twice as many of one as of the next.
+# Maps are compared in the first of these types that holds their values. Each type has its own
+# compiled code, because a narrower type fits more pixels in a vector.
 COMPARED_AS = np.uint8, np.uint16, np.float32, np.float64
 
 #: Where a map lies in a flat plane: (origin, stride, height, width).
@@ -56,7 +56,7 @@ def lbp(maps: ArrayLike, neighbors: int = 8, *, n_jobs: int | None = None) -> Ar
     >>> fg.lbp([[0, 1, 0], [2, 5, 9], [0, 5, 0]], neighbors=4)[1, 1]
     np.uint8(9)
     """
-    return _square_codes(as_stack(maps, "maps"), neighbors, False, n_jobs)
+    return _square_codes(as_stack(maps, "maps"), neighbors, differs=False, n_jobs=n_jobs)
 
 
 def lxp(levels: ArrayLike, neighbors: int = 8, *, n_jobs: int | None = None) -> Array:
@@ -89,20 +89,22 @@ def lxp(levels: ArrayLike, neighbors: int = 8, *, n_jobs: int | None = None) -> 
     >>> fg.lxp([[0, 3, 0], [1, 1, 1], [0, 1, 0]], neighbors=4)[1, 1]
     np.uint8(2)
     """
-    return _square_codes(as_stack(levels, "levels"), neighbors, True, n_jobs)
+    return _square_codes(as_stack(levels, "levels"), neighbors, differs=True, n_jobs=n_jobs)
 
 
 def _square_codes(stack: Array, neighbors: int, differs: bool, n_jobs: int | None) -> Array:
     neighbors = int(check_choice("neighbors", neighbors, NEIGHBORS))
     maps = stack.reshape(-1, *stack.shape[-2:])
     out = np.empty(maps.shape, np.uint8)
+    _, height, width = maps.shape
     maps, exact = _comparable(maps)
 
     def work(padded: Array, some: slice, rows: slice) -> None:
         codes = np.empty(padded.shape, np.uint8)
-        ends = rows.start == 0, rows.stop == maps.shape[1]
-        _code_slab(padded, maps.shape[2], *ends, neighbors, differs, codes)
-        out[some, rows] = codes[:, :-2, : maps.shape[2]]
+        is_top = rows.start == 0
+        is_bottom = rows.stop == height
+        _code_slab(padded, width, is_top, is_bottom, neighbors, differs, codes)
+        out[some, rows] = codes[:, :-2, :width]
 
     for_each_slab(maps, 1, exact, work, n_jobs)
     return out.reshape(stack.shape)
@@ -111,19 +113,26 @@ def _square_codes(stack: Array, neighbors: int, differs: bool, n_jobs: int | Non
 def _comparable(maps: Array) -> tuple[Array, Any]:
     """Maps whose values compare as these do, and one of COMPARED_AS that holds them exactly."""
     needed = maps.dtype
-    if needed.kind in "iu" and needed.itemsize > 2:  # Such integers are mostly far smaller.
-        low, high = int(maps.min(initial=0)), int(maps.max(initial=0))
+    if needed.kind in "iu" and needed.itemsize > 2:
+        # Arrays of wide integers mostly hold small values, which a narrower type compares faster.
+        low = int(maps.min(initial=0))
+        high = int(maps.max(initial=0))
         if max(-low, high) > 2**53:
+            # Even float64 would round these, but their ranks are in the same order.
             ranks = np.unique(maps, return_inverse=True)[1]
             return ranks.reshape(maps.shape), np.float64
         needed = np.result_type(np.min_scalar_type(low), np.min_scalar_type(high))
-    return maps, next((dtype for dtype in COMPARED_AS if np.can_cast(needed, dtype)), np.float64)
+    for dtype in COMPARED_AS:
+        if np.can_cast(needed, dtype):
+            return maps, dtype
+    return maps, np.float64
 
 
 @inlined
 def repeat_edges(plane: Array, box: Box, top: bool, bottom: bool) -> None:
     """Surround a map with its nearest values: at the sides, and above and below if asked."""
     origin, stride, height, width = box
+    # An unsigned index spares Numba the test for a negative one.
     last = origin + (height - 1) * stride
     if top:
         for x in range(width):
@@ -153,6 +162,7 @@ def neighbourhood(holds: Callable[..., Any], load: Any = simd.load) -> Neighbour
 
     @inlined
     def around(plane: Any, at: int, first: int, second: int, centre: Any, parameter: Any) -> Any:
+        """The answers at two offsets from the centres, and then at the two opposite ones."""
         return (
             holds(load(plane, at + first), centre, parameter),
             holds(load(plane, at + second), centre, parameter),
@@ -172,17 +182,19 @@ def neighbourhood(holds: Callable[..., Any], load: Any = simd.load) -> Neighbour
         if neighbors == 4:
             return _with_bits(zero, straight, 0, 1)
         corners = around(plane, at, 1 - stride, -1 - stride, centre, parameter)
-        return _with_bits(_with_bits(zero, straight, 0, 2), corners, 1, 2)
+        even_bits = _with_bits(zero, straight, 0, 2)
+        return _with_bits(even_bits, corners, 1, 2)
 
     return Neighbourhood(sides, code)
 
 
 @inlined
 def _with_bits(code: Any, answers: Any, first: int, step: int) -> Any:
-    code = simd.where(answers[0], code | 1 << first, code)
-    code = simd.where(answers[1], code | 1 << first + step, code)
-    code = simd.where(answers[2], code | 1 << first + 2 * step, code)
-    return simd.where(answers[3], code | 1 << first + 3 * step, code)
+    """`code` with four answers as its bits, from bit `first` on and `step` apart."""
+    code = simd.where(answers[0], code | (1 << first), code)
+    code = simd.where(answers[1], code | (1 << (first + step)), code)
+    code = simd.where(answers[2], code | (1 << (first + 2 * step)), code)
+    return simd.where(answers[3], code | (1 << (first + 3 * step)), code)
 
 
 @inlined
@@ -203,10 +215,15 @@ _code_differing = neighbourhood(_differs, simd.load_line).code
 def _code_slab(
     padded: Array, width: int, top: bool, bottom: bool, neighbors: int, differs: bool, out: Array
 ) -> None:
-    """Code each plane as one flat run, padding included. So `out` has the shape of `padded`."""
+    """Code each map of a slab as if it were one long row, padding included.
+
+    So `out` has the shape of `padded`, though a map's codes start at its top left corner. `top`
+    and `bottom` say whether the slab has the maps' first and last rows.
+    """
     count, rows, stride = padded.shape
     for index in range(count):
-        plane, codes = padded[index].reshape(-1), out[index]
+        plane = padded[index].reshape(-1)
+        codes = out[index]
         repeat_edges(plane, (stride + 1, stride, rows - 2, width), top, bottom)
         for place in range(0, (rows - 3) * stride + width, 64 // padded.itemsize):
             at = place + stride + 1
