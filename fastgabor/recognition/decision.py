@@ -144,10 +144,14 @@ def weigh(evidence: Evidence, odds: Odds, constants: Constants = CONSTANTS) -> M
     return Margins(lead - c.tail * odds.anyone, deviation, above, fit, standing.score)
 
 
+def cohort_weight(images: Array | int, people: Array | int) -> Array:
+    """How many scores a cohort counts as. One person's images say much the same, and count less."""
+    return np.maximum(np.sqrt(images * people) - 1, 0)
+
+
 def _lead(standing: Standing, prior: float, weight: float) -> tuple[Array, Array]:
     """A score's lead over the others in deviations, and that deviation."""
-    # One person's images say much the same, so each counts for less.
-    own = np.maximum(np.sqrt(standing.images * standing.people) - 1, 0)
+    own = cohort_weight(standing.images, standing.people)
     variance = (weight * prior**2 + own * standing.variance) / (weight + own)
     deviation = np.sqrt(variance * (1 + 1 / np.maximum(standing.people, 1)))
     lead = np.where(standing.people, (standing.score - standing.level) / deviation, np.inf)

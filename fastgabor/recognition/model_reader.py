@@ -13,10 +13,11 @@ from ..features.local_patterns import LocalGaborPatterns
 from ..learning.rbf import RBFNetwork
 from ..matching.bfld import BfldMatcher
 from ..matching.dcv import DcvMatcher
-from ..storage import container
+from ..storage import container, format3
 from ..storage.format2 import as_parameters
-from .calibration import Calibration
+from .calibration import REFERENCE_RATE, Calibration, Tail
 from .dcv import GaborDCVRecognizer, gallery_of
+from .decision import Odds, cohort_weight
 from .evidence import STANDARD_WIDTH, gives_standard_templates, standard_layout
 from .gallery import Gallery
 from .labels import as_labels
@@ -72,10 +73,29 @@ def _completed(
         state = replace(state, gallery=replace(state.gallery, standard=standard))
     elif not gives_standard_templates(state.descriptor, state.preparation):
         state = replace(state, standard=None)  # It began as format 1.
-    preparation = replace(
-        state.preparation, aligned_only=aligned, framing=framing if aligned else "paper"
-    )
+    if not aligned:
+        framing = "paper"
+    preparation = replace(state.preparation, aligned_only=aligned, framing=framing)
+    if fields["version"] <= 3:
+        sizes = state.gallery.sizes
+        searches = _carried_over(searches, state, sizes)
+        pairs = _carried_over(pairs, state, np.ones(1))
     return replace(state, preparation=preparation, searches=searches, pairs=pairs)
+
+
+def _carried_over(calibration: Calibration, state: State, sizes: Array) -> Calibration:
+    """A calibration of format 2 or 3, for trials against people with `sizes` images."""
+    standing, floor = calibration
+    if floor is not None:
+        floor = floor._replace(location=floor.location + format3.FLOOR_RISE)
+    if standing is not None and state.standard is not None and len(state.gallery):
+        cohort = state.gallery.standard_references.cohort(state.standard)
+        # A probe is measured against the cohort without its candidate.
+        others = cohort.owners[cohort.owners != cohort.owners[0]]
+        weight = float(cohort_weight(len(others), len(np.unique(others))))
+        odds = Odds.of_search(REFERENCE_RATE, sizes, np.zeros(1, int)).anyone[0]
+        standing = Tail(*format3.moved_standing(*standing, float(odds), cohort.level, weight))
+    return Calibration(standing, floor)
 
 
 def _patterns_model(

@@ -16,7 +16,7 @@ import numpy as np
 from .._runtime.arrays import Array, aligned
 from .._runtime.errors import ModelFileError
 from .._runtime.files import PathLike, atomic_write, check_writable, locked, remove_drafts
-from . import format1, format3
+from . import format1
 
 LATEST_VERSION = 4
 _MAGIC = b"\x89FGABOR\n"
@@ -52,7 +52,10 @@ def write(path: PathLike, fields: dict[str, Any], arrays: dict[str, Array]) -> N
 
 @contextmanager
 def reading(path: PathLike) -> Iterator[tuple[dict[str, Any], dict[str, Array]]]:
-    """A file's fields and arrays in the latest format. If the block fails, it is damaged."""
+    """A file's fields and arrays in the latest format. If the block fails, it is damaged.
+
+    The field `version` is the format that it was written in, which its calibration depends on.
+    """
     with Path(path).open("rb") as file:
         try:
             yield _parse(file, os.fstat(file.fileno()).st_size)
@@ -110,8 +113,7 @@ def _parse(file: BinaryIO, size: int) -> tuple[dict[str, Any], dict[str, Array]]
             raise ModelFileError(f"the model is damaged (wrong checksum in {entry['name']!r})")
     if version == 1:
         format1.upgrade(fields, arrays)
-    if version <= 3:
-        format3.upgrade(fields)
+    fields["version"] = version
     return fields, arrays
 
 

@@ -2,6 +2,7 @@ import json
 import os
 import signal
 import stat
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,6 +18,10 @@ from fastgabor import (
     generate_faces,
     load,
 )
+from fastgabor.recognition.calibration import Calibration, Tail
+from fastgabor.recognition.decision import Odds, weigh
+from fastgabor.recognition.evidence import measure
+from fastgabor.recognition.open_set import score_people
 from fastgabor.storage import container
 
 from helpers import ROOT, first, run_python, start
@@ -107,9 +112,39 @@ def test_an_earlier_calibration_is_moved_once(tmp_path):
     path = ROOT / "tests/data/version2-bfld.fgm"
     whole = path.read_bytes().decode("latin1")
     stored = json.JSONDecoder().raw_decode(whole, whole.index('{"'))[0]["searches"]
+    moved = load(path).fitted_state().searches
+    assert moved.standing.scale > stored[0][1]
+    np.testing.assert_allclose(np.subtract(moved.floor, stored[1]), [0.006, 0], atol=1e-12)
     load(path).save(tmp_path / "m")
-    moved = load(tmp_path / "m").fitted_state().searches
-    np.testing.assert_allclose(np.subtract(moved, stored), [[0.5, 0], [0.006, 0]], atol=1e-12)
+    assert load(tmp_path / "m").fitted_state().searches == moved
+
+
+@pytest.mark.parametrize("room", [0, 60])
+@pytest.mark.parametrize("enrolled", [2, 5])
+def test_an_earlier_calibration_is_no_looser(people, tmp_path, monkeypatch, room, enrolled):
+    """Format 3's first test is written out here. It allowed for a background that all share."""
+    scene = np.random.default_rng(0).integers(0, 256, (88 + 2 * room, 80 + 2 * room), np.uint8)
+    images = np.tile(scene, (30, 3, 1, 1))
+    images[..., room : room + 88, room : room + 80] = people[0][:, :3]
+    model = LocalGaborRecognizer().fit(images[:enrolled, 0], np.arange(enrolled))
+    state = model.fitted_state()
+    probes = state.probes(model.describe(images[5:].reshape(-1, *scene.shape)))
+    candidates = score_people(state, probes, False, 1).argmax(axis=1)
+    evidence = measure(state.standard, state.gallery.references, probes, candidates, 1)
+    odds = Odds.of_search(0.01, model.counts_, candidates)
+
+    standing, own = evidence.standing, enrolled - 2
+    prior = 0.0079 * (1 + 5.4 * np.maximum(standing.level - 0.68, 0))
+    variance = (3.9 * prior**2 + own * standing.variance) / (3.9 + own) * (1 + 1 / (enrolled - 1))
+    earlier = (standing.score - standing.level) / np.sqrt(variance) - 1.37 * odds.anyone
+    model._state = replace(state, searches=Calibration(Tail.of(earlier, 25)))
+    with monkeypatch.context() as patch:
+        patch.setattr(container, "LATEST_VERSION", 3)
+        model.save(tmp_path / "m")
+
+    wanted = Tail.of(weigh(evidence, odds).standing, 25).at(0.01)
+    found = load(tmp_path / "m").fitted_state().searches.standing.at(0.01)
+    assert wanted - 0.3 < found < wanted + 1
 
 
 def test_a_version_3_file_still_opens():
