@@ -58,7 +58,7 @@ class Identification:
                 "classes": outcome.classes,
                 "scores": outcome.scores,
             }
-            parts["train"] = split.gallery if split.train is None else split.train
+            parts["train"] = split.learnt
             arrays |= {f"{name}_{number}": part for name, part in parts.items()}
         with atomic_write(path) as file:
             np.savez(file, **arrays)

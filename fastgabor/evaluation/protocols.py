@@ -14,9 +14,10 @@ from .._runtime.errors import InputError
 from .._runtime.threads import parallel_map
 from ..faces.face_batch import Described
 from ..matching.choice import MATCHERS, supports_bfld
-from ..matching.probe import TURNS, Probe
+from ..matching.probe import TURNS
 from ..recognition.gallery import best_per_person
 from ..recognition.local import LocalGaborRecognizer
+from ..recognition.open_set import score_people
 from ..recognition.state import turnable
 from .datasets import Dataset
 
@@ -32,6 +33,11 @@ class Split(NamedTuple):
     probes: Array
     #: What a projection is learnt from, if not the gallery.
     train: Array | None = None
+
+    @property
+    def learnt(self) -> Array:
+        """The rows that a projection may be learnt from."""
+        return self.gallery if self.train is None else self.train
 
 
 @dataclass(frozen=True)
@@ -105,11 +111,12 @@ def score_splits(
     """Score described faces. `advance` is called after each split."""
     if len(np.unique(labels)) < 2:
         raise InputError("an evaluation needs at least 2 people")
-    local = isinstance(recognizer, LocalGaborRecognizer)
-    learnt = (labels[split.gallery if split.train is None else split.train] for split in splits)
-    learns = not local or any(_matcher_for(recognizer, some) == "bfld" for some in learnt)
+    if _is_plain_intersection(recognizer, labels, splits):
+        score = _plain_outcomes
+    else:
+        score = _fitted_outcomes
     outcomes = []
-    for outcome in (_learnt if learns else _unlearnt)(recognizer, faces, labels, splits):
+    for outcome in score(recognizer, faces, labels, splits):
         outcomes.append(outcome)
         advance()
     return outcomes
@@ -131,69 +138,135 @@ def _by_person(
     )
 
 
-def _unlearnt(
-    recognizer: Any, faces: Described, labels: Array, splits: Sequence[Split]
-) -> Iterator[Outcome]:
-    """Intersection learns nothing, so each pair of images is scored once for all splits."""
-    groups = [splits] if len(labels) ** 2 <= _MOST_PAIRS else [[split] for split in splits]
-    for group in groups:
-        probes = np.unique(np.concatenate([split.probes for split in group]))
-        gallery = np.unique(np.concatenate([split.gallery for split in group]))
+def _is_plain_intersection(recognizer: Any, labels: Array, splits: Sequence[Split]) -> bool:
+    """Whether a pair's score is the same in every split."""
+    if not isinstance(recognizer, LocalGaborRecognizer) or recognizer.tolerant:
+        return False
+    return not any(_matcher_for(recognizer, labels[split.learnt]) == "bfld" for split in splits)
+
+
+class _Intersections:
+    """Each probe's intersection with each gallery image, worked out once for several splits."""
+
+    def __init__(self, recognizer: Any, faces: Described, splits: Sequence[Split]) -> None:
+        self._probes, self._gallery = _all_rows(splits)
         model = clone(recognizer).set_params(matcher="intersection")
-        state = model.fit(faces[gallery], labels[gallery]).fitted_state()
-        tables = _pair_scores(state, faces[probes], model.n_jobs)
-        for split in group:
-            columns = np.searchsorted(gallery, split.gallery)
-            scores = tables[np.searchsorted(probes, split.probes)][..., columns]
-            if state.matcher.layout.tolerant:
-                enrolled = state.gallery.selected(columns)
-                references, rows = enrolled.references, np.arange(len(columns))
-                turned = turnable(faces[split.probes], enrolled.standard_references)
-                scores = state.matcher.score(
-                    list(map(Probe.scored, scores, turned, strict=True)),
-                    references,
-                    rows,
-                    1,
-                )
-            yield _by_person(split, labels, scores.reshape(len(split.probes), -1), "intersection")
+        state = model.fit(faces[self._gallery], self._gallery).fitted_state()
+        matcher = state.intersection
+        references = state.gallery.references
+        rows = np.arange(len(references))
+        angles = [0]
+        if matcher.turn and any(turnable(faces, references)):
+            angles.extend(TURNS)
+
+        def work(index: int) -> Any:
+            (probe,) = state.probes(faces[self._probes[[index]]])
+            if not matcher.layout.tolerant:
+                return matcher.score([probe], references, rows, 1)
+            templates = references.templates
+            return [probe.scores(matcher.layout, templates, rows, angle, 1) for angle in angles]
+
+        self._scores = np.array(parallel_map(len(self._probes), work, model.n_jobs))
+
+    def of(self, split: Split) -> Array:
+        """(probes, angles, gallery), before anything that depends on the rest of the gallery."""
+        rows = np.searchsorted(self._probes, split.probes)
+        columns = np.searchsorted(self._gallery, split.gallery)
+        return self._scores[rows][..., columns]
 
 
-def _pair_scores(state: Any, faces: Described, n_jobs: int | None) -> Array:
-    """(faces, angles, gallery rows), before anything that depends on the rest of the gallery."""
-    matcher, references = state.matcher, state.gallery.references
-    rows, angles = np.arange(len(references)), (0, *TURNS) if matcher.turn else (0,)
-
-    def work(index: int) -> Any:
-        (probe,) = state.probes(faces[index])
-        if not matcher.layout.tolerant:
-            return matcher.score([probe], references, rows, 1)
-        return [
-            probe.scores(matcher.layout, references.templates, rows, angle, 1) for angle in angles
-        ]
-
-    return np.array(parallel_map(len(faces), work, n_jobs))
+def _all_rows(splits: Sequence[Split]) -> tuple[Array, Array]:
+    """The rows that are a probe in any split, and those that are in any gallery."""
+    probes = np.unique(np.concatenate([split.probes for split in splits]))
+    gallery = np.unique(np.concatenate([split.gallery for split in splits]))
+    return probes, gallery
 
 
-def _learnt(
+def _count_pairs(splits: Sequence[Split]) -> int:
+    """The size of the splits' `_Intersections`."""
+    probes, gallery = _all_rows(splits)
+    return len(probes) * len(gallery)
+
+
+def _plain_outcomes(
     recognizer: Any, faces: Described, labels: Array, splits: Sequence[Split]
 ) -> Iterator[Outcome]:
-    local, learnt = isinstance(recognizer, LocalGaborRecognizer), None
+    """Plain intersection needs no model for each split."""
+    groups = [splits]
+    if _count_pairs(splits) > _MOST_PAIRS:
+        groups = [[split] for split in splits]
+    for group in groups:
+        intersections = _Intersections(recognizer, faces, group)
+        for split in group:
+            yield _by_person(split, labels, intersections.of(split)[:, 0], "intersection")
+
+
+def _is_worth_sharing(recognizer: Any, splits: Sequence[Split]) -> bool:
+    """Whether the splits would otherwise work out the same tolerant intersections again."""
+    if not isinstance(recognizer, LocalGaborRecognizer):
+        return False
+    if recognizer.matcher == "bfld" or not recognizer.tolerant:
+        return False
+    apart = sum(_count_pairs([split]) for split in splits)
+    return _count_pairs(splits) < min(apart, _MOST_PAIRS)
+
+
+def _fitted_outcomes(
+    recognizer: Any, faces: Described, labels: Array, splits: Sequence[Split]
+) -> Iterator[Outcome]:
+    """Fit a model for each split."""
+    shared = None
+    if _is_worth_sharing(recognizer, splits):
+        shared = _Intersections(recognizer, faces, splits)
+    is_local = isinstance(recognizer, LocalGaborRecognizer)
+    learnt = None
     for split in splits:
-        apart = local and split.train is not None
-        rows = split.train if apart else split.gallery
+        learns_apart = (
+            is_local
+            and split.train is not None
+            and _matcher_for(recognizer, labels[split.train]) == "bfld"
+        )
+        rows = split.learnt if learns_apart else split.gallery
         if rows is not learnt:  # Sets of probes share one training set.
-            training, start = faces[rows], time.perf_counter()
-            model = clone(recognizer).fit(training, labels[rows])
-            learnt, seconds = rows, time.perf_counter() - start
-        if apart:
-            pairs = model.compare(faces[split.probes], faces[split.gallery])
-            yield _by_person(split, labels, pairs, model.matcher_, seconds)
+            learnt = rows
+            model, seconds = _fit(recognizer, faces[rows], labels[rows], split, learns_apart)
+        matcher = model.fitted_state().matcher.name
+        probes = faces[split.probes]
+        if learns_apart:
+            pairs = model.compare(probes, faces[split.gallery])
+            yield _by_person(split, labels, pairs, matcher, seconds)
+            continue
+        if shared is None:
+            scores = model.scores(probes)
         else:
-            matcher, epochs = (model.matcher_, 0) if local else ("dcv", model.network_.n_epochs_)
-            scores = model.scores(faces[split.probes])
-            yield Outcome(
-                split, model.classes_, labels[split.probes], scores, matcher, seconds, epochs
-            )
+            scores = _scores_given(model, probes, shared.of(split))
+        epochs = 0 if is_local else model.network_.n_epochs_
+        truth = labels[split.probes]
+        yield Outcome(split, model.classes_, truth, scores, matcher, seconds, epochs)
+
+
+def _fit(
+    recognizer: Any, faces: Described, labels: Array, split: Split, learns_apart: bool
+) -> tuple[Any, float]:
+    """A fitted copy of the recogniser, and the seconds that fitting took."""
+    model = clone(recognizer)
+    if isinstance(model, LocalGaborRecognizer) and split.train is not None and not learns_apart:
+        model.set_params(matcher="intersection")  # It must not learn from the gallery instead.
+    start = time.perf_counter()
+    model.fit(faces, labels)
+    return model, time.perf_counter() - start
+
+
+def _scores_given(model: Any, faces: Described, intersections: Array) -> Array:
+    """The model's `scores`, where the faces' tolerant intersections with its gallery are known."""
+    state = model.fitted_state()
+
+    def work(index: int) -> Array:
+        (probe,) = state.probes(faces[index])
+        probe.remember(intersections[index])
+        return score_people(state, [probe], False, 1)[0]
+
+    return np.array(parallel_map(len(faces), work, model.n_jobs))
 
 
 def open_set(

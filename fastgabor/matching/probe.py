@@ -40,12 +40,9 @@ class Probe:
         self._views: dict[int, Array] = {}
         self._scores: dict[int, Array] = {}
 
-    @classmethod
-    def scored(cls, scores: Array, turnable: bool) -> Probe:
-        """One with no pixels, whose `scores` (angles, rows) are known: upright, then the TURNS."""
-        probe = cls(scores[:0], lambda faces, _: faces, turnable=turnable)
-        probe._scores = dict(zip((0, *TURNS), scores, strict=False))
-        return probe
+    def remember(self, scores: Array) -> None:
+        """Take its `scores` (angles, rows) as known: upright, and then at any of the TURNS."""
+        self._scores = dict(zip((0, *TURNS), scores, strict=False))
 
     def afresh(self) -> Probe:
         """The same face and its views, to be scored against other templates."""
