@@ -209,7 +209,7 @@ def reproduce(
     loader = o.loader(eyes, o.detector(detect, detector), skip_bad, jobs, label_pattern, train_list)
     dataset = loader.load(folder)
     if dataset.layout != "feret":  # The papers divide every other set at random.
-        dataset = loader.pooled(dataset)
+        dataset = loader.merged(dataset)
     table, rows = make(dataset, train_per_person, splits, seed, n_jobs=jobs), []
     with terminal.progress("Reproducing", table.length) as advance:
         for row in table.rows:

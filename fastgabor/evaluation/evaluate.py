@@ -118,7 +118,7 @@ def evaluate(
     """
     if not isinstance(recognizer, Recognizer | None):
         raise InputError(f"recognizer must be one of fastgabor's, not {type(recognizer).__name__}")
-    model = clone(LocalGaborRecognizer() if recognizer is None else recognizer)
+    model = LocalGaborRecognizer() if recognizer is None else clone(recognizer)
     model.set_params(**parameters)
     for output in filter(None, (report, save_scores, save_roc)):
         for source in pairs, eyes, train_list:
@@ -140,12 +140,16 @@ def evaluate(
 
     found: verification.Verification | identification.Identification
     if pairs:
-        others = {"gallery": gallery, "probes": probes, "train-list": train_list}
-        for name, value in (
-            others | {"leave-one-out": leave_one_out, "open-set": open_set}
-        ).items():
+        others = {
+            "gallery": gallery,
+            "probes": probes,
+            "train_list": train_list,
+            "leave_one_out": leave_one_out,
+            "open_set": open_set,
+        }
+        for name, value in others.items():
             if value:
-                raise InputError(f"--{name} does not apply to --pairs")
+                raise InputError(f"`{name}=` does not apply to `pairs=`")
         if folder is None and data is not None:
             raise InputError("pairs name image files, so data must be their folder")
         found = verification.measure(model, pairs, folder or Path(pairs).parent, loader, seed)
@@ -160,9 +164,8 @@ def evaluate(
     if save_roc:
         found.roc.save(save_roc)
     if report:
-        write_report(
-            report, found, model, Path(pairs or probes or folder or "faces").resolve().name
-        )
+        title = Path(pairs or probes or folder or "faces").resolve().name
+        write_report(report, found, model, title)
     return found.summary
 
 
@@ -176,13 +179,14 @@ def _dataset(
     data: Any, gallery: PathLike | None, probes: PathLike | None, model: Recognizer, loader: Loader
 ) -> Dataset:
     if bool(gallery) != bool(probes) or (data is None and not gallery):
-        raise InputError("give a folder, or --pairs, or both --gallery and --probes")
+        raise InputError("give a folder, or `pairs=`, or both `gallery=` and `probes=`")
     if not (gallery and probes):
         return _labelled(data, loader, None)
     if data is not None and not isinstance(model, LocalGaborRecognizer):
-        raise InputError("--method dcv learns from the gallery itself: leave out the first folder")
+        raise InputError("a dcv model learns from the gallery itself: leave out the first folder")
     sides = loader.load(gallery, True), loader.load(probes, False)
-    return gallery_and_probes(*sides, None if data is None else _labelled(data, loader, True))
+    training = None if data is None else _labelled(data, loader, True)
+    return gallery_and_probes(*sides, training)
 
 
 def _labelled(data: Any, loader: Loader, learnt: bool | None) -> Dataset:

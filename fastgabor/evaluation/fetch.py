@@ -32,9 +32,8 @@ def fetch_orl(folder: Path, url: str | None = None) -> int:
             cause = "its checksum is wrong" if "does not match" in str(error) else error
             raise InputError(f"{url}: could not be fetched: {cause}") from error
         with zipfile.ZipFile(archive) as members:
-            images = {
-                found[1]: name for name in members.namelist() if (found := _MEMBER.search(name))
-            }
+            matches = filter(None, map(_MEMBER.search, members.namelist()))
+            images = {match[1]: match.string for match in matches}
             for ending, name in images.items():
                 image = Path(work, "orl", ending)
                 image.parent.mkdir(parents=True, exist_ok=True)

@@ -41,7 +41,8 @@ def owners_of(pairs: Pairs) -> Array:
 
 def _deal(sizes: Array, count: int, rng: np.random.Generator) -> Array:
     """Assign items of these `sizes` to `count` groups, whose totals come out about equal."""
-    groups, loads = np.empty(len(sizes), int), [(0, group) for group in range(count)]
+    groups = np.empty(len(sizes), int)
+    loads = [(0, group) for group in range(count)]
     for thing in np.lexsort((rng.random(len(sizes)), -sizes)):
         load, groups[thing] = loads[0]
         heapq.heapreplace(loads, (load + sizes[thing], loads[0][1]))
@@ -50,7 +51,8 @@ def _deal(sizes: Array, count: int, rng: np.random.Generator) -> Array:
 
 def make_folds(pairs: Pairs, seed: int) -> Array:
     """Each pair's fold, such that many pairs of other folds have none of a fold's people."""
-    rng, people = np.random.default_rng(seed), owners_of(pairs)[pairs.rows]
+    rng = np.random.default_rng(seed)
+    people = owners_of(pairs)[pairs.rows]
     sets = _linked(people.max() + 1, people)[people[:, 0]]
     if np.bincount(sets).max() <= 1.5 * len(sets) / _FOLDS:
         folds = _deal(np.bincount(sets), _FOLDS, rng)[sets]
@@ -87,14 +89,15 @@ def rounds(pairs: Pairs, folds: Array) -> list[Round]:
     The threshold is set by the pairs that show none of the tested people. If those are all "same"
     or all "different", it is set by all the pairs of the other folds.
     """
-    owners, found = owners_of(pairs), []
+    owners = owners_of(pairs)
+    found = []
     for fold in range(folds.max() + 1):
         tested = folds == fold
         learnable = _unseen(pairs, owners, tested)
         tuning = learnable[pairs.rows[:, 0]] & learnable[pairs.rows[:, 1]]
-        found.append(
-            Round(tested, tuning if has_both_kinds(pairs.same[tuning]) else ~tested, learnable)
-        )
+        if not has_both_kinds(pairs.same[tuning]):
+            tuning = ~tested
+        found.append(Round(tested, tuning, learnable))
     return found
 
 
@@ -105,7 +108,8 @@ def partnered_rounds(pairs: Pairs, folds: Array) -> list[Round]:
     are kept from learning. Partners mostly choose each other, so one projection serves two folds.
     The list is empty if some fold has no partner.
     """
-    owners, masks = owners_of(pairs), [folds == fold for fold in range(folds.max() + 1)]
+    owners = owners_of(pairs)
+    masks = [folds == fold for fold in range(folds.max() + 1)]
     unseen = [_unseen(pairs, owners, mask) for mask in masks]
     apart = [
         (one, other)

@@ -11,7 +11,7 @@ import numpy as np
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
 from .._runtime.files import PathLike, atomic_write
-from ..faces.face_batch import Described
+from ..faces.face_batch import FaceBatch
 from ..images.collection import Item
 from ..inputs.trees import LEARNT
 from . import metrics, protocols
@@ -38,7 +38,7 @@ class Identification:
     """The results of an identification test, with the data that they came from."""
 
     dataset: Dataset
-    faces: Described
+    faces: FaceBatch
     outcomes: list[Outcome]
     summary: dict[str, Any]
 
@@ -64,7 +64,7 @@ class Identification:
             np.savez(file, **arrays)
 
 
-def describe_timed(recognizer: Any, items: Sequence[Item]) -> tuple[Described, float]:
+def describe_timed(recognizer: Any, items: Sequence[Item]) -> tuple[FaceBatch, float]:
     """The faces, and how many were decoded, prepared and described in a second."""
     recognizer.describe(items[:1])  # So that loading the kernels is not timed.
     start = time.perf_counter()
@@ -72,7 +72,7 @@ def describe_timed(recognizer: Any, items: Sequence[Item]) -> tuple[Described, f
     return faces, len(faces) / (time.perf_counter() - start)
 
 
-def originals(faces: Described) -> Array:
+def originals(faces: FaceBatch) -> Array:
     """For each face, the row of the first that has the same pixels."""
     firsts: dict[bytes, int] = {}
     digests = (hashlib.blake2b(pixels).digest() for pixels in faces.pixels)
@@ -107,20 +107,16 @@ def _divided(dataset: Dataset, plan: Plan, loader: Loader) -> tuple[Dataset, lis
         own = f"the set's own splits, testing on {', '.join(_tested_parts(dataset))}"
         words = "a fixed gallery and probes" if plan.named_parts else own
         return dataset, protocols.prescribed_splits(dataset), words
-    dataset = loader.pooled(dataset)
+    dataset = loader.merged(dataset)
     if plan.leave_one_out:
         return dataset, protocols.leave_one_out(dataset.labels), "leaving one out"
     splits = protocols.random_splits(dataset.labels, plan.train_per_person, plan.splits, plan.seed)
-    each = (
-        f"{plan.train_per_person} of each"
-        if plan.train_per_person
-        else "half of each person's images"
-    )
-    return (
-        dataset,
-        splits,
-        f"training on {each}" + f", mean of {len(splits)} random splits" * (len(splits) > 1),
-    )
+    words = "training on half of each person's images"
+    if plan.train_per_person:
+        words = f"training on {plan.train_per_person} of each"
+    if len(splits) > 1:
+        words += f", mean of {len(splits)} random splits"
+    return dataset, splits, words
 
 
 def measure(
@@ -132,7 +128,8 @@ def measure(
     copies = len(faces) - len(kept)
     if copies:
         loader.listener.message(f"left out {copies:,} images that are copies of others")
-        dataset, faces = dataset[kept], faces[kept]
+        dataset = dataset[kept]
+        faces = faces[kept]
     dataset, splits, protocol = _divided(dataset, plan, loader)
     labels = dataset.labels
     start = time.perf_counter()

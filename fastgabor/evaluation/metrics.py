@@ -86,14 +86,16 @@ def search_curve(outcomes: Sequence[Outcome]) -> tuple[Array, Array]:
 
     Each probe also stands in for a stranger, by its best score for anyone else.
     """
-    own, others = [], []
+    own = []
+    others = []
     for outcome in outcomes:
         mine = outcome.truth[:, None] == outcome.classes
         best_other = np.where(mine, -np.inf, outcome.scores).max(axis=1)
         others.append(best_other[np.isfinite(best_other)])
         scores = outcome.scores[mine]
         own.append(np.where(scores > best_other[mine.any(axis=1)], scores, -np.inf))
-    known, strangers = np.concatenate(own), np.concatenate(others)
+    known = np.concatenate(own)
+    strangers = np.concatenate(others)
     # A face that ranks someone else first is never named rightly, at any threshold.
     false, true, _ = roc(np.maximum(known, strangers.min() - 1), strangers)
     return false, np.minimum(true, np.isfinite(known).mean())
@@ -115,14 +117,16 @@ def error_of_mean(right: Array, groups: Array) -> float:
 
     With groups of one size it is their shares' deviation over the root of their number.
     """
-    sizes, counts = np.bincount(groups), np.bincount(groups, right)
+    sizes = np.bincount(groups)
+    counts = np.bincount(groups, right)
     variance = np.sum((counts - sizes * right.mean()) ** 2) * len(sizes) / (len(sizes) - 1)
     return float(np.sqrt(variance) / len(right))
 
 
 def summarize(outcomes: Sequence[Outcome]) -> dict[str, Any]:
     """The figures of an evaluation, as plain data. Rates run from 0 to 1."""
-    curve, rates = cmc(outcomes), roc(*genuine_and_impostor(outcomes))
+    curve = cmc(outcomes)
+    rates = roc(*genuine_and_impostor(outcomes))
     by_split = {o.split.name: float(np.mean(ranks(o) == 1)) for o in outcomes if len(ranks(o))}
     return {
         "rank1": float(curve[0]),

@@ -10,7 +10,7 @@ from .._runtime.arrays import Array
 from .._runtime.checks import check_choice
 from .._runtime.errors import InputError
 from .._runtime.threads import parallel_for
-from ..faces.face_batch import Described
+from ..faces.face_batch import FaceBatch
 from ..inputs.pair_files import Pairs
 from ..matching.choice import MATCHERS, supports_bfld
 from .folds import Round, owners_of, partnered_rounds, rounds
@@ -34,13 +34,17 @@ class Verifier:
         recognizer: Any,
         pairs: Pairs,
         folds: Array,
-        faces: Described,
+        faces: FaceBatch,
         places: Array,
         usable: Array,
         listener: Listener,
     ) -> None:
-        self._recognizer, self._faces, self._listener = recognizer, faces, listener
-        self._places, self._owners, self._rows = places, owners_of(pairs), pairs.rows
+        self._recognizer = recognizer
+        self._faces = faces
+        self._listener = listener
+        self._places = places
+        self._owners = owners_of(pairs)
+        self._rows = pairs.rows
         self._usable = usable
         wanted = check_choice("matcher", recognizer.matcher, MATCHERS)
         named = pairs.names is not None and wanted != "intersection"
@@ -49,7 +53,7 @@ class Verifier:
         if wanted == "bfld" and not self._learns:
             raise InputError(
                 "BFLD needs names, and for each fold other people with two or more images:"
-                " use a folder for each person or --label-pattern, or another matcher"
+                " use a folder for each person or `label_pattern=`, or another matcher"
             )
         self.rounds = partnered if self._learns else rounds(pairs, folds)
         #: The `matcher_` of the rounds' models.
@@ -77,9 +81,9 @@ class Verifier:
 
         def work(index: int) -> None:
             pair = some[index]
-            first, second = (
-                self._faces[place] for place in self._places[self._rows[pair]].tolist()
-            )
+            places = self._places[self._rows[pair]]
+            first = self._faces[places[:1]]
+            second = self._faces[places[1:]]
             if one.tested[pair]:
                 self.passed[pair], scores[pair] = model.verify(first, second)
             else:  # Only the score is needed, and a threshold saves working out the verdict.
@@ -111,5 +115,7 @@ class Verifier:
             model.set_params(matcher="intersection")
         if len(rows):
             model.fit(self._faces[self._places[rows]], self._owners[rows])
-        self.matchers.add(model.matcher_ if len(rows) else "intersection")
+            self.matchers.add(model.matcher_)
+        else:
+            self.matchers.add("intersection")
         return model

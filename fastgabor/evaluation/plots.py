@@ -16,12 +16,16 @@ from .protocols import Outcome
 
 with needs_extra("plot", "Drawing"):
     from matplotlib.figure import Figure
-_OWN, _OTHER, _GRID = "#1769aa", "#d9730d", "#e3e6ea"
+
+_OWN = "#1769aa"
+_OTHER = "#d9730d"
+_GRID = "#e3e6ea"
 
 
 def _rendered(figure: Figure, kind: str) -> bytes:
     out = io.BytesIO()
-    figure.savefig(out, format=kind, dpi=130, metadata={"Date": None} if kind == "svg" else None)
+    metadata = {"Date": None} if kind == "svg" else None
+    figure.savefig(out, format=kind, dpi=130, metadata=metadata)
     return out.getvalue()
 
 
@@ -37,9 +41,8 @@ def draw_features(framed: Array, corrected: Array, kind: str) -> bytes:
     """One sheet: the image, the bank, its responses and the two default patterns."""
     responses = gabor_filter(corrected, FACE_BANK)
     sizes = np.abs(responses).reshape(5, -1)
-    sizes = (sizes / np.maximum(np.percentile(sizes, 97, axis=1, keepdims=True), 1e-30)).reshape(
-        responses.shape
-    )
+    brightest = np.maximum(np.percentile(sizes, 97, axis=1, keepdims=True), 1e-30)
+    sizes = (sizes / brightest).reshape(responses.shape)
     kernels = np.array([kernel.real / np.abs(kernel).max() for kernel in FACE_BANK.kernels])
     descriptor = LocalGaborPatterns(("lgbp_mag", "lgxp"))
     magnitude_codes, phase_codes = descriptor.pattern_maps([corrected])[0]
@@ -103,9 +106,10 @@ def draw_curves(outcomes: Sequence[Outcome]) -> dict[str, bytes]:
         np.arange(len(curve)) + 1, curve, "o-", color=_OWN, linewidth=2, markersize=4, clip_on=False
     )
     axes.set_ylim(max(0, min(0.98, curve[0] - 0.2 * (1 - curve[0]))), 1)
-    axes.set_xticks(
-        [1, *range(5, len(curve) + 1, 5)] if len(curve) > 9 else range(1, len(curve) + 1)
-    )
+    if len(curve) > 9:
+        axes.set_xticks([1, *range(5, len(curve) + 1, 5)])
+    else:
+        axes.set_xticks(range(1, len(curve) + 1))
     charts["cmc"] = _rendered(figure, "svg")
 
     charts |= draw_scores(*metrics.genuine_and_impostor(outcomes), "Own person", "Other people")

@@ -12,7 +12,7 @@ from .._runtime.arrays import Array
 from .._runtime.checks import check_choice, check_integer
 from .._runtime.errors import InputError
 from .._runtime.threads import parallel_map
-from ..faces.face_batch import Described
+from ..faces.face_batch import FaceBatch
 from ..matching.choice import MATCHERS, supports_bfld
 from ..matching.probe import TURNS
 from ..recognition.gallery import best_per_person
@@ -61,20 +61,21 @@ def random_splits(labels: Array, per_person: int | None, count: int, seed: int) 
     """
     rng = np.random.default_rng(check_integer("the seed", seed, 0))
     owners, sizes = np.unique(labels, return_inverse=True, return_counts=True)[1:]
-    wanted = (
-        (sizes + 1) // 2 if per_person is None else check_integer("images per person", per_person)
-    )
+    if per_person is None:
+        wanted = (sizes + 1) // 2
+    else:
+        wanted = np.full(len(sizes), check_integer("images per person", per_person))
     if np.all(sizes <= wanted):
         raise InputError(
             f"nobody has more than {sizes.max()} images, so none is left to test: train on fewer"
         )
-    firsts, splits = np.cumsum(sizes) - sizes, []
+    firsts = np.cumsum(sizes) - sizes
+    splits = []
     for number in range(check_integer("the number of splits", count, 1, 10_000)):
         order = np.lexsort((rng.random(len(labels)), owners))
-        chosen = (
-            np.arange(len(labels)) - firsts[owners[order]]
-            < np.broadcast_to(wanted, len(sizes))[owners[order]]
-        )
+        people = owners[order]
+        ranks = np.arange(len(labels)) - firsts[people]
+        chosen = ranks < wanted[people]
         splits.append(Split(f"split {number + 1}", np.sort(order[chosen]), np.sort(order[~chosen])))
     return splits
 
@@ -94,7 +95,8 @@ def leave_one_out(labels: Array) -> list[Split]:
 def prescribed_splits(dataset: Dataset) -> list[Split]:
     """One split for each of a set's own sets of probes."""
     rows = {name: np.flatnonzero(mask) for name, mask in dataset.parts.items()}
-    gallery, train = rows.pop("gallery"), rows.pop("train", None)
+    gallery = rows.pop("gallery")
+    train = rows.pop("train", None)
     splits = [Split(name, gallery, probes, train) for name, probes in rows.items() if len(probes)]
     if not splits or not len(gallery):
         raise InputError("the set has no gallery, or no probes")
@@ -103,7 +105,7 @@ def prescribed_splits(dataset: Dataset) -> list[Split]:
 
 def score_splits(
     recognizer: Any,
-    faces: Described,
+    faces: FaceBatch,
     labels: Array,
     splits: Sequence[Split],
     advance: Callable[[], object] = lambda: None,
@@ -148,7 +150,7 @@ def _is_plain_intersection(recognizer: Any, labels: Array, splits: Sequence[Spli
 class _Intersections:
     """Each probe's intersection with each gallery image, worked out once for several splits."""
 
-    def __init__(self, recognizer: Any, faces: Described, splits: Sequence[Split]) -> None:
+    def __init__(self, recognizer: Any, faces: FaceBatch, splits: Sequence[Split]) -> None:
         self._probes, self._gallery = _all_rows(splits)
         model = clone(recognizer).set_params(matcher="intersection")
         state = model.fit(faces[self._gallery], self._gallery).fitted_state()
@@ -189,7 +191,7 @@ def _count_pairs(splits: Sequence[Split]) -> int:
 
 
 def _plain_outcomes(
-    recognizer: Any, faces: Described, labels: Array, splits: Sequence[Split]
+    recognizer: Any, faces: FaceBatch, labels: Array, splits: Sequence[Split]
 ) -> Iterator[Outcome]:
     """Plain intersection needs no model for each split."""
     groups = [splits]
@@ -212,7 +214,7 @@ def _is_worth_sharing(recognizer: Any, splits: Sequence[Split]) -> bool:
 
 
 def _fitted_outcomes(
-    recognizer: Any, faces: Described, labels: Array, splits: Sequence[Split]
+    recognizer: Any, faces: FaceBatch, labels: Array, splits: Sequence[Split]
 ) -> Iterator[Outcome]:
     """Fit a model for each split."""
     shared = None
@@ -246,7 +248,7 @@ def _fitted_outcomes(
 
 
 def _fit(
-    recognizer: Any, faces: Described, labels: Array, split: Split, learns_apart: bool
+    recognizer: Any, faces: FaceBatch, labels: Array, split: Split, learns_apart: bool
 ) -> tuple[Any, float]:
     """A fitted copy of the recogniser, and the seconds that fitting took."""
     model = clone(recognizer)
@@ -257,7 +259,7 @@ def _fit(
     return model, time.perf_counter() - start
 
 
-def _scores_given(model: Any, faces: Described, intersections: Array) -> Array:
+def _scores_given(model: Any, faces: FaceBatch, intersections: Array) -> Array:
     """The model's `scores`, where the faces' tolerant intersections with its gallery are known."""
     state = model.fitted_state()
 
@@ -270,15 +272,18 @@ def _scores_given(model: Any, faces: Described, intersections: Array) -> Array:
 
 
 def open_set(
-    recognizer: Any, faces: Described, labels: Array, splits: Sequence[Split], seed: int
+    recognizer: Any, faces: FaceBatch, labels: Array, splits: Sequence[Split], seed: int
 ) -> dict[str, Any]:
     """How `identify` does at its own threshold, with 3 in 8 people left out as strangers.
 
     Where a split has training images, the matcher is chosen and learnt from those alone.
     """
     rng = np.random.default_rng(seed)
-    named, right, matchers = [], [], set()
-    local, learnt = isinstance(recognizer, LocalGaborRecognizer), None
+    named = []
+    right = []
+    matchers = set()
+    local = isinstance(recognizer, LocalGaborRecognizer)
+    learnt = None
     for split in splits:
         people = np.unique(labels[split.gallery])
         enrolled = rng.permutation(people)[: max(1, len(people) * 5 // 8)]
@@ -300,8 +305,10 @@ def open_set(
         for match, label, known in zip(
             matches, labels[probes], np.isin(labels[probes], enrolled), strict=True
         ):
-            right += [match.label == label] * bool(known)
-            named += [match.label is not None] * (not known)
+            if known:
+                right.append(match.label == label)
+            else:
+                named.append(match.label is not None)
     if not (named and right):
         raise InputError("too few people and images to leave some out as strangers")
     rates = {"strangers_named": float(np.mean(named)), "known_named_rightly": float(np.mean(right))}

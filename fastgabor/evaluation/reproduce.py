@@ -12,7 +12,9 @@ from . import metrics, published
 from .datasets import Dataset
 from .protocols import Outcome, Split, prescribed_splits, random_splits, score_splits
 
-RANK1, EPOCHS, SECONDS = "rank-1 %", "epochs", "training s"
+RANK1 = "rank-1 %"
+EPOCHS = "epochs"
+SECONDS = "training s"
 
 
 class Row(NamedTuple):
@@ -49,9 +51,8 @@ def _random(
     """Random splits and their description. By default half of each person's images train."""
     people = len(np.unique(dataset.labels))
     words = f"{people} people, training on {per_person or 'half'} of each one's images"
-    return random_splits(
-        dataset.labels, per_person, count, seed
-    ), f"{words}, mean of {count} random splits"
+    splits = random_splits(dataset.labels, per_person, count, seed)
+    return splits, f"{words}, mean of {count} random splits"
 
 
 def patterns_table(
@@ -63,40 +64,42 @@ def patterns_table(
         cases = {split.name: slice(index, index + 1) for index, split in enumerate(splits)}
         protocol = "FERET's gallery and probe lists"
     else:
-        (splits, protocol), cases = (
-            _random(dataset, per_person, 3 if count is None else count, seed),
-            {"": slice(None)},
-        )
+        if count is None:
+            count = 3
+        splits, protocol = _random(dataset, per_person, count, seed)
+        cases = {"": slice(None)}
     untrained = bool(dataset.parts) and "train" not in dataset.parts
+    if untrained:
+        protocol += "; the BFLD rows need a list of the training images"
 
     def rows() -> Iterator[Row]:
         for _, patterns, matcher, fusion, rates in published.PATTERNS:
             settings = {"matcher": matcher, "fusion": fusion, **options}
-            pair = (
-                LocalGaborRecognizer.from_paper(patterns, **settings),
-                LocalGaborRecognizer(LocalGaborPatterns(patterns), **settings),
-            )
-            runs = [
-                [] if untrained and matcher == "bfld" else _run(one, dataset, splits)
-                for one in pair
-            ]
-            name = " + ".join(published.PATTERN_NAMES[pattern] for pattern in patterns)
-            name += {"bfld": ", BFLD"}.get(matcher, ", intersection") + f", {fusion} fusion" * (
-                len(patterns) > 1
-            )
+            paper: list[Outcome] = []
+            ours: list[Outcome] = []
+            if not (untrained and matcher == "bfld"):
+                paper = _run(LocalGaborRecognizer.from_paper(patterns, **settings), dataset, splits)
+                default = LocalGaborRecognizer(LocalGaborPatterns(patterns), **settings)
+                ours = _run(default, dataset, splits)
+            name = _method_name(patterns, matcher, fusion)
             printed = dict(zip(published.FERET_PROBES, rates, strict=True))
             for case, some in cases.items():
-                yield Row(
-                    name,
-                    case,
-                    RANK1,
-                    printed.get(case),
-                    _rank1(runs[0][some]),
-                    _rank1(runs[1][some]),
-                )
+                measured = _rank1(paper[some]), _rank1(ours[some])
+                yield Row(name, case, RANK1, printed.get(case), *measured)
 
-    protocol += "; the BFLD rows need --train-list" * untrained
     return Table(protocol, len(published.PATTERNS) * len(cases), rows())
+
+
+def _method_name(patterns: Sequence[str], matcher: str, fusion: str) -> str:
+    name = " + ".join(published.PATTERN_NAMES[pattern] for pattern in patterns)
+    name += ", BFLD" if matcher == "bfld" else ", intersection"
+    if len(patterns) > 1:
+        name += f", {fusion} fusion"
+    return name
+
+
+def _mean(outcomes: Sequence[Outcome], field: str) -> float:
+    return float(np.mean([getattr(outcome, field) for outcome in outcomes]))
 
 
 def dcv_table(
@@ -104,33 +107,26 @@ def dcv_table(
 ) -> Table:
     """The tables of paper 2, on DCV. Training time leaves out the extraction of features."""
     if dataset.layout == "orl":  # The paper uses 20 people, and does not say which.
-        dataset = dataset[np.flatnonzero(np.isin(dataset.labels, [f"s{n}" for n in range(1, 21)]))]
-    usual = 50 if len(dataset.labels) <= 400 else 3
-    splits, protocol = _random(dataset, per_person, usual if count is None else count, seed)
-    printed, quoted = published.DCV.get(dataset.layout), published.QUOTED.get(dataset.layout, {})
+        people = [f"s{number}" for number in range(1, 21)]
+        dataset = dataset[np.flatnonzero(np.isin(dataset.labels, people))]
+    if count is None:
+        count = 50 if len(dataset.labels) <= 400 else 3
+    splits, protocol = _random(dataset, per_person, count, seed)
+    printed = published.DCV.get(dataset.layout, {})
+    quoted = published.QUOTED.get(dataset.layout, {})
 
     def rows() -> Iterator[Row]:
         for source, name in published.SOURCE_NAMES.items():
             for index, wavelet in enumerate(published.WAVELETS):
-                makers = GaborDCVRecognizer.from_paper, GaborDCVRecognizer
-                paper, ours = (
-                    _run(make(wavelet, source=source, **options), dataset, splits)
-                    for make in makers
-                )
-                figures = {key: values[index] for key, values in (printed or {}).items()}
+                settings = {"source": source, **options}
+                paper = _run(GaborDCVRecognizer.from_paper(wavelet, **settings), dataset, splits)
+                ours = _run(GaborDCVRecognizer(wavelet, **settings), dataset, splits)
+                figures = {key: values[index] for key, values in printed.items()}
                 yield Row(name, wavelet, RANK1, figures.get(source), _rank1(paper), _rank1(ours))
                 if source == "gabor":
-                    yield Row(
-                        name,
-                        wavelet,
-                        EPOCHS,
-                        figures.get("epochs"),
-                        float(np.mean([o.epochs for o in paper])),
-                        None,
-                    )
-                    seconds = (
-                        float(np.mean([o.training_seconds for o in run])) for run in (paper, ours)
-                    )
+                    epochs = _mean(paper, "epochs")
+                    yield Row(name, wavelet, EPOCHS, figures.get("epochs"), epochs, None)
+                    seconds = _mean(paper, "training_seconds"), _mean(ours, "training_seconds")
                     yield Row(name, wavelet, SECONDS, figures.get("seconds"), *seconds)
         for name, rate in quoted.items():
             yield Row(f"{name} (quoted)", "", RANK1, rate, None, None)

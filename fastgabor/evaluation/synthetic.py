@@ -59,12 +59,15 @@ _CANVAS = 112
 def _draw_person(rng: np.random.Generator) -> Array:
     """How much light each point of one person's face reflects."""
     y, x = np.ogrid[:_CANVAS, :_CANVAS]
-    y, x = y - _CANVAS / 2, np.abs(x - _CANVAS / 2)
+    y = y - _CANVAS / 2
+    x = np.abs(x - _CANVAS / 2)
 
     def patch(down: float, out: float, tall: float, wide: float, slope: float = 0) -> Array:
         """A soft-edged oval of roughly these measures, on both sides of the face."""
-        down, out = down + rng.normal(0, 1.5), out * rng.normal(1, 0.06)
-        tall, wide = (side * rng.uniform(0.8, 1.2) for side in (tall, wide))
+        down = down + rng.normal(0, 1.5)
+        out = out * rng.normal(1, 0.06)
+        tall *= rng.uniform(0.8, 1.2)
+        wide *= rng.uniform(0.8, 1.2)
         tilted = y - down - rng.normal(slope, 0.1) * (x - out)
         return np.exp(-(((tilted / tall) ** 2 + ((x - out) / wide) ** 2) ** 2))
 
@@ -81,8 +84,11 @@ def _draw_person(rng: np.random.Generator) -> Array:
 
 
 def _photograph(face: Array, y: Array, x: Array, rng: np.random.Generator) -> Array:
-    angle, zoom, (down, right) = rng.normal(0, 0.02), rng.normal(1, 0.015), rng.normal(0, 1, 2)
-    cos, sin = zoom * np.cos(angle), zoom * np.sin(angle)
+    angle = rng.normal(0, 0.02)
+    zoom = rng.normal(1, 0.015)
+    down, right = rng.normal(0, 1, 2)
+    cos = zoom * np.cos(angle)
+    sin = zoom * np.sin(angle)
     where = np.array([y * cos + x * sin + down, x * cos - y * sin + right]) + _CANVAS / 2
     light = rng.uniform(170, 270) * np.exp(rng.normal(0, 0.005) * x + rng.normal(0, 0.003) * y)
     seen = ndimage.map_coordinates(face, where, order=1, mode="nearest") * light

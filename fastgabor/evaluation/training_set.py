@@ -23,7 +23,7 @@ class Loader:
 
     def __post_init__(self) -> None:
         if self.eyes and self.detector:
-            raise InputError("give --eyes or --detect, not both")
+            raise InputError("give `eyes=` or `detector=`, not both")
 
     def load(self, folder: PathLike, learnt: bool | None = None) -> Dataset:
         """Read a folder of people.
@@ -45,7 +45,8 @@ class Loader:
             f"{path}: it belongs to no person in this layout" for path in found.strays
         )
         if learnt is not None:
-            whole, found = len(found.labels), found.side(learnt)
+            whole = len(found.labels)
+            found = found.side(learnt)
             if learnt and found.parts:
                 raise InputError(
                     f"{folder}: all its splits are for testing; to learn from one, name its folder"
@@ -64,7 +65,7 @@ class Loader:
             raise InputError(f"{source}: none of the images could be used")
         return found
 
-    def pooled(self, dataset: Dataset) -> Dataset:
+    def merged(self, dataset: Dataset) -> Dataset:
         """The set without its parts, for a protocol that divides the images itself."""
         if dataset.parts:
             self.listener.message("the set's own splits are pooled, and its images divided afresh")

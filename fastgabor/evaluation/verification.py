@@ -57,7 +57,7 @@ def measure(
 ) -> Verification:
     """Evaluate an unfitted recogniser on the pairs in a file."""
     if not isinstance(recognizer, LocalGaborRecognizer):
-        raise InputError("a dcv model cannot compare two faces; use --method patterns")
+        raise InputError("a dcv model cannot compare two faces: use local patterns")
     check_integer("the seed", seed, 0)
     pairs, items = _with_names_and_eyes(
         read_pairs(listing, folder, loader.skip_bad), folder, loader
@@ -82,7 +82,8 @@ def measure(
     scorer = Verifier(
         recognizer, pairs, folds, faces, places, has_faces & ~is_copy, loader.listener
     )
-    scores, thresholds = np.empty(len(folds)), np.empty(folds.max() + 1)
+    scores = np.empty(len(folds))
+    thresholds = np.empty(folds.max() + 1)
     for (tested, tuning, _), found in scorer.scores():
         scores[tested] = found[tested]
         thresholds[folds[tested][0]] = best_threshold(found[tuning], pairs.same[tuning])
@@ -91,6 +92,7 @@ def measure(
 
     roc = metrics.roc(scores[pairs.same], scores[~pairs.same], every_score=True)
     source = "folds made for them" if pairs.folds is None else "folds"
+    people = None if pairs.names is None else len(np.unique(pairs.names))
     summary = _accuracy((scores > thresholds[folds]) == pairs.same, folds) | {
         "auc": roc.area,
         "eer": roc.equal_error_rate,
@@ -109,7 +111,7 @@ def measure(
         "folds": len(thresholds),
         "images": len(items),
         "images_without_face": int(np.sum(places < 0)),
-        "people": None if pairs.names is None else len(np.unique(pairs.names)),
+        "people": people,
         "faces_per_second": speed,
         "scoring_seconds": time.perf_counter() - start,
     }
@@ -159,10 +161,12 @@ def _with_names_and_eyes(
                 if np.array_equal(np.equal(*names[pairs.rows].T), pairs.same):
                     pairs = replace(pairs, names=names)
         if pairs.names is None and loader.label_pattern is not None:
-            raise InputError("the labels that --label-pattern finds do not agree with the pairs")
+            raise InputError("the labels that `label_pattern=` finds do not agree with the pairs")
     elif loader.label_pattern is not None:
-        raise InputError("--label-pattern does not apply to LFW's format, which has the names")
-    return pairs, items if loader.eyes is None else [*EyeFile(loader.eyes).locate(pairs.paths)]
+        raise InputError("`label_pattern=` does not apply to LFW's format, which has the names")
+    if loader.eyes is not None:
+        items = list(EyeFile(loader.eyes).locate(pairs.paths))
+    return pairs, items
 
 
 def _central_face(path: str, detector: Detector | str) -> Face:
@@ -179,13 +183,15 @@ def _usable(items: list[Item], central: bool, loader: Loader) -> dict[int, Item]
     if not (loader.detector or loader.skip_bad):
         return dict(enumerate(items))
 
+    subject_of = _central_face if central else only_face
+
     def check(item: Item) -> Item:
         advance()
         if loader.detector is None:
             Preparation().frame(item)
             return item
         try:
-            face = (_central_face if central else only_face)(item, loader.detector)
+            face = subject_of(item, loader.detector)
         except ImageError as error:
             load_gray(item)  # A damaged file is an error, but a photograph without a face is not.
             return ImageError(error.cause, item)

@@ -58,8 +58,10 @@ def _check_eyes(eyes: Any, shape: tuple[int, ...]) -> tuple[complex, complex]:
     if eyes is None:
         raise ImageError("no eye positions are listed for this image")
     try:
-        (x0, y0), (x1, y1) = points = np.asarray(eyes, np.float64).tolist()
-        left, right = complex(x0, y0), complex(x1, y1)
+        points = np.asarray(eyes, np.float64).tolist()
+        (x0, y0), (x1, y1) = points
+        left = complex(x0, y0)
+        right = complex(x1, y1)
     except TypeError, ValueError:
         raise ImageError(f"eyes must be ((x, y), (x, y)), not {eyes!r}") from None
     if not all(-0.5 <= x <= shape[1] and -0.5 <= y <= shape[0] for x, y in points):
@@ -109,7 +111,8 @@ def align_face(image: Item, eyes: Any, size: tuple[int, int] = FACE_SIZE) -> Arr
 
 def eyes_in(size: tuple[int, int], framing: str) -> list[tuple[float, float]]:
     """Where the eyes land in a face of any size."""
-    down, across = size[0] / FACE_SIZE[0], size[1] / FACE_SIZE[1]
+    down = size[0] / FACE_SIZE[0]
+    across = size[1] / FACE_SIZE[1]
     return [((x + 0.5) * across - 0.5, (y + 0.5) * down - 0.5) for x, y in FRAMINGS[framing]]
 
 
@@ -122,7 +125,9 @@ def align(
     left, right = _check_eyes(eyes, pixels.shape)
 
     # Points are complex and measured from the image's corner, so that scaling needs no offset.
-    first, second = (complex(x + 0.5, y + 0.5) for x, y in eyes_in((height, width), framing))
+    (x0, y0), (x1, y1) = eyes_in((height, width), framing)
+    first = complex(x0 + 0.5, y0 + 0.5)
+    second = complex(x1 + 0.5, y1 + 0.5)
     step = (right - left) / (second - first)
     origin = left + 0.5 + 0.5j - step * first
 
@@ -138,10 +143,13 @@ def align(
     # averaging, turn there, and halve by averaging again.
     fine = 2 if abs(step) > 1 else 1
     step /= fine
-    rows, columns = (math.ceil(side / max(1, abs(step))) for side in crop.shape)
+    reduction = max(1, abs(step))
+    rows = math.ceil(crop.shape[0] / reduction)
+    columns = math.ceil(crop.shape[1] / reduction)
     shrunk = resize(crop, (rows, columns), sharp=True)
     centre = origin + step * (0.5 + 0.5j)
-    tall, wide = rows / crop.shape[0], columns / crop.shape[1]
+    tall = rows / crop.shape[0]
+    wide = columns / crop.shape[1]
     source_rows = tall * step.real, tall * step.imag, tall * centre.imag - 0.5
     source_columns = -wide * step.imag, wide * step.real, wide * centre.real - 0.5
     turned = np.empty((height * fine, width * fine), np.float32)

@@ -25,9 +25,9 @@ _SMALLEST = 24
 _BOX = 160
 _USUAL_EYES = np.array([[0.315, 0.39], [0.685, 0.39]]) * _BOX
 _EYE_CASCADES = ("eye", "lefteye_2splits", "righteye_2splits")
-# A face needs _VOTES overlapping detections if both eyes are found in it, twice as many if one is,
-# and _VOTES_WITHOUT_EYES if neither is.
-_VOTES, _VOTES_WITHOUT_EYES = 3, 12
+# How many overlapping detections a face needs, by the number of eyes that are found in it.
+_VOTES = 3
+_VOTES_NEEDED = {2: _VOTES, 1: 6, 0: 12}
 
 
 class _Cascades(threading.local):
@@ -58,7 +58,8 @@ _cascades = _Cascades()
 
 def _as_bytes(image: Array) -> Array:
     low, high = pixel_range(image)
-    return ((image - low) * (255 / (high - low) if high > low else 0)).round().astype(np.uint8)
+    scale = 255 / (high - low) if high > low else 0
+    return ((image - low) * scale).round().astype(np.uint8)
 
 
 def search(image: Array, least: float) -> Iterator[Sweep]:
@@ -80,7 +81,8 @@ def _sweep(
     """The faces in `seen`, and any others between two sizes. A `most` of 0 is no limit."""
     small = resize(image, (math.ceil(len(image) * zoom), math.ceil(image.shape[1] * zoom)))
     # The cascade wants some room around a face, which a tight portrait lacks.
-    margin = int(min(min(small.shape), most * zoom or math.inf)) // 8
+    largest = most * zoom or math.inf
+    margin = int(min(*small.shape, largest)) // 8
     padded = np.pad(_as_bytes(small), margin, "edge")
     sizes = int(least * zoom + 1e-6), int(most * zoom)
     boxes, votes = _cascades.search("frontalface_alt2", padded, *sizes)
@@ -89,8 +91,9 @@ def _sweep(
         box = np.array([x - margin, y - margin, side, side]) / zoom
         if is_seen(box, seen):
             continue
-        eyes, shown = _eyes_in(_as_bytes(resize(padded[y : y + side, x : x + side], (_BOX, _BOX))))
-        if votes[index] >= (_VOTES_WITHOUT_EYES, 2 * _VOTES, _VOTES)[shown]:
+        face = resize(padded[y : y + side, x : x + side], (_BOX, _BOX))
+        eyes, shown = _eyes_in(_as_bytes(face))
+        if votes[index] >= _VOTES_NEEDED[shown]:
             confidence = votes[index] / (votes[index] + _VOTES)
             seen = [*seen, Sighting(eyes * box[2] / _BOX + box[:2] - 0.5, box, confidence)]
     return seen
@@ -103,10 +106,12 @@ def _eyes_in(face: Array) -> tuple[Array, int]:
     for name in _EYE_CASCADES:
         boxes, votes = _cascades.search(name, face[top : _BOX * 5 // 8], _BOX // 8, _BOX // 3)
         # The "2splits" cascades frame the brow too, so the eye lies below their boxes' middle.
-        centres = boxes[:, :2] + boxes[:, 2:] * (0.5, 0.5 if name == "eye" else 0.6) + (0, top)
+        depth = 0.5 if name == "eye" else 0.6
+        centres = boxes[:, :2] + boxes[:, 2:] * (0.5, depth) + (0, top)
         found.append(np.column_stack([centres, votes]))
     candidates = np.concatenate(found)
-    eyes, seen = _USUAL_EYES.copy(), 0
+    eyes = _USUAL_EYES.copy()
+    seen = 0
     for eye in eyes:
         near = candidates[np.hypot(*(candidates[:, :2] - eye).T) < 0.13 * _BOX]
         if len(near):

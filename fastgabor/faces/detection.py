@@ -76,7 +76,8 @@ def find_faces(
     True
     """
     least = MIN_SIZE if min_size is None else check_number("min_size", min_size, 10, math.inf)
-    *_, (_, faces) = _search(image, detector, least, AS_VIEWED, n_jobs)
+    sweeps = list(_search(image, detector, least, AS_VIEWED, n_jobs))
+    _, faces = sweeps[-1]
     if min_size is not None:
         faces = [face for face in faces if face.box is None or max(face.box[2:]) >= least]
     return sorted(faces, key=lambda face: face.eyes)
@@ -132,8 +133,10 @@ def _checked(gray: Array) -> Array:
 
 
 def _as_eyes(found: Any) -> Any:
+    if found is None:
+        return []
     try:
-        return np.asarray([] if found is None else found, np.float64).reshape(-1, 2, 2).tolist()
+        return np.asarray(found, np.float64).reshape(-1, 2, 2).tolist()
     except TypeError, ValueError:
         raise InputError(f"a detector must return eyes ((x, y), (x, y)), not {found!r}") from None
 

@@ -54,7 +54,8 @@ class _Searches:
 @contextmanager
 def opencv_threads(n_jobs: int | None) -> Iterator[None]:
     """Limit OpenCV to `n_jobs` threads. The limit is process-wide: overlapping calls share it."""
-    cv2, threads = opencv(), free_threads(n_jobs)
+    cv2 = opencv()
+    threads = free_threads(n_jobs)
     with process_lock:
         if not _Searches.count:
             _Searches.threads_before = cv2.getNumThreads()

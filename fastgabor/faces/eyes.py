@@ -13,14 +13,19 @@ from .._runtime.arrays import Array
 from .detector_base import opencv
 
 # The rolls that are tried, and the side of the image that they are tried on.
-_ROLLS, _SIDE = np.radians(np.arange(-50, 51, 5)), 40
+_ROLLS = np.radians(np.arange(-50, 51, 5))
+_SIDE = 40
 # Eyes are looked for in a strip in which they are this many pixels apart.
 _GAP = 32
-# Shares of the distance between the eyes, tuned on the IMM and Scrapshots data sets. _IRIS and
-# _SURROUNDINGS are the standard deviations of two blurs, whose difference shows dark spots. _DOUBT
-# is how far (x, y) the rough guess may be off. _DROP is how far the eye's centre lies below its
-# darkest spot, which the lashes pull up.
-_IRIS, _SURROUNDINGS, _DOUBT, _DROP = 0.042, 0.13, (0.08, 0.13), 0.028
+
+# The next four are shares of the distance between the eyes, tuned on IMM and Scrapshots.
+# The standard deviations of two blurs, whose difference shows dark spots.
+_IRIS = 0.042
+_SURROUNDINGS = 0.13
+# How far (x, y) the rough guess may be off.
+_DOUBT = (0.08, 0.13)
+# How far the eye's centre lies below its darkest spot, which the lashes pull up.
+_DROP = 0.028
 
 
 class Patch(NamedTuple):
@@ -37,26 +42,31 @@ class Patch(NamedTuple):
 
     def scaled(self, zoom: float) -> Patch:
         """The whole patch, with its sides multiplied by `zoom`."""
-        cv2, zoom = opencv(), max(zoom, 1 / min(self.pixels.shape[:2]))
+        cv2 = opencv()
+        zoom = max(zoom, 1 / min(self.pixels.shape[:2]))
         how = cv2.INTER_AREA if zoom < 0.7 else cv2.INTER_LINEAR
         pixels = cv2.resize(self.pixels, None, fx=zoom, fy=zoom, interpolation=how)
         return Patch(pixels, self.outside((0.5 / zoom - 0.5) * (1 + 1j)), self.step / zoom)
 
     def cut(self, centre: complex, step: complex, shape: tuple[int, int]) -> Patch:
         """Resample the patch about `centre`, a point of the photograph. Edges are repeated."""
-        cv2, source, zoom = opencv(), self, abs(self.step / step)
+        cv2 = opencv()
+        source = self
+        zoom = abs(self.step / step)
         if zoom < 0.7:  # Interpolation would skip pixels, so average them first.
-            middle, radius = (centre - self.origin) / self.step, math.hypot(*shape) / zoom / 2
-            top, left = (
-                int(np.clip(at - radius, 0, side - 1))
-                for at, side in zip((middle.imag, middle.real), self.pixels.shape, strict=False)
-            )
+            middle = (centre - self.origin) / self.step
+            radius = math.hypot(*shape) / zoom / 2
+            height, width = self.pixels.shape[:2]
+            top = int(np.clip(middle.imag - radius, 0, height - 1))
+            left = int(np.clip(middle.real - radius, 0, width - 1))
             part = self.pixels[top:, left:][: int(2 * radius) + 2, : int(2 * radius) + 2]
             source = Patch(part, self.outside(complex(left, top)), self.step).scaled(zoom)
         origin = centre - step * complex(shape[1] - 1, shape[0] - 1) / 2
-        turn, start = step / source.step, (origin - source.origin) / source.step
+        turn = step / source.step
+        start = (origin - source.origin) / source.step
         matrix = np.array([[turn.real, -turn.imag, start.real], [turn.imag, turn.real, start.imag]])
-        flags, border = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR, cv2.BORDER_REPLICATE
+        flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
+        border = cv2.BORDER_REPLICATE
         pixels = cv2.warpAffine(source.pixels, matrix, shape[::-1], None, flags, border)
         return Patch(pixels, origin, step)
 
@@ -69,7 +79,8 @@ class Patch(NamedTuple):
 @cache
 def _turned_grids() -> tuple[Array, Array]:
     """Points (rolls * side, side, 2) that sample a square at each roll, and a disc of weights."""
-    line, middle = np.arange(_SIDE) - (_SIDE - 1) / 2, (_SIDE - 1) / 2 * (1 + 1j)
+    line = np.arange(_SIDE) - (_SIDE - 1) / 2
+    middle = (_SIDE - 1) / 2 * (1 + 1j)
     square = line + 1j * line[:, None]
     grids = (middle + np.exp(1j * _ROLLS)[:, None, None] * square).astype(np.complex64)
     disc = np.exp(-((abs(square) / (0.4 * _SIDE)) ** 4)).astype(np.float32)
@@ -78,7 +89,8 @@ def _turned_grids() -> tuple[Array, Array]:
 
 def symmetry_roll(around: Patch, centre: complex, size: float) -> float:
     """The roll, in radians, at which the face's horizontal edges best match their mirror images."""
-    cv2, (grids, disc) = opencv(), _turned_grids()
+    cv2 = opencv()
+    grids, disc = _turned_grids()
     face = around.cut(centre, size / _SIDE, (_SIDE, _SIDE)).logarithm()
     face = cv2.GaussianBlur(face, (0, 0), 0.7)
     turned = cv2.remap(face, grids, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
@@ -92,12 +104,12 @@ def symmetry_roll(around: Patch, centre: complex, size: float) -> float:
 
 def darkest_spots(around: Patch, eyes: Array) -> Array:
     """The eyes (2, 2), each moved from a rough guess to the dark spot nearest it."""
-    cv2, (left, right) = opencv(), eyes.view(complex).ravel()
+    cv2 = opencv()
+    left, right = eyes.view(complex).ravel()
     strip = around.cut((left + right) / 2, (right - left) / _GAP, (_GAP, 2 * _GAP))
     shades = strip.logarithm()
-    iris, surroundings = (
-        cv2.GaussianBlur(shades, (0, 0), s * _GAP) for s in (_IRIS, _SURROUNDINGS)
-    )
+    iris = cv2.GaussianBlur(shades, (0, 0), _IRIS * _GAP)
+    surroundings = cv2.GaussianBlur(shades, (0, 0), _SURROUNDINGS * _GAP)
     points = np.arange(2 * _GAP) + 1j * np.arange(_GAP)[:, None]
     guesses = (np.array([left, right]) - strip.origin) / strip.step
     away = (points - guesses[:, None, None]) / _GAP

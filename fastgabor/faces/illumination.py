@@ -12,7 +12,8 @@ def gamma(image: Array) -> Array:
     low = image.min()
     shifted = image - low if low < 0 else image
     mean = float(np.add.reduce(shifted, None, np.float64)) / image.size
-    relative = shifted / np.float32(mean / 100 if mean > 1e-40 else 1)
+    unit = mean / 100 if mean > 1e-40 else 1
+    relative = shifted / np.float32(unit)
     relative += 1
     return np.power(relative, np.float32(0.2), out=relative)
 
@@ -21,7 +22,8 @@ def tan_triggs(image: Array) -> Array:
     """Gamma, a difference of Gaussians and contrast equalisation (Tan and Triggs, 2010)."""
     from scipy.ndimage import gaussian_filter  # Slow to import, and not on the default path.
 
-    alpha, tau = 0.1, 10.0
+    alpha = 0.1
+    tau = 10.0
     compressed = gamma(image).astype(np.float64)
     detail = gaussian_filter(compressed, 1.0) - gaussian_filter(compressed, 2.0)
     detail[np.abs(detail) < 1e-9] = 0  # Equalising would blow rounding errors up to a picture.

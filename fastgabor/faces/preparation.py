@@ -15,10 +15,11 @@ from .detection import Detector, check_detector, only_face
 from .illumination import ILLUMINATIONS
 
 #: How an image without eyes was framed: it already had the size, or was stretched to it.
-UNTOUCHED, STRETCHED = "untouched", "stretched"
+UNTOUCHED = "untouched"
+STRETCHED = "stretched"
 NOT_ALIGNED = (
     "the model's faces were aligned by their eyes, so this one must be too:"
-    " give its eyes (--eyes, or a Face) or find them (--detect, or detector=)"
+    " give its `eyes=` (in Python, in a Face), or find them with `detector=`"
 )
 
 
@@ -78,7 +79,8 @@ class Preparation:
             return Framed(aligned, self.framing)
         shape, framed = self._stretched(item)
         if not self.aligned_only:
-            return Framed(framed, UNTOUCHED if shape == self.size else STRETCHED)
+            framing = UNTOUCHED if shape == self.size else STRETCHED
+            return Framed(framed, framing)
         if shape != self.size:
             raise ImageError(NOT_ALIGNED)
         if self.framing != "paper":
@@ -97,9 +99,11 @@ class Preparation:
             return min(shape[0] / size[0], shape[1] / size[1]) / MARGIN
 
         image, (height, width), reduction, (left, top) = load_reduced(item, spare, self.reading)
-        box = left, top, left + width / reduction, top + height / reduction
         check_finite(image)
-        return (height, width), resize(image, size, box=box if reduction > 1 else None)
+        box = None
+        if reduction > 1:  # The reduced image is rounded up to whole pixels.
+            box = left, top, left + width / reduction, top + height / reduction
+        return (height, width), resize(image, size, box=box)
 
     def correct(self, framed: Array) -> Array:
         """Correct the lighting of a framed image."""

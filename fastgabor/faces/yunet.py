@@ -28,14 +28,18 @@ _SMALLEST = 30
 # Each sweep looks for faces this many times as small as the last.
 _STEP = 4
 # Large images are searched in tiles, to bound memory. The overlap holds a sweep's largest face.
-_TILE, _OVERLAP = 1024, 192
+_TILE = 1024
+_OVERLAP = 192
 # If no face is found, the photograph is turned by each of _TURNS and searched again, at _TURNED
 # pixels a side.
-_TURNS, _TURNED = np.radians([-30, 30]), 256
+_TURNS = np.radians([-30, 30])
+_TURNED = 256
 # The confidence of a box that is worth a second look, and that of a face.
-_PROPOSED, _CONFIRMED = 0.25, 0.7
+_PROPOSED = 0.25
+_CONFIRMED = 0.7
 # A second look is this many pixels square. A face's box has about `_FACE` a side in it.
-_LOOK, _FACE = 96, 78
+_LOOK = 96
+_FACE = 78
 # The network reports every face as nearly upright, so rolls that differ by this much or more each
 # need their own look.
 _SAME_ROLL = math.radians(5)
@@ -56,7 +60,8 @@ class _Network(threading.local):
 
 
 def _load() -> Any:
-    cv2, weights = opencv(), np.frombuffer(yunet_file(), np.uint8)
+    cv2 = opencv()
+    weights = np.frombuffer(yunet_file(), np.uint8)
     with process_lock:  # OpenCV 5 logs a warning about its own default settings.
         level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
         try:
@@ -71,11 +76,11 @@ _network = _Network()
 def search(image: Array, least: float) -> Iterator[Sweep]:
     """Look for faces of `least` pixels or more in a grey or RGB image."""
     cv2 = opencv()
-    image = np.ascontiguousarray(image, np.uint8 if image.dtype == np.uint8 else np.float32)
+    dtype = np.uint8 if image.dtype == np.uint8 else np.float32
+    image = np.ascontiguousarray(image, dtype)
     image = cv2.normalize(image, None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
-    photograph = Patch(
-        cv2.cvtColor(image, cv2.COLOR_GRAY2BGR if image.ndim == 2 else cv2.COLOR_RGB2BGR)
-    )
+    to_bgr = cv2.COLOR_GRAY2BGR if image.ndim == 2 else cv2.COLOR_RGB2BGR
+    photograph = Patch(cv2.cvtColor(image, to_bgr))
     levels = [(least, photograph.scaled(_SMALLEST / least))]
     while levels[-1][0] * _STEP <= min(image.shape[:2]):
         size, level = levels[-1]
@@ -87,7 +92,8 @@ def search(image: Array, least: float) -> Iterator[Sweep]:
         yield Sweep(size, seen)
     if not seen:  # The network overlooks faint faces that are rolled far.
         height, width = image.shape[:2]
-        centre, step = complex(width, height) / 2, max(height, width, 4 * least) / _TURNED
+        centre = complex(width, height) / 2
+        step = max(height, width, 4 * least) / _TURNED
         for roll in _TURNS:
             level = photograph.cut(centre, cmath.rect(step, roll), (_TURNED, _TURNED))
             seen = _sweep(photograph, level, seen)
@@ -97,7 +103,9 @@ def search(image: Array, least: float) -> Iterator[Sweep]:
 def _sweep(photograph: Patch, level: Patch, seen: list[Sighting]) -> list[Sighting]:
     """The faces in `seen`, and any others that show in one copy of the photograph."""
     for box, roll in _proposals(level):
-        face = None if is_seen(box, seen) else _confirmed(photograph, box, roll)
+        if is_seen(box, seen):
+            continue
+        face = _confirmed(photograph, box, roll)
         if face and not is_seen(face.box, seen):
             seen = [*seen, face]
     return seen
@@ -120,13 +128,15 @@ def _proposals(level: Patch) -> Iterator[tuple[Array, float]]:
 
 def _box(patch: Patch, row: Array) -> Array:
     """The network's box in a patch, as an upright one in the photograph."""
-    centre, size = patch.outside(complex(*row[:2] + row[2:4] / 2)), row[2:4] * abs(patch.step)
+    centre = patch.outside(complex(*row[:2] + row[2:4] / 2))
+    size = row[2:4] * abs(patch.step)
     return np.append((centre.real, centre.imag) - size / 2, size)
 
 
 def _confirmed(photograph: Patch, box: Array, roll: float) -> Sighting | None:
     """The face in a proposed box, if it is one."""
-    centre, step = complex(*box[:2] + box[2:] / 2), math.sqrt(box[2] * box[3]) / _FACE
+    centre = complex(*box[:2] + box[2:] / 2)
+    step = math.sqrt(box[2] * box[3]) / _FACE
     if not step * _FACE >= 4:
         return None
     around = photograph.cut(centre, step, (_LOOK * 3 // 2,) * 2)  # With room to turn in.
@@ -139,12 +149,14 @@ def _confirmed(photograph: Patch, box: Array, roll: float) -> Sighting | None:
 
     axis = symmetry_roll(around, centre, step * _FACE)
     rolls = [axis] if abs(axis - roll) < _SAME_ROLL else [axis, roll]
-    looks = [(face, one) for one in rolls if (face := look(one))]
+    tried = [(look(one), one) for one in rolls]
+    looks = [(face, one) for face, one in tried if face is not None]
     if not looks:
         return None
     face, roll = max(looks, key=lambda pair: pair[0].confidence)
     for _ in range(3):  # Turn to the line of the eyes and look again, until the roll settles.
-        before, roll = roll, cmath.phase(complex(*face.eyes[1] - face.eyes[0]))
+        before = roll
+        roll = cmath.phase(complex(*face.eyes[1] - face.eyes[0]))
         if abs(roll - before) < _SAME_ROLL:
             break
         face = look(roll) or face
@@ -153,7 +165,8 @@ def _confirmed(photograph: Patch, box: Array, roll: float) -> Sighting | None:
 
 def _look(patch: Patch) -> Sighting | None:
     """The mean of what the network sees in a patch and in its mirror image, whose errors differ."""
-    plain, mirrored = (_network(np.ascontiguousarray(patch.pixels[:, ::by])) for by in (1, -1))
+    plain = _network(np.ascontiguousarray(patch.pixels))
+    mirrored = _network(np.ascontiguousarray(patch.pixels[:, ::-1]))
     if not (len(plain) and len(mirrored)):
         return None
     x, y, width, height, x0, y0, x1, y1 = mirrored[0, :8]

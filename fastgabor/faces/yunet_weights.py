@@ -6,7 +6,8 @@ from pathlib import Path
 
 from .._runtime.errors import ModelFileError, needs_extra
 
-REPOSITORY, NAME = "opencv/face_detection_yunet", "face_detection_yunet_2023mar.onnx"
+REPOSITORY = "opencv/face_detection_yunet"
+NAME = "face_detection_yunet_2023mar.onnx"
 SHA256 = "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4"
 _REMEDY = (
     f"get {NAME} from the Hugging Face model {REPOSITORY}, put it in a folder,"

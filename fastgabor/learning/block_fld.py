@@ -120,11 +120,15 @@ class BlockFLD(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator)
         affordable = _WORKING_MEMORY // (40 * len(samples) * max(map(len, columns)))
         threads = min(thread_count(self.n_jobs), len(columns), max(1, affordable))
         with blas_threads(1 if threads > 1 else self.n_jobs) as held:
-            components = parallel_map(len(columns), learn, threads if held else 1)
+            if not held:  # Another call has set BLAS's threads, so they may be many.
+                threads = 1
+            components = parallel_map(len(columns), learn, threads)
         if not any(map(len, components)):
             raise InputError("BlockFLD cannot tell the classes apart: all have the same mean")
-        self.classes_, self.mean_ = classes, mean.astype(samples.dtype)
-        self.columns_, self.components_ = columns, components
+        self.classes_ = classes
+        self.mean_ = mean.astype(samples.dtype)
+        self.columns_ = columns
+        self.components_ = components
         return self
 
     def transform(self, X: ArrayLike) -> Array:
@@ -176,16 +180,17 @@ def _precision_of(X: Any) -> list[type]:
 
 def group_columns(groups: ArrayLike | None, count: int) -> list[Array]:
     """The columns of each group, in the sorted order of the groups."""
-    labels = np.zeros(count, int) if groups is None else np.asarray(groups)
-    if labels.shape != (count,):
-        raise InputError(f"groups must name one for each of {count} features, not {labels.shape}")
-    sizes = np.unique(labels, return_counts=True)[1]
-    return np.split(np.argsort(labels, kind="stable"), np.cumsum(sizes)[:-1])
+    names = np.zeros(count, int) if groups is None else np.asarray(groups)
+    if names.shape != (count,):
+        raise InputError(f"groups must name one for each of {count} features, not {names.shape}")
+    sizes = np.unique(names, return_counts=True)[1]
+    return np.split(np.argsort(names, kind="stable"), np.cumsum(sizes)[:-1])
 
 
 def as_cosines(joined: Array, sizes: Array, weights: Array) -> Array:
     """Scale groups of `sizes` columns so that rows' dot products are their weighted mean cosine."""
-    sizes, weights = sizes[sizes > 0], weights[sizes > 0]
+    weights = weights[sizes > 0]
+    sizes = sizes[sizes > 0]
     norms = np.sqrt(np.add.reduceat(joined * joined, np.cumsum(sizes) - sizes, axis=1))
     scales = np.sqrt(weights / weights.sum()) / np.where(norms > 0, norms, np.inf)
     return joined * np.repeat(scales.astype(joined.dtype), sizes, axis=1)
@@ -201,7 +206,8 @@ def _fisher(centred: Array, members: Array, most: int, regularization: float) ->
     is only (classes, classes).
     """
     tolerance = subspaces.RANK_TOLERANCE if centred.dtype == np.float64 else _FLOAT32_TOLERANCE
-    sizes, total = np.bincount(members), float(np.vdot(centred, centred))
+    sizes = np.bincount(members)
+    total = float(np.vdot(centred, centred))
     if not total:
         return np.empty((0, centred.shape[1]))
     means = subspaces.class_means(centred, members)
@@ -210,19 +216,20 @@ def _fisher(centred: Array, members: Array, most: int, regularization: float) ->
     # first sample, and measuring the rest from an anchor between it and the mean, gives the same
     # scatter from a smaller matrix, D.
     firsts = np.unique(members, return_index=True)[1]
-    anchors, rest = (
-        (centred[firsts] + roots * means) / (1 + roots),
-        np.delete(np.arange(len(members)), firsts),
-    )
+    anchors = (centred[firsts] + roots * means) / (1 + roots)
+    rest = np.delete(np.arange(len(members)), firsts)
     deviations = centred[rest]
     deviations -= anchors[members[rest]]
     means *= roots
     # Work with (samples, samples) or (features, features) products, whichever are smaller.
     if len(centred) <= centred.shape[1]:
-        within, crossed, between = deviations @ deviations.T, deviations @ means.T, means @ means.T
+        within = deviations @ deviations.T
+        crossed = deviations @ means.T
+        between = means @ means.T
         rank = subspaces.rank(np.block([[within, crossed], [crossed.T, between]]), tolerance)
     else:
-        within, crossed = deviations.T @ deviations, None
+        within = deviations.T @ deviations
+        crossed = None
         rank = subspaces.rank(within + means.T @ means, tolerance)
     # A least ridge keeps S invertible where each class is one sample repeated, or regularization
     # is 0.

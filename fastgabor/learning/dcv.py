@@ -98,7 +98,8 @@ class DCV(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             if not len(axes):
                 raise InputError("DCV cannot tell the classes apart: they have one common vector")
             components = subspaces.fix_signs(to_features(axes).astype(samples.dtype))
-        self.classes_, self.mean_ = classes, mean.astype(samples.dtype)
+        self.classes_ = classes
+        self.mean_ = mean.astype(samples.dtype)
         self.components_ = components
         return self
 

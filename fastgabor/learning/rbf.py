@@ -122,7 +122,8 @@ class RBFNetwork(ClassifierMixin, BaseEstimator):
         with blas_threads(self.n_jobs):
             hidden = self._hidden(samples)
             if self.solver == "direct":
-                self.weights_, self.n_epochs_ = _least_squares(hidden, members), 0
+                self.weights_ = _least_squares(hidden, members)
+                self.n_epochs_ = 0
             else:
                 targets = np.eye(len(self.classes_))[members]
                 self.weights_, self.n_epochs_ = self._delta_rule(hidden, targets)
@@ -136,7 +137,8 @@ class RBFNetwork(ClassifierMixin, BaseEstimator):
                 f"normalize=True leaves nothing of {samples.shape[1]} feature(s): it needs 3,"
                 " which after DCV means 4 classes"
             )
-        low, high = samples.min(axis=1, keepdims=True), samples.max(axis=1, keepdims=True)
+        low = samples.min(axis=1, keepdims=True)
+        high = samples.max(axis=1, keepdims=True)
         return (2 * samples - low - high) / np.where(high > low, high - low, 1)
 
     def _hidden(self, samples: Array) -> Array:
@@ -149,11 +151,13 @@ class RBFNetwork(ClassifierMixin, BaseEstimator):
         random = check_random_state(self.random_state)
         weights = random.uniform(-0.1, 0.1, (hidden.shape[1], targets.shape[1]))
         fastest = 1 / max(np.sum(hidden**2, axis=1).max(), 1e-300)
-        halvings, error = 0, np.inf
+        halvings = 0
+        error = np.inf
         keep, add = _epoch(hidden, targets, fastest)
         for epoch in range(1, self.max_epochs + 1):
             weights = keep @ weights + add
-            before, error = error, np.mean((hidden @ weights - targets) ** 2)
+            before = error
+            error = np.mean((hidden @ weights - targets) ** 2)
             if error <= self.tol or halvings > 20:
                 return weights, epoch
             if error > before * (1 - 1e-7):
@@ -268,7 +272,8 @@ def _epoch(hidden: Array, targets: Array, rate: float) -> tuple[Array, Array]:
 
     Each step is affine in W, so they compose once and every later epoch is one product.
     """
-    keep, add = np.eye(hidden.shape[1]), np.zeros((hidden.shape[1], targets.shape[1]))
+    keep = np.eye(hidden.shape[1])
+    add = np.zeros((hidden.shape[1], targets.shape[1]))
     for unit, target in zip(hidden, targets, strict=True):
         keep -= np.outer(rate * unit, unit @ keep)
         add += np.outer(rate * unit, target - unit @ add)

@@ -15,7 +15,8 @@ from .._runtime.errors import InputError
 #: A direction with less than this share of the largest variance is rounding error.
 RANK_TOLERANCE = 1e-11
 # Samples are centred in parts of about this many values, and of at least this many columns.
-_PART_VALUES, _LEAST_COLUMNS = 2**17, 512
+_PART_VALUES = 2**17
+_LEAST_COLUMNS = 512
 
 
 def encode_classes(estimator: object, y: Array) -> tuple[Array, Array]:
@@ -106,11 +107,16 @@ def outside_span(vectors: Array, rows: Array, floor: float) -> tuple[Array, int]
 
 def principal_axes(rows: Array, most: int | None = None, floor: float = 0.0) -> Array:
     """Orthonormal rows that span `rows`, strongest first, each with a scatter above `floor`."""
-    wide = len(rows) < rows.shape[1]
-    scatters, vectors = np.linalg.eigh(rows @ rows.T if wide else rows.T @ rows)
+    is_wide = len(rows) < rows.shape[1]
+    gram = rows @ rows.T if is_wide else rows.T @ rows
+    scatters, vectors = np.linalg.eigh(gram)
     count = np.sum(scatters > max(floor, RANK_TOLERANCE * scatters.max(initial=0)))
-    scatters, axes = scatters[::-1][:count][:most], vectors.T[::-1][:count][:most].copy()
-    return axes @ rows / np.sqrt(scatters)[:, None] if wide else axes
+    # eigh gives the weakest first.
+    scatters = scatters[::-1][:count][:most]
+    axes = vectors.T[::-1][:count][:most].copy()
+    if is_wide:  # The eigenvectors are then mixtures of the rows.
+        return axes @ rows / np.sqrt(scatters)[:, None]
+    return axes
 
 
 def fix_signs(axes: Array) -> Array:

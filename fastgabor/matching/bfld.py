@@ -16,12 +16,14 @@ from .probe import Probe
 from .products import dot_rows
 from .references import References
 
-_CHUNK = 256
+_BATCH = 256
 _INT16 = 32767
 # A large gallery is first searched by only the strongest of each group's dimensions: this share.
 _LEADING = 1 / 4
-# The best rows of that search are scored in full: this share, or enough to span this many people.
-_SHORT_LIST, _LEAST_PEOPLE = 1 / 16, 8
+# This share of the rows, the best of that search, is then scored in full.
+_SHORT_LIST = 1 / 16
+# It takes in more rows until it has this many people.
+_LEAST_PEOPLE = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +61,8 @@ class BfldMatcher:
         # With one image each there is nothing to learn from, whatever the mirror shows.
         symmetric = layout.left_groups is not None and bool(np.bincount(owners).max() > 1)
         groups = [layout.columns[group] for group in _shares(layout, symmetric)]
-        columns, sides = np.concatenate(groups), 1 + symmetric
+        columns = np.concatenate(groups)
+        sides = 2 if symmetric else 1
         features = np.empty((sides, len(rows), len(columns)), np.float32)
 
         def gather(part: int) -> None:
@@ -95,17 +98,22 @@ class BfldMatcher:
         return {}
 
     @property
+    def _sides(self) -> int:
+        """How many times each projection is used: on the face, and on its mirror image."""
+        return 2 if self.symmetric else 1
+
+    @property
     def width(self) -> int:
         """The length of an embedding."""
-        return len(self.scales) * (1 + self.symmetric)
+        return len(self.scales) * self._sides
 
     @cached_property
     def _sizes(self) -> Array:
-        return np.array([len(rows) for rows in self.components] * (1 + self.symmetric))
+        return np.array([len(rows) for rows in self.components] * self._sides)
 
     @cached_property
     def _weights(self) -> Array:
-        return np.array([*_shares(self.layout, self.symmetric).values()] * (1 + self.symmetric))
+        return np.array([*_shares(self.layout, self.symmetric).values()] * self._sides)
 
     @cached_property
     def _inputs(self) -> tuple[Array, Array, Array]:
@@ -136,7 +144,8 @@ class BfldMatcher:
 
     def embed(self, counts: Array, n_jobs: int | None) -> Array:
         """Unit vectors, as float32, whose dot product is the score."""
-        (columns, mean, edges), parts = self._inputs, list(self.components)
+        columns, mean, edges = self._inputs
+        parts = list(self.components)
         sides = self.layout.with_mirrors(counts) if self.symmetric else counts
         features = _features(self.layout, sides, columns)
 
@@ -145,7 +154,9 @@ class BfldMatcher:
             parts[group] = dot_rows(features[:, some] - mean[some], self.components[group], 1)
 
         parallel_for(len(parts), work, n_jobs)
-        joined = np.hstack(np.split(np.hstack(parts) * self.scales, 1 + self.symmetric))
+        projected = np.hstack(parts) * self.scales
+        # The mirror images' rows go beside the plain ones.
+        joined = np.hstack(np.split(projected, self._sides))
         return as_cosines(joined, self._sizes, self._weights)
 
     def for_pairs(self) -> Self:
@@ -157,10 +168,10 @@ class BfldMatcher:
         out = aligned((len(templates), self.width), np.int16, np.empty)
 
         def work(part: int) -> None:
-            some = slice(part * _CHUNK, (part + 1) * _CHUNK)
+            some = slice(part * _BATCH, (part + 1) * _BATCH)
             out[some] = np.rint(self.as_keys(self.embed(templates[some], n_jobs)) * self._key_scale)
 
-        parallel_for(-(-len(templates) // _CHUNK), work, n_jobs)
+        parallel_for(-(-len(templates) // _BATCH), work, n_jobs)
         return out
 
     def embed_sides(self, counts: Array, n_jobs: int | None) -> Array:
@@ -202,8 +213,8 @@ class BfldMatcher:
         kept = math.ceil(share * len(counted))
         encoded = self._encoded(probes, n_jobs)
         out = np.empty((len(probes), len(rows)))
-        for at in range(0, len(rows), _CHUNK):
-            keys = references.keys[rows[at : at + _CHUNK]]
+        for at in range(0, len(rows), _BATCH):
+            keys = references.keys[rows[at : at + _BATCH]]
             for sides, scores in zip(encoded, out, strict=True):
                 by_run = np.add.reduceat(sides[:, None] * keys, starts, axis=2)
                 products = np.add.reduceat(by_run[..., order], firsts, axis=2)[..., counted]
@@ -211,7 +222,7 @@ class BfldMatcher:
                 best = np.argsort(cosines, axis=2, kind="stable")[..., -kept:]
                 shares = weights[counted][best]
                 means = (np.take_along_axis(cosines, best, 2) * shares).sum(2) / shares.sum(2)
-                scores[at : at + _CHUNK] = means.max(axis=0)
+                scores[at : at + _BATCH] = means.max(axis=0)
         return out.clip(-1, 1)
 
     @cached_property

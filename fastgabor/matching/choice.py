@@ -8,7 +8,8 @@ from .._runtime.arrays import Array
 
 MATCHERS = ("auto", "bfld", "intersection")
 
-_LEAST_PEOPLE, _LEAST_IMAGES_EACH = 10, 2
+_LEAST_PEOPLE = 10
+_LEAST_IMAGES_EACH = 2
 
 
 def supports_bfld(sizes: Array) -> bool:
@@ -42,8 +43,11 @@ def choose(
     if taught and newcomers <= taught * max(0.2, (taught / 100) ** 2):
         return "keep"
     # Relearning serves the newcomers only if most have more than one image to learn from.
-    if supports_bfld(sizes) and not (taught and (len(sizes) < taught or np.median(sizes) < 2)):
+    would_be_worse = taught and (len(sizes) < taught or np.median(sizes) < 2)
+    if supports_bfld(sizes) and not would_be_worse:
         return "learn"
     if pinned and taught:
         return "keep"
-    return "learn" if pinned and len(sizes) > 1 and sizes.max() > 1 else "intersection"
+    if pinned and len(sizes) > 1 and sizes.max() > 1:
+        return "learn"
+    return "intersection"

@@ -10,12 +10,14 @@ import numpy as np
 from .._runtime.arrays import Array
 from .layout import Layout
 
-# A score far above the median may be between two images of one person. So a probe's scores, and a
-# template's, count as at most this far above it.
-_PROBE_LIMIT, _TEMPLATE_LIMIT = 0.03, 0.04
+# A score far above the median may be between two images of one person. So the scores of a probe,
+# and those of a template, count as at most this far above the median.
+_PROBE_LIMIT = 0.03
+_TEMPLATE_LIMIT = 0.04
 # The last three arguments of `_slope`, for each trait. bench/scoring.py tries other values of
 # these and of the limits above.
-_BIAS_SLOPE, _PROFILE_SLOPE = (0.6, 1e-4, 1.0), (2.0, 1e-5, 8.0)
+_BIAS_SLOPE = (0.6, 1e-4, 1.0)
+_PROFILE_SLOPE = (2.0, 1e-5, 8.0)
 #: How far below 1 a stranger's score lies.
 USUAL_DISTANCE = 0.35
 
@@ -28,8 +30,11 @@ class Cohort:
     """
 
     def __init__(self, layout: Layout, templates: Array, owners: Array, rows: Array) -> None:
-        self.rows, self.owners = rows, owners[rows]
-        self._layout, self._templates, self._all_owners = layout, templates, owners
+        self.rows = rows
+        self.owners = owners[rows]
+        self._layout = layout
+        self._templates = templates
+        self._all_owners = owners
         self._sides = layout.with_mirrors(templates[rows])
         self._traits = np.empty((len(templates), 1 + len(rows)), np.float32)
         self._known = np.zeros(len(templates), bool)
@@ -122,6 +127,7 @@ def masked_mean(values: Array, kept: Array) -> Array:
 
 def masked_median(values: Array, kept: Array) -> Array:
     """The median of the kept values in each row, or 0 where there are none."""
-    ranked, count = np.sort(np.where(kept, values, np.inf)), kept.sum(axis=1)
+    ranked = np.sort(np.where(kept, values, np.inf))
+    count = kept.sum(axis=1)
     each = np.arange(len(values))
     return np.where(count, (ranked[each, (count - 1) // 2] + ranked[each, count // 2]) / 2, 0)

@@ -18,14 +18,24 @@ from .references import References
 
 # BFLD's share of the score is _MOST_SHARE up to a `misregistration` of _IN_REGISTER, and falls to
 # nothing at _OUT_OF_REGISTER.
-_MOST_SHARE, _IN_REGISTER, _OUT_OF_REGISTER = 0.42, 1.1, 1.55
-# That is measured on this many people with several images, at least and at most. Each one's first
-# image is compared with up to so many more of their own, and with so many of other people.
-_LEAST_PEOPLE, _MOST_PEOPLE, _OWN_IMAGES, _OTHER_IMAGES = 5, 40, 4, 12
+_MOST_SHARE = 0.42
+_IN_REGISTER = 1.1
+_OUT_OF_REGISTER = 1.55
+
+# Misregistration is measured on people with several images: at least, and at most, this many.
+_LEAST_PEOPLE = 5
+_MOST_PEOPLE = 40
+# Each one's first image is compared with up to this many more of their own.
+_OWN_IMAGES = 4
+# It is also compared with this many images of other people.
+_OTHER_IMAGES = 12
+
 # The share of BFLD's groups that count: those in which the two faces agree best.
 _KEPT_GROUPS = 3 / 4
-# In a large gallery, BFLD's best rows get an intersection too: this many, and so many of a person.
-_FINALISTS, _IMAGES_EACH = 10, 2
+# In a large gallery, only this many of BFLD's best rows get an intersection too.
+_FINALISTS = 10
+# At most this many of those are of one person.
+_IMAGES_EACH = 2
 
 
 @dataclass(frozen=True)
@@ -45,7 +55,9 @@ class CombinedMatcher:
 
     def encode(self, templates: Array, n_jobs: int | None) -> Array:
         """The keys of whichever matcher narrows down a large gallery."""
-        return (self.projection if self.share else self.intersection).encode(templates, n_jobs)
+        if self.share:
+            return self.projection.encode(templates, n_jobs)
+        return self.intersection.encode(templates, n_jobs)
 
     def score(
         self, probes: list[Probe], references: References, rows: Array, n_jobs: int | None
@@ -96,7 +108,8 @@ def misregistration(layout: Layout, references: References) -> float:
     in_order = references.owners[references.in_order_of_content()]
     people = [one for one in dict.fromkeys(in_order.tolist()) if references.sizes[one] > 1]
     cohort = references.cohort_rows
-    own_leans, other_leans = [], []
+    own_leans = []
+    other_leans = []
     for person in people[:_MOST_PEOPLE]:
         first, *own = references.rows_of(person)[: 1 + _OWN_IMAGES]
         others = cohort[references.owners[cohort] != person][:_OTHER_IMAGES]

@@ -69,11 +69,13 @@ class DcvMatcher:
         cls, arrays: dict[str, Array], people: int, n_features: int, network: RBFNetwork
     ) -> Self:
         """Undo `to_arrays`, for a network with the settings of `network`."""
-        dcv, network = DCV(), clone(network)
+        dcv = DCV()
+        network = clone(network)
         dcv.classes_ = network.classes_ = np.arange(people)
         dcv.mean_ = take(arrays, "mean", np.float32, n_features)
         dcv.components_ = take(arrays, "components", np.float32, None, n_features)
-        dcv.n_features_in_, network.n_features_in_ = n_features, len(dcv.components_)
+        dcv.n_features_in_ = n_features
+        network.n_features_in_ = len(dcv.components_)
         network.centers_ = take(arrays, "centers", np.float64, people, len(dcv.components_))
         network.weights_ = take(arrays, "weights", np.float64, people, people)
         network.width_ = check_number(

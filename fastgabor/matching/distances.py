@@ -18,7 +18,8 @@ from .._runtime.threads import free_threads, parallel_for
 from ..images.pixels import as_numbers
 
 # One task pairs this many rows of a, which stay in the second-level cache, with these of b.
-_A_ROWS, _B_ROWS = 32, 512
+_A_ROWS = 32
+_B_ROWS = 512
 _SEGMENT = 4096
 # Waking a thread costs more than comparing fewer values than this.
 _PARALLEL_VALUES = 2**23
@@ -52,18 +53,22 @@ def histogram_intersection(a: ArrayLike, b: ArrayLike, *, n_jobs: int | None = N
     >>> fg.histogram_intersection([[3, 1, 0]], [[3, 1, 0], [0, 1, 3]])
     array([[4, 1]])
     """
-    left, right = as_numbers(a, "a"), as_numbers(b, "b")
+    left = as_numbers(a, "a")
+    right = as_numbers(b, "b")
     if left.ndim < 2 or left.shape[1:] != right.shape[1:]:
         raise InputError(
             f"a and b must have shapes (n, d) and (m, d), not {left.shape} and {right.shape}"
         )
     if len(left) > len(right):
         return np.ascontiguousarray(histogram_intersection(right, left, n_jobs=n_jobs).T)
-    length, dtype = math.prod(left.shape[1:]), _common_dtype(left, right)
+    length = math.prod(left.shape[1:])
+    dtype = _common_dtype(left, right)
     right = np.ascontiguousarray(right, dtype).reshape(len(right), length)
     both = aligned((len(left) + 1, length), dtype, np.empty)
-    both[:-1], both[-1] = left.reshape(len(left), length), 0
-    rows, segments = np.arange(len(right)), whole_rows(length)
+    both[:-1] = left.reshape(len(left), length)
+    both[-1] = 0
+    rows = np.arange(len(right))
+    segments = whole_rows(length)
     if right.dtype.kind == "f":
         return _in_tasks(_add_minima, both[:-1], right, rows, segments, 1, n_jobs)[0]
     # sum(min(a, b)) = (sum(a) + sum(b) - L1(a, b)) / 2, and a sum is the distance from zero.
@@ -78,10 +83,8 @@ def _common_dtype(a: Array, b: Array) -> Any:
     dtype = np.result_type(a, b)
     if dtype.kind in "bu" and dtype.itemsize == 1:
         return np.uint8
-    low, high = (
-        np.min([x.min(initial=0) for x in (a, b)]),
-        np.max([x.max(initial=0) for x in (a, b)]),
-    )
+    low = np.min([x.min(initial=0) for x in (a, b)])
+    high = np.max([x.max(initial=0) for x in (a, b)])
     if not (np.isfinite(low) and np.isfinite(high)):
         raise InputError("the histograms contain NaN or infinity")
     if low < 0:
@@ -121,13 +124,15 @@ def _in_tasks(
     planes: int,
     n_jobs: int | None,
 ) -> Array:
-    out = np.empty((planes, len(a), len(rows)), np.float64 if a.dtype.kind == "f" else np.int64)
+    dtype = np.float64 if a.dtype.kind == "f" else np.int64
+    out = np.empty((planes, len(a), len(rows)), dtype)
     threads = free_threads(n_jobs) if len(a) * len(rows) * a.shape[1] > _PARALLEL_VALUES else 1
     step = min(_B_ROWS, 4 * (len(rows) // (4 * threads) + 1))
     across = -(-len(rows) // step)
 
     def work(index: int) -> None:
-        top, left = index // across * _A_ROWS, index % across * step
+        top = index // across * _A_ROWS
+        left = index % across * step
         part = out[:, top : top + _A_ROWS, left : left + step]
         sums = np.zeros(part.shape, out.dtype)
         add(a[top : top + _A_ROWS], b, rows[left : left + step], segments, sums)
@@ -171,6 +176,7 @@ def _add_segments(a: Array, b: Array, rows: Array, segments: Array, out: Array) 
                     upper += _least(simd.load(a, i * width + k), right)
                     lower += _least(simd.load(a, other * width + k), right)
                 for row in range(i, other + 1):
-                    out[row, j] += simd.total(upper if row == i else lower)
+                    sums = upper if row == i else lower
+                    out[row, j] += simd.total(sums)
                     for k in range(whole, stop):
                         out[row, j] += min(a[row, k], b[rows[j], k])

@@ -11,11 +11,14 @@ from .probe import SHIFTS, Probe
 from .references import References
 from .sketches import Sketcher
 
-# The rows of a large gallery with the nearest sketches get a rough score: this share, or at least
-# this many.
-_SHORT_LIST, _LEAST_SHORT_LIST = 1 / 16, 96
-# The best of those are scored in full: this many, with at most this many of one person.
-_FINALISTS, _IMAGES_EACH = 16, 2
+# A large gallery is searched in three steps. A sketch of each image ranks them all. This share of
+# them, but no fewer than _LEAST_SHORT_LIST, then gets a rough score.
+_SHORT_LIST = 1 / 16
+_LEAST_SHORT_LIST = 96
+# Only this many with the best rough scores are scored in full.
+_FINALISTS = 16
+# At most this many of those are of one person.
+_IMAGES_EACH = 2
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,8 @@ class IntersectionMatcher:
     @cached_property
     def _rough(self) -> Layout:
         """For rough scores: of two patterns, it reads only the weightier or else the first."""
-        return replace(self.layout, fusion="score", weight=float(self.layout.weight >= 0.5))
+        weight = 1.0 if self.layout.weight >= 0.5 else 0.0
+        return replace(self.layout, fusion="score", weight=weight)
 
     def for_pairs(self) -> IntersectionMatcher:
         """Without the two steps that depend on the rest of the gallery."""
@@ -52,7 +56,8 @@ class IntersectionMatcher:
         self, probes: list[Probe], references: References, rows: Array, n_jobs: int | None
     ) -> Array:
         """Scores (probes, rows)."""
-        layout, templates = self.layout, references.templates
+        layout = self.layout
+        templates = references.templates
         if not layout.tolerant:
             counts = np.array([probe.features for probe in probes])
             return layout.shares(counts, templates, rows, n_jobs)[0]
@@ -75,25 +80,25 @@ class IntersectionMatcher:
         return [self._finalists(probe, references, n_jobs) for probe in probes]
 
     def _finalists(self, probe: Probe, references: References, n_jobs: int | None) -> Array:
-        layout, owners = self.layout, references.owners
+        layout = self.layout
+        owners = references.owners
         if not layout.tolerant:
             return np.arange(len(references))
         views = probe.views(layout)
         count = max(_LEAST_SHORT_LIST, int(len(owners) * _SHORT_LIST))
-        listed, sides = self._sketcher.nearest(
-            views[:, SHIFTS // 2].copy(), references.keys, count, n_jobs
-        )
+        unshifted = views[:, SHIFTS // 2].copy()
+        listed, sides = self._sketcher.nearest(unshifted, references.keys, count, n_jobs)
         # A rough score tries half of the shifts, and only the side whose sketch was nearer.
         scores = np.empty(len(listed))
         shifted = aligned((1, SHIFTS // 2, views.shape[2]), views.dtype, np.empty)
         for side in np.unique(sides):
-            shifted[0], rows = views[side, 1::2], listed[sides == side]
+            shifted[0] = views[side, 1::2]
+            rows = listed[sides == side]
             blocks = self._rough.best_shifts(shifted, references.templates, rows, n_jobs)
-            scores[sides == side] = layout.pooled(blocks)
+            scores[sides == side] = layout.over_blocks(blocks)
+        finalists = best_of_each(listed, -scores, owners, _IMAGES_EACH)[:_FINALISTS]
         # The cohort is scored in any case, and makes sure of enough people to list.
-        return np.union1d(
-            best_of_each(listed, -scores, owners, _IMAGES_EACH)[:_FINALISTS], references.cohort_rows
-        )
+        return np.union1d(finalists, references.cohort_rows)
 
     def to_arrays(self) -> dict[str, Array]:
         """It learns nothing."""
@@ -104,5 +109,6 @@ def best_of_each(rows: Array, costs: Array, owners: Array, count: int) -> Array:
     """The `count` cheapest of each person's `rows`, cheapest first."""
     order = np.lexsort((costs, owners[rows]))
     people = owners[rows[order]]
-    kept = order[np.arange(len(rows)) - np.searchsorted(people, people) < count]
+    ranks = np.arange(len(rows)) - np.searchsorted(people, people)
+    kept = order[ranks < count]
     return rows[kept[np.argsort(costs[kept], kind="stable")]]

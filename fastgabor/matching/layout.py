@@ -64,7 +64,7 @@ class Layout:
     @cached_property
     def _planes(self) -> Array:
         """The plane of each cell: the sum that it adds to. Only tolerance keeps blocks apart."""
-        return self.cells * self.tolerant
+        return self.cells if self.tolerant else np.zeros_like(self.cells)
 
     @cached_property
     def _count_weights(self) -> Array:
@@ -89,9 +89,10 @@ class Layout:
                 for weight, length in lengths:
                     runs.append([start, length, weight, plane])
                     start += length
-        return np.array(
-            sorted((run for run in runs if run[2]), key=lambda run: (run[3], -run[2])), np.int64
-        )
+        table = np.array(runs, np.int64)
+        _, _, run_weights, planes = table.T
+        order = np.lexsort((-run_weights, planes))
+        return table[order[run_weights[order] > 0]]
 
     @cached_property
     def totals(self) -> Array:
@@ -110,18 +111,18 @@ class Layout:
         shares = self.shares(views.reshape(-1, views.shape[2]), templates, rows, n_jobs)
         return shares.reshape(len(shares), *views.shape[:2], len(rows)).max(axis=2)
 
-    def pooled(self, blocks: Array) -> Array:
+    def over_blocks(self, blocks: Array) -> Array:
         """Scores from intersections (blocks, sides, ...): the better side's best blocks' mean."""
         kept = max(1, round(_KEPT_BLOCKS * len(blocks)))
         # Unlike `sum`, `cumsum` adds in one order, so a score is rounded alike in any batch.
-        return np.sort(blocks, axis=0)[-kept:].cumsum(axis=0)[-1].max(axis=0) / kept
+        totals = np.sort(blocks, axis=0)[-kept:].cumsum(axis=0)[-1]
+        return totals.max(axis=0) / kept
 
     def unshifted(self, sides: Array, templates: Array, rows: Array) -> Array:
         """Scores (faces, rows) between templates, which cannot be shifted, from `with_mirrors`."""
         shares = self.shares(sides, templates, rows, 1)
-        return self.pooled(
-            shares.reshape(len(shares), 1 if self._mirror_order is None else 2, -1, len(rows))
-        )
+        n_sides = 1 if self._mirror_order is None else 2
+        return self.over_blocks(shares.reshape(len(shares), n_sides, -1, len(rows)))
 
     @cached_property
     def left_groups(self) -> dict[int, float] | None:
@@ -136,7 +137,13 @@ class Layout:
         partners = [np.unique(groups[self._mirror_order[some]]) for some in self.columns]
         if any(len(found) > 1 for found in partners):
             return None
-        return {at: 1 if at < other else 0.5 for at, (other,) in enumerate(partners) if at <= other}
+        weights = {}
+        for group, (partner,) in enumerate(partners):
+            if group < partner:
+                weights[group] = 1.0
+            elif group == partner:
+                weights[group] = 0.5
+        return weights
 
     @cached_property
     def _upturned_order(self) -> Array:
@@ -158,7 +165,8 @@ class Layout:
         for pi - t. Where only -t is in the bank, that filter's conjugate serves. This is exact
         where the window is odd and the cells are equally wide, and close otherwise.
         """
-        coder, bank = self.coder, self.coder.bank
+        coder = self.coder
+        bank = self.coder.bank
         turns = (bank.orientations[:, None] + bank.orientations) / np.pi
         fits = np.isclose(bank.frequencies[:, None], bank.frequencies) & np.isclose(
             turns, turns.round()

@@ -12,12 +12,15 @@ from .references import References
 
 # The usual deviation of a face's intersections with other people, and the least that is believed.
 # The usual one stands in for the cohort's unless the gallery has more than _LEAST_PEOPLE.
-_USUAL_DEVIATION, _LEAST_DEVIATION, _LEAST_PEOPLE = 0.008, 0.001, 9
+_USUAL_DEVIATION = 0.008
+_LEAST_DEVIATION = 0.001
+_LEAST_PEOPLE = 9
 # Of each block's dimensions, only the strongest serve people that BFLD never saw.
 _DIMENSIONS = 25
 # BFLD's cosine counts as up to _WEIGHT deviations of intersection. It counts as half of that if it
 # learnt from _HALF_WEIGHT people.
-_WEIGHT, _HALF_WEIGHT = 50, 100
+_WEIGHT = 50
+_HALF_WEIGHT = 100
 
 
 def score_pair(

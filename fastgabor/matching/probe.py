@@ -12,7 +12,8 @@ from ..faces.alignment import FACE_SIZE
 from .layout import Layout
 
 # Shifts, in the pixels of an 88 x 80 face.
-_DOWN, _ACROSS = (-4, 0, 4), (-8, -4, 0, 4, 8)
+_DOWN = (-4, 0, 4)
+_ACROSS = (-8, -4, 0, 4, 8)
 SHIFTS = len(_DOWN) * len(_ACROSS)
 #: The angles at which a probe is also tried, in degrees.
 TURNS = (-10, 10)
@@ -33,7 +34,9 @@ class Probe:
         features: Array | None = None,
         turnable: bool = False,
     ) -> None:
-        self.pixels, self._extract, self._features = pixels, extract, features
+        self.pixels = pixels
+        self._extract = extract
+        self._features = features
         self._turnable = turnable
         #: Where a matcher keeps its encoding of the face.
         self.encoded: Array | None = None
@@ -62,12 +65,9 @@ class Probe:
     def views(self, layout: Layout, angle: int = 0) -> Array:
         """The counts as (sides, shifts, counts): plain and, if it can be, mirrored."""
         if angle not in self._views:
-            down, across = (
-                [round(shift * side / usual) for shift in shifts]
-                for shifts, side, usual in zip(
-                    (_DOWN, _ACROSS), layout.size, FACE_SIZE, strict=True
-                )
-            )
+            height, width = layout.size
+            down = [round(shift * height / FACE_SIZE[0]) for shift in _DOWN]
+            across = [round(shift * width / FACE_SIZE[1]) for shift in _ACROSS]
             pixels = _turned(self.pixels, angle) if angle else self.pixels
             counts = layout.coder.shifted_counts(pixels, down, across).reshape(SHIFTS, -1)
             self._views[angle] = layout.with_mirrors(counts).reshape(-1, *counts.shape)
@@ -89,7 +89,7 @@ class Probe:
         missing = rows[np.isnan(known[rows])]
         for at in range(0, len(missing), 1024):
             some = missing[at : at + 1024]
-            known[some] = layout.pooled(self.blocks(layout, templates, some, angle, n_jobs))
+            known[some] = layout.over_blocks(self.blocks(layout, templates, some, angle, n_jobs))
         return known[rows]
 
     def turned_scores(
@@ -117,6 +117,8 @@ class TemplateProbe(Probe):
 def _turned(pixels: Array, degrees: float) -> Array:
     from scipy.ndimage import affine_transform  # Slow to import, and many runs never turn.
 
-    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-    matrix, centre = np.array([[cos, sin], [-sin, cos]]), (np.array(pixels.shape) - 1) / 2
+    cos = math.cos(math.radians(degrees))
+    sin = math.sin(math.radians(degrees))
+    matrix = np.array([[cos, sin], [-sin, cos]])
+    centre = (np.array(pixels.shape) - 1) / 2
     return affine_transform(pixels, matrix, centre - matrix @ centre, order=1, mode="nearest")

@@ -17,7 +17,8 @@ from .._runtime.threads import parallel_for
 
 # One thread's task covers this many values of b. It takes a in panels of this many values, which
 # stay in the second-level cache.
-_TASK_FLOATS, _PANEL_FLOATS = 2**21, 2**17
+_TASK_FLOATS = 2**21
+_PANEL_FLOATS = 2**17
 
 
 def dot_rows(a: Array, b: Array, n_jobs: int | None, rows: Array | None = None) -> Array:
@@ -64,8 +65,10 @@ def _finish(
 @inlined
 def _starts(b: Array, rows: Array, j: int, last: int) -> tuple[int, int, int, int]:
     """Where four of the rows start."""
-    stride, end = b.shape[1], last - 1
-    first, second = rows[min(j, end)] * stride, rows[min(j + 1, end)] * stride
+    stride = b.shape[1]
+    end = last - 1
+    first = rows[min(j, end)] * stride
+    second = rows[min(j + 1, end)] * stride
     return first, second, rows[min(j + 2, end)] * stride, rows[min(j + 3, end)] * stride
 
 
@@ -73,32 +76,35 @@ def _starts(b: Array, rows: Array, j: int, last: int) -> tuple[int, int, int, in
 def _dots(a: Array, b: Array, rows: Array, first: int, last: int, out: Array) -> None:
     """Write out[:, first:last]. Four rows of a meet four of b at a time, in 16 vector sums."""
     count, width = a.shape
-    panel, zero = 4 * (_PANEL_FLOATS // (4 * width) + 1), simd.convert(0, np.float32)
+    panel = 4 * (_PANEL_FLOATS // (4 * width) + 1)
+    zero = simd.convert(0, np.float32)
     for top in range(0, count, panel):
         for j in range(first, last, 4):
             # Rows past the end repeat the last one, and their sums are dropped.
             b0, b1, b2, b3 = _starts(b, rows, j, last)
             next0, next1, next2, next3 = _starts(b, rows, j + 4, last)
             for i in range(top, min(top + panel, count), 4):
-                a0, a1 = i * width, min(i + 1, count - 1) * width
-                a2, a3 = min(i + 2, count - 1) * width, min(i + 3, count - 1) * width
+                a0 = i * width
+                a1 = min(i + 1, count - 1) * width
+                a2 = min(i + 2, count - 1) * width
+                a3 = min(i + 3, count - 1) * width
                 s0 = s1 = s2 = s3 = zero, zero, zero, zero
                 for k in range(0, width - LANES + 1, LANES):
                     # Fetch b's next four rows early. A step reads half a cache line of each, so
                     # two rows in turn keep pace.
                     if i == top:
-                        simd.prefetch(b, (next2 if k & LANES else next0) + k)
-                        simd.prefetch(b, (next3 if k & LANES else next1) + k)
+                        one = next2 if k & LANES else next0
+                        other = next3 if k & LANES else next1
+                        simd.prefetch(b, one + k)
+                        simd.prefetch(b, other + k)
                     rights = (
                         _floats(b, b0 + k),
                         _floats(b, b1 + k),
                         _floats(b, b2 + k),
                         _floats(b, b3 + k),
                     )
-                    s0, s1 = (
-                        _add(s0, simd.load(a, a0 + k), rights),
-                        _add(s1, simd.load(a, a1 + k), rights),
-                    )
+                    s0 = _add(s0, simd.load(a, a0 + k), rights)
+                    s1 = _add(s1, simd.load(a, a1 + k), rights)
                     if i + 2 < count:  # One probe and its mirror image need only the first two.
                         s2 = _add(s2, simd.load(a, a2 + k), rights)
                         s3 = _add(s3, simd.load(a, a3 + k), rights)

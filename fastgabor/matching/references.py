@@ -11,7 +11,8 @@ from .layout import Layout
 
 #: Past this many rows a gallery is large, and a search of it trades a little accuracy for speed.
 LARGE = 512
-_COHORT_ROWS, _LARGE_COHORT_ROWS = 40, 24
+_COHORT_ROWS = 40
+_LARGE_COHORT_ROWS = 24
 
 
 @dataclass(frozen=True)
@@ -90,16 +91,14 @@ class References:
     def cohort_rows(self) -> Array:
         """A sample of the rows, in which nobody has a second before everybody has one."""
         order, starts = self._by_person
-        turns = np.arange(len(order)) - starts[self.owners[order]]
-        return order[
-            np.lexsort((self.digests[order], turns))[
-                : _LARGE_COHORT_ROWS if self.large else _COHORT_ROWS
-            ]
-        ]
+        ranks = np.arange(len(order)) - starts[self.owners[order]]
+        count = _LARGE_COHORT_ROWS if self.large else _COHORT_ROWS
+        return order[np.lexsort((self.digests[order], ranks))[:count]]
 
     def cohort(self, layout: Layout) -> Cohort:
         """The `cohort_rows`, and how the other rows score against them."""
-        if (found := self._cohorts.get(layout)) is None:
+        found = self._cohorts.get(layout)
+        if found is None:
             found = Cohort(layout, self.templates, self.owners, self.cohort_rows)
             self._cohorts[layout] = found
         return found

@@ -12,7 +12,7 @@ from .._runtime.threads import parallel_for
 from .distances import weighted_distances, whole_rows
 from .layout import Layout
 
-_CHUNK = 64
+_BATCH = 64
 # The nearest sketches are found in four steps. Each reads another quarter of the sketches that are
 # still in the running, and keeps this many times as many as are wanted in the end.
 _KEPT = (6, 3, 2, 1)
@@ -26,8 +26,10 @@ class Sketcher:
     """
 
     def __init__(self, layout: Layout) -> None:
-        self._layout, frequencies = layout, layout.coder.bank.frequencies
-        scales, every = np.unique(-frequencies, return_inverse=True)[1], np.arange(len(frequencies))
+        self._layout = layout
+        frequencies = layout.coder.bank.frequencies
+        scales = np.unique(-frequencies, return_inverse=True)[1]
+        every = np.arange(len(frequencies))
         kept = every[(scales > 0) & ((every + scales) % 4 != 1)]
         self._filters = kept if 2 * len(kept) > len(every) else every
         self._shape = (
@@ -66,15 +68,16 @@ class Sketcher:
 
         `sides` holds the probe's counts, plain and mirrored.
         """
-        own, rows = self.sketch(sides, 1), np.arange(len(sketches))
+        own = self.sketch(sides, 1)
+        rows = np.arange(len(sketches))
         distances = np.zeros((len(sides), len(rows)), np.int64)
         for segments, times in zip(self._parts, _KEPT, strict=True):
             distances += weighted_distances(own, sketches, rows, segments, 1, n_jobs)[0]
-            if times * count < len(rows):
-                kept = np.sort(
-                    np.argpartition(distances.min(axis=0), times * count)[: times * count]
-                )
-                rows, distances = rows[kept], distances[:, kept]
+            running = times * count
+            if running < len(rows):
+                kept = np.sort(np.argpartition(distances.min(axis=0), running)[:running])
+                rows = rows[kept]
+                distances = distances[:, kept]
         return rows, distances.argmin(axis=0)
 
     def sketch(self, counts: Array, n_jobs: int | None) -> Array:
@@ -85,7 +88,7 @@ class Sketcher:
         scale = 255**2 / np.bincount(blocks, layout.areas.ravel()).max()
 
         def work(part: int) -> None:
-            some = slice(part * _CHUNK, (part + 1) * _CHUNK)
+            some = slice(part * _BATCH, (part + 1) * _BATCH)
             # Each pattern is sketched alone.
             cells = np.ascontiguousarray(counts[some]).reshape(
                 -1, len(blocks), *layout.coder.shape[3:]
@@ -94,7 +97,7 @@ class Sketcher:
             core.sketch(native.variant, cells, blocks, self._filters, scale, sketches)
             out[some] = out[some][:, self.block_order]
 
-        parallel_for(-(-len(counts) // _CHUNK), work, n_jobs)
+        parallel_for(-(-len(counts) // _BATCH), work, n_jobs)
         return out.reshape(len(counts), math.prod(self._shape))
 
     def distances(self, counts: Array, sketches: Array, n_jobs: int | None) -> Array:

@@ -16,7 +16,7 @@ from .._runtime.files import PathLike
 from .._runtime.keywords import images_and_labels
 from .._runtime.threads import free_threads, lock_of, parallel_map
 from ..faces.alignment import FRAMINGS
-from ..faces.face_batch import Described, as_collection, check_framings, prepare
+from ..faces.face_batch import FaceBatch, as_collection, check_framings, prepare
 from ..faces.preparation import Preparation
 from ..images.collection import Images
 from . import findings, open_set
@@ -28,9 +28,9 @@ from .state import Descriptor, State
 from .strangers import calibrations_from
 
 # Images are prepared this many at a time, so that memory does not grow with their number.
-_CHUNK = 128
+_BATCH = 128
 # A thread scores up to this many at once: BFLD is quicker for several, and each needs a few MB.
-_GROUP = 4
+_THREAD_BATCH = 4
 
 
 class Recognizer(ClassifierMixin, BaseEstimator):
@@ -73,9 +73,8 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         LocalGaborPatterns(bank=GaborBank(3, 8, window=33))
         """
         name, default = self._nested
-        if params.get(name, getattr(self, name)) is None and any(
-            key.startswith(f"{name}__") for key in params
-        ):
+        is_unset = params.get(name, getattr(self, name)) is None
+        if is_unset and any(key.startswith(f"{name}__") for key in params):
             params[name] = default()
         return super().set_params(**params)
 
@@ -84,7 +83,8 @@ class Recognizer(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
         return tags
 
     def fitted_state(self) -> Any:
@@ -120,13 +120,16 @@ class Recognizer(ClassifierMixin, BaseEstimator):
 
         If a call gives either, the recogniser's own threshold is ignored.
         """
-        given = self.threshold if threshold is None and rate is None else threshold
+        given: str | float | None = threshold
+        if threshold is None and rate is None:
+            given = self.threshold
+        fixed = None
         if isinstance(given, str):
             check_choice("threshold", given, ("auto",))
-        fixed = (
-            None if given is None or isinstance(given, str) else check_number("threshold", given)
-        )
-        rate = self.false_match_rate if rate is None else rate
+        elif given is not None:
+            fixed = check_number("threshold", given)
+        if rate is None:
+            rate = self.false_match_rate
         return fixed, check_number("false_match_rate", rate, 1e-12, 0.5)
 
     def _warn_if_too_low(self, state: State, threshold: float | None) -> None:
@@ -146,7 +149,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         features: bool = True,
         standard: bool = True,
         first: int = 0,
-    ) -> Described:
+    ) -> FaceBatch:
         """Prepare the faces and, with `features`, extract those too.
 
         With `standard`, the same is done at the default settings, if these are others: the
@@ -154,26 +157,27 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         """
         settings = preparation.size, preparation.illumination, descriptor
         images = as_collection(images)
-        if isinstance(images, Described):
+        if isinstance(images, FaceBatch):
             if images.settings != settings:
                 raise InputError("these faces were described with other settings")
             check_framings(images, preparation, first)
             return images
 
-        def with_features(faces: Described, descriptor: Descriptor) -> Described:
+        def with_features(faces: FaceBatch, descriptor: Descriptor) -> FaceBatch:
             return replace(faces, features=descriptor.rows(faces.pixels, self.n_jobs))
 
         standard = standard and not gives_standard_templates(descriptor, preparation)
         faces = prepare(
             images, replace(preparation, detector=self.detector), standard, self.n_jobs, first
         )
+        if features:
+            faces = with_features(faces, descriptor)
         if features and faces.standard is not None:
-            faces = replace(
-                faces, standard=with_features(faces.standard, standard_layout(True).coder)
-            )
-        return replace(with_features(faces, descriptor) if features else faces, settings=settings)
+            copies = with_features(faces.standard, standard_layout(True).coder)
+            faces = replace(faces, standard=copies)
+        return replace(faces, settings=settings)
 
-    def describe(self, images: Images) -> Described:
+    def describe(self, images: Images) -> FaceBatch:
         """Extract features once, for use in place of `images` in many calls.
 
         It needs no fit. After one, faces are framed as the model's were.
@@ -184,7 +188,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
 
         Returns
         -------
-        Described
+        FaceBatch
             It has a length, and can be indexed as an array can.
 
         Examples
@@ -202,25 +206,25 @@ class Recognizer(ClassifierMixin, BaseEstimator):
             )
         return self._describe(images, preparation, self._descriptor())
 
-    def _chunks(self, state: State, images: Images, **options: bool) -> Iterator[Described]:
+    def _batches(self, state: State, images: Images, **options: bool) -> Iterator[FaceBatch]:
         items = as_collection(images)
-        for at in range(0, len(items), _CHUNK):
-            some = items[at : at + _CHUNK]
+        for at in range(0, len(items), _BATCH):
+            some = items[at : at + _BATCH]
             yield self._describe(some, state.preparation, state.descriptor, first=at, **options)
 
-    def _in_groups[T](
-        self, state: State, images: Images, work: Callable[[Described], T], standard: bool
+    def _map_batches[T](
+        self, state: State, images: Images, work: Callable[[FaceBatch], T], standard: bool
     ) -> Iterator[T]:
-        """`work` on small groups of probes, side by side, in order."""
+        """`work` on small batches of probes, side by side, in order."""
 
-        def split(faces: Described) -> list[T]:
-            step = min(_GROUP, -(-len(faces) // free_threads(self.n_jobs)))
+        def split(faces: FaceBatch) -> list[T]:
+            step = min(_THREAD_BATCH, -(-len(faces) // free_threads(self.n_jobs)))
             count = -(-len(faces) // step)
             return parallel_map(
                 count, lambda at: work(faces[at * step : (at + 1) * step]), self.n_jobs
             )
 
-        for faces in self._chunks(state, images, features=False, standard=standard):
+        for faces in self._batches(state, images, features=False, standard=standard):
             yield from split(faces)
 
     def _scores(self, state: State, images: Images, short: bool) -> Iterator[Array]:
@@ -228,12 +232,11 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         if not len(state.gallery):
             raise InputError("nobody is enrolled")
         yield np.empty((0, len(state.gallery.classes)))
-        yield from self._in_groups(
-            state,
-            images,
-            lambda faces: open_set.score_people(state, state.probes(faces), short, self.n_jobs),
-            False,
-        )
+
+        def score(faces: FaceBatch) -> Array:
+            return open_set.score_people(state, state.probes(faces), short, self.n_jobs)
+
+        yield from self._map_batches(state, images, score, False)
 
     def scores(self, images: Images) -> Array:
         """How much each image is like each person. Higher is more alike.
@@ -368,12 +371,14 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         >>> [match.label for match in model.identify(images[1:3])]
         ['Ann', None]
         """
-        state, top = self.fitted_state(), check_integer("top", top)
+        state = self.fitted_state()
+        top = check_integer("top", top)
         fixed, rate = self._limits(threshold, false_match_rate)
         self._warn_if_too_low(state, fixed)
-        classes, short = state.gallery.classes, top <= 8
+        classes = state.gallery.classes
+        short = top <= 8
 
-        def match(faces: Described) -> list[Match]:
+        def match(faces: FaceBatch) -> list[Match]:
             if not len(classes):
                 return [Match(None, 0.0, []) for _ in range(len(faces))]
             needed: Array | float
@@ -381,19 +386,16 @@ class Recognizer(ClassifierMixin, BaseEstimator):
                 scores, weigh = open_set.judge_search(state, faces, short, self.n_jobs)
                 needed = state.searches.margins(weigh, rate).threshold(scores.max(axis=1))
             else:
-                scores, needed = (
-                    open_set.score_people(state, state.probes(faces), short, self.n_jobs),
-                    fixed,
-                )
+                scores = open_set.score_people(state, state.probes(faces), short, self.n_jobs)
+                needed = fixed
             thresholds = np.where(faces.plausible, needed, np.inf)
             return [
                 Match.among(classes, row, top, at)
                 for row, at in zip(scores, thresholds, strict=True)
             ]
 
-        return [
-            one for some in self._in_groups(state, images, match, fixed is None) for one in some
-        ]
+        batches = self._map_batches(state, images, match, fixed is None)
+        return [one for batch in batches for one in batch]
 
     def calibrate(self, strangers: Images) -> Self:
         """Set the automatic thresholds by images of people who are not enrolled.
@@ -426,14 +428,13 @@ class Recognizer(ClassifierMixin, BaseEstimator):
             if not len(state.gallery):
                 raise InputError("nobody is enrolled")
 
-            def measure(faces: Described) -> tuple[Described, Array]:
+            def measure(faces: FaceBatch) -> tuple[FaceBatch, Array]:
                 return faces, open_set.search_margins(state, faces, self.n_jobs)
 
             items = as_collection(strangers)
-            groups = self._in_groups(state, items, measure, True)
-            searches, pairs = calibrations_from(state, items, groups, self.n_jobs)
-            state = replace(state, searches=searches, pairs=pairs)
-            self._state = state
+            batches = self._map_batches(state, items, measure, True)
+            searches, pairs = calibrations_from(state, items, batches, self.n_jobs)
+            self._state = replace(state, searches=searches, pairs=pairs)
             self.threshold = "auto"
         return self
 
@@ -490,12 +491,17 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         ['person1', 'person2']
         """
         with lock_of(self):  # So that the threshold is the one that goes with the state.
-            state, (threshold, rate) = self.fitted_state(), self._limits(None, None)
+            state = self.fitted_state()
+            threshold, rate = self._limits(None, None)
         framing = state.preparation.framing if state.preparation.aligned_only else self.framing
         parameters = {
             "framing": check_choice("framing", framing, FRAMINGS),
-            "threshold": "auto" if threshold is None else threshold,
+            "threshold": "auto",
             "false_match_rate": rate,
-            "detector": None if callable(self.detector) else self.detector,
+            "detector": None,
         }
+        if threshold is not None:
+            parameters["threshold"] = threshold
+        if not callable(self.detector):
+            parameters["detector"] = self.detector
         write_model(path, state, parameters)

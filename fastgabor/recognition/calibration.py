@@ -11,12 +11,14 @@ from .._runtime.checks import check_number
 from .decision import Margins
 
 #: Fewer images of strangers, or fewer different people, say too little about the rarest hundredth.
-LEAST_STRANGERS, LEAST_PEOPLE = 20, 10
+LEAST_STRANGERS = 20
+LEAST_PEOPLE = 10
 #: Margins are compared at this false-match rate. Since they allow for the gallery's size, a
 #: calibration holds as people come and go.
 REFERENCE_RATE = 0.01
 # A tail is fitted to this share of the strangers, those with the highest margins, or to this many.
-_TAIL_SHARE, _LEAST_IN_TAIL = 0.2, 8
+_TAIL_SHARE = 0.2
+_LEAST_IN_TAIL = 8
 # The next stranger may be more alike than any that was seen. So a tail from n people is made
 # longer by this much over the root of n.
 _ALLOWANCE = 2.0
@@ -74,20 +76,24 @@ class Calibration(NamedTuple):
     def from_json(cls, stored: Any) -> Calibration:
         """From the nested lists that a model file holds."""
 
-        def tail(location: Any, scale: Any) -> Tail:
+        def tail(pair: Any) -> Tail | None:
+            if pair is None:
+                return None
+            location, scale = pair
             return Tail(
                 check_number("location", location, -1e15, 1e15),
                 check_number("scale", scale, 0, 1e15),
             )
 
-        return cls(*(None if one is None else tail(*one) for one in stored))
+        return cls(*map(tail, stored))
 
     def margins(self, weigh: Callable[[float], Margins], rate: float) -> Margins:
         """The margins at a false-match rate, where `weigh` gives the uncalibrated ones."""
         margins = weigh(rate)
         if not any(self):
             return margins
-        reference, moved = weigh(REFERENCE_RATE), {}
+        reference = weigh(REFERENCE_RATE)
+        moved = {}
         backed = np.isfinite(margins.standing) & (self.standing is not None)
         rates: dict[str, Any] = {
             "standing": rate,
@@ -95,11 +101,10 @@ class Calibration(NamedTuple):
         }
         for test, tail in self._asdict().items():
             if tail is not None:
-                before, after = (
-                    getattr(margins, test),
-                    getattr(reference, test) - tail.at(rates[test]),
-                )
+                before = getattr(margins, test)
+                after = getattr(reference, test) - tail.at(rates[test])
                 # The strangers cannot vouch for a person who was photographed unlike the rest.
                 eased = np.subtract(after, before, out=np.zeros(len(after)), where=after > before)
-                moved[test] = after - eased * (margins.fit < 0.5) * (1 - 2 * margins.fit)
+                doubt = np.maximum(1 - 2 * margins.fit, 0)
+                moved[test] = after - eased * doubt
         return replace(margins, **moved)

@@ -228,11 +228,9 @@ class GaborDCVRecognizer(Recognizer):
         preparation = for_first_faces(replace(self._preparation(), detector=self.detector), items)
         descriptor = self._descriptor()
         faces = self._describe(items, preparation, descriptor)
-        assert (
-            faces.features is not None
-            and faces.standard is not None
-            and faces.standard.features is not None
-        )
+        assert faces.features is not None
+        assert faces.standard is not None
+        assert faces.standard.features is not None
         state = State(
             preparation=preparation,
             descriptor=descriptor,

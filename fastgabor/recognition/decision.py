@@ -22,7 +22,8 @@ from .evidence import Evidence, Standing
 # Strangers' scores have the tails of Student's law with about this many degrees of freedom.
 _FREEDOM = 30
 # What a face usually scores for the two decoys.
-_USUAL_UPTURNED, _USUAL_CROSSED = 0.636, 0.352
+_USUAL_UPTURNED = 0.636
+_USUAL_CROSSED = 0.352
 # What a face crop usually scores against other people.
 _USUAL_LEVEL = 0.66
 
@@ -119,7 +120,8 @@ class Margins:
 
 def weigh(evidence: Evidence, odds: Odds, constants: Constants = CONSTANTS) -> Margins:
     """Apply both tests."""
-    standing, c = evidence.standing, constants
+    standing = evidence.standing
+    c = constants
     lead, deviation = _lead(standing, c.deviation, c.prior_weight)
     upturned = np.maximum(evidence.upturned - _USUAL_UPTURNED, -c.decoy_range)
     crossed = np.maximum(evidence.crossed - _USUAL_CROSSED, -c.decoy_range)

@@ -8,7 +8,6 @@ import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
-from ..learning.block_fld import REGULARIZATION
 from ..matching.bfld import BfldMatcher
 from ..matching.choice import choose
 from ..matching.combined import CombinedMatcher, share_for
@@ -30,7 +29,7 @@ class Enrolment(State):
     #: The `matcher` parameter.
     wanted: str
     #: For whenever a projection is learnt.
-    regularization: float = REGULARIZATION
+    regularization: float
     intersection: IntersectionMatcher
     #: The latest projection, even while intersection is in use.
     projection: BfldMatcher | None = None

@@ -27,7 +27,8 @@ _IMAGES_EACH = 8
 # A cohort score counts as at most this many robust deviations from the others, so that a
 # misfiled photograph or a second name moves no threshold far. A tiny cohort's deviation may be
 # near zero by chance, so there is a least one.
-_OUTLIER, _LEAST_DEVIATION = 3, 0.005
+_OUTLIER = 3
+_LEAST_DEVIATION = 0.005
 # Of the 4 x 4.
 _MIDDLE_BLOCKS = [5, 6, 9, 10]
 
@@ -66,7 +67,8 @@ class Standing:
         middle = masked_median(scores, others)[:, None]
         deviation = 1.4826 * masked_median(np.abs(scores - middle), others)
         limit = _OUTLIER * np.maximum(deviation, _LEAST_DEVIATION)[:, None]
-        scores, count = scores.clip(middle - limit, middle + limit), others.sum(axis=1)
+        scores = scores.clip(middle - limit, middle + limit)
+        count = others.sum(axis=1)
         level = masked_mean(scores, others)
         variance = (
             masked_mean((scores - level[:, None]) ** 2, others) * count / np.maximum(count - 1, 1)
@@ -112,9 +114,11 @@ def measure(
 
     Probes that are enrolled themselves come with their `own_rows`, which are then left out.
     """
-    templates, cohort = references.templates, references.cohort(layout)
+    templates = references.templates
+    cohort = references.cohort(layout)
     scores = np.array([probe.scores(layout, templates, cohort.rows, 0, n_jobs) for probe in probes])
-    weights, found = cohort.weights(scores), []
+    weights = cohort.weights(scores)
+    found = []
     others = cohort.owners != candidates[:, None]
     if own_rows is not None:
         others &= cohort.owners != references.owners[own_rows, None]
@@ -129,16 +133,8 @@ def measure(
         own = cohort.normalize(raw, weights[index, None], rows)[0]
         best = own.argmax()
         pair = _pair(layout, probe, templates[rows[best]])
-        found.append(
-            [
-                own[best],
-                rows[best],
-                raw[best],
-                *pair,
-                *_person(layout, references, person),
-                cohort.spread,
-            ]
-        )
+        candidate = _person(layout, references, person)
+        found.append([own[best], rows[best], raw[best], *pair, *candidate, cohort.spread])
     best_scores, best_rows, *rest = np.array(found).T
     scores = cohort.normalize(scores, weights, cohort.rows)
     standing = Standing.among(best_scores, scores, others, cohort.owners)
@@ -155,7 +151,9 @@ def measure_pair(
     only = np.zeros(1, int)
     raw = probe.afresh().turned_scores(layout, template[None], only, n_jobs)
     nothing = np.zeros(1)
-    standing, oddness, spread = Standing(raw, nothing, nothing, only, only), 0.0, 0.0
+    standing = Standing(raw, nothing, nothing, only, only)
+    oddness = 0.0
+    spread = 0.0
     if len(references.sizes) > 1:
         cohort = references.cohort(layout)
         scores = probe.scores(layout, references.templates, cohort.rows, 0, n_jobs)[None]
@@ -165,7 +163,8 @@ def measure_pair(
         score = normalized(raw, weights, traits)[0]
         scores = cohort.normalize(scores, weights, cohort.rows)
         standing = Standing.among(score, scores, others, cohort.owners)
-        oddness, spread = abs(traits[0, 0]), cohort.spread
+        oddness = abs(traits[0, 0])
+        spread = cohort.spread
     rest = np.array([*_pair(layout, probe, template), oddness, 1.0, spread])
     return Evidence(standing, only, raw, *rest[:, None])
 
@@ -183,7 +182,7 @@ def with_decoys(layout: Layout, template: Array) -> Array:
 def _pair(layout: Layout, probe: Probe, template: Array) -> tuple[float, float, float]:
     """The `Evidence` about a probe and one template: `upturned`, `crossed` and `scene`."""
     blocks = probe.blocks(layout, with_decoys(layout, template), np.arange(3), 0, 1)
-    sides = layout.pooled(blocks[:, None])
+    sides = layout.over_blocks(blocks[:, None])
     upturned, crossed = sides[:, 1:].max(axis=0)
     better = blocks[:, sides[:, 0].argmax(), 0]
     ranked = sorted(better.tolist())
@@ -198,7 +197,8 @@ def _person(layout: Layout, references: References, person: int) -> tuple[float,
     """The `Evidence` about a candidate alone: `oddness` and `typical`."""
     cohort = references.cohort(layout)
     if person not in cohort.notes:
-        rows, typical = references.rows_of(person)[:_IMAGES_EACH], 1.0
+        rows = references.rows_of(person)[:_IMAGES_EACH]
+        typical = 1.0
         if len(rows) > 1:
             sides = layout.with_mirrors(references.templates[rows])
             scores = layout.unshifted(sides, references.templates, rows)

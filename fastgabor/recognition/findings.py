@@ -18,13 +18,15 @@ from .labels import Label
 from .state import State
 
 # Each image that is examined is compared with all, so of a large gallery only a sample is.
-_MOST_PAIRS, _LEAST_EXAMINED = 2 * 10**7, 200
+_MOST_PAIRS = 2 * 10**7
+_LEAST_EXAMINED = 200
 # Each image is one more chance of a false alarm. So a finding that rests on a single image must
 # hold at this strict false-match rate.
 _RATE = 1e-3
 # Only uncropped images of different people pass this usual score, or this `Evidence.scene`.
-_SHARED_LEVEL, _SHARED_SCENE = 0.69, 0.06
-_GROUP = 32
+_SHARED_LEVEL = 0.69
+_SHARED_SCENE = 0.06
+_BATCH = 32
 
 
 class OddPhotograph(NamedTuple):
@@ -92,13 +94,15 @@ class Findings(NamedTuple):
         """
         found = [f"{a!r} and {b!r} look like one person" for a, b in self.look_alikes]
         for label, place, resembles in self.odd_photographs:
-            image = (names[place] if names else "") or f"image {place} of the model"
+            image = f"image {place} of the model"
+            if names and names[place]:
+                image = names[place]
             instead = "" if resembles is None else f", and like {resembles!r}"
             found.append(f"{image} may be misfiled: it looks unlike {label!r}{instead}")
         if self.uncropped:
             found.append(
                 "the images share so much background that different people look alike, and known"
-                " faces may be refused: crop them to the face, or use --detect (detector=)"
+                " faces may be refused: crop them to the face, or use `detector=`"
             )
         return found
 
@@ -118,19 +122,20 @@ _TRIAL = np.dtype(
 
 def check(state: State, rate: float, person: int | None, n_jobs: int | None) -> Findings:
     """Try each image, or each of one person's, as its own person and as the nearest other."""
-    layout, references = state.standard, state.gallery.standard_references
+    layout = state.standard
+    references = state.gallery.standard_references
     if layout is None or len(references) < 2:
         return Findings([], [], False, None, 0)
-    owners, labels = references.owners, state.gallery.classes.tolist()
+    owners = references.owners
+    labels = state.gallery.classes.tolist()
     rows = references.in_order_of_content() if person is None else references.rows_of(person)
     rows = rows[: max(_LEAST_EXAMINED, _MOST_PAIRS // len(references))]
     own, rival = np.zeros((2, len(references)), _TRIAL)
     accompanied = rows[references.sizes[owners[rows]] > 1]  # Their person has other images.
     rivalled = rows if len(labels) > 1 else rows[:0]  # There are other people.
     own[accompanied] = _trials(state, accompanied, owners[accompanied], rate, n_jobs)
-    rival[rivalled] = _trials(
-        state, rivalled, _nearest_others(layout, references, rivalled, n_jobs), rate, n_jobs
-    )
+    rivals = _nearest_others(layout, references, rivalled, n_jobs)
+    rival[rivalled] = _trials(state, rivalled, rivals, rate, n_jobs)
 
     # An image is odd if it is not named as its person, and either is named as someone else, or
     # is no more like its person than a stranger is although most of the others are named.
@@ -141,29 +146,31 @@ def check(state: State, rate: float, person: int | None, n_jobs: int | None) -> 
     lost = refused & (own["lead"] < 1) & (named >= np.maximum(2, 2 / 3 * references.sizes[owners]))
 
     pairs = _look_alikes(owners, rows, rival, misfiled)
-    odd = [
-        OddPhotograph(
-            labels[owners[row]],
-            int(row),
-            labels[owners[rival["row"][row]]] if misfiled[row] else None,
-        )
-        for row in np.flatnonzero(misfiled | lost)
-        if tuple(sorted(owners[[row, rival["row"][row]]])) not in pairs
-    ]
+    odd = []
+    for row in np.flatnonzero(misfiled | lost):
+        owner = owners[row]
+        nearest = owners[rival["row"][row]]
+        if (min(owner, nearest), max(owner, nearest)) in pairs:
+            continue  # The two names explain it.
+        resembles = labels[nearest] if misfiled[row] else None
+        odd.append(OddPhotograph(labels[owner], int(row), resembles))
+
     scenes = rival["scene"][rivalled] if len(rivalled) else own["scene"][accompanied]
-    level = references.cohort(layout).level if not pairs else 0
-    return Findings(
-        [(labels[one], labels[other]) for one, other in sorted(pairs)],
-        odd,
-        bool(level > _SHARED_LEVEL or np.median(scenes) > _SHARED_SCENE),
-        float(np.mean(own["named"][accompanied])) if len(accompanied) else None,
-        len(rows),
-    )
+    is_uncropped = np.median(scenes) > _SHARED_SCENE
+    if not pairs:  # Two names for one person raise the level too.
+        is_uncropped |= references.cohort(layout).level > _SHARED_LEVEL
+    acceptance = None
+    if len(accompanied):
+        acceptance = float(np.mean(own["named"][accompanied]))
+    look_alikes = [(labels[one], labels[other]) for one, other in sorted(pairs)]
+    return Findings(look_alikes, odd, bool(is_uncropped), acceptance, len(rows))
 
 
 def _look_alikes(owners: Array, rows: Array, rival: Array, misfiled: Array) -> set[tuple[int, int]]:
     """Pairs of people of whom half of either's images are named as the other."""
-    votes, pairs, examined = defaultdict(list), set(), np.bincount(owners[rows])
+    votes = defaultdict(list)
+    pairs = set()
+    examined = np.bincount(owners[rows])
     for row in rows[rival["named"][rows]]:
         votes[owners[row], owners[rival["row"][row]]].append(row)
     for (one, other), voters in votes.items():
@@ -182,26 +189,28 @@ def _nearest_others(
     layout: Layout, references: References, rows: Array, n_jobs: int | None
 ) -> Array:
     """For each of `rows`, the other person who has the nearest sketch."""
-    sketcher, owners = Sketcher(layout), references.owners
+    sketcher = Sketcher(layout)
+    owners = references.owners
     sketches = sketcher.sketch(references.templates, n_jobs)
 
     def nearest(part: int) -> Array:
-        some = rows[part * _GROUP : (part + 1) * _GROUP]
+        some = rows[part * _BATCH : (part + 1) * _BATCH]
         distances = sketcher.distances(layout.with_mirrors(references.templates[some]), sketches, 1)
         distances = distances.reshape(-1, len(some), len(owners)).min(axis=0)
         return owners[np.where(owners[some, None] == owners, np.inf, distances).argmin(axis=1)]
 
-    return np.concatenate([rows[:0], *parallel_map(-(-len(rows) // _GROUP), nearest, n_jobs)])
+    return np.concatenate([rows[:0], *parallel_map(-(-len(rows) // _BATCH), nearest, n_jobs)])
 
 
 def _trials(state: State, rows: Array, candidates: Array, rate: float, n_jobs: int | None) -> Array:
     """Apply the decision rule to enrolled images, each without itself."""
-    layout, references = state.standard, state.gallery.standard_references
+    layout = state.standard
+    references = state.gallery.standard_references
     assert layout is not None
     out = np.zeros(len(rows), _TRIAL)
 
     def work(part: int) -> None:
-        some = slice(part * _GROUP, (part + 1) * _GROUP)
+        some = slice(part * _BATCH, (part + 1) * _BATCH)
         probes: list[Probe] = [
             TemplateProbe(layout, references.templates[row]) for row in rows[some]
         ]
@@ -210,15 +219,17 @@ def _trials(state: State, rows: Array, candidates: Array, rate: float, n_jobs: i
         def weighed(rate: float) -> Margins:
             return weigh(found, Odds.of_search(rate, references.sizes, candidates[some]))
 
-        standing, sure, trials = found.standing, weighed(_RATE), out[some]
-        trials["row"], trials["score"], trials["scene"] = found.row, standing.score, found.scene
+        standing = found.standing
+        sure = weighed(_RATE)
+        trials = out[some]
+        trials["row"] = found.row
+        trials["score"] = standing.score
+        trials["scene"] = found.scene
         trials["lead"] = np.where(
             standing.people, (standing.score - standing.level) / sure.deviation, np.inf
         )
-        trials["named"], trials["sure"] = (
-            state.searches.margins(weighed, rate).least >= 0,
-            sure.least >= 0,
-        )
+        trials["named"] = state.searches.margins(weighed, rate).least >= 0
+        trials["sure"] = sure.least >= 0
 
-    parallel_map(-(-len(rows) // _GROUP), work, n_jobs)
+    parallel_map(-(-len(rows) // _BATCH), work, n_jobs)
     return out

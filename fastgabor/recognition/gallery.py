@@ -20,7 +20,7 @@ def check_gallery_size(count: int) -> None:
     if count > MAX_GALLERY:
         raise InputError(
             f"a model holds at most {MAX_GALLERY:,} images, not {count:,}: for more, put the"
-            " vectors from embed, or from fastgabor extract --model, in a vector index"
+            " vectors from embed in a vector index"
         )
 
 
@@ -78,11 +78,9 @@ class Gallery:
     def person(self, label: Label) -> int:
         """The index in `classes` of a label, in any spelling."""
         people = self.classes.tolist()
-        name = (
-            as_enrolled(np.array([label]), self.classes).item()
-            if isinstance(label, str) and label.strip()
-            else label
-        )
+        name = label
+        if isinstance(label, str) and label.strip():
+            name = as_enrolled(np.array([label]), self.classes).item()
         if name not in people:
             raise InputError(f"{label!r} is not enrolled")
         return people.index(name)
@@ -108,16 +106,17 @@ class Gallery:
         if labels.dtype.kind != self.labels.dtype.kind:
             kind = "strings" if self.labels.dtype.kind == "U" else "integers"
             raise InputError(f"the enrolled labels are {kind}, so new ones must be too")
-        count, room = len(self) + len(labels), self._room
+        count = len(self) + len(labels)
+        room = self._room
         check_gallery_size(count)
         with process_lock:  # A copy of the recogniser shares the room, and may claim it first.
-            if claimed := room.used == len(self) and len(room.buffers[0]) >= count:
+            is_claimed = room.used == len(self) and len(room.buffers[0]) >= count
+            if is_claimed:
                 room.used = count
-        if not claimed:
-            room = _Room(
-                [aligned((count * 3 // 2, part.shape[1]), part.dtype) for part in self._parts],
-                count,
-            )
+        if not is_claimed:
+            rows = count * 3 // 2
+            buffers = [aligned((rows, part.shape[1]), part.dtype) for part in self._parts]
+            room = _Room(buffers, count)
             for buffer, part in zip(room.buffers, self._parts, strict=True):
                 buffer[: len(self)] = part
         for buffer, part in zip(room.buffers, parts, strict=True):
@@ -139,6 +138,5 @@ class Gallery:
 def best_per_person(scores: Array, owners: Array) -> Array:
     """Scores (probes, images) as (probes, people), where `owners` names every person from 0 on."""
     order = np.argsort(owners, kind="stable")
-    return np.maximum.reduceat(
-        scores[:, order], np.flatnonzero(np.diff(owners[order], prepend=-1)), axis=1
-    )
+    starts = np.flatnonzero(np.diff(owners[order], prepend=-1))
+    return np.maximum.reduceat(scores[:, order], starts, axis=1)

@@ -17,7 +17,9 @@ def as_labels(labels: Any, count: int) -> Array:
     """`count` labels, all strings or all integers. A single one stands for all."""
     if isinstance(labels, str | bytes | Integral):
         labels = [labels] * count
-    values = np.asarray(list(labels) if isinstance(labels, Iterable) else labels, object)
+    elif isinstance(labels, Iterable):
+        labels = list(labels)
+    values = np.asarray(labels, object)
     if values.shape != (count,):
         raise InputError(f"expected one label for each of {count} images, not shape {values.shape}")
     if all(isinstance(value, str) for value in values):
@@ -45,7 +47,10 @@ def as_enrolled(labels: Array, enrolled: Array | None = None) -> Array:
     exact = set(held)  # Format 1 may hold one name in two spellings, as two people.
     names = []
     for name in labels.tolist():
-        if name not in exact and not clean_name(name):
+        if name in exact:
+            names.append(name)
+        elif clean_name(name):
+            names.append(spellings.setdefault(clean_name(name), name))
+        else:
             raise InputError("a name cannot be empty")
-        names.append(name if name in exact else spellings.setdefault(clean_name(name), name))
     return np.array(names, str)

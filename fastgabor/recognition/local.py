@@ -14,7 +14,7 @@ from .._runtime.errors import ImageError, InputError
 from .._runtime.keywords import images_and_labels
 from .._runtime.threads import lock_of
 from ..faces.alignment import FACE_SIZE
-from ..faces.face_batch import Described, as_collection, for_first_faces, has_eyes
+from ..faces.face_batch import FaceBatch, as_collection, for_first_faces, has_eyes
 from ..features.coder import FUSIONS, PatternCoder
 from ..features.local_patterns import LocalGaborPatterns
 from ..filtering.bank import GaborBank
@@ -45,7 +45,7 @@ def _warn_of_raw_photograph(state: Enrolment, first: Item) -> None:
     if min(load_gray(first).shape) >= _PHOTOGRAPH_SIDE:
         warnings.warn(
             f"{name_of(first, 0)} is taken for a crop of a face, and this model will take only such"
-            " crops: for whole photographs, start a new model with --detect (detector=)",
+            " crops: for whole photographs, start a new model with `detector=`",
             stacklevel=3,
         )
 
@@ -122,8 +122,6 @@ class LocalGaborRecognizer(Recognizer):
 
     _state: Enrolment
     _nested = "descriptor", LocalGaborPatterns
-    # For pickles that were made without this parameter.
-    regularization = REGULARIZATION
 
     def __init__(
         self,
@@ -211,27 +209,28 @@ class LocalGaborRecognizer(Recognizer):
 
     def _blank(self) -> Enrolment:
         """A state with these settings and nobody in it."""
-        coder, preparation = self._descriptor(), self._preparation()
+        coder = self._descriptor()
+        preparation = self._preparation()
         assert preparation.size is not None
         if coder.grid[0] > preparation.size[0] or coder.grid[1] > preparation.size[1]:
             raise InputError(f"the grid {coder.grid} is finer than the size {preparation.size}")
         weight = check_number("weight", self.weight, 0, 1)
         if weight != 0.5 and len(coder.patterns) > 2:
             raise InputError("weight is for two patterns; more are always weighed alike")
-        blocks, fusion = (
-            check_pair("blocks", self.blocks),
-            check_choice("fusion", self.fusion, FUSIONS),
-        )
+        blocks = check_pair("blocks", self.blocks)
+        fusion = check_choice("fusion", self.fusion, FUSIONS)
         mirror = bool(self.tolerant and self.mirror)
         layout = Layout(
             coder, preparation.size, blocks, fusion, weight, bool(self.tolerant), mirror
         )
         matcher = IntersectionMatcher(layout, bool(self.turn), bool(self.normalize))
-        standard, shared = standard_layout(mirror), gives_standard_templates(coder, preparation)
+        standard = standard_layout(mirror)
+        shared = gives_standard_templates(coder, preparation)
         if shared:  # Equal layouts let one probe serve both. These two fields change no score.
             standard = replace(standard, coder=coder, fusion=fusion)
         templates = np.empty((0, math.prod(coder.shape)), count_dtype(layout.size, coder.grid))
-        others = np.empty((0, 0 if shared else STANDARD_WIDTH), np.uint8)
+        width = 0 if shared else STANDARD_WIDTH
+        others = np.empty((0, width), np.uint8)
         return Enrolment(
             preparation=preparation,
             descriptor=coder,
@@ -252,9 +251,9 @@ class LocalGaborRecognizer(Recognizer):
         state = super().fitted_state()
         if state.interrupted:
             with lock_of(self):
-                state = self._state = (
-                    self._with_best_matcher(self._state) if self._state.interrupted else self._state
-                )
+                if self._state.interrupted:  # Another thread may have learnt meanwhile.
+                    self._state = self._with_best_matcher(self._state)
+                state = self._state
         return state
 
     def _current(self) -> Enrolment:
@@ -267,9 +266,11 @@ class LocalGaborRecognizer(Recognizer):
         A numeric threshold is on one matcher's scale, so that matcher stays if it can. If it
         cannot, the threshold becomes automatic.
         """
-        in_use, fixed = state.interrupted or state.matcher.name, self._limits(None, None)[0]
-        state = state.with_best_matcher(None if fixed is None else in_use, self.n_jobs)
-        if fixed is not None and state.matcher.name != in_use:
+        in_use = state.interrupted or state.matcher.name
+        fixed = self._limits(None, None)[0]
+        pinned = None if fixed is None else in_use
+        state = state.with_best_matcher(pinned, self.n_jobs)
+        if pinned and state.matcher.name != in_use:
             self.threshold = "auto"
             warnings.warn(
                 f"too few people are left for {in_use}, so the threshold is automatic again",
@@ -292,12 +293,13 @@ class LocalGaborRecognizer(Recognizer):
                 "the model's faces were not aligned by their eyes, so aligned ones would not match"
                 " them: enrol crops like its own, or start a new model"
             )
-        templates, standard = (
-            aligned((len(items), part.shape[1]), part.dtype, np.empty)
-            for part in (state.gallery.templates, state.gallery.standard)
+        gallery = state.gallery
+        templates = aligned(
+            (len(items), gallery.templates.shape[1]), gallery.templates.dtype, np.empty
         )
+        standard = aligned((len(items), gallery.standard.shape[1]), np.uint8, np.empty)
         at = 0
-        for faces in self._chunks(state, items, standard=bool(standard.shape[1])):
+        for faces in self._batches(state, items, standard=bool(standard.shape[1])):
             if only_faces and not faces.plausible.all():
                 index = at + int(faces.plausible.argmin())
                 raise ImageError(
@@ -370,9 +372,8 @@ class LocalGaborRecognizer(Recognizer):
                 _warn_of_raw_photograph(state, items[0])
             if fitted and len(state.gallery):
                 state = self._with_best_matcher(state)
-            elif len(
-                state.gallery
-            ):  # As in `fit`, there is no matcher yet for a threshold to keep.
+            elif len(state.gallery):
+                # As in `fit`, there is no matcher yet for a threshold to keep.
                 state = state.with_best_matcher(None, self.n_jobs)
             self._state = state
         return self
@@ -456,8 +457,8 @@ class LocalGaborRecognizer(Recognizer):
         projection = state.required_projection()
         if hasattr(images, "__dask_graph__"):
             return map_lazily(self.embed, images)
-        chunks: Any = self._chunks(state, images, standard=False)
-        parts = [projection.embed(faces.features, self.n_jobs) for faces in chunks]
+        batches: Any = self._batches(state, images, standard=False)
+        parts = [projection.embed(faces.features, self.n_jobs) for faces in batches]
         return np.concatenate(parts or [projection.embed(state.gallery.templates[:0], 1)])
 
     def compare(self, probes: Images, references: Images) -> Array:
@@ -485,15 +486,15 @@ class LocalGaborRecognizer(Recognizer):
         state = self._current()
         others = self._describe(references, state.preparation, state.descriptor, standard=False)
         assert others.features is not None
-        matcher, rows = state.matcher.for_pairs(), np.arange(len(others))
+        matcher = state.matcher.for_pairs()
+        rows = np.arange(len(others))
         references = References(others.features, matcher.encode(others.features, self.n_jobs), rows)
 
-        def score(faces: Described) -> Array:
+        def score(faces: FaceBatch) -> Array:
             return matcher.score(state.probes(faces), references, rows, self.n_jobs)
 
-        return np.concatenate(
-            [np.empty((0, len(others))), *self._in_groups(state, probes, score, False)]
-        )
+        batches = self._map_batches(state, probes, score, False)
+        return np.concatenate([np.empty((0, len(others))), *batches])
 
     def verify(
         self,
@@ -540,5 +541,6 @@ class LocalGaborRecognizer(Recognizer):
         if needed is None:
             weigh = open_set.judge_pair(state, standard, self.n_jobs)
             needed = state.pairs.margins(weigh, rate).threshold(np.array([score]))[0]
-        needed = needed if pair.plausible.all() else math.inf
+        if not pair.plausible.all():
+            needed = math.inf
         return Verdict(bool(score >= needed), score)._at(needed)

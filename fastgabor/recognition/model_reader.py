@@ -104,13 +104,16 @@ def _patterns_model(
     descriptor = LocalGaborPatterns(**as_parameters(parameters.pop("descriptor")))
     model = LocalGaborRecognizer(descriptor, **parameters)
     state = model._blank()
-    labels, empty = as_labels(fields["labels"], len(arrays["templates"])), state.gallery.templates
+    labels = as_labels(fields["labels"], len(arrays["templates"]))
+    empty = state.gallery.templates
     templates = take(arrays, "templates", empty.dtype, len(labels), empty.shape[1])
-    if taught := check_integer("taught", fields["taught"], 0, 2**31):
+    taught = check_integer("taught", fields["taught"], 0, 2**31)
+    if taught:
         projection = BfldMatcher.from_arrays(arrays, state.intersection.layout)
         teachers = frozenset(fields["teachers"]).intersection(labels.tolist())
         state = replace(state, projection=projection, taught=taught, teachers=teachers)
-        if (share := fields.get("share")) is not None:
+        share = fields.get("share")
+        if share is not None:
             state = replace(state, share=check_number("share", share, 0, 1))
     if fields["matcher"] != "intersection":
         state = replace(state, matcher=state.learnt_matcher())
@@ -131,7 +134,8 @@ def _dcv_model(
 ) -> GaborDCVRecognizer:
     network = RBFNetwork(**parameters.pop("network"))
     model = GaborDCVRecognizer(network=network, **parameters)
-    preparation, descriptor = model._preparation(), model._descriptor()
+    preparation = model._preparation()
+    descriptor = model._descriptor()
     gallery = gallery_of(as_labels(fields["labels"], len(fields["labels"])))
     n_features = descriptor.settings.feature_count(model.size)
     model._state = State(

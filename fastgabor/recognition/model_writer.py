@@ -14,7 +14,8 @@ type _Contents = tuple[dict[str, Any], dict[str, Array]]
 
 def write_model(path: PathLike, state: State, parameters: dict[str, Any]) -> None:
     """`parameters` are those of the recogniser's that the state does not hold."""
-    preparation, gallery = state.preparation, state.gallery
+    preparation = state.preparation
+    gallery = state.gallery
     fields, arrays = _of_patterns(state) if isinstance(state, Enrolment) else _of_dcv(state)
     fields["parameters"] |= {"size": preparation.size, "illumination": preparation.illumination}
     fields["parameters"] |= parameters
@@ -27,7 +28,8 @@ def write_model(path: PathLike, state: State, parameters: dict[str, Any]) -> Non
 
 def _of_patterns(state: Enrolment) -> _Contents:
     """What only a `LocalGaborRecognizer` stores."""
-    intersection, layout = state.intersection, state.intersection.layout
+    intersection = state.intersection
+    layout = state.intersection.layout
     names = "blocks", "fusion", "weight", "tolerant", "mirror"
     parameters = {name: getattr(layout, name) for name in names}
     parameters |= {"turn": intersection.turn, "normalize": intersection.normalize}

@@ -9,7 +9,7 @@ import numpy as np
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
 from .._runtime.threads import parallel_map
-from ..faces.face_batch import Described
+from ..faces.face_batch import FaceBatch
 from ..matching.layout import Layout
 from ..matching.probe import Probe
 from ..matching.short_list import search
@@ -32,7 +32,7 @@ def score_people(state: State, probes: list[Probe], short: bool, n_jobs: int | N
 
 
 def judge_search(
-    state: State, faces: Described, short: bool, n_jobs: int | None
+    state: State, faces: FaceBatch, short: bool, n_jobs: int | None
 ) -> tuple[Array, Weighing]:
     """The scores (faces, people), and the margins by which each face is its best candidate."""
     probes, standard = probes_of(state, faces, True)
@@ -43,7 +43,7 @@ def judge_search(
     return scores, lambda rate: weigh(evidence, Odds.of_search(rate, enrolled.sizes, candidates))
 
 
-def probes_of(state: State, faces: Described, is_judged: bool) -> tuple[list[Probe], list[Probe]]:
+def probes_of(state: State, faces: FaceBatch, is_judged: bool) -> tuple[list[Probe], list[Probe]]:
     """Faces as the matcher takes them and, if they are to be judged, as the decision rule does."""
     probes = state.probes(faces)
     if not is_judged:
@@ -75,20 +75,19 @@ def _judge_one_way(state: State, probe: Probe, template: Array, n_jobs: int | No
     return lambda rate: weigh(evidence, Odds.of_pair(rate))
 
 
-def search_margins(state: State, faces: Described, n_jobs: int | None) -> Array:
+def search_margins(state: State, faces: FaceBatch, n_jobs: int | None) -> Array:
     """Both tests' margins (faces, tests) at the REFERENCE_RATE."""
     found = judge_search(state, faces, True, n_jobs)[1](REFERENCE_RATE)
     return np.column_stack([found.standing, found.floor])
 
 
-def pair_margins(state: State, faces: Described, n_jobs: int | None) -> Array:
+def pair_margins(state: State, faces: FaceBatch, n_jobs: int | None) -> Array:
     """Both tests' margins (pairs, tests), for each face paired with one other.
 
     The pairs go by a hash of the pixels, so that the faces' order changes nothing.
     """
-    rows = np.unique([zlib.crc32(pixels.tobytes()) for pixels in faces.pixels], return_index=True)[
-        1
-    ]
+    hashes = [zlib.crc32(pixels.tobytes()) for pixels in faces.pixels]
+    _, rows = np.unique(hashes, return_index=True)
 
     def work(at: int) -> list[float]:
         probe, other = state.standard_probes(faces[rows[[at - 1, at]]])

@@ -60,8 +60,9 @@ class Match(_MatchFields, _Thresholded):
         scored = np.flatnonzero(scores > -np.inf)
         best = scored[np.argsort(-scores[scored], kind="stable")[:top]]
         candidates = list(zip(people[best].tolist(), scores[best].tolist(), strict=True))
-        label, score = candidates[0]
-        return cls(label if score >= threshold else None, score, candidates)._at(threshold)
+        likeliest, score = candidates[0]
+        label = likeliest if score >= threshold else None
+        return cls(label, score, candidates)._at(threshold)
 
 
 class _VerdictFields(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from .._runtime.arrays import Array
 from ..faces.alignment import FRAMINGS
-from ..faces.face_batch import Described
+from ..faces.face_batch import FaceBatch
 from ..faces.preparation import Preparation
 from ..matching.layout import Layout
 from ..matching.probe import Probe
@@ -43,25 +43,24 @@ class State:
         """What an enrolled person usually scores for another. An RBF network is taught 0."""
         return 0.0
 
-    def probes(self, faces: Described) -> list[Probe]:
+    def probes(self, faces: FaceBatch) -> list[Probe]:
         """Faces as the matcher takes them."""
         return self._probes(faces, self.descriptor)
 
-    def standard_probes(self, faces: Described) -> list[Probe]:
+    def standard_probes(self, faces: FaceBatch) -> list[Probe]:
         """Faces as the decision rule takes them."""
         assert self.standard is not None
-        return self._probes(
-            faces if faces.standard is None else faces.standard, self.standard.coder
-        )
+        if faces.standard is not None:
+            faces = faces.standard
+        return self._probes(faces, self.standard.coder)
 
-    def _probes(self, faces: Described, descriptor: Descriptor) -> list[Probe]:
+    def _probes(self, faces: FaceBatch, descriptor: Descriptor) -> list[Probe]:
         features = [None] * len(faces) if faces.features is None else faces.features
-        parts = zip(
-            faces.pixels, features, turnable(faces, self.gallery.standard_references), strict=True
-        )
+        may_turn = turnable(faces, self.gallery.standard_references)
+        parts = zip(faces.pixels, features, may_turn, strict=True)
         return [Probe(pixels, descriptor.rows, row, turns) for pixels, row, turns in parts]
 
 
-def turnable(faces: Described, references: References) -> list[bool]:
+def turnable(faces: FaceBatch, references: References) -> list[bool]:
     """Whether each face is worth turning. One that was aligned by its eyes is level already."""
     return [name not in FRAMINGS and not references.large for name in faces.framings.tolist()]

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError
-from ..faces.face_batch import Described, as_collection
+from ..faces.face_batch import FaceBatch, as_collection
 from ..images.collection import name_of
 from ..matching.layout import Layout
 from . import open_set
@@ -16,7 +16,7 @@ from .calibration import LEAST_PEOPLE, LEAST_STRANGERS, Calibration, Tail
 from .state import State
 
 #: Some faces, and their margins (faces, tests) in a search.
-type _Group = tuple[Described, Array]
+type _Batch = tuple[FaceBatch, Array]
 
 # The people are counted in a sample of this many images, which are also paired up for `verify`.
 _MOST_SAMPLED = 500
@@ -25,17 +25,18 @@ _MOST_SAMPLED = 500
 _OUTLYING = 3
 # Images are of one person if on average they score this much above what they do for other people,
 # or if they score over _ALIKE, as only frames of one scene do.
-_LEAD, _ALIKE = 0.025, 0.9
+_LEAD = 0.025
+_ALIKE = 0.9
 # An image's score for other people is this quantile of its scores. The median would not do if it
 # shows one of only two people.
 _OTHERS = 0.25
 
 
 def calibrations_from(
-    state: State, items: Any, groups: Iterable[_Group], n_jobs: int | None
+    state: State, items: Any, batches: Iterable[_Batch], n_jobs: int | None
 ) -> tuple[Calibration, Calibration]:
-    """For searches and for pairs. The `groups` are the `items`, in order."""
-    margins, sampled = _gathered(groups, len(items))
+    """For searches and for pairs. The `batches` are the `items`, in order."""
+    margins, sampled = _gathered(batches, len(items))
 
     # Copies of one image have equal margins, and count once.
     rows = np.unique(margins[:, 1], return_index=True)[1]
@@ -55,25 +56,26 @@ def calibrations_from(
     templates = np.array([probe.features for probe in state.standard_probes(faces)])
     people = count_people(open_set.standard_of(state), templates)
     if people < LEAST_PEOPLE:
+        noun = "person" if people == 1 else "people"
         raise InputError(
-            f"these {len(rows):,} images seem to show only {people} different"
-            f" {'person' if people == 1 else 'people'}: calibrating needs {LEAST_PEOPLE} or"
-            " more, and better 50"
+            f"these {len(rows):,} images seem to show only {people} different {noun}:"
+            f" calibrating needs {LEAST_PEOPLE} or more, and better 50"
         )
     searches = Calibration(*(Tail.of(test, people) for test in margins[rows].T))
     pair_margins = open_set.pair_margins(state, faces, n_jobs)
     return searches, Calibration(*map(Tail.of_pairs, pair_margins.T))
 
 
-def _gathered(groups: Iterable[_Group], count: int) -> tuple[Array, dict[int, Described]]:
+def _gathered(batches: Iterable[_Batch], count: int) -> tuple[Array, dict[int, FaceBatch]]:
     """All `count` faces' margins, with NaN for blank ones, and an even sample of them by row.
 
     A stream can be read only once, so both come from one pass.
     """
     wanted = np.linspace(0, count - 1, min(count, _MOST_SAMPLED), dtype=int)
-    parts, done = [np.empty((0, 2))], 0
-    sampled: dict[int, Described] = {}
-    for faces, margins in groups:
+    parts = [np.empty((0, 2))]
+    done = 0
+    sampled: dict[int, FaceBatch] = {}
+    for faces, margins in batches:
         parts.append(np.where(faces.plausible[:, None], margins, np.nan))
         is_here = (wanted >= done) & (wanted < done + len(faces))
         for row in wanted[is_here].tolist():
@@ -85,7 +87,7 @@ def _gathered(groups: Iterable[_Group], count: int) -> tuple[Array, dict[int, De
 def _warn_of_enrolled(items: Any, rows: Array) -> None:
     if len(rows):
         first = int(rows[0])
-        name = f"image {first}" if isinstance(items, Described) else name_of(items[first], first)
+        name = f"image {first}" if isinstance(items, FaceBatch) else name_of(items[first], first)
         warnings.warn(
             f"left out {len(rows):,} of the strangers' images, such as {name}: they look like"
             " people who are enrolled",

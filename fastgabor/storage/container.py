@@ -100,14 +100,13 @@ def _parse(file: BinaryIO, size: int) -> tuple[dict[str, Any], dict[str, Array]]
     table = fields.pop("arrays")
     if any(entry["dtype"] not in _DTYPES or min(entry["shape"]) < 0 for entry in table):
         raise ModelFileError("the model is damaged (an array of unknown kind)")
-    if (
-        file.tell() + sum(math.prod(e["shape"]) * np.dtype(e["dtype"]).itemsize for e in table)
-        != size
-    ):
+    sizes = [math.prod(entry["shape"]) * np.dtype(entry["dtype"]).itemsize for entry in table]
+    if file.tell() + sum(sizes) != size:
         raise truncated
     arrays = {}
     for entry in table:
-        array = arrays[entry["name"]] = aligned(tuple(entry["shape"]), entry["dtype"], np.empty)
+        array = aligned(tuple(entry["shape"]), entry["dtype"], np.empty)
+        arrays[entry["name"]] = array
         file.readinto(_bytes_of(array))  # type: ignore[attr-defined]
         if zlib.crc32(_bytes_of(array)) != entry["crc32"]:
             raise ModelFileError(f"the model is damaged (wrong checksum in {entry['name']!r})")

@@ -16,7 +16,8 @@ _MOST_IMAGES = 100_000
 
 def upgrade(fields: dict[str, Any], arrays: dict[str, Array]) -> None:
     """Change the fields and arrays in place."""
-    fields["parameters"]["framing"], fields["parameters"]["mirror"] = "paper", True
+    fields["parameters"]["framing"] = "paper"
+    fields["parameters"]["mirror"] = True
     if fields["kind"] == "dcv":
         sizes = take(arrays, "sizes", np.int64, len(fields["labels"]))
         if not 0 < sizes.min() <= sizes.sum(dtype=float) <= _MOST_IMAGES:
@@ -30,4 +31,5 @@ def upgrade(fields: dict[str, Any], arrays: dict[str, Array]) -> None:
         fields["parameters"] |= {"turn": False, "normalize": False}
         fields |= {"taught": fields["learnt"], "teachers": fields["seen"]}
         arrays["symmetric"] = np.zeros(1, np.uint8)
-    fields["searches"] = fields["pairs"] = None, None
+    fields["searches"] = [None, None]
+    fields["pairs"] = [None, None]

@@ -41,9 +41,10 @@ def of_network(network: RBFNetwork) -> dict[str, Any]:
 
 def as_parameters(stored: dict[str, Any]) -> dict[str, Any]:
     """Keyword arguments for a constructor, from what JSON made of them."""
-    parameters = {
-        name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()
-    }
+    parameters = dict(stored)
+    for name, value in stored.items():
+        if isinstance(value, list):
+            parameters[name] = tuple(value)
     if "bank" in parameters:
         bank = GaborBank.from_json(stored["bank"])
         parameters["bank"] = None if bank == FACE_BANK else bank
