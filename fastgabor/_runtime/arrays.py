@@ -12,7 +12,8 @@ from .native import core
 
 type Array = NDArray[Any]
 
-_CACHE_LINE, _HUGE_PAGE = 64, 2**21
+_CACHE_LINE = 64
+_HUGE_PAGE = 2**21
 _BYTE = np.dtype(np.uint8)
 
 #: Where an array's first item lies.
@@ -37,7 +38,7 @@ def round_up(value: int, multiple: int) -> int:
 
 
 def take(arrays: dict[str, Array], name: str, dtype: DTypeLike, *shape: int | None) -> Array:
-    """A stored array of the expected kind. Kernels check no bounds, so only this guards them."""
+    """A stored array, if it is of the expected kind. Numba kernels check no bounds themselves."""
     array = arrays[name]
     fits = all(wanted in (None, side) for wanted, side in zip(shape, array.shape, strict=True))
     if array.dtype != dtype or not fits:

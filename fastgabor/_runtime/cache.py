@@ -9,7 +9,8 @@ from .threads import process_lock
 
 CACHE_BYTES = 224 << 20
 # What Python spends on an entry and its key, and on each item of a sequence.
-_ENTRY_BYTES, _ITEM_BYTES = 4096, 128
+_ENTRY_BYTES = 4096
+_ITEM_BYTES = 128
 
 
 def _bytes_of(value: Any) -> int:
@@ -19,7 +20,9 @@ def _bytes_of(value: Any) -> int:
     size = 0
     if isinstance(value, (tuple, list)):
         for item in value:
-            size += _ITEM_BYTES if type(item) is int else _ITEM_BYTES + _bytes_of(item)
+            size += _ITEM_BYTES
+            if type(item) is not int:  # Integers are common, and asking them takes time.
+                size += _bytes_of(item)
     return size
 
 
@@ -33,14 +36,15 @@ class _Entry:
 
 
 class _Cache:
-    """Entries leave oldest first, but one that was used since its last turn gets another.
+    """A queue of entries. The oldest is dropped, or sent to the back if it was used meanwhile.
 
-    So a look-up only sets a flag, and needs no lock. Small calls make several of them.
+    So a look-up only sets a flag, and needs no lock. That matters, as a small call makes several.
     """
 
     def __init__(self, limit: int) -> None:
         self.entries: OrderedDict[Any, _Entry] = OrderedDict()
-        self.room = self._limit = limit
+        self._limit = limit
+        self.room = limit
 
     def add(self, key: Any, value: Any) -> None:
         entry = _Entry(value)

@@ -11,7 +11,8 @@ import numpy as np
 from .errors import InputError
 
 # The built-in types come first, since asking an abstract class takes ten times as long.
-_WHOLE, _REAL = (int, Integral), (float, int, Real)
+_WHOLE = (int, Integral)
+_REAL = (float, int, Real)
 _CHOOSABLE = (str, type(None), *_REAL)
 
 
@@ -49,7 +50,8 @@ def check_number(
 ) -> float:
     """Return `value` as a float if it is finite and lies from `low` to `high`."""
     number = float(value) if isinstance(value, _REAL) else math.nan
-    if not (math.isfinite(number) and low <= number <= high) or (exclude_low and number == low):
+    is_in_range = math.isfinite(number) and low <= number <= high
+    if not is_in_range or (exclude_low and number == low):
         opening = "(" if exclude_low or low == -math.inf else "["
         closing = ")" if high == math.inf else "]"
         span = f"{opening}{low:g}, {high:g}{closing}"

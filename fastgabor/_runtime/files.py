@@ -43,22 +43,26 @@ def check_output(path: PathLike, *, force: bool) -> Path:
     if path.exists() and not path.is_file():
         raise InputError(f"{path}: exists and is not a regular file")
     if path.exists() and not force:
-        raise InputError(f"{path}: already exists; pass --force to overwrite it")
+        raise InputError(f"{path}: already exists; pass `force=True` to overwrite it")
     return path
 
 
 def check_writable(path: PathLike) -> None:
     """Refuse a read-only file. The system would let a rename replace it, and let root write it."""
     target = Path(os.path.realpath(path))
-    target.parent.stat()
-    if target.exists() and not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
+    target.parent.stat()  # This raises if the folder is missing.
+    if not target.exists():
+        return
+    has_write_bit = target.stat().st_mode & 0o222
+    if not has_write_bit or not os.access(target, os.W_OK):
         raise PermissionError(errno.EACCES, "the file is read-only", os.fspath(path))
 
 
 def _keep_owner(target: Path, file: BinaryIO) -> None:
     """Give a private draft to the owner of the file that it replaces, who must still read it."""
     if hasattr(os, "fchown") and target.exists():
-        old, new = target.stat(), os.fstat(file.fileno())
+        old = target.stat()
+        new = os.fstat(file.fileno())
         if old.st_uid != new.st_uid:
             try:
                 os.fchown(file.fileno(), old.st_uid, -1)
@@ -96,8 +100,9 @@ def _system_lock(path: Path, name: Path, wait: bool) -> Iterator[None]:
     """Have the system lock the file `name`."""
     from filelock import FileLock, Timeout  # Slow to import, and few commands need it.
 
+    timeout = -1 if wait else 0
     # Its own fallback knows only one of the ways in which `flock` can be missing.
-    lock = FileLock(name, timeout=-1 if wait else 0, fallback_to_soft=False)
+    lock = FileLock(name, timeout=timeout, fallback_to_soft=False)
     while True:
         # Each holder deletes the lock file, so a waiter must check that the file it has locked is
         # still the one of that name. Holding it open keeps its identity from being reused.

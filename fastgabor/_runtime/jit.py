@@ -1,4 +1,4 @@
-"""How Numba compiles for us: kernels, their helpers, and single instructions."""
+"""How Numba compiles for us: Numba kernels, their helpers, and single instructions."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +8,7 @@ import numba.extending
 
 from .kernel_cache import KernelCache
 
-#: Every kernel whose module has been imported.
+#: Every Numba kernel whose module has been imported.
 KERNELS: list[Any] = []
 
 _NO_WRAPPERS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}

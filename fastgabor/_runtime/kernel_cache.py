@@ -15,8 +15,8 @@ from numba.core.serialize import dumps
 
 from .sources import source_digest
 
-#: These subpackages hold no kernel, and `make lint` ensures that the others import nothing from
-#: them. An edit to any other file, or to the core, compiles every kernel again.
+#: These subpackages hold no Numba kernel, and `make lint` ensures that the others import nothing
+#: from them. An edit to any other file, or to the core, compiles every Numba kernel again.
 ABOVE_KERNELS = ("batch", "cli", "evaluation", "inputs", "recognition", "storage")
 
 #: For `fastgabor warm`: the folders that kernels were read from or saved under, and why any kernel
@@ -42,30 +42,30 @@ class _Locating(CompileResultCacheImpl):
 
 
 class _CheckedFiles(IndexDataCacheFile):
-    """One kernel's cache: an index, and a numbered file of machine code for each signature.
+    """One Numba kernel's cache: an index, and a numbered file of machine code for each signature.
 
     Numba trusts the index. But two processes can give one number to different signatures, and
     one that is killed can leave old code under a new index. So here each file also says what it
     was compiled for, and has a checksum.
     """
 
-    def _label(self, key: Any) -> tuple[Any, ...]:
+    def _identity(self, key: Any) -> tuple[Any, ...]:
         return key, self._source_stamp, numba.__version__
 
     def save(self, key: Any, data: Any) -> None:
-        content = dumps((self._label(key), data))
+        content = dumps((self._identity(key), data))
         super().save(key, (zlib.crc32(content), content))
 
     def load(self, key: Any) -> Any:
         checksum, content = super().load(key) or (None, b"")
         if checksum != zlib.crc32(content):
             return None
-        label, data = pickle.loads(content)
-        return data if label == self._label(key) else None
+        identity, data = pickle.loads(content)
+        return data if identity == self._identity(key) else None
 
 
 class KernelCache(FunctionCache):
-    """One kernel's cache, whose faults cost a compilation and not an answer."""
+    """One Numba kernel's cache, whose faults cost a compilation and not an answer."""
 
     _impl_class = _Locating
 
@@ -74,7 +74,8 @@ class KernelCache(FunctionCache):
         # Numba's own stamp covers the kernel's file alone, yet it compiles in the helpers and
         # constants of other files. And some versions take the file's time, which a container's
         # layers do not keep.
-        name, stamp = self._impl.filename_base, source_digest(ABOVE_KERNELS)
+        name = self._impl.filename_base
+        stamp = source_digest(ABOVE_KERNELS)
         self._cache_file = _CheckedFiles(self.cache_path, name, stamp)
         # A container's first folder may have been filled by root, and be read-only now.
         locator = _NAMED if numba.config.CACHE_DIR else _IN_PACKAGE  # type: ignore[attr-defined]

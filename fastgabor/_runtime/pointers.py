@@ -1,4 +1,4 @@
-"""Memory by address, for kernels that share records with the core.
+"""Memory by address, for Numba kernels that share records with the core.
 
 Nothing here checks a bound or keeps an array alive: whoever hands out an address holds its array.
 """

@@ -32,7 +32,8 @@ class Vector(types.Type):
     """The Numba type of `lanes` numbers, or of `lanes` truth values."""
 
     def __init__(self, element: Any, lanes: int = LANES) -> None:
-        self.element, self.lanes = element, lanes
+        self.element = element
+        self.lanes = lanes
         super().__init__(f"{element}x{lanes}")
 
 
@@ -96,9 +97,8 @@ def _operator(function: Any, emit: Callable[..., Any], compares: bool = False) -
 
 def _arithmetic(name: str, on_floats: str, on_integers: str) -> None:
     def emit(builder: Any, element: Any, left: Any, right: Any) -> Any:
-        return getattr(builder, on_floats if element in types.real_domain else on_integers)(
-            left, right
-        )
+        instruction = on_floats if element in types.real_domain else on_integers
+        return getattr(builder, instruction)(left, right)
 
     _operator(getattr(operator, name), emit)
     _operator(getattr(operator, "i" + name.rstrip("_")), emit)
@@ -108,9 +108,9 @@ def _comparison(function: Any, symbol: str) -> None:
     def emit(builder: Any, element: Any, left: Any, right: Any) -> Any:
         if element in types.real_domain:
             return builder.fcmp_ordered(symbol, left, right)
-        return (builder.icmp_signed if element.signed else builder.icmp_unsigned)(
-            symbol, left, right
-        )
+        if element.signed:
+            return builder.icmp_signed(symbol, left, right)
+        return builder.icmp_unsigned(symbol, left, right)
 
     _operator(function, emit, compares=True)
 
@@ -175,6 +175,20 @@ def where(typing: Any, mask: Any, yes: Any, no: Any) -> Any:
     return vector(mask, yes, no), emit
 
 
+def _conversion(source: Any, target: Any) -> str:
+    """The LLVM instruction that turns one Numba type of number into another."""
+    is_wider = target.bitwidth > source.bitwidth
+    if source in types.real_domain:
+        if target in types.real_domain:
+            return "fpext" if is_wider else "fptrunc"
+        return "fptosi"
+    if target in types.real_domain:
+        return "sitofp" if source.signed else "uitofp"
+    if is_wider:
+        return "sext" if source.signed else "zext"
+    return "trunc"
+
+
 @intrinsic
 def convert(typing: Any, value: Any, dtype: Any) -> Any:
     """A vector of `dtype`, from another vector or from a scalar."""
@@ -184,14 +198,7 @@ def convert(typing: Any, value: Any, dtype: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         if not isinstance(value, Vector) or value == vector:
             return _spread(context, builder, values[0], signature.args[0], vector)
-        source = value.element
-        wider = target.bitwidth > source.bitwidth
-        if source in types.real_domain:
-            name = ("fpext" if wider else "fptrunc") if target in types.real_domain else "fptosi"
-        elif target in types.real_domain:
-            name = "sitofp" if source.signed else "uitofp"
-        else:
-            name = ("sext" if source.signed else "zext") if wider else "trunc"
+        name = _conversion(value.element, target)
         return getattr(builder, name)(values[0], context.get_value_type(vector))
 
     return vector(value, dtype), emit
@@ -233,8 +240,10 @@ def total(typing: Any, vector: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         add = builder.fadd if vector.element in types.real_domain else builder.add
-        value, lanes = values[0], vector.lanes
-        while lanes := lanes // 2:
+        value = values[0]
+        lanes = vector.lanes
+        while lanes > 1:
+            lanes //= 2
             halves = [list(range(start, start + lanes)) for start in (0, lanes)]
             value = add(*(_shuffle(builder, value, value, half) for half in halves))
         return builder.extract_element(value, _INT32(0))
@@ -259,7 +268,8 @@ def _flat(array: Any, writable: bool = False) -> bool:
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any, vector: Vector) -> Any:
-    kind, data = signature.args[0], values[0]
+    kind = signature.args[0]
+    data = values[0]
     if isinstance(kind, types.Array):
         data = context.make_array(kind)(context, builder, data).data
     pointer = builder.gep(data, [values[1]])

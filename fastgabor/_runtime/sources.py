@@ -14,7 +14,9 @@ _PACKAGE = Path(__file__).parents[1]
 def _digest_of(part: Path) -> bytes:
     """Of a module or a subpackage. It is read once, as a running process outlives an upgrade."""
     paths = [part] if part.suffix == ".py" else sorted(part.rglob("[!.]*.py"))
-    return hashlib.sha256(b"".join(map(Path.read_bytes, paths))).digest() if paths else b""
+    if not paths:
+        return b""
+    return hashlib.sha256(b"".join(map(Path.read_bytes, paths))).digest()
 
 
 @cache

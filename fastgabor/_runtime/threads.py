@@ -1,8 +1,8 @@
 """The thread pool that all of fastgabor shares.
 
-Kernels are serial and release the GIL, and this pool runs them side by side. Numba's own
-`parallel=True` is no option: its OpenMP layer kills forked children, and its fallback layer
-aborts the process on concurrent calls.
+The core and the Numba kernels are serial and release the GIL, and this thread pool runs them side
+by side. Numba's own `parallel=True` is no option: its OpenMP layer kills forked children, and its
+fallback layer aborts the process on concurrent calls.
 """
 
 import math
@@ -69,7 +69,7 @@ class _Shared:
         self.reset()
 
     def reset(self) -> None:
-        self.pool = ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="fastgabor")
+        self.executor = ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="fastgabor")
         self.blas_owner = threading.Lock()
         self.locks: WeakKeyDictionary[object, Any] = WeakKeyDictionary()
 
@@ -102,7 +102,8 @@ def _quota() -> float:
     """
     for names in _QUOTA_FILES:
         with suppress(OSError, ValueError):  # There is no such file, or the quota is "max".
-            quota, period = map(int, " ".join(Path(name).read_text() for name in names).split())
+            text = " ".join(Path(name).read_text() for name in names)
+            quota, period = map(int, text.split())
             if quota > 0:
                 return math.ceil(quota / period)
     return math.inf
@@ -127,7 +128,9 @@ def thread_count(n_jobs: int | None = None) -> int:
     if n_jobs is not None:
         return max(1, cores + 1 + int(n_jobs))
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return min(cores, int(limit)) if limit.isdecimal() and int(limit) else cores
+    if limit.isdecimal() and int(limit) > 0:
+        return min(cores, int(limit))
+    return cores
 
 
 def free_threads(n_jobs: int | None) -> int:
@@ -136,7 +139,7 @@ def free_threads(n_jobs: int | None) -> int:
 
 
 def parallel_for(count: int, work: Callable[[int], object], n_jobs: int | None = None) -> None:
-    """Call `work(index)` for each index below `count`, on the calling thread and the pool.
+    """Call `work(index)` for each index below `count`, on this thread and the thread pool.
 
     A loop inside another parallel loop runs serially. The first failure in index order is
     raised, and no work is left running afterwards, also after Ctrl-C.
@@ -174,7 +177,7 @@ def _run_on_threads(count: int, work: Callable[[int], object], threads: int) -> 
     helpers = []
     try:
         for _ in range(threads - 1):
-            helpers.append(_shared.pool.submit(drain))
+            helpers.append(_shared.executor.submit(drain))
         drain()
         for helper in helpers:
             if not helper.cancel():
@@ -203,26 +206,38 @@ def for_each_image(count: int, work: Callable[[int], object], n_jobs: int | None
 
     In the second case the loops inside `work` have the threads to themselves.
     """
-    parallel_for(count, work, n_jobs if 2 * count > thread_count(n_jobs) else 1)
+    if 2 * count <= thread_count(n_jobs):
+        n_jobs = 1
+    parallel_for(count, work, n_jobs)
 
 
-def for_each_run(
+def for_each_batch(
     count: int, longest: int, work: Callable[[slice], object], n_jobs: int | None
 ) -> None:
-    """Like `for_each_image`, for runs of at most `longest` images that keep every thread busy."""
+    """Like `for_each_image`, for batches of at most `longest` images."""
     if count == 1:
         check_jobs(n_jobs)
         work(slice(0, 1))
         return
     threads = free_threads(n_jobs)
-    runs = min(count, -(-count // (max(1, longest) * threads)) * threads)
-    for_each_image(runs, lambda i: work(slice(count * i // runs, count * (i + 1) // runs)), n_jobs)
+    # Every thread gets as many batches, so that they all finish together.
+    each = -(-count // (max(1, longest) * threads))
+    batches = min(count, each * threads)
+
+    def run(index: int) -> None:
+        work(slice(count * index // batches, count * (index + 1) // batches))
+
+    for_each_image(batches, run, n_jobs)
 
 
 def parallel_map[T](count: int, work: Callable[[int], T], n_jobs: int | None = None) -> list[T]:
     """`[work(index) for index in range(count)]`, in parallel."""
     results: dict[int, T] = {}
-    parallel_for(count, lambda index: results.__setitem__(index, work(index)), n_jobs)
+
+    def run(index: int) -> None:
+        results[index] = work(index)
+
+    parallel_for(count, run, n_jobs)
     return [results[index] for index in range(count)]
 
 
@@ -251,7 +266,8 @@ def blas_threads(n_jobs: int | None) -> Iterator[bool]:
     is process-wide and only one thread may own it, so a block that overlaps another thread's
     changes nothing.
     """
-    limit, owner = _blas_limit(n_jobs), _shared.blas_owner
+    limit = _blas_limit(n_jobs)
+    owner = _shared.blas_owner
     if limit is None or not owner.acquire(blocking=False):
         yield False
         return

@@ -1,4 +1,4 @@
-"""Unsigned integers whose width is known only at run time, for kernels.
+"""Unsigned integers whose width is known only at run time, for Numba kernels.
 
 Counts and codes come in the smallest type that holds them, which depends on the image's size and
 on the options. A kernel that took such an array would be compiled again for each type. So it takes
@@ -31,7 +31,9 @@ def _resized(builder: Any, value: Any, kind: Any) -> Any:
     old, new = (getattr(one, "element", one).width for one in (value.type, kind))
     if old == new:
         return value
-    return builder.zext(value, kind) if old < new else builder.trunc(value, kind)
+    if old < new:
+        return builder.zext(value, kind)
+    return builder.trunc(value, kind)
 
 
 def _for_each_width(
@@ -53,7 +55,8 @@ def _for_each_width(
         item = ir.IntType(8 * width)
         kind = ir.VectorType(item, like.count) if isinstance(like, ir.VectorType) else item
         place = builder.gep(builder.inttoptr(start, item.as_pointer()), [index])
-        ends.append((emit(builder.bitcast(place, kind.as_pointer()), kind), builder.block))
+        result = emit(builder.bitcast(place, kind.as_pointer()), kind)
+        ends.append((result, builder.block))
         builder.branch(done)
     builder.position_at_end(done)
     return ends

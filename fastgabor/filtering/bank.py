@@ -113,10 +113,12 @@ class GaborBank:
     def _fill(
         self, filters: Iterable[Filter], border: str, name: str, arguments: dict[str, Any] | None
     ) -> Self:
-        taken, taps = [], 0
+        taken = []
+        taps = 0
         for one in islice(filters, MAX_FILTERS + 1):
             taken.append(one)
-            if (taps := taps + math.prod(one.shape)) > MAX_TAPS:
+            taps += math.prod(one.shape)
+            if taps > MAX_TAPS:
                 raise InputError(f"the bank's windows exceed the limit of {MAX_TAPS:,} values")
         kept = tuple(taken)
         if not 0 < len(kept) <= MAX_FILTERS:
@@ -464,8 +466,8 @@ class GaborBank:
         return self if type(other) is int and other == 0 else NotImplemented
 
     def __getitem__(self, key: Any) -> GaborBank:
-        places = np.arange(len(self.filters))[key]
-        return self._of((self.filters[at] for at in np.ravel(places)), self.border)
+        indices = np.arange(len(self.filters))[key]
+        return self._of((self.filters[at] for at in np.ravel(indices)), self.border)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
         """NumPy would take a bank for a sequence of banks, each of which is one again."""
@@ -499,8 +501,13 @@ class GaborBank:
 
 @remembered
 def _sums(bank: GaborBank) -> tuple[Array, bool]:
-    kernels = (one.sample() for one in bank.filters)  # Unlike `bank.kernels`, these are not kept.
-    norms, sums = zip(*((np.abs(k).sum() or 1.0, abs(k.sum())) for k in kernels), strict=True)
+    """`bank.norms` and `bank.zero_sum`."""
+    norms = []
+    sums = []
+    for one in bank.filters:
+        kernel = one.sample()  # Unlike `bank.kernels`, this is not kept.
+        norms.append(np.abs(kernel).sum() or 1.0)
+        sums.append(abs(kernel.sum()))
     return _frozen(norms), bool(np.all(np.array(sums) <= 2e-8 * np.array(norms)))
 
 

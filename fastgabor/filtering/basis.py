@@ -12,19 +12,22 @@ from .._runtime.arrays import Array, round_up
 from .._runtime.cache import remembered
 from .._runtime.native import core
 from .bank import GaborBank
-from .kernels import Filter
-from .pools import frequency_groups
+from .kernels import Filter, without_tiny
+from .pools import filters_by_frequency
 from .records import ABSOLUTE, IMAG, MAGNITUDE, REAL
 
-# Fewer filters than this are nearly always independent. More values take too much memory.
-_LEAST_FILTERS, _MOST_VALUES = 24, 2**21
+# Fewer filters than this are nearly always independent.
+_LEAST_FILTERS = 24
+# Searching kernels with more values in all would take too much memory.
+_MOST_VALUES = 2**21
 # A kernel's taps may be off by this share of its norm, in all. That bounds the error of a response
 # to any image. In a photograph the taps' errors mostly cancel, and leave less than float32's own.
 _ERROR = 1e-6
 # Mixing must not magnify the rounding of the basis's responses more than this many times.
 _MOST_GAIN = 4
 # A basis has at most this share of the filters, and this many. Mixing more would cost too much.
-_MOST_SHARE, _MOST_RANK = 0.9, 128
+_MOST_SHARE = 0.9
+_MOST_RANK = 128
 # What is left of a kernel's sum of squares is only rounding if it is below this.
 _ROUNDING = 1e-17
 # The kernels share one scale, so their norms may differ by at most this factor.
@@ -50,7 +53,7 @@ class Basis(NamedTuple):
 
 def search_cost(bank: GaborBank) -> float:
     """Estimated nanoseconds for `basis_for`, or infinity if the bank is unlikely to have one."""
-    if len(bank) < _LEAST_FILTERS or len(frequency_groups(bank)) > 1:
+    if len(bank) < _LEAST_FILTERS or len(filters_by_frequency(bank)) > 1:
         return np.inf
     if bank.norms.max() > _MOST_SPREAD * bank.norms.min():
         return np.inf
@@ -65,11 +68,13 @@ def basis_for(bank: GaborBank, form: int) -> Basis | None:
     """The basis for one form of a bank's responses, if it has one."""
     kernels = _stacked(bank.filters) / bank.norms[:, None, None]
     if form == IMAG:  # The imaginary part is mixed as if it were the real one.
-        parts, form = kernels.imag[None], REAL
+        parts = kernels.imag[None]
+        form = REAL
     elif form in (REAL, ABSOLUTE):
         parts = kernels.real[None]
     elif form == MAGNITUDE and not kernels.imag.any():
-        parts, form = kernels.real[None], ABSOLUTE
+        parts = kernels.real[None]
+        form = ABSOLUTE
     else:
         parts = np.stack([kernels.real, kernels.imag])
     found = _spanning(parts.reshape(*parts.shape[:2], -1))
@@ -82,7 +87,7 @@ def basis_for(bank: GaborBank, form: int) -> Basis | None:
     largest = bank.norms.max()
     sizes = bank.norms / largest
     basis = parts[:, chosen] * sizes[chosen, None, None]
-    weights = _in_blocks(shares[:, others] * sizes[others, None] / sizes[chosen])
+    weights = _in_panels(shares[:, others] * sizes[others, None] / sizes[chosen])
     mixing = core.Mixing(weights, np.concatenate([chosen, others]), largest, form)
     return Basis(GaborBank.from_kernels(np.concatenate(basis)), mixing, weights.size)
 
@@ -118,7 +123,9 @@ def _spanning(parts: Array) -> tuple[Array, Array] | None:
             errors = np.abs(parts - shares @ parts[:, chosen]).sum(axis=2)
             if errors.max() <= _ERROR:
                 is_stable = np.linalg.norm(shares, axis=2).max() <= _MOST_GAIN
-                return (np.array(chosen), shares) if is_stable else None
+                if not is_stable:
+                    return None
+                return np.array(chosen), shares
         if left[furthest] <= _ROUNDING:
             return None
         chosen.append(furthest)
@@ -128,10 +135,10 @@ def _spanning(parts: Array) -> tuple[Array, Array] | None:
     return None
 
 
-def _in_blocks(weights: Array) -> Array:
-    """(parts, filters, rank) as float32 (parts, blocks, rank, filters of a block)."""
+def _in_panels(weights: Array) -> Array:
+    """(parts, filters, rank) as float32 (parts, panels, rank, filters of a panel)."""
     parts, filters, rank = weights.shape
     padded = np.zeros((parts, round_up(filters, core.MIXED_FILTERS), rank), np.float32)
-    padded[:, :filters] = weights * (np.abs(weights) > 1e-15)  # Denormal products are slow.
-    blocks = padded.reshape(parts, -1, core.MIXED_FILTERS, rank)
-    return np.ascontiguousarray(blocks.swapaxes(2, 3))
+    padded[:, :filters] = without_tiny(weights)
+    panels = padded.reshape(parts, -1, core.MIXED_FILTERS, rank)
+    return np.ascontiguousarray(panels.swapaxes(2, 3))

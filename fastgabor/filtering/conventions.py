@@ -42,7 +42,9 @@ def _numbers(name: str, values: Any) -> list[float]:
 
 def _number(name: str, value: Any) -> float:
     """One number of any type, such as an array with no axes."""
-    return check_number(name, value.item() if getattr(value, "shape", None) == () else value)
+    if getattr(value, "shape", None) == ():
+        value = value.item()
+    return check_number(name, value)
 
 
 def _divisor(name: str, value: Any) -> float:
@@ -55,7 +57,8 @@ def _divisor(name: str, value: Any) -> float:
 
 def _forward(frequency: float, theta: float) -> tuple[float, float]:
     """The same wave with no negative frequency, so that scales can be ranked by frequency."""
-    return abs(frequency), theta + math.pi * (frequency < 0)
+    half_turn = math.pi if frequency < 0 else 0.0
+    return abs(frequency), theta + half_turn
 
 
 def paper_filters(
@@ -73,7 +76,8 @@ def paper_filters(
     n_orientations = check_integer("n_orientations", n_orientations)
     max_frequency = _frequency("max_frequency", max_frequency)
     spacing = check_number("spacing", spacing, 1)
-    sigma, aspect = _positive("sigma", sigma), _positive("aspect", aspect)
+    sigma = _positive("sigma", sigma)
+    aspect = _positive("aspect", aspect)
     if window is not None:
         check_integer("window", window, 1, MAX_WINDOW)
     terms: dict[str | None, float | str]
@@ -81,12 +85,16 @@ def paper_filters(
     term = terms[check_choice("dc", dc, terms)]
     for scale in range(n_scales):
         frequency = _frequency("the lowest frequency", max_frequency * spacing**-scale)
-        inverse = 2 * math.pi * frequency / sigma
-        # The small allowance keeps rounding from adding a pixel to a whole number.
-        side = window or odd_window(3 * sigma / (2 * math.pi * frequency) / min(1, aspect) - 1e-9)
-        along, across, gain = inverse**2, (inverse * aspect) ** 2, aspect * inverse**2
-        for turn in range(n_orientations):
-            theta = math.pi * turn / n_orientations
+        inverse = 2 * math.pi * frequency / sigma  # One over the deviation in pixels.
+        # Three deviations of the envelope's longer axis. The small allowance keeps rounding from
+        # adding a pixel to a whole number.
+        reach = 3 * sigma / (2 * math.pi * frequency) / min(1, aspect) - 1e-9
+        side = window or odd_window(reach)
+        along = inverse**2
+        across = (inverse * aspect) ** 2
+        gain = aspect * inverse**2
+        for index in range(n_orientations):
+            theta = math.pi * index / n_orientations
             yield Gabor(frequency, theta, along, across, gain, (side, side), dc=term)
 
 
@@ -94,12 +102,15 @@ def given_filters(kernels: Any, like: str, orientations: Any) -> Iterator[Sample
     """The kernels that convolve as a user's would in SciPy or in OpenCV."""
     if not isinstance(kernels, Iterable):
         raise InputError(f"kernels must be a sequence of 2-D arrays, not {kernels!r}")
-    angles = iter(() if orientations is None else _numbers("an orientation", orientations))
+    given = [] if orientations is None else _numbers("an orientation", orientations)
+    angles = iter(given)
     for kernel in kernels:
         one = Sampled.of(kernel, next(angles, None))
         if orientations is not None and one.angle is None:
             raise InputError("there are more kernels than orientations")
-        yield one.correlating() if like == "opencv" else one
+        if like == "opencv":
+            one = one.correlating()
+        yield one
     if next(angles, None) is not None:
         raise InputError("there are more orientations than kernels")
 
@@ -131,11 +142,13 @@ def skimage_filters(
     offset: float,
 ) -> Iterator[Gabor]:
     """The kernels of `skimage.filters.gabor_kernel`, whose box shrinks on the diagonals."""
-    n_stds, offset = _number("n_stds", n_stds), _number("offset", offset)
+    n_stds = _number("n_stds", n_stds)
+    offset = _number("offset", offset)
     for frequency, theta in product(_numbers("frequency", frequencies), _numbers("theta", thetas)):
         sx = _skimage_sigma("sigma_x", sigma_x, frequency, bandwidth)
         sy = _skimage_sigma("sigma_y", sigma_y, frequency, bandwidth)
-        cos, sin = math.cos(theta), math.sin(theta)
+        cos = math.cos(theta)
+        sin = math.sin(theta)
         width = odd_window(max(abs(n_stds * sx * cos), abs(n_stds * sy * sin), 1))
         height = odd_window(max(abs(n_stds * sy * cos), abs(n_stds * sx * sin), 1))
         gain = 1 / (2 * math.pi * sx * sy)
@@ -149,7 +162,7 @@ def opencv_filters(
 
     OpenCV 4 takes either sign of each number and a `gamma` of 0, though OpenCV 5 does not.
     """
-    sides = np.ravel(0 if ksize is None else ksize).tolist()
+    sides = [0] if ksize is None else np.ravel(ksize).tolist()
     if len(sides) not in (1, 2):
         raise InputError(f"ksize must be one integer or (width, height), not {ksize!r}")
     width, height = (check_integer("ksize", s, -(2**31), MAX_WINDOW) for s in (sides[0], sides[-1]))
@@ -164,7 +177,8 @@ def opencv_filters(
         along = _divisor("sigma", sigma) ** -2
         across = (check_number("gamma", gamma, -1e15, 1e15) / sigma) ** 2
         shape = []
-        cos, sin = math.cos(theta), math.sin(theta)
+        cos = math.cos(theta)
+        sin = math.sin(theta)
         for side, forward, sideways in (height, sin, cos), (width, cos, sin):
             if side > 0:
                 shape.append(side // 2 * 2 + 1)
@@ -180,7 +194,8 @@ def ibsi_filters(
     sigma: float, wavelength: float, gamma: float, thetas: Any, spacing: float
 ) -> Iterator[Gabor]:
     """The kernels of the Image Biomarker Standardisation Initiative, with lengths in pixels."""
-    spacing, gamma = _positive("spacing", spacing), _positive("gamma", gamma)
+    spacing = _positive("spacing", spacing)
+    gamma = _positive("gamma", gamma)
     sigma = _positive("sigma", sigma) / spacing
     frequency = spacing / _positive("wavelength", wavelength)
     if frequency > 0.5:

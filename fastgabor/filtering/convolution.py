@@ -98,13 +98,15 @@ def gabor_filter(
         maps: tuple[int, ...] = (len(bank.filters),)
         scratch = 0
     else:
-        write = partial(
-            _write_pooled, bank, request, Pool(check_choice("pool", pool, POOLS)), n_jobs
-        )
+        check_choice("pool", pool, POOLS)
+        write = partial(_write_pooled, bank, request, Pool(pool), n_jobs)
         maps = ()
         scratch = 0 if result_type == np.float32 else 4  # Integers are pooled as floats.
     wraps = request.border == "wrap"
-    operation = Operation(write, maps, result_type, request.stride, bank.reach, wraps, 2, scratch)
+    dimensions = 2
+    operation = Operation(
+        write, maps, result_type, request.stride, bank.reach, wraps, dimensions, scratch
+    )
     return apply(operation, images, channel_axis, out)
 
 

@@ -16,18 +16,18 @@ from .bank import DEFAULT_BANK, GaborBank, check_bank
 from .engines.offers import Request
 from .frontend import apply
 from .gaps import fill_reach, filled
-from .maps import checked_request, write_in_runs, write_maps
+from .maps import checked_request, write_in_batches, write_maps
 from .operations import Operation
-from .pools import POOLS, Pool, frequency_groups
+from .pools import POOLS, Pool, filters_by_frequency
 from .records import MAGNITUDE
 from .smoothing import gaussian, new_maps, smooth_maps
 
 MAX_SMOOTH = 10_000
 
-# Small images are smoothed in runs of this many pixels, so that their magnitudes stay in cache.
-_RUN_PIXELS = 2**17
-# The results of a volume's other planes are added in slabs of this many values.
-_SLAB_VALUES = 2**23
+# Small images are smoothed in batches of this many pixels, so that magnitudes stay in cache.
+_BATCH_PIXELS = 2**17
+# A volume's other slices are filtered in batches whose results have this many values.
+_BATCH_VALUES = 2**23
 
 
 def gabor_energy(
@@ -91,42 +91,59 @@ def gabor_energy(
     """
     bank = check_bank(bank, DEFAULT_BANK)
     request = checked_request(bank, method, MAGNITUDE, stride, border)
-    smooth, pool = check_number("smooth", smooth, 0, MAX_SMOOTH), check_choice("pool", pool, POOLS)
+    smooth = check_number("smooth", smooth, 0, MAX_SMOOTH)
+    pool = check_choice("pool", pool, POOLS)
     if not isinstance(orthogonal, bool | np.bool_):
         raise InputError(f"orthogonal must be True or False, not {orthogonal!r}")
-    energy = _Energy(bank, request, smooth, Pool(pool, True) if pool else None, n_jobs)
-    smoothing_reach = gaussian(smooth, 1).reach if smooth else 0
+    if pool is None:
+        energy = _Energy(bank, request, smooth, None, n_jobs)
+        n_maps = len(bank)
+    else:
+        energy = _Energy(bank, request, smooth, Pool(pool, True), n_jobs)
+        n_maps = len(filters_by_frequency(bank))
+    if orthogonal:
+        write = energy.write_volumes
+        dimensions = 3
+    else:
+        write = energy.write
+        dimensions = 2
+    smoothing_reach = 0
+    scratch = 0
+    if smooth:
+        smoothing_reach = gaussian(smooth, 1).reach
+        scratch = 4 * energy.most_held
     operation = Operation(
-        write=energy.write_volumes if orthogonal else energy.write,
-        maps=(len(frequency_groups(bank)) if pool else len(bank),),
+        write=write,
+        maps=(n_maps,),
         dtype=np.dtype(np.float32),
         stride=request.stride,
         reach=bank.reach + smoothing_reach,
         gap_reach=fill_reach(bank.reach) + smoothing_reach,
         wraps=request.border == "wrap",
-        dimensions=3 if orthogonal else 2,
-        scratch=4 * energy.most_held if smooth else 0,
+        dimensions=dimensions,
+        scratch=scratch,
     )
     return apply(operation, images, channel_axis, out)
 
 
-class _Batch(NamedTuple):
-    """Filters that are computed together, and then smoothed: their positions, and their bank."""
+class _Subbank(NamedTuple):
+    """Filters that are computed together, and then smoothed."""
 
-    places: Array
+    #: Their positions in the whole bank.
+    indices: Array
     bank: GaborBank
 
 
 @remembered
-def _batches(bank: GaborBank, is_pooled: bool) -> list[_Batch]:
+def _subbanks(bank: GaborBank, is_pooled: bool) -> list[_Subbank]:
     """One for each frequency. Kernels without one share no work, so only a pool joins them."""
-    batches: list[Array] = []
-    for places in frequency_groups(bank):
-        if is_pooled or not math.isnan(bank.frequencies[places[0]]):
-            batches.append(places)
+    together: list[Array] = []
+    for indices in filters_by_frequency(bank):
+        if is_pooled or not math.isnan(bank.frequencies[indices[0]]):
+            together.append(indices)
         else:
-            batches += list(places[:, None])
-    return [_Batch(places, bank[places]) for places in batches]
+            together += list(indices[:, None])
+    return [_Subbank(indices, bank[indices]) for indices in together]
 
 
 class _Energy(NamedTuple):
@@ -141,7 +158,9 @@ class _Energy(NamedTuple):
     @property
     def most_held(self) -> int:
         """The most maps that are held at once, waiting to be smoothed."""
-        return 1 if self.pool else max(len(one.places) for one in _batches(self.bank, False))
+        if self.pool:
+            return 1
+        return max(len(one.indices) for one in _subbanks(self.bank, False))
 
     def write(self, images: Array, out: Array) -> None:
         """The results (..., maps, h, w) of images (..., H, W)."""
@@ -155,39 +174,47 @@ class _Energy(NamedTuple):
     def _write_with_gaps(self, image: Array, out: Array) -> None:
         is_known = ~np.isnan(image)
         if is_known.any():
-            reach, request = self.bank.reach, self.request
+            reach = self.bank.reach
+            request = self.request
             whole = slice(0, image.shape[0]), slice(0, image.shape[1])
-            floats = image.astype(np.float32 if image.itemsize <= 4 else np.float64, copy=False)
+            dtype = np.float32 if image.itemsize <= 4 else np.float64
+            floats = image.astype(dtype, copy=False)
             padded, _ = filled(floats[None], whole, reach, request.border or self.bank.border)
-            within = self._replace(request=request._replace(margin=reach))
-            within._write_known(padded[0], out, is_known)
+            with_margin = self._replace(request=request._replace(margin=reach))
+            with_margin._write_known(padded[0], out, is_known)
         np.copyto(out, np.nan, where=~is_known[:: self.request.stride, :: self.request.stride])
 
     def _write_known(self, images: Array, out: Array, is_known: Array | None) -> None:
         """`write` for images without NaN. Only the magnitudes that are known are smoothed."""
         if self.smooth:
-            longest = _RUN_PIXELS // math.prod(images.shape[-2:])
+            longest = _BATCH_PIXELS // math.prod(images.shape[-2:])
             write = partial(self._write_smoothed, is_known)
-            write_in_runs(write, images, out, longest, self.n_jobs)
+            write_in_batches(write, images, out, longest, self.n_jobs)
         else:
             write_maps(self.bank, self.request, self.pool, self.n_jobs, images, out)
 
-    def write_volumes(self, volumes: Array, out: Array) -> None:
+    def write_volumes(self, images: Array, out: Array) -> None:
         """The results (..., Z, maps, h, w) of volumes (..., Z, H, W)."""
-        self.write(volumes, out)
-        stride, unstrided = self.request.stride, self._replace(request=self._unstrided)
-        for at in np.ndindex(volumes.shape[:-3]):
-            for axis in -2, -1:
-                planes = np.moveaxis(volumes[at], axis, 0)[::stride]
-                sums = np.moveaxis(out[at], (axis, 1), (0, 1))
-                shape = sums.shape[1], *planes.shape[1:]
-                count = max(1, _SLAB_VALUES // math.prod(shape))
-                for first in range(0, len(planes), count):
-                    slab = np.ascontiguousarray(planes[first : first + count])
-                    results = np.empty((len(slab), *shape), np.float32)
-                    unstrided.write(slab, results)
-                    sums[first : first + count] += results[..., ::stride]
+        self.write(images, out)
+        for at in np.ndindex(images.shape[:-3]):
+            self._add_slices(images[at], -2, out[at])
+            self._add_slices(images[at], -1, out[at])
         out /= 3
+
+    def _add_slices(self, volume: Array, axis: int, out: Array) -> None:
+        """Add the results of the volume's slices across one axis of its images."""
+        # The stride does not apply along Z, so each slice is filtered whole and then thinned out.
+        stride = self.request.stride
+        unstrided = self._replace(request=self._unstrided)
+        slices = np.moveaxis(volume, axis, 0)[::stride]
+        sums = np.moveaxis(out, (axis, 1), (0, 1))
+        shape = sums.shape[1], *slices.shape[1:]
+        count = max(1, _BATCH_VALUES // math.prod(shape))
+        for first in range(0, len(slices), count):
+            batch = np.ascontiguousarray(slices[first : first + count])
+            results = np.empty((len(batch), *shape), np.float32)
+            unstrided.write(batch, results)
+            sums[first : first + count] += results[..., ::stride]
 
     @property
     def _unstrided(self) -> Request:
@@ -197,15 +224,16 @@ class _Energy(NamedTuple):
         shape = stack.shape[1:] if is_known is None else is_known.shape
         # Any stride as long as the image leaves one result, so a longer one is cut down to that.
         passes = gaussian(self.smooth, min(self.request.stride, max(shape)))
-        pixels, wraps = len(stack) * math.prod(shape), self.request.border == "wrap"
+        pixels = len(stack) * math.prod(shape)
+        wraps = self.request.border == "wrap"
         space = new_maps(self.most_held * pixels)
-        for number, (places, bank) in enumerate(_batches(self.bank, bool(self.pool))):
-            places = np.array([number]) if self.pool else places
-            maps = space[: len(places) * pixels].reshape(len(stack), -1, *shape)
+        for number, (indices, bank) in enumerate(_subbanks(self.bank, bool(self.pool))):
+            targets = np.array([number]) if self.pool else indices  # The maps of `out` to write.
+            maps = space[: len(targets) * pixels].reshape(len(stack), -1, *shape)
             write_maps(bank, self._unstrided, self.pool, self.n_jobs, stack, maps)
             if is_known is not None:
                 maps *= is_known
-            smooth_maps(maps, passes, wraps, out, places, self.n_jobs)
+            smooth_maps(maps, passes, wraps, out, targets, self.n_jobs)
         if is_known is not None:  # Divide by the share of the Gaussian that lies on known pixels.
             maps = space[:pixels].reshape(1, 1, *shape)
             maps[...] = is_known

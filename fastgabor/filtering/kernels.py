@@ -35,6 +35,11 @@ def odd_window(reach: float) -> int:
     return 2 * math.ceil(reach) + 1
 
 
+def without_tiny(taps: Array) -> Array:
+    """The taps, with zero for those whose products would be denormal in float32, which is slow."""
+    return np.where(np.abs(taps) > 1e-15, taps, np.copysign(0, taps))
+
+
 def parity(kernel: Array) -> int:
     """1 if half a turn leaves a real kernel as it is, -1 if it changes its sign, and otherwise 0.
 
@@ -82,9 +87,12 @@ class Gabor:
 
     def sample(self) -> Array:
         """The kernel, as complex128."""
-        y, x = offsets(self.shape[0])[:, None], offsets(self.shape[1])
-        cos, sin = math.cos(self.orientation), math.sin(self.orientation)
-        forward, sideways = x * cos + y * sin, y * cos - x * sin
+        y = offsets(self.shape[0])[:, None]
+        x = offsets(self.shape[1])
+        cos = math.cos(self.orientation)
+        sin = math.sin(self.orientation)
+        forward = x * cos + y * sin
+        sideways = y * cos - x * sin
         envelope = np.exp(-(self.along * forward**2 + self.across * sideways**2) / 2)
         kx, ky = self.wave_vector
         wave = np.exp(1j * ky * y) * np.exp(1j * kx * x)
@@ -103,13 +111,19 @@ class Gabor:
     @property
     def _direction(self) -> tuple[float, float]:
         """The orientation's cosine and sine, with exact zeros on the axes."""
-        cos, sin = math.cos(self.orientation), math.sin(self.orientation)
-        return cos * (abs(cos) > 1e-12), sin * (abs(sin) > 1e-12)
+        cos = math.cos(self.orientation)
+        sin = math.sin(self.orientation)
+        if abs(cos) <= 1e-12:
+            cos = math.copysign(0, cos)
+        if abs(sin) <= 1e-12:
+            sin = math.copysign(0, sin)
+        return cos, sin
 
     @property
     def wave_vector(self) -> tuple[float, float]:
         """(kx, ky) in radians per pixel."""
-        k, (cos, sin) = 2 * math.pi * self.frequency, self._direction
+        k = 2 * math.pi * self.frequency
+        cos, sin = self._direction
         return k * cos, k * sin
 
     @property
@@ -120,7 +134,9 @@ class Gabor:
             return None
         if self.along == self.across or sin == 0:
             return self.along, self.across
-        return (self.across, self.along) if cos == 0 else None
+        if cos == 0:
+            return self.across, self.along
+        return None
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -149,7 +165,8 @@ class Sampled:
             raise InputError("a kernel contains NaN or infinity")
         if angle is not None:
             angle = check_number("an orientation", angle)
-        return cls((height, width), (array.astype(np.complex128) + 0).tobytes(), angle)
+        values = array.astype(np.complex128) + 0  # This turns -0 into 0, whose bytes differ.
+        return cls((height, width), values.tobytes(), angle)
 
     def correlating(self) -> Sampled:
         """The kernel that convolves as this one correlates: turned by half a turn."""

@@ -10,7 +10,7 @@ from .._runtime import native
 from .._runtime.arrays import Array, aligned
 from .._runtime.checks import check_choice, check_integer
 from .._runtime.native import core
-from .._runtime.threads import for_each_run
+from .._runtime.threads import for_each_batch
 from .bank import BORDERS, GaborBank
 from .basis import basis_for, search_cost
 from .engines.direct import TAP_COST
@@ -22,14 +22,16 @@ from .scan.planner import Stage, plan
 from .scan.thin_images import transposed
 
 # The responses that one thread computes between two returns to Python.
-_RUN_RESPONSES = 2**24
+_BATCH_RESPONSES = 2**24
 # Nanoseconds to transpose one pixel or result.
 _TRANSPOSING_COST = 1.0
 # A thread keeps many planes at once only if all its buffers then fit in this many bytes.
 _MOST_SPACE = 24 << 20
 
-# The engines write floats to the maps themselves. Integers are rounded from a plane.
-_FLOATS, _INTEGERS = Sink(planes=0), Sink()
+# The engines write floats to the maps themselves.
+_FLOATS = Sink(planes=0)
+# Integers are rounded from a plane.
+_INTEGERS = Sink()
 
 #: `write(stack, out)` fills the C-contiguous maps (n, maps, h, w) of a stack (n, H, W).
 type Writer = Callable[[Array, Array], None]
@@ -72,7 +74,7 @@ def write_maps(
     else:
         bank, request, sink = _pooled_scan(bank, request, tables, images.shape[-2:])
         write = partial(_write_pooled, partial(scan, bank, request, sink, n_jobs), tables.starts)
-    write_in_runs(write, images, out, _RUN_RESPONSES // responses, n_jobs)
+    write_in_batches(write, images, out, _BATCH_RESPONSES // responses, n_jobs)
 
 
 def _write_pooled(add: Writer, starts: Array, stack: Array, out: Array) -> None:
@@ -136,24 +138,24 @@ def _pooled_scan(
     return mixed if _cost(stages) + mixing_cost < plain_cost else plain
 
 
-def write_in_runs(
+def write_in_batches(
     write: Writer, images: Array, out: Array, longest: int, n_jobs: int | None
 ) -> None:
-    """Call `write` with stacks of at most `longest` images, and a C-contiguous place for each."""
+    """Call `write` with batches of at most `longest` images, and C-contiguous maps for each."""
     if images.ndim == 2:
-        _write_run(write, images, out, None)  # As an index, None adds the axis of images.
+        _write_batch(write, images, out, None)  # As an index, None adds the axis of images.
         return
     for stack, results in _stacks(images, out):
-        for_each_run(len(stack), longest, partial(_write_run, write, stack, results), n_jobs)
+        for_each_batch(len(stack), longest, partial(_write_batch, write, stack, results), n_jobs)
 
 
-def _write_run(write: Writer, stack: Array, out: Array, run: slice | None) -> None:
-    wanted = out[run]
+def _write_batch(write: Writer, stack: Array, out: Array, batch: slice | None) -> None:
+    wanted = out[batch]
     if wanted.flags.carray:  # Contiguous, aligned and writable.
-        write(stack[run], wanted)
+        write(stack[batch], wanted)
         return
     target = np.empty(wanted.shape, wanted.dtype)
-    write(stack[run], target)
+    write(stack[batch], target)
     wanted[...] = target
 
 
@@ -162,4 +164,5 @@ def _stacks(images: Array, out: Array) -> Iterator[tuple[Array, Array]]:
     if images.flags.c_contiguous and out.flags.c_contiguous:
         yield images.reshape(-1, *images.shape[-2:]), out.reshape(-1, *out.shape[-3:])
     else:
-        yield from ((images[place], out[place]) for place in np.ndindex(images.shape[:-3]))
+        for at in np.ndindex(images.shape[:-3]):
+            yield images[at], out[at]

@@ -92,10 +92,11 @@ def lazy_results(operation: Operation, images: Any, order: list[int]) -> Any:
         if len(sides) == 1:  # As in `with_margins`, a whole axis has none.
             margins[axis] = 0
 
+    boundary = "periodic" if operation.wraps else "none"
     padded = da.overlap.overlap(
         images.rechunk(pixel_chunks),
         depth=tuple(margins),
-        boundary="periodic" if operation.wraps else "none",
+        boundary=boundary,
         allow_rechunk=False,
     )
     new_axis = None

@@ -15,14 +15,14 @@ from .._runtime.threads import parallel_for
 from .bank import GaborBank
 from .engines.offers import Request
 from .frontend import apply
-from .maps import checked_request, write_in_runs, write_maps
+from .maps import checked_request, write_in_batches, write_maps
 from .operations import Operation
 from .pools import Pool, angles_of
 from .records import STRENGTHS
 
 _STRONGEST = Pool("strongest")
-# Small images are pooled in runs of this many pixels, and threads finish large ones in such parts.
-_RUN_PIXELS = 2**17
+# Small images are pooled in batches of this many pixels. Threads finish as many at a time.
+_BATCH_PIXELS = 2**17
 
 
 class Orientation(NamedTuple):
@@ -122,13 +122,15 @@ def _write(
 ) -> None:
     """Write (..., 4, h, w). The first map holds the bits of integers."""
 
-    def write_run(stack: Array, results: Array) -> None:
+    def write_batch(stack: Array, results: Array) -> None:
         shape = len(stack), core.STRONGEST_MAPS, *results.shape[2:]
         pooled = aligned(shape, np.float32, np.empty)
         write_maps(bank, request, _STRONGEST, n_jobs, stack, pooled)
         _finish(pooled, angles, results, n_jobs)
 
-    write_in_runs(write_run, images, out, _RUN_PIXELS // math.prod(images.shape[-2:]), n_jobs)
+    write_in_batches(
+        write_batch, images, out, _BATCH_PIXELS // math.prod(images.shape[-2:]), n_jobs
+    )
 
 
 def _finish(pooled: Array, angles: Array, out: Array, n_jobs: int | None) -> None:
@@ -137,8 +139,8 @@ def _finish(pooled: Array, angles: Array, out: Array, n_jobs: int | None) -> Non
     out = out.reshape(*out.shape[:2], -1)
 
     def work(part: int) -> None:
-        first = part * _RUN_PIXELS
-        last = min(first + _RUN_PIXELS, out.shape[2])
+        first = part * _BATCH_PIXELS
+        last = min(first + _BATCH_PIXELS, out.shape[2])
         core.finish_strongest(native.variant, pooled, angles, first, last, out)
 
-    parallel_for(math.ceil(out.shape[2] / _RUN_PIXELS), work, n_jobs)
+    parallel_for(math.ceil(out.shape[2] / _BATCH_PIXELS), work, n_jobs)

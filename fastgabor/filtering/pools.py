@@ -49,8 +49,8 @@ class PoolTables(NamedTuple):
 
 
 @remembered
-def frequency_groups(bank: GaborBank) -> list[Array]:
-    """The filters of each frequency, in order of appearance. Those without one are a group too."""
+def filters_by_frequency(bank: GaborBank) -> list[Array]:
+    """The filters of each frequency, in order of appearance. Those without one count as alike."""
     alike = defaultdict(list)
     for index, frequency in enumerate(bank.frequencies.tolist()):
         alike[f"{frequency:.9g}"].append(index)
@@ -76,8 +76,8 @@ def pool_tables(bank: GaborBank, pool: Pool) -> PoolTables:
     how, starts = _RULES[pool.name]
     maps = np.zeros(len(bank), np.int64)
     if pool.by_frequency:
-        for number, places in enumerate(frequency_groups(bank)):
-            maps[places] = number
+        for number, indices in enumerate(filters_by_frequency(bank)):
+            maps[indices] = number
 
     weights = np.ones((len(bank), core.WEIGHTS), np.float32)
     if pool.name == "mean":

@@ -64,13 +64,20 @@ def _paired(taps: Array, gap: int) -> Array:
 @remembered
 def gaussian(deviation: float, stride: int) -> Gaussian:
     """The passes that smooth a map and take every `stride`-th row and column."""
-    step, across = int(deviation / _DEVIATIONS_PER_STEP), _taps(deviation)
+    step = int(deviation / _DEVIATIONS_PER_STEP)
+    across = _taps(deviation)
     if step > stride:
-        first = last = _taps(deviation / math.sqrt(2))
+        first = _taps(deviation / math.sqrt(2))
+        last = first
     else:
-        first, last, step = across, np.ones(1, np.float32), stride
+        first = across
+        last = np.ones(1, np.float32)
+        step = stride
     down = _paired(first, step)
+    # With a long step, some rows between the two kept ones have no weight in either.
     read = np.flatnonzero(down.any(axis=0))
+    # The last pass reads only kept rows. So it takes every step-th tap, from each possible start,
+    # and those taps are made to sum to 1 again.
     between = np.pad(_paired(last, stride), [(0, 0), (0, -(len(last) + stride) % step)])
     between = between.reshape(2, -1, step).transpose(2, 0, 1)[: len(last)].copy()
     between /= between.sum(axis=2, keepdims=True)
@@ -84,16 +91,17 @@ def new_maps(count: int) -> Array:
 
 
 def smooth_maps(
-    maps: Array, passes: Gaussian, wraps: bool, out: Array, places: Array, n_jobs: int | None
+    maps: Array, passes: Gaussian, wraps: bool, out: Array, targets: Array, n_jobs: int | None
 ) -> None:
-    """Smooth `maps` (n, m, H, W), which lie in `new_maps`, into `out[:, places]`.
+    """Smooth `maps` (n, m, H, W), which lie in `new_maps`, into `out[:, targets]`.
 
     Beyond its edge a map is mirrored, unless it `wraps`.
     """
-    border = BORDERS.index("wrap" if wraps else "symmetric")
+    name = "wrap" if wraps else "symmetric"
+    border = BORDERS.index(name)
     parts = max(1, min(free_threads(n_jobs), maps.size // _PART_PIXELS))
 
     def work(part: int) -> None:
-        core.Smoother(native.variant, passes, border, maps, out, places).write(part, parts)
+        core.Smoother(native.variant, passes, border, maps, out, targets).write(part, parts)
 
     parallel_for(parts, work, n_jobs)

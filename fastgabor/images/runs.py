@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError
-from .._runtime.threads import for_each_run, process_lock, serially
+from .._runtime.threads import for_each_batch, process_lock, serially
 from .collection import (
     USUAL_SIZE,
     Images,
@@ -143,7 +143,9 @@ def map_items(
 
     first_shape = getattr(items[0], "shape", USUAL_SIZE)
     pixels = math.prod(first_shape[:2] if band_axis is None else first_shape)
-    for_each_run(len(items), longer * min(_RUN_IMAGES, _RUN_PIXELS // max(1, pixels)), work, n_jobs)
+    for_each_batch(
+        len(items), longer * min(_RUN_IMAGES, _RUN_PIXELS // max(1, pixels)), work, n_jobs
+    )
     return results.whole()
 
 

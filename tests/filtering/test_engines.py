@@ -20,7 +20,7 @@ from fastgabor import (
 )
 from fastgabor._runtime import cache, native
 from fastgabor.filtering.engines import fft, transforms
-from fastgabor.filtering.engines.offers import Grid, Request
+from fastgabor.filtering.engines.offers import Coverage, Request
 from fastgabor.filtering.records import COMPLEX, ENGINES, MAGNITUDE, REAL
 from fastgabor.filtering.scan import driver, planner
 from fastgabor.filtering.scan.planner import plan
@@ -148,7 +148,7 @@ def test_auto_chooses_among_all_engines(bank, form, name):
     [(1, 300), (2, 300), (2, 20), (1, 50), (4, 301), (8, 200), (300, 1), (301, 5), (3, 2)],
 )
 def test_thin_images_match_convolution(shape, border, rng):
-    """These are the shapes on which kernels may be folded, or the image transposed."""
+    """These are the shapes on which kernels may be shortened, or the image transposed."""
     image = rng.uniform(0, 255, shape)
     even = GaborBank.from_kernels(rng.normal(size=(2, 30, 12)))
     for bank in GaborBank(2, 4), GaborBank(2, 3, aspect=0.5, dc=None), even:
@@ -159,10 +159,10 @@ def test_thin_images_match_convolution(shape, border, rng):
             assert np.all(errors <= 1e-6 * 255 * bank.norms)
 
 
-@pytest.mark.parametrize(("aspect", "is_folded"), [(1, False), (0.5, True)])
-def test_kernels_are_folded_only_where_that_is_cheaper(aspect, is_folded):
+@pytest.mark.parametrize(("aspect", "is_shortened"), [(1, False), (0.5, True)])
+def test_kernels_are_folded_only_where_that_is_cheaper(aspect, is_shortened):
     found = stages(GaborBank(aspect=aspect), (4, 2000), Request())
-    assert any(stage.offer.reach[0] <= 4 for stage in found) == is_folded
+    assert any(stage.offer.reach[0] <= 4 for stage in found) == is_shortened
 
 
 def test_small_images_of_many_sizes_share_their_choices(monkeypatch):
@@ -180,10 +180,10 @@ def test_a_quick_bound_rules_out_no_offer_that_is_clearly_better(form, rng):
         bank, _ = random_bank(rng, lambda low, high: int(rng.integers(low, high + 1)))
         filters, reach = tuple(range(len(bank))), np.max([k.shape for k in bank.kernels], 0) // 2
         lattice, stride = tuple(rng.integers(1, 700, 2).tolist()), int(rng.integers(1, 5))
-        grid = Grid(lattice, stride, tuple(reach.tolist()), form, False, None, 0)
+        coverage = Coverage(lattice, stride, tuple(reach.tolist()), form, False, None, 0)
         for engine in planner._ENGINES["direct"], planner._ENGINES["fft"]:
-            cost = sum(offer.cost for offer in engine.offer(bank, filters, grid))
-            assert engine.least_cost(bank, filters, grid) <= 1.1 * cost
+            cost = sum(offer.cost for offer in engine.offer(bank, filters, coverage))
+            assert engine.least_cost(bank, filters, coverage) <= 1.1 * cost
 
 
 @pytest.mark.parametrize("n_jobs", [0, "2", 1.5])

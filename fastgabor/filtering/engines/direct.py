@@ -9,24 +9,30 @@ from ..._runtime.arrays import Array, address_of, round_up
 from ..._runtime.cache import remembered
 from ..._runtime.native import core
 from ..bank import GaborBank
-from ..kernels import Filter
+from ..kernels import Filter, without_tiny
 from ..records import DIRECT, IMAG, LANES, REAL, integers
-from .offers import Grid, Offer, Tables, loading_cost
+from .offers import Coverage, Offer, Tables, loading_cost
 
 #: fg_kernel of csrc/loops/loops.h.
 KERNEL = np.dtype(integers("rows", "columns", "parts", "taps", "rank", "row_taps"))
 
-# The C loop makes up to this many rows of outputs at once.
-_BLOCK_ROWS: int = core.MAX_ROWS
-# In a tile of up to this many rows, a block lies flat: its vectors are side by side in one row.
+# The C loop makes a *bundle* of up to this many rows of outputs at once.
+_BUNDLE_ROWS: int = core.MAX_ROWS
+# In a tile of up to this many rows, a bundle lies flat: its vectors are side by side in one row.
 _FLAT_ROWS: int = core.FLAT_ROWS
-# Wide tiles read and write memory in long runs, and tiles of few pixels stay in cache.
-_LEAST_COLUMNS, _TILE_COLUMNS, _TILE_PIXELS = 256, 2048, 2**15
+# The range of a tile's width. Wide tiles read and write memory in long runs.
+_LEAST_COLUMNS = 256
+_TILE_COLUMNS = 2048
+# A tile of this many pixels stays in cache.
+_TILE_PIXELS = 2**15
 # A kernel of up to _FACTORED_TAPS is written as a sum of at most _MOST_RANK outer products, if that
 # loses no more than _RANK_ERROR of its norm.
-_FACTORED_TAPS, _MOST_RANK, _RANK_ERROR = 2**14, core.MAX_RANK, 1e-7
+_FACTORED_TAPS = 2**14
+_MOST_RANK = core.MAX_RANK
+_RANK_ERROR = 1e-7
 # Costs in multiply-adds: of a row filter's tap, which needs its own load, and of writing an output.
-_ROW_TAP_COST, _OUTPUT_COST = 2.2, 8
+_ROW_TAP_COST = 2.2
+_OUTPUT_COST = 8
 #: Nanoseconds for one multiply-add on one pixel, for the cost rule.
 TAP_COST = {"avx512": 0.0078, "avx2": 0.0145, "baseline": 0.045}
 
@@ -51,32 +57,43 @@ def _factored(matrix: Array, most: int) -> tuple[Array, Array] | None:
         columns.append(rest[:, x].copy())
         rows.append(rest[y] / rest[y, x])
         rest -= np.outer(columns[-1], rows[-1])
-    return (np.array(columns), np.array(rows)) if rows else None
+    if not rows:
+        return None
+    return np.array(columns), np.array(rows)
 
 
 def _single(taps: Array) -> Array:
-    # Products with smaller taps would be denormal, which is slow.
-    return np.ascontiguousarray(taps * (np.abs(taps) > 1e-15), np.float32)
+    return np.ascontiguousarray(without_tiny(taps), np.float32)
 
 
 def _wanted(one: Filter, form: int) -> tuple[bool, bool]:
     """Whether to compute the real and the imaginary part."""
-    return form != IMAG, form == IMAG or (form != REAL and not one.is_real)
+    if form == IMAG:
+        return False, True
+    if form == REAL or one.is_real:
+        return True, False
+    return True, True
 
 
 def _work(one: Filter, parts: int, rank: int) -> float:
     """The cost of one output, in multiply-adds. A column's first loads count as two."""
     rows, columns = one.shape
-    return (rank or columns) * (parts * rows + 2) + _ROW_TAP_COST * rank * (columns + 5)
+    column_filters = rank or columns  # A rank of 0 means that the kernel is not factored.
+    return column_filters * (parts * rows + 2) + _ROW_TAP_COST * rank * (columns + 5)
 
 
 def _taps(bank: GaborBank, index: int, form: int) -> _Taps:
     one = bank.filters[index]
-    kernel, wanted = one.sample()[::-1, ::-1] / bank.norms[index], _wanted(one, form)
+    kernel = one.sample()[::-1, ::-1] / bank.norms[index]
+    wanted = _wanted(one, form)
     matrix = np.stack([kernel.real, kernel.imag], axis=1)[:, list(wanted)].reshape(-1, one.shape[1])
     parts = sum(wanted)
-    most = min(_MOST_RANK, int(_work(one, parts, 0) / _work(one, parts, 1)))
-    down, across = _factored(matrix, most * _may_factor(one)) or (matrix.T, matrix[:0])
+    factors = None
+    if _may_factor(one):
+        # Beyond this rank, the factors are more work than the whole kernel.
+        most = min(_MOST_RANK, int(_work(one, parts, 0) / _work(one, parts, 1)))
+        factors = _factored(matrix, most)
+    down, across = factors or (matrix.T, matrix[:0])
     return _Taps(_single(down.reshape(len(down), -1, parts)), _single(across))
 
 
@@ -87,16 +104,12 @@ def _may_factor(one: Filter) -> bool:
 @remembered
 def _tables(bank: GaborBank, indices: tuple[int, ...], form: int) -> Tables:
     taps = [_taps(bank, index, form) for index in indices]
-    jobs = [
-        (
-            *bank.filters[index].shape,
-            down.shape[2],
-            address_of(down),
-            len(across),
-            address_of(across),
-        )
-        for index, (down, across) in zip(indices, taps, strict=True)
-    ]
+    jobs = []
+    for index, (down, across) in zip(indices, taps, strict=True):
+        rows, columns = bank.filters[index].shape
+        parts = down.shape[2]
+        rank = len(across)
+        jobs.append((rows, columns, parts, address_of(down), rank, address_of(across)))
     return Tables.of(bank, np.array(jobs, KERNEL), zip(indices), taps)
 
 
@@ -108,12 +121,15 @@ def _rank(bank: GaborBank, index: int, form: int) -> int:
 @remembered
 def _needs(bank: GaborBank, indices: tuple[int, ...], form: int) -> tuple[float, float, int]:
     """The filters' total `_work` for one output, the row filters' part of it, and the top rank."""
-    total, across, highest = 0.0, 0.0, 0
+    total = 0.0
+    across = 0.0
+    highest = 0
     for index in indices:
         one = bank.filters[index]
         rank = _rank(bank, index, form) if _may_factor(one) else 0
         total += _work(one, sum(_wanted(one, form)), rank) + _OUTPUT_COST
-        across, highest = across + _ROW_TAP_COST * rank * one.shape[1], max(highest, rank)
+        across += _ROW_TAP_COST * rank * one.shape[1]
+        highest = max(highest, rank)
     return total, across, highest
 
 
@@ -124,48 +140,53 @@ def _least_work(bank: GaborBank, indices: tuple[int, ...], form: int) -> float:
     for index in indices:
         one = bank.filters[index]
         parts = sum(_wanted(one, form))
-        total += min(_work(one, parts, 0), _work(one, parts, _may_factor(one))) + _OUTPUT_COST
+        work = _work(one, parts, 0)
+        if _may_factor(one):
+            work = min(work, _work(one, parts, 1))
+        total += work + _OUTPUT_COST
     return total
 
 
-def least_direct_cost(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> float:
+def least_direct_cost(bank: GaborBank, indices: tuple[int, ...], coverage: Coverage) -> float:
     """A lower bound, in nanoseconds, on the offer for these filters. It factors no kernel."""
-    outputs = grid.lattice[0] * round_up(grid.lattice[1], LANES)
-    return _least_work(bank, indices, grid.form) * outputs * TAP_COST[native.variant.name]
+    outputs = coverage.lattice[0] * round_up(coverage.lattice[1], LANES)
+    return _least_work(bank, indices, coverage.form) * outputs * TAP_COST[native.variant.name]
 
 
-def offer_direct(bank: GaborBank, indices: tuple[int, ...], grid: Grid) -> list[Offer]:
+def offer_direct(bank: GaborBank, indices: tuple[int, ...], coverage: Coverage) -> list[Offer]:
     """How this engine would compute some of a bank's filters."""
-    (total, across, rank), pitch = _needs(bank, indices, grid.form), grid.pitch(0)
-    rows = max(16, 8 * grid.reach[0])
-    columns = max(_LEAST_COLUMNS, min(_TILE_COLUMNS, _TILE_PIXELS // rows)) // grid.stride
-    width = grid.even(1, round_up(max(1, columns), LANES), LANES)
-    rows = max(rows, _TILE_PIXELS // (width * grid.stride + 2 * grid.reach[1]))
-    height = grid.even(0, round_up(max(1, rows // pitch), _BLOCK_ROWS), _BLOCK_ROWS)
-    # A flat block shares no loads, so each of its rows takes as long as two in an upright one.
-    blocked = 2 * height if height <= _FLAT_ROWS else round_up(height, _BLOCK_ROWS // 2)
+    total, across, rank = _needs(bank, indices, coverage.form)
+    pitch = coverage.pitch(0)
+    rows = max(16, 8 * coverage.reach[0])
+    columns = max(_LEAST_COLUMNS, min(_TILE_COLUMNS, _TILE_PIXELS // rows)) // coverage.stride
+    width = coverage.even(1, round_up(max(1, columns), LANES), LANES)
+    rows = max(rows, _TILE_PIXELS // (width * coverage.stride + 2 * coverage.reach[1]))
+    height = coverage.even(0, round_up(max(1, rows // pitch), _BUNDLE_ROWS), _BUNDLE_ROWS)
+    # A flat bundle shares no loads, so each of its rows takes as long as two in an upright one.
+    bundled = 2 * height if height <= _FLAT_ROWS else round_up(height, _BUNDLE_ROWS // 2)
     # The vectors of a row filter's results. The last tile may be flat even if the others are not.
-    upright = max(height, _BLOCK_ROWS) * pitch + 2 * grid.reach[0]
-    flat = _BLOCK_ROWS * (_FLAT_ROWS * pitch + 2 * grid.reach[0])
+    upright = max(height, _BUNDLE_ROWS) * pitch + 2 * coverage.reach[0]
+    flat = _BUNDLE_ROWS * (_FLAT_ROWS * pitch + 2 * coverage.reach[0])
 
-    # The outputs of a block share their loads, but fewer of them with a stride.
+    # The outputs of a bundle share their loads, but fewer of them with a stride.
     unshared = 1 + 0.1 * min(pitch - 1, 12)
-    down = grid.tiles(0, height)
-    filtered = blocked * pitch * down + 2 * grid.reach[0] * (down - 1)  # Seams are filtered twice.
-    work = (total - across) * unshared * blocked * down + across * filtered
-    cost = work * round_up(grid.lattice[1], LANES) * TAP_COST[native.variant.name]
-    cost += loading_cost(grid, (height, width))
+    down = coverage.tiles(0, height)
+    seams = 2 * coverage.reach[0] * (down - 1)  # These rows are filtered twice.
+    filtered = bundled * pitch * down + seams
+    work = (total - across) * unshared * bundled * down + across * filtered
+    cost = work * round_up(coverage.lattice[1], LANES) * TAP_COST[native.variant.name]
+    cost += loading_cost(coverage, (height, width))
     return [
         Offer(
             DIRECT,
             cost,
             _tables,
-            (indices, grid.form),
+            (indices, coverage.form),
             filters=indices,
             slots=1,
             tile=(height, width),
-            reach=grid.reach,
-            writes_output=not grid.needs_planes,
+            reach=coverage.reach,
+            writes_output=not coverage.needs_planes,
             work_floats=max(1, rank) * max(upright, flat) * LANES,
         )
     ]

@@ -34,7 +34,7 @@ class Request(NamedTuple):
         return self.form >= SIZES
 
 
-class Grid(NamedTuple):
+class Coverage(NamedTuple):
     """The outputs that filters of about one size are to cover."""
 
     lattice: tuple[int, int]
@@ -47,8 +47,8 @@ class Grid(NamedTuple):
     tile: tuple[int, int] | None
     halo: int
 
-    def within(self, lattice: tuple[int, int]) -> Grid:
-        """The same grid for a smaller lattice."""
+    def within(self, lattice: tuple[int, int]) -> Coverage:
+        """The same coverage for a smaller lattice."""
         if self.tile is None:
             return self._replace(lattice=lattice)
         tile = min(self.tile[0], lattice[0]), min(self.tile[1], lattice[1])
@@ -61,7 +61,10 @@ class Grid(NamedTuple):
     def tiles(self, axis: int, side: int) -> int:
         """How many tiles of `side` outputs cover an axis."""
         length = self.lattice[axis]
-        return 1 if length <= side else -(-(length - 2 * self.halo) // (side - 2 * self.halo))
+        if length <= side:
+            return 1
+        overlap = 2 * self.halo
+        return -(-(length - overlap) // (side - overlap))
 
     def even(self, axis: int, most: int, multiple: int = 1) -> int:
         """The smallest side of a tile that covers an axis in as few tiles as a side of `most`."""
@@ -88,7 +91,8 @@ class Tables(NamedTuple):
         """One group for each record of `jobs`. Group i computes the filters `filters[i]`."""
         groups = np.zeros(len(jobs), GROUP)
         groups["job"] = address_of(jobs) + np.arange(len(jobs)) * jobs.itemsize
-        counts, members = groups["count"], groups["filters"]
+        counts = groups["count"]
+        members = groups["filters"]
         for at, some in enumerate(filters):
             counts[at] = len(some)
             members[at, : len(some)] = some
@@ -97,7 +101,7 @@ class Tables(NamedTuple):
 
 
 class Offer(NamedTuple):
-    """One way for an engine to compute some filters on a grid."""
+    """One way for an engine to compute some filters."""
 
     #: One of the ENGINES in records.py.
     engine: int
@@ -125,9 +129,10 @@ class Offer(NamedTuple):
         return 512 + 8 * len(self.filters)
 
 
-def loading_cost(grid: Grid, tile: tuple[int, int]) -> float:
+def loading_cost(coverage: Coverage, tile: tuple[int, int]) -> float:
     """Estimated nanoseconds to load one image's tiles for the direct or the separable engine."""
-    rows = tile[0] * grid.pitch(0) + 2 * grid.reach[0]
-    columns = tile[1] * grid.stride + 2 * grid.reach[1]
-    each = 150 + rows * (10 + columns * (0.1 if grid.stride <= 2 else 0.25))
-    return grid.tiles(0, tile[0]) * grid.tiles(1, tile[1]) * each
+    rows = tile[0] * coverage.pitch(0) + 2 * coverage.reach[0]
+    columns = tile[1] * coverage.stride + 2 * coverage.reach[1]
+    pixel_cost = 0.1 if coverage.stride <= 2 else 0.25
+    each = 150 + rows * (10 + columns * pixel_cost)
+    return coverage.tiles(0, tile[0]) * coverage.tiles(1, tile[1]) * each

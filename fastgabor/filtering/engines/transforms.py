@@ -38,7 +38,7 @@ WIDTHS |= dict.fromkeys((384, 640, 768, 896, 1024, 1280, 2048, 4096), RADIX**2)
 
 
 class Shape(NamedTuple):
-    """The sizes of a transform and its buffers. Steps and places count floats."""
+    """The sizes of a transform and its buffers. Steps and offsets count floats."""
 
     rows: int
     columns: int
@@ -89,7 +89,9 @@ def _pyfftw() -> Any:
     if name in sys.modules:
         return sys.modules[name]
     package = util.find_spec("pyfftw")
-    spec = package and machinery.PathFinder.find_spec(name, package.submodule_search_locations)
+    spec = None
+    if package:
+        spec = machinery.PathFinder.find_spec(name, package.submodule_search_locations)
     if not (spec and spec.loader):
         raise FastGaborError("the FFT engine needs pyFFTW: run pip install pyfftw")
     module = util.module_from_spec(spec)
@@ -130,7 +132,8 @@ def _transform(rows: int, columns: int, band_rows: int) -> Any:
     shape = _shape(rows, columns, band_rows)
     # Planning does not touch the arrays, so these pages never take memory.
     work = mmap.mmap(-1, 4 * shape.end)
-    short, octets = columns // shape.row_parts, shape.row_parts // RADIX
+    short = columns // shape.row_parts
+    octets = shape.row_parts // RADIX
 
     def view(at: int, *steps: int) -> Array:
         sides = short, band_rows, octets, RADIX  # The term, the row, and which part of it.

@@ -1,6 +1,6 @@
 """How a Numba kernel reads a scan, without returning to Python between images.
 
-A consumer is a kernel of the form::
+A consumer is a Numba kernel of the form::
 
     now = record(address, RESPONSES)
     while advance(address):

@@ -22,11 +22,13 @@ from ..engines.offers import Request
 from ..records import FFT
 from .planner import Stage, plan
 
-#: `consume(address, out)` runs a kernel over the scan at `address`. Image i goes to `out[i]`.
+#: `consume(address, out)` runs a Numba kernel over the scan at `address`. Image i goes to `out[i]`.
 type Consumer = Callable[[int, Array], None]
 
-# An image is shared among threads in at most this many parts, each of at least these nanoseconds.
-_MAX_PARTS, _PART_COST = 128, 400_000
+# An image's steps are shared among threads in at most this many parts.
+_MAX_PARTS = 128
+# A part takes at least this many nanoseconds.
+_PART_COST = 400_000
 # Even one thread returns to Python about this often, so that Ctrl-C gets through.
 _LONGEST_COST = 50_000_000
 # An image whose dtype or layout the core cannot read is converted whole up to this many pixels, and
@@ -87,7 +89,8 @@ def scan(
     if not _is_readable(stack) and math.prod(stack.shape[1:]) <= _CONVERTED_PIXELS:
         stack = readable_copy(stack)
     # A stage of one tile may be too small to share. Then each thread takes stages of its own.
-    if len(stages) > 1 and not (sink.accumulates or sink.pool) and all(map(_is_one_piece, stages)):
+    shares_results = sink.accumulates or sink.pool
+    if len(stages) > 1 and not shares_results and all(map(_is_one_tile, stages)):
         parallel_for(len(stages), partial(_run, bank, stages, sink, n_jobs, stack, out), n_jobs)
         return
     for index in range(len(stages)):
@@ -105,7 +108,8 @@ def _run(
 ) -> None:
     """Take every step of one stage."""
     stage = stages[index]
-    tables = stage.offer.tables(bank, *stage.offer.arguments)  # It keeps its groups valid.
+    # The groups point into other arrays, which stay alive for as long as `tables` is held.
+    tables = stage.offer.tables(bank, *stage.offer.arguments)
     clears = sink.clears and index == 0
     if _most_parts(stage, sink, out, n_jobs) == 1 and _is_readable(stack):
         steps = len(stack) * stage.layout.tiles * len(tables.groups)
@@ -130,7 +134,10 @@ def _take_steps(
 ) -> None:
     """Take the steps first..last-1. The first pixel of `stack` lies at `corner` in its image."""
     layout = stage.layout
-    space = _space(layout.space + sink.mixing.space if sink.mixing else layout.space)
+    size = layout.space
+    if sink.mixing:
+        size += sink.mixing.space
+    space = _space(size)
     failed = core.run_scan(
         layout,
         groups,
@@ -146,7 +153,7 @@ def _take_steps(
         sink.consume,
     )
     if failed is not None:
-        pixel_range(stack[failed])
+        pixel_range(stack[failed])  # This raises for NaN and infinity, and names the cause.
         raise ImageError("the pixels are so large that responses could overflow float32")
 
 
@@ -158,7 +165,9 @@ def _most_parts(stage: Stage, sink: Sink, out: Array, n_jobs: int | None) -> int
     if sink.accumulates:  # Each part needs an output of its own.
         most = min(most, stage.cost // (16 * out.nbytes // len(out)))
     else:  # Then parts are only for the threads, and for Ctrl-C to get through.
-        most = min(most, max(8 * (free_threads(n_jobs) - 1), stage.cost // _LONGEST_COST))
+        for_threads = 8 * (free_threads(n_jobs) - 1)
+        for_interrupts = stage.cost // _LONGEST_COST
+        most = min(most, max(for_threads, for_interrupts))
     if sink.pool:  # Filters share a map, so one thread must take all the filters of a tile.
         most = min(most, stage.layout.tiles)
     return int(min(max(most, 1), _MAX_PARTS))
@@ -172,7 +181,8 @@ def _share(
     parts = _parts(stage.layout.tiles, len(groups), most, free_threads(n_jobs))
 
     def take(index: int, target: Array) -> Array:
-        first, last = parts[index].start, parts[index].stop
+        first = parts[index].start
+        last = parts[index].stop
         if _is_readable(image):
             _take_steps(stage, groups, image[None], stage.corner, first, last, sink, target)
             return target
@@ -189,7 +199,8 @@ def _share(
         np.add(out, sums, out=out)
 
 
-def _is_one_piece(stage: Stage) -> bool:
+def _is_one_tile(stage: Stage) -> bool:
+    """Whether a stage is worth a thread, but is not well divided among several."""
     return stage.cost > _PART_COST / 2 and stage.layout.tiles == 1 and stage.offer.engine != FFT
 
 
@@ -200,7 +211,8 @@ def _parts(tiles: int, groups: int, most: int, threads: int) -> list[range]:
     """
     count = min(tiles, most)
     edges = [tiles * part // count * groups for part in range(count + 1)]
-    if count == tiles < 2 * threads:
+    if count == tiles and tiles < 2 * threads:
+        # Divide each tile so that the number of parts is a multiple of the number of threads.
         each = min(groups, most // tiles, threads // math.gcd(tiles, threads))
         edges = [groups * part // each for part in range(tiles * each + 1)]
     return [range(start, stop) for start, stop in pairwise(edges)]
@@ -218,10 +230,11 @@ def _padded_tile(image: Array, stage: Stage, tile: int) -> tuple[Array, tuple[in
     rows, columns = (np.empty(len(positions), np.int64) for positions in window)
     for positions, length, picks in zip(window, image.shape, (rows, columns), strict=True):
         core.pixels_at(positions.start, length, BORDERS.index(stage.border), picks)
-    if all(np.all(np.diff(picks) == 1) and picks[0] >= 0 for picks in (rows, columns)):
+    is_inside = all(picks[0] >= 0 and np.all(np.diff(picks) == 1) for picks in (rows, columns))
+    if is_inside:
         pixels = readable_copy(image[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1])
     else:
         pixels = readable_copy(image[np.ix_(rows, columns)])
-        pixels[rows < 0] = 0
+        pixels[rows < 0] = 0  # A pick of -1 stands for the constant border.
         pixels[:, columns < 0] = 0
     return pixels, (window[0].start, window[1].start)

@@ -12,63 +12,69 @@ from ..bank import GaborBank
 from ..engines.offers import Offer, Tables
 from ..kernels import Filter, Sampled, offsets
 
-# Kernels are folded along a side of up to this many pixels: taps that always read the same pixel
-# are added together. Each length needs a bank of its own.
-_THIN = 8
+# Kernels are *shortened* along a side of up to this many pixels: taps that always read the same
+# pixel are added together. Each length needs a bank of its own.
+THIN = 8
 
 
-class Fold(NamedTuple):
-    """The images that a folded bank is for. A side that is not thin counts as 0."""
+class ThinShape(NamedTuple):
+    """The images that a shortened bank is for. A side that is not thin counts as 0."""
 
     height: int
     width: int
     border: str
 
 
-def fold_for(shape: tuple[int, int], border: str) -> Fold | None:
-    """The fold for images of `shape`, if they are thin."""
-    if min(shape) > _THIN:
+def thin_shape(shape: tuple[int, int], border: str) -> ThinShape | None:
+    """That of images of `shape`, or None if they are not thin."""
+    if min(shape) > THIN:
         return None
-    height, width = (side if side <= _THIN else 0 for side in shape)
-    return Fold(height, width, border)
+    height = shape[0] if shape[0] <= THIN else 0
+    width = shape[1] if shape[1] <= THIN else 0
+    return ThinShape(height, width, border)
 
 
-def _fold_rows(kernel: Array, length: int, border: str) -> Array:
+def _with_fewer_rows(kernel: Array, length: int, border: str) -> Array:
     """A kernel that gives the same responses on an image of `length` rows."""
-    rows = offsets(len(kernel))
-    if length == 0 or len(kernel) <= 2 * length + 1 - 2 * (length == 1):
+    short_enough = 1 if length == 1 else 2 * length + 1
+    if length == 0 or len(kernel) <= short_enough:
         return kernel
+    rows = offsets(len(kernel))
     if border == "constant":
         return kernel[np.abs(rows) < length]
+    # For each of the kernel's rows, find the one nearest its centre that reads the same pixels.
     if border == "edge" or length == 1:
-        places = rows.clip(1 - length, length - 1)
+        nearest = rows.clip(1 - length, length - 1)
     else:
         period = {"symmetric": 2 * length, "reflect": 2 * length - 2, "wrap": length}[border]
-        places = (rows + period // 2) % period - period // 2
-    reach = -places.min()
-    folded = np.zeros((2 * reach + 1, kernel.shape[1]), kernel.dtype)
-    np.add.at(folded, places + reach, kernel)
-    return folded
+        nearest = (rows + period // 2) % period - period // 2
+    reach = -nearest.min()
+    shorter = np.zeros((2 * reach + 1, kernel.shape[1]), kernel.dtype)
+    np.add.at(shorter, nearest + reach, kernel)
+    return shorter
 
 
 @remembered
-def folded(bank: GaborBank, fold: Fold) -> GaborBank:
-    """A bank of shorter kernels, with the same responses on the images of `fold`."""
+def shortened(bank: GaborBank, thin: ThinShape) -> GaborBank:
+    """A bank of shorter kernels, with the same responses on images of a `thin` shape."""
     kernels = []
     for one, norm in zip(bank.filters, bank.norms, strict=True):
-        kernel = _fold_rows(one.sample(), fold.height, fold.border)
-        kernel = _fold_rows(kernel.T, fold.width, fold.border).T
-        kernels.append(kernel * (np.abs(kernel).sum() > 1e-9 * norm))  # Taps may cancel whole.
+        kernel = _with_fewer_rows(one.sample(), thin.height, thin.border)
+        kernel = _with_fewer_rows(kernel.T, thin.width, thin.border).T
+        if np.abs(kernel).sum() <= 1e-9 * norm:  # The taps cancelled, and only rounding is left.
+            kernel = np.zeros_like(kernel)
+        kernels.append(kernel)
     return GaborBank.from_kernels(kernels)
 
 
-def _folded_tables(bank: GaborBank, fold: Fold, tables: Any, *arguments: Any) -> Tables:
-    return tables(folded(bank, fold), *arguments)
+def _shortened_tables(bank: GaborBank, thin: ThinShape, tables: Any, *arguments: Any) -> Tables:
+    return tables(shortened(bank, thin), *arguments)
 
 
-def for_unfolded(offer: Offer, fold: Fold) -> Offer:
-    """An offer that was made for a folded bank, as an offer for the bank itself."""
-    return offer._replace(tables=_folded_tables, arguments=(fold, offer.tables, *offer.arguments))
+def for_whole_kernels(offer: Offer, thin: ThinShape) -> Offer:
+    """An offer that was made for a shortened bank, as an offer for the bank itself."""
+    arguments = thin, offer.tables, *offer.arguments
+    return offer._replace(tables=_shortened_tables, arguments=arguments)
 
 
 def _transposed(one: Filter) -> Filter:
