@@ -32,24 +32,28 @@ _MARGIN = 3
 
 
 @helper
-def _spread(out: Array, origin: int, count: int, place: float) -> None:
-    """Add the weights of a cubic through the four of `count` points that are nearest to `place`.
+def _spread(out: Array, origin: int, count: int, position: float) -> None:
+    """Add the weights of a cubic through the four of `count` points that are nearest to a position.
 
-    Point 0 is `out[origin]`.
+    These are Lagrange's weights. Point 0 is `out[origin]`.
     """
     order = min(4, count)
-    start = min(max(int(place) - 1, 0), count - order)
+    start = min(max(int(position) - 1, 0), count - order)
     for i in range(start, start + order):
         share = 1.0
         for j in range(start, start + order):
-            share *= (place - j) / (i - j) if i != j else 1.0
+            if j != i:
+                share *= (position - j) / (i - j)
         out[origin + i] += share
 
 
 @kernel
 def _weights(edges: Array, stride: int, count: int) -> tuple[Array, Array, Array]:
-    cells, margin = len(edges) - 1, _MARGIN * (stride > 1)
-    firsts, starts = aligned_zeros(cells, np.intp), aligned_zeros(cells + 1, np.intp)
+    """See `cell_weights`. The lattice has `count` points."""
+    cells = len(edges) - 1
+    margin = _MARGIN if stride > 1 else 0
+    firsts = aligned_zeros(cells, np.intp)
+    starts = aligned_zeros(cells + 1, np.intp)
     for cell in range(cells):
         firsts[cell] = max(0, edges[cell] // stride - margin)
         last = min(count, (edges[cell + 1] - 1) // stride + 1 + margin)
@@ -78,16 +82,20 @@ def cell_weights(length: int, edges: tuple[int, ...], stride: int) -> tuple[Arra
 @inlined
 def _overlap(weights: Any, cell: int, start: int, length: int) -> tuple[int, int, int]:
     """The start and stop of a cell's points within a tile, and the index of point 0's weight."""
-    firsts, starts = weights[0], weights[1]
+    firsts = weights[0]
+    starts = weights[1]
     first = firsts[cell] - start
-    return max(first, 0), min(first + starts[cell + 1] - starts[cell], length), starts[cell] - first
+    last = first + starts[cell + 1] - starts[cell]
+    return max(first, 0), min(last, length), starts[cell] - first
 
 
 @inlined
 def _first_cell(weights: Any, start: int) -> int:
     """A cell to search from: no earlier cell uses any point from `start` on."""
-    firsts, starts = weights[0], weights[1]
-    cell, beyond = 0, len(firsts)
+    firsts = weights[0]
+    starts = weights[1]
+    cell = 0
+    beyond = len(firsts)
     while beyond - cell > 1:  # Find the last cell that begins before `start`.
         middle = (cell + beyond) // 2
         if firsts[middle] < start:
@@ -107,18 +115,24 @@ def add_moments(down: Any, across: Any, address: int, out: Array) -> None:
     float64 because a variance is a small difference of large sums.
     """
     now = record(address, RESPONSES)
-    stride = whole_vectors(now.tile_columns)
-    sums = aligned_zeros(2 * stride, np.float64)
-    columns, totals = pointer(start_of(sums), np.float64), pointer(start_of(out), np.float64)
+    # For one row of cells, `sums` has each column's sum of values, and `gap` later that of squares.
+    gap = whole_vectors(now.tile_columns)
+    sums = aligned_zeros(2 * gap, np.float64)
+    columns = pointer(start_of(sums), np.float64)
+    totals = pointer(start_of(out), np.float64)
     weights_across = pointer(start_of(across[2]), np.float64)
+    # The `_overlap` of each column of cells that the current tile touches.
     overlaps = aligned_zeros(3 * len(across[0]), np.intp)
     spans = pointer(start_of(overlaps), np.intp)
     cell_step = 2 * out.shape[2]
     row_step = cell_step * len(across[0])
-    first_row = first_column = n_columns = 0
+    first_row = 0
+    first_column = 0
+    n_columns = 0
     while advance(address):
         if now.is_new_tile:
-            first_row, first_column = _first_cell(down, now.top), _first_cell(across, now.left)
+            first_row = _first_cell(down, now.top)
+            first_column = _first_cell(across, now.left)
             n_columns = 0
             for column in range(first_column, len(across[0])):
                 left, right, at = _overlap(across, column, now.left, now.width)
@@ -128,32 +142,35 @@ def add_moments(down: Any, across: Any, address: int, out: Array) -> None:
                 spans[3 * n_columns + 1] = right
                 spans[3 * n_columns + 2] = at
                 n_columns += 1
-        values, step = floats(now.values), now.row_step
+        values = floats(now.values)
+        step = now.row_step
         for row in range(first_row, len(down[0])):
             top, bottom, at = _overlap(down, row, now.top, now.height)
             if top >= now.height:
                 break
             for x in range(0, now.width, LANES):
-                plain = squares = simd.convert(0, np.float64)
+                plain = simd.convert(0, np.float64)
+                squares = simd.convert(0, np.float64)
                 for y in range(top, bottom):
                     value = simd.convert(simd.load(values, y * step + x), np.float64)
                     weighted = value * down[2][np.uint64(at + y)]
                     plain += weighted
                     squares = simd.multiply_add(weighted, value, squares)
                 simd.store(sums, x, plain * now.unit)
-                simd.store(sums, stride + x, squares * now.unit**2)
-            place = (now.image * len(down[0]) + row) * row_step
-            place += first_column * cell_step + 2 * now.filter
+                simd.store(sums, gap + x, squares * now.unit**2)
+            target = (now.image * len(down[0]) + row) * row_step
+            target += first_column * cell_step + 2 * now.filter
             for span in range(0, 3 * n_columns, 3):
                 at = spans[span + 2]
-                total = total_squares = 0.0
+                total = 0.0
+                total_squares = 0.0
                 for x in range(spans[span], spans[span + 1]):
                     total += columns[x] * weights_across[at + x]
-                    total_squares += columns[stride + x] * weights_across[at + x]
-                totals[place] += total
-                totals[place + 1] += total_squares
-                simd.prefetch_to_write(totals, place + row_step)  # The cells lie far apart.
-                place += cell_step
+                    total_squares += columns[gap + x] * weights_across[at + x]
+                totals[target] += total
+                totals[target + 1] += total_squares
+                simd.prefetch_to_write(totals, target + row_step)  # The cells lie far apart.
+                target += cell_step
     keep((sums, overlaps))
 
 

@@ -24,7 +24,7 @@ class Measure(Protocol):
 
     @property
     def names(self) -> list[str]:
-        """Those of the features of one cell in one band."""
+        """The names of one cell's features in one band."""
 
     @property
     def width(self) -> int:
@@ -51,7 +51,9 @@ def column_names(measures: Sequence[Measure], bands: int | None) -> list[str]:
     names: list[str] = []
     for measure in measures:
         cells = [f"cell{y}_{x}_" for y, x in np.ndindex(measure.grid)]
-        names += map("".join, product(cells if len(cells) > 1 else [""], measure.names))
+        if len(cells) == 1:
+            cells = [""]
+        names += map("".join, product(cells, measure.names))
     starts = [""] if bands is None else [f"band{band}_" for band in range(bands)]
     return [start + name for start in starts for name in names]
 
@@ -76,7 +78,7 @@ def describe_stack(
             out[at] = describe_image(measure, raster, mask)
     elif mask is None:
         measure.of_stack(planes, out.reshape(len(planes), measure.grid[0] * measure.grid[1], -1))
-    else:  # Images that have the same zones are as the bands of one.
+    else:  # The images share their zones, so they are described as the bands of one image.
         row = describe_image(measure, Raster(planes, 0, False, no_data=False), mask)
         out[:] = row.reshape(out.shape)
 
@@ -91,13 +93,15 @@ def describe_image(measure: Measure, raster: Raster, mask: Any) -> Array:
         return out.ravel()
     zoning = Zoning([raster], [mask], mask is not None, measure.grid, measure.surroundings)
     if next(iter(zoning), None) is None:
-        raise ImageError("no pixel holds data" if mask is None else "the mask selects no pixel")
+        cause = "no pixel holds data" if mask is None else "the mask selects no pixel"
+        raise ImageError(cause)
     return describe_zones(measure, zoning)[0]
 
 
 def describe_zones(measure: Measure, zoning: Zoning) -> Array:
     """A row for each region."""
-    regions, width = len(zoning.ids), zoning.cells * measure.width
+    regions = len(zoning.ids)
+    width = zoning.cells * measure.width
     check_count(regions * zoning.bands * width)
     by_band = np.empty((zoning.bands, regions, width), np.float32)
     measure.write_features(measure.totals(zoning), by_band)

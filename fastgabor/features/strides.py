@@ -1,4 +1,4 @@
-"""Chooses each filter's stride for pooled magnitudes, and checks the result on another lattice.
+"""Chooses each filter's stride for a cell's magnitudes, and checks the result on another lattice.
 
 With a stride of s, a filter is computed only on a *lattice*: every s-th pixel of every s-th row.
 `cell_sums.py` estimates each cell's features, the magnitudes' mean and deviation, from those
@@ -22,15 +22,19 @@ from .cell_sums import mean_and_deviation
 
 # The usual stride is a share of the standard deviation of the filter's envelope. Errors cancel in a
 # large cell, so the share rises with the cell's side. _SIDES are in those standard deviations.
-_SIDES, _SHARES = (8, 128), (0.4, 0.8)
+_SIDES = (8, 128)
+_SHARES = (0.4, 0.8)
 # The fewest lattice points along a cell's side.
 _CELL_POINTS = 12
 
 # The ladder starts at about _ABOVE times the usual stride. Below that, each rung is _BELOW shorter.
-_ABOVE, _BELOW = 1.3, 1.6
+_ABOVE = 1.3
+_BELOW = 1.6
 # Two lattices agree if no feature differs by more than this share of its filter's mean. In a
 # cell smaller than a square of _SMALL_SIDE they agree by chance more often, so less is allowed.
-_AGREEMENT, _SMALL_AGREEMENT, _SMALL_SIDE = 0.003, 0.002, 100
+_AGREEMENT = 0.003
+_SMALL_AGREEMENT = 0.002
+_SMALL_SIDE = 100
 # A kernel whose rim is above this share of its peak is cut short. It leaks other frequencies, so
 # its magnitudes are rough, and trying strides would take longer than it saves.
 _CUT_SHORT = 0.03
@@ -48,6 +52,7 @@ def _deviations(bank: GaborBank) -> list[float]:
     for index, (one, norm) in enumerate(zip(bank.filters, bank.norms, strict=True)):
         kernel = np.pad(one.sample() / norm, 1)
         energy = np.vdot(kernel, kernel).real or 1.0
+        # Neighbouring taps of a Gaussian of deviation s have a correlation of exp(-1 / (4 s^2)).
         alike = min(abs(np.vdot(rows[1:], rows[:-1])) for rows in (kernel, kernel.T)) / energy
         deviations[index] = 0.5 / math.sqrt(-math.log(max(alike, 1e-9)))
         sizes = np.abs(kernel)
@@ -80,9 +85,10 @@ def _longest_strides(bank: GaborBank, side: int) -> tuple[int, ...]:
     return tuple(map(longest.__getitem__, deviations))
 
 
-def _shortened(longest: int, width: int) -> int:
+def _shortest_as_quick(longest: int, width: int) -> int:
     """A shorter stride is as quick if its rows take no more vectors."""
-    vectors, stride = -(-lattice_length(width, longest, True) // LANES), longest
+    vectors = -(-lattice_length(width, longest, True) // LANES)
+    stride = longest
     while stride - 1 > longest * 3 // 4:
         if lattice_length(width, stride - 1, True) > vectors * LANES:
             break
@@ -120,7 +126,9 @@ class Sets(NamedTuple):
 def _sets(strides: tuple[int, ...], is_checked: bool) -> Sets:
     """From each filter's usual stride."""
     used = sorted(set(strides))
-    ladders = [_ladder(one) if is_checked else (one,) for one in used]
+    ladders: list[tuple[int, ...]] = [(one,) for one in used]
+    if is_checked:
+        ladders = [_ladder(one) for one in used]
     filters = [tuple(at for at, own in enumerate(strides) if own == one) for one in used]
     owners = np.array([used.index(own) for own in strides])
     return Sets(ladders, filters, owners, np.array(list(map(len, ladders))))
@@ -131,7 +139,7 @@ def sets_for(bank: GaborBank, shape: tuple[int, int], side: int, given: int | No
     if given:
         return _sets((min(given, max(shape)),) * len(bank), False)
     longest = _longest_strides(bank, side)
-    chosen = {stride: _shortened(stride, shape[1]) for stride in set(longest)}
+    chosen = {stride: _shortest_as_quick(stride, shape[1]) for stride in set(longest)}
     return _sets(tuple(map(chosen.__getitem__, longest)), True)
 
 
@@ -172,6 +180,8 @@ def settle(
                     out[image, cell, index, 1] = deviation
                     sums[image, cell, index, 0] = 0
                     sums[image, cell, index, 1] = 0
-            is_open[image, one] = not agrees and rung + 1 < rungs[one]
-            count += is_open[image, one]
+            if agrees or rung + 1 >= rungs[one]:
+                is_open[image, one] = False
+            else:
+                count += 1
     return count

@@ -87,10 +87,6 @@ class GaborTexture(TextureExtractor):
     """
 
     _default_bank = DEFAULT_BANK
-    # For pickles that were made without these parameters.
-    stride: int | str = 1
-    log = False
-    output = "magnitude"
 
     def __init__(
         self,
@@ -122,14 +118,18 @@ class GaborTexture(TextureExtractor):
 
         :meta private:
         """
-        bank, grid = check_bank(self.bank, DEFAULT_BANK), check_pair("grid", self.grid)
+        bank = check_bank(self.bank, DEFAULT_BANK)
+        grid = check_pair("grid", self.grid)
         check_count(grid[0] * grid[1] * len(bank) * 2)
         rings = _rings(bank) if self.rotation_invariant else None
-        automatic = isinstance(self.stride, str) and check_choice("stride", self.stride, ["auto"])
-        stride = None if automatic else check_integer("stride", self.stride)
+        if isinstance(self.stride, str):
+            check_choice("stride", self.stride, ["auto"])
+            stride = None
+        else:
+            stride = check_integer("stride", self.stride)
         method = check_choice("method", self.method, METHODS)
         output = check_choice("output", self.output, STRENGTHS)
-        if automatic and output != "magnitude":
+        if stride is None and output != "magnitude":
             stride = 1
         if self.log and output in _SIGNED:
             raise InputError(f"output={output!r} may have a negative mean, which has no log")
@@ -166,8 +166,9 @@ class _Moments:
     def of_stack(self, stack: Array, out: Array) -> None:
         rows = cell_edges(stack.shape[1], self.grid[0]).tolist()
         columns = cell_edges(stack.shape[2], self.grid[1]).tolist()
-        edges, moments = (tuple(rows), tuple(columns)), out.reshape(*out.shape[:2], -1, 2)
-        self._pool(stack, edges, moments)
+        edges = tuple(rows), tuple(columns)
+        moments = out.reshape(*out.shape[:2], -1, 2)
+        self._write_cells(stack, edges, moments)
         if self.log:
             self._clear_blank(moments, 1, stack, partial(cell_map, stack.shape[1:], edges))
         self._finish(out)
@@ -212,7 +213,8 @@ class _Moments:
 
         A logarithm would turn that rounding into large differences between equally blank zones.
         """
-        lows, highs = stack.min(axis=(1, 2)).astype(float), stack.max(axis=(1, 2)).astype(float)
+        lows = stack.min(axis=(1, 2)).astype(float)
+        highs = stack.max(axis=(1, 2)).astype(float)
         noise = _ROUNDING * np.maximum(highs, -lows)[:, None, None] * self.bank.norms
         is_faint = sums[..., 0] <= noise * areas
         if not np.any(is_faint & (sums[..., 0] != 0)):
@@ -224,7 +226,8 @@ class _Moments:
 
     def _finish(self, out: Array) -> None:
         if self.rings is not None:
-            _turn(out.reshape(-1, len(self.bank), 2), self.rings, int(self.output in _SIGNED))
+            moment = 1 if self.output in _SIGNED else 0
+            _rotate(out.reshape(-1, len(self.bank), 2), self.rings, moment)
         if self.log:
             np.log(np.maximum(out, _LEAST, out=out), out=out)
 
@@ -238,8 +241,8 @@ class _Moments:
             zones[:] = inner
         sums = np.zeros((len(piece.pixels), len(self.bank), len(piece.owners), 2))
 
-        def add(at: int, out: Array) -> None:
-            add_zone_sums(at, zones, out)
+        def add(address: int, out: Array) -> None:
+            add_zone_sums(address, zones, out)
 
         request = Request(self.method, STRENGTHS[self.output], margin=margin)
         scan(self.bank, request, Sink(add, accumulates=True), self.n_jobs, piece.pixels, sums)
@@ -248,16 +251,18 @@ class _Moments:
     def _strided_sums(self, piece: Piece, edges: _Edges) -> Array:
         """The same where the zones are whole cells, so that strides can be used."""
         found = np.empty((len(piece.pixels), len(piece.areas), len(self.bank), 2), np.float32)
-        self._pool(piece.pixels, edges, found)
+        self._write_cells(piece.pixels, edges, found)
         sums = found.astype(np.float64)
+        # The mean of the squares is the mean squared plus the deviation squared.
         sums[..., 1] = np.square(sums).sum(axis=-1)
         return sums * piece.areas[:, None, None]
 
-    def _pool(self, stack: Array, edges: _Edges, out: Array) -> None:
-        """Write the features (images, cells, filters, 2)."""
+    def _write_cells(self, stack: Array, edges: _Edges, out: Array) -> None:
+        """Write the means and deviations (images, cells, filters, 2), as `strides.py` describes."""
         heights, least_height = _cell_sides(edges[0])
         widths, least_width = _cell_sides(edges[1])
-        areas, side = heights[:, None] * widths, min(least_height, least_width)
+        areas = heights[:, None] * widths
+        side = min(least_height, least_width)
         sums = np.zeros(out.shape)
         sets = sets_for(self.bank, stack.shape[1:], side, self.stride)
         is_open = np.ones((len(stack), len(sets.ladders)), bool)
@@ -290,7 +295,8 @@ class _Moments:
 def _is_blank(image: Array, zones: Array, count: int) -> Array:
     """For each zone, whether all its pixels are equal."""
     is_counted = zones >= 0
-    owners, values = zones[is_counted], image[is_counted]
+    owners = zones[is_counted]
+    values = image[is_counted]
     examples = np.zeros(count, image.dtype)
     examples[owners] = values
     return np.bincount(owners[values != examples[owners]], minlength=count) == 0
@@ -307,10 +313,14 @@ def _cell_sides(edges: tuple[int, ...]) -> tuple[Array, int]:
 def _names(bank: GaborBank, output: str, log: bool) -> list[str]:
     """Such as gabor3_f0.25_a67.5_mean: the filter's index, frequency and angle in degrees."""
     names = []
-    kind = "" if output == "magnitude" else f"_{output}"
     for index, one in enumerate(bank.filters):
-        wave = f"_f{one.frequency:.3g}_a{np.degrees(one.orientation):.4g}"
-        start = f"gabor{index}{'' if np.isnan(one.frequency) else wave}{kind}{'_log' * log}"
+        start = f"gabor{index}"
+        if not np.isnan(one.frequency):
+            start += f"_f{one.frequency:.3g}_a{np.degrees(one.orientation):.4g}"
+        if output != "magnitude":
+            start += f"_{output}"
+        if log:
+            start += "_log"
         names += [f"{start}_mean", f"{start}_std"]
     return names
 
@@ -331,8 +341,9 @@ def _rings(bank: GaborBank) -> Array:
     )
 
 
-def _turn(cells: Array, rings: Array, moment: int) -> None:
+def _rotate(cells: Array, rings: Array, moment: int) -> None:
     """Bring first each cell's orientation with the most of one moment: mean 0, or deviation 1."""
     strongest = cells[:, rings, moment].sum(axis=1).argmax(axis=1)
-    turn = (strongest[:, None] + np.arange(rings.shape[1])) % rings.shape[1]
-    cells[:, rings] = cells[np.arange(len(cells))[:, None, None], rings[:, turn].swapaxes(0, 1)]
+    orientations = (strongest[:, None] + np.arange(rings.shape[1])) % rings.shape[1]
+    filters = rings[:, orientations].swapaxes(0, 1)  # (cells, scales, orientations)
+    cells[:, rings] = cells[np.arange(len(cells))[:, None, None], filters]

@@ -44,8 +44,8 @@ _STACKED_BAND_AXES = _BAND_AXES | {1: 0, 3: 2}
 class TextureExtractor(Extractor):
     """An extractor whose `checked` gives a `Measure`."""
 
-    channel_axis: int | None = None
-    no_data: NoData = None
+    channel_axis: int | None
+    no_data: NoData
     n_jobs: int | None
 
     # Asking for the mask in `transform` is then enough for `fit_transform` too.
@@ -119,8 +119,10 @@ class TextureExtractor(Extractor):
 
         def names() -> list[str]:
             measures = [self.checked()]
-            bands = rows.shape[1] // len(column_names(measures, None))
-            return column_names(measures, None if self.channel_axis is None else bands)
+            of_one_band = column_names(measures, None)
+            if self.channel_axis is None:
+                return of_one_band
+            return column_names(measures, rows.shape[1] // len(of_one_band))
 
         return self._as_output(rows, X, names)
 
@@ -129,15 +131,15 @@ class TextureExtractor(Extractor):
         measure = self.checked()
         reading = self._reading()
         images = as_collection(images)
-        masks, each = _masks(mask)
-        if hasattr(images, "__dask_graph__") and not each:
-            self._items(images)
+        masks, is_one_for_each = _masks(mask)
+        if hasattr(images, "__dask_graph__") and not is_one_for_each:
+            self._items(images)  # Refuse a wrong shape now, and not when the rows are computed.
             return map_lazily(partial(self._rows, mask=masks), images)
         items, axis = self._items(images)
-        if each and len(masks) != len(items):
+        if is_one_for_each and len(masks) != len(items):
             raise InputError(f"there are {len(items)} images but {len(masks)} masks")
         width = measure.grid[0] * measure.grid[1] * measure.width
-        if not each and _can_be_stacked(items, masks, reading.no_data):
+        if not is_one_for_each and _can_be_stacked(items, masks, reading.no_data):
             describe = partial(describe_stack, measure, width, masks)
             return map_items(describe, items, self.n_jobs, USUAL_SIZE, _LONGER, reading, axis)
 
@@ -146,7 +148,7 @@ class TextureExtractor(Extractor):
 
         def work(at: int) -> None:
             with blaming(items[at], at):
-                chosen = as_mask(fetched_image(masks[at])) if each else masks
+                chosen = as_mask(fetched_image(masks[at])) if is_one_for_each else masks
                 raster = as_raster(fetched_image(items[at]), axis, reading)
                 rows[at] = describe_image(measure, raster, chosen)
                 lengths.append(len(rows[at]))
@@ -154,9 +156,12 @@ class TextureExtractor(Extractor):
                     raise ImageError("the images differ in their number of bands")
 
         for_each_image(len(items), work, self.n_jobs)
+        if rows:
+            return np.array(rows, np.float32)
+        # With no image, only an array's shape can say how many bands there would be.
         shape = getattr(images, "shape", ())
         bands = shape[axis + 1] if axis is not None and len(shape) == 4 else 1
-        return np.array(rows, np.float32) if rows else np.empty((0, bands * width), np.float32)
+        return np.empty((0, bands * width), np.float32)
 
     @images_and_labels
     def fit_transform(self, X: Images, y: Any = None, mask: Any = None) -> Array:  # type: ignore[override]
@@ -193,7 +198,7 @@ class TextureExtractor(Extractor):
             or `no_data`. A volume's slices are filtered alone. Its bands, if any, are on its
             `channel_axis`.
         labels : integer image (H, W) or (Z, H, W)
-            Each value other than 0 is a region, whose pixels are pooled over all slices.
+            Each value other than 0 is a region, which has its pixels in all the slices.
 
         Returns
         -------
@@ -291,8 +296,8 @@ class TextureExtractor(Extractor):
     def _band_axis(self, images: Iterable[Item], are_stacked: bool = False) -> int | None:
         """The axis of bands within one image: 0, 2 or None.
 
-        Where the images are stacked in one array, `channel_axis` may count that array's axes. So
-        it may for files, of which it says only that they have bands.
+        Where the images are stacked in one array, `channel_axis` may count that array's axes. The
+        same values are allowed for files, where it says only that they have bands.
         """
         if self.channel_axis is None:
             return None
@@ -322,7 +327,7 @@ def _along_both_axes(name: str, value: Any) -> tuple[int, int]:
 
 
 def _masks(mask: Any) -> tuple[Any, bool]:
-    """One mask as booleans or else a collection of masks, and whether it is the collection."""
+    """Either (one mask for all the images or None, False), or (a mask for each image, True)."""
     if mask is None:
         return None, False
     mask = as_collection(mask)
@@ -334,19 +339,27 @@ def _masks(mask: Any) -> tuple[Any, bool]:
 
 
 def _is_one_for_each(mask: Any) -> bool:
+    """Whether `mask` is a collection with a mask for each image, and not one for them all."""
     if is_source(mask):
         return False
     if hasattr(mask, "shape"):
-        return len(mask.shape) == 1 or len(mask.shape) - has_channels(mask.shape) > 2
-    return not isinstance(mask, Sequence) or (
-        len(mask) > 0 and (is_source(mask[0]) or mask[0] is None or np.ndim(mask[0]) > 1)
-    )
+        axes_of_one = 3 if has_channels(mask.shape) else 2
+        is_array_of_objects = len(mask.shape) == 1
+        return is_array_of_objects or len(mask.shape) > axes_of_one
+    if not isinstance(mask, Sequence):
+        return True
+    if len(mask) == 0:
+        return False
+    # A nested list whose first item is a row of numbers is one mask.
+    first = mask[0]
+    return is_source(first) or first is None or np.ndim(first) > 1
 
 
 def _can_be_stacked(items: Sequence[Item], mask: Any, no_data: NoData) -> bool:
     """Whether whole images can be loaded, and described many at a time.
 
-    One that may be larger than memory cannot, nor one that may have marks outside a mask.
+    An image that may be larger than memory cannot. With a mask, nor can one that may hold a value
+    for missing pixels, since such a value must be ignored outside the mask.
     """
     if mask is not None and not len(items):
         return False

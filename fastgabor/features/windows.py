@@ -21,12 +21,13 @@ from ..patterns.histograms import MAX_COUNTS, cell_edges
 from .measures import Measure
 from .zones import Zoning
 
-# The image is totalled in strips of about this many values. A strip is also at least as high as a
-# window, and as this many margins, so that little is done twice.
-_STRIP_VALUES, _STRIP_REACHES = 2**21, 8
+# The image is totalled in *slabs* of whole rows, with about this many values. A slab is also at
+# least as high as a window, and as this many margins, so that little is done twice.
+_SLAB_VALUES = 2**21
+_SLAB_REACHES = 8
 
 
-class _Axis(NamedTuple):
+class _Windows(NamedTuple):
     """The windows along one axis."""
 
     #: The pixels at which the tesserae start, and the last one ends.
@@ -35,7 +36,7 @@ class _Axis(NamedTuple):
     cuts: Array
 
     @classmethod
-    def of(cls, length: int, size: int, step: int, cells: int) -> _Axis:
+    def of(cls, length: int, size: int, step: int, cells: int) -> _Windows:
         pixels = np.arange(0, length - size + 1, step)[:, None] + cell_edges(size, cells)
         is_edge = np.zeros(length + 1, bool)
         is_edge[pixels] = True
@@ -53,9 +54,10 @@ def describe_windows(
     """float32 (rows, columns, features) of the windows that lie wholly within the image."""
     if size[0] > raster.shape[0] or size[1] > raster.shape[1]:
         raise ImageError(f"a window of {size} does not fit in an image of {raster.shape}")
-    down, across = map(_Axis.of, raster.shape, size, step, measure.grid, strict=True)
+    down, across = map(_Windows.of, raster.shape, size, step, measure.grid, strict=True)
     shape = len(down.cuts), len(across.cuts), raster.bands, *measure.grid, measure.width
-    if (count := np.prod(shape, dtype=float)) > MAX_COUNTS:
+    count = np.prod(shape, dtype=float)
+    if count > MAX_COUNTS:
         raise ImageError(
             f"the windows have {count:,.0f} features in all, past the limit of {MAX_COUNTS:,}:"
             " take a longer step, or a part of the image"
@@ -66,16 +68,18 @@ def describe_windows(
     measure = measure.for_windows(whole)
     # `kept` holds the rows of tesserae, from `top` on, that windows from row `done` on still need.
     kept = None
-    top = done = 0
+    top = 0
+    done = 0
     for rows in _totals_across(measure, whole, down.edges, across, size[0], n_jobs):
         kept = rows if kept is None else np.concatenate([kept, rows], axis=1)
+        # The windows of the rows before `ready` lie wholly within what is kept.
         ready = int(down.cuts[:, -1].searchsorted(top + kept.shape[1], "right"))
         totals = _span_totals(kept, down.cuts[done:ready] - top)
         # The totals' axes are bands, windows and cells down, and windows and cells across.
-        place = out[done:ready].transpose(2, 0, 3, 1, 4, 5)
-        features = np.ascontiguousarray(place)  # With one band and one cell, it is no copy.
+        target = out[done:ready].transpose(2, 0, 3, 1, 4, 5)
+        features = np.ascontiguousarray(target)  # With one band and one cell, it is no copy.
         measure.write_features(totals, features)
-        place[...] = features
+        target[...] = features
         done = ready
         if done < len(out):
             spent = min(down.cuts[done, 0] - top, kept.shape[1])
@@ -85,12 +89,12 @@ def describe_windows(
 
 
 def _totals_across(
-    measure: Measure, whole: Zoning, rows: Array, across: _Axis, height: int, n_jobs: int | None
+    measure: Measure, whole: Zoning, rows: Array, across: _Windows, height: int, n_jobs: int | None
 ) -> Iterator[Array]:
-    """For each strip, (bands, rows of tesserae, the totals of each window's cells in that row)."""
+    """For each slab, (bands, rows of tesserae, the totals of each window's cells in that row)."""
     row_values = whole.bands * len(across.edges) * measure.width
-    least = max(height, _STRIP_REACHES * measure.surroundings.reach)
-    strips = _strips(rows, _STRIP_VALUES // row_values, least)
+    least = max(height, _SLAB_REACHES * measure.surroundings.reach)
+    slabs = _slabs(rows, _SLAB_VALUES // row_values, least)
 
     def work(some: Sequence[tuple[int, int]], index: int) -> Array:
         first, last = some[index]
@@ -98,12 +102,12 @@ def _totals_across(
         by_row = totals.reshape(whole.bands * (last - first), -1, totals.shape[2])
         return _span_totals(by_row, across.cuts).reshape(whole.bands, last - first, -1)
 
-    # Only as many strips as there are threads are held at once.
-    for some in batched(strips, free_threads(n_jobs), strict=False):
+    # Only as many slabs as there are threads are held at once.
+    for some in batched(slabs, free_threads(n_jobs), strict=False):
         yield from parallel_map(len(some), partial(work, some), n_jobs)
 
 
-def _strips(edges: Array, rows: int, least_pixels: int) -> list[tuple[int, int]]:
+def _slabs(edges: Array, rows: int, least_pixels: int) -> list[tuple[int, int]]:
     """Runs of at least so many `rows` of tesserae and so many pixels, but for the last."""
     ends = [0]
     while ends[-1] < len(edges) - 1:
@@ -131,12 +135,14 @@ def _add_spans(values: Array, cuts: Array, longest: int, out: Array) -> None:
     head = aligned_zeros(width, values.dtype)
     for line in range(len(values)):
         for cell in range(out.shape[2]):
-            pivot = reached = 0
+            pivot = 0
+            reached = 0
             for window in range(len(cuts)):
                 first = cuts[window, cell]
                 last = cuts[window, cell + 1]
                 if first >= pivot:
-                    pivot = reached = last
+                    pivot = last
+                    reached = last
                     for at in range(width):
                         head[at] = 0
                     for length in range(last - first):

@@ -34,7 +34,8 @@ def new_zone_map(shape: tuple[int, ...]) -> Array:
 def paint_runs(values: Array, lengths: Array, zones: Array, box: tuple[int, int, int]) -> None:
     """Write `np.repeat(values, lengths)` into the rows of `zones` in a `box` (top, left, width)."""
     top, left, width = box
-    at, x = top * zones.shape[1] + left, 0
+    at = top * zones.shape[1] + left
+    x = 0
     for run in range(len(values)):
         rest = lengths[run]
         while rest:
@@ -58,13 +59,19 @@ def _find_runs(now: Any, zones: Array, ends: Array, runs: Array, firsts: Array) 
     of its last pixel in the strip's stored sums (see _KEPT), and its length. Bit i of strip s's
     `ends[y]` is set if a run ends at row y in the strip's column i.
     """
-    tops, width = aligned_zeros(LANES, np.intp), zones.shape[1]
-    count, cells, listed = 0, pointer(start_of(zones), np.int32), pointer(start_of(runs), np.uint32)
+    # `tops` has the row at which each column's current run began.
+    tops = aligned_zeros(LANES, np.intp)
+    width = zones.shape[1]
+    count = 0
+    cells = pointer(start_of(zones), np.int32)
+    listed = pointer(start_of(runs), np.uint32)
     for x in range(0, now.width, LANES):
         firsts[x // LANES] = count
         for column in range(LANES):
             tops[column] = 0
-        inside, at = (1 << min(LANES, now.width - x)) - 1, now.top * width + now.left + x
+        # `inside` has a bit for each of the strip's columns that lies in the tile.
+        inside = (1 << min(LANES, now.width - x)) - 1
+        at = now.top * width + now.left + x
         strip = pointer(start_of(ends) + 4 * (x // LANES) * now.tile_rows, np.int32)
         for y in range(now.height):
             lanes = inside
@@ -76,10 +83,13 @@ def _find_runs(now: Any, zones: Array, ends: Array, runs: Array, firsts: Array) 
             while lanes:
                 lane = np.uint64(simd.lowest_bit(lanes))
                 zone = cells[at + np.int64(lane)]
-                listed[3 * count], listed[3 * count + 1] = zone, _KEPT * y + np.int64(lane)
-                listed[3 * count + 2], tops[lane] = y + 1 - tops[lane], y + 1
-                count += zone >= 0
-                lanes &= lanes - 1
+                listed[3 * count] = zone
+                listed[3 * count + 1] = _KEPT * y + np.int64(lane)
+                listed[3 * count + 2] = y + 1 - tops[lane]
+                tops[lane] = y + 1
+                if zone >= 0:  # Otherwise the next run takes this one's place in the list.
+                    count += 1
+                lanes &= lanes - 1  # Clear the lowest bit.
             at += width
         firsts[x // LANES + 1] = count
 
@@ -94,27 +104,32 @@ def add_zone_sums(address: int, zones: Array, out: Array) -> None:
     """
     now = record(address, RESPONSES)
     strips = whole_vectors(now.tile_columns) // LANES
-    ends, firsts = (
-        aligned_zeros(strips * now.tile_rows, np.int32),
-        aligned_zeros(strips + 1, np.intp),
-    )
+    ends = aligned_zeros(strips * now.tile_rows, np.int32)
+    firsts = aligned_zeros(strips + 1, np.intp)
     runs = np.empty(3 * (len(ends) * LANES + 1), np.uint32)  # Little of it is ever touched.
     kept = aligned_zeros(_KEPT * now.tile_rows, np.float32)
     listed = pointer(start_of(runs), np.uint32)
     while advance(address):
         if now.is_new_tile:
             _find_runs(now, zones, ends, runs, firsts)
-        sizes, step = floats(now.values), now.row_step
-        totals, unit = out[now.image, now.filter], now.unit
+        sizes = floats(now.values)
+        step = now.row_step
+        totals = out[now.image, now.filter]
+        unit = now.unit
         for x in range(0, now.width, LANES):
-            first, last = firsts[x // LANES], firsts[x // LANES + 1]
-            base = plain = squares = simd.convert(0, np.float32)
-            ended = np.int32(-1)
+            first = firsts[x // LANES]
+            last = firsts[x // LANES + 1]
+            if first == last:  # No pixel of the strip is in a zone.
+                continue
+            base = simd.convert(0, np.float32)
+            plain = simd.convert(0, np.float32)
+            squares = simd.convert(0, np.float32)
+            ended = np.int32(-1)  # Every bit is set, so that a run starts in each column.
             strip = pointer(start_of(ends) + 4 * (x // LANES) * now.tile_rows, np.int32)
-            for y in range(now.height * (last > first)):
+            for y in range(now.height):
                 size = simd.load(sizes, y * step + x)
                 simd.prefetch(sizes, y * step + x + LANES)
-                same = 1 << simd.lane_numbers() & ended == 0
+                same = ((1 << simd.lane_numbers()) & ended) == 0
                 ended = strip[y]
                 base = simd.where(same, base, size)
                 rise = size - base
@@ -124,11 +139,14 @@ def add_zone_sums(address: int, zones: Array, out: Array) -> None:
                 simd.store(kept, _KEPT * y + LANES, plain)
                 simd.store(kept, _KEPT * y + 2 * LANES, squares)
             for run in range(first, last):
-                zone, at, length = listed[3 * run], listed[3 * run + 1], listed[3 * run + 2]
-                start, rises = kept[at] * unit, kept[at + np.uint32(LANES)] * unit
+                zone = listed[3 * run]
+                at = listed[3 * run + 1]
+                length = listed[3 * run + 2]
+                start = kept[at] * unit
+                rises = kept[at + np.uint32(LANES)] * unit
                 total = length * start + rises
                 totals[zone, 0] += total
-                totals[zone, 1] += (
-                    start * (total + rises) + kept[at + np.uint32(2 * LANES)] * unit * unit
-                )
+                # The sum of (start + rise)^2 is start x (total + rises) + the sum of rise^2.
+                squared_rises = kept[at + np.uint32(2 * LANES)] * unit * unit
+                totals[zone, 1] += start * (total + rises) + squared_rises
     keep((ends, runs))

@@ -196,7 +196,9 @@ class Zoning:
         if not self._is_mask:
             return one.raster.read(window)
         outside = _read(one.labels, window) == 0
-        return one.raster.read(window, outside if outside.any() else None)
+        if not outside.any():
+            return one.raster.read(window)
+        return one.raster.read(window, outside)
 
     def _piece(self, one: _Slice, block: Block) -> Piece | None:
         """Read a block with its margin. Return None if none of its pixels counts."""

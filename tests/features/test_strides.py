@@ -1,7 +1,6 @@
 """GaborTexture from magnitudes on a lattice."""
 
 import math
-import pickle
 from itertools import pairwise
 
 import numpy as np
@@ -124,13 +123,6 @@ def test_any_stride_gives_the_magnitude_of_an_even_texture(stride, height, width
     bank = GaborBank.from_kernels([np.ones((3, 3))])
     found = GaborTexture(bank, stride=stride).transform([np.full((height, width), 2.0)])
     np.testing.assert_allclose(found, [[18, 0]], atol=1e-3)
-
-
-def test_a_pickle_without_a_stride_stays_exact():
-    image, old = images()["grass"], GaborTexture()
-    del old.stride
-    found = pickle.loads(pickle.dumps(old)).transform([image])
-    np.testing.assert_array_equal(found, GaborTexture(stride=1).transform([image]))
 
 
 def test_cells_without_pixels_give_zeros(rng):

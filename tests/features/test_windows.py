@@ -59,14 +59,14 @@ def pairs(low, high):
     spare=pairs(0, 24),
     grid=pairs(1, 3),
     output=st.sampled_from(OUTPUTS),
-    strip=st.sampled_from([1, 2**21]),
+    slab=st.sampled_from([1, 2**21]),
 )
-def test_windows_are_those_of_the_maps(size, step, spare, grid, output, strip):
+def test_windows_are_those_of_the_maps(size, step, spare, grid, output, slab):
     image = PHOTOGRAPH[: size[0] + spare[0], : size[1] + spare[1]]
     values = naive.values(naive.convolve(image, BANK.kernels), output)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(windows, "_STRIP_VALUES", strip)
-        patch.setattr(windows, "_STRIP_REACHES", 0)
+        patch.setattr(windows, "_SLAB_VALUES", slab)
+        patch.setattr(windows, "_SLAB_REACHES", 0)
         gabor = GaborTexture(BANK, output=output, grid=grid).windows(image, size, step)
         counts = LocalBinaryPatterns(SCALES, border="zero", norm=None, grid=grid)
         counts = counts.windows(image, size, step)
@@ -87,7 +87,7 @@ def test_a_window_is_a_region(make, kind, monkeypatch):
     extractor = make(channel_axis=-1)
     monkeypatch.setattr(blocks, "_EVEN_VALUES", 2000)
     monkeypatch.setattr(blocks, "_EVEN_MARGINS", 1)
-    monkeypatch.setattr(windows, "_STRIP_VALUES", 1)
+    monkeypatch.setattr(windows, "_SLAB_VALUES", 1)
     found = extractor.windows(given, 20, 15)
     assert found.shape[:2] == (5, 5)
     for row, column in (0, 0), (1, 1), (3, 2), (4, 4):
@@ -98,7 +98,7 @@ def test_a_window_is_a_region(make, kind, monkeypatch):
 
 
 def test_completed_windows_share_the_image_s_means(monkeypatch):
-    monkeypatch.setattr(windows, "_STRIP_VALUES", 1)
+    monkeypatch.setattr(windows, "_SLAB_VALUES", 1)
     extractor = LocalBinaryPatterns(SCALES, completed=True, grid=(1, 2))
     found = extractor.windows(PHOTOGRAPH, (20, 30), (20, 30))
     cells = extractor.set_params(grid=(4, 6)).transform([PHOTOGRAPH])
@@ -115,7 +115,7 @@ def test_a_huge_pixel_spoils_no_distant_window():
 
 @each_extractor
 def test_threads_change_no_window(make, monkeypatch):
-    monkeypatch.setattr(windows, "_STRIP_VALUES", 1)
+    monkeypatch.setattr(windows, "_SLAB_VALUES", 1)
     image = np.tile(PHOTOGRAPH, (6, 2))
     one, many = (make(n_jobs=n).windows(image, 24, 5) for n in (1, 3))
     np.testing.assert_array_equal(one, many)
