@@ -64,7 +64,11 @@ def test_a_numeric_threshold_outlasts_an_empty_gallery(people):
 def test_copies_go_their_own_ways(people):
     model = LocalGaborRecognizer().enroll(people[0][:4, 0], range(4)).enroll(people[0][4, :1], 4)
     other = copy.copy(model)
-    model.enroll(people[0][5, :1], 5).remove(0), other.enroll(people[0][6, :1], 6)
+    # Both have the same spare rows, and only the first to enrol may use them.
+    model.enroll(people[0][5, :1], 5)
+    other.enroll(people[0][6, :1], 6)
+    assert names(model.identify(people[0][:7, 1])) == [0, 1, 2, 3, 4, 5, None]
+    model.remove(0)
     assert names(model.identify(people[0][:7, 1])) == [None, 1, 2, 3, 4, 5, None]
     assert names(other.identify(people[0][:7, 1])) == [0, 1, 2, 3, 4, None, 6]
 
