@@ -3,8 +3,8 @@ from ._runtime.errors import ImageError as ImageError
 from ._runtime.errors import InputError as InputError
 from ._runtime.errors import MissingExtraError as MissingExtraError
 from ._runtime.errors import ModelFileError as ModelFileError
+from .batch.extract_batches import extract_batches as extract_batches
 from .batch.feature_store import load_features as load_features
-from .batch.stream import extract_batches as extract_batches
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.synthetic import generate_faces as generate_faces
 from .faces.alignment import Face as Face

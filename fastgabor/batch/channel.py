@@ -32,7 +32,8 @@ def receive(channel: socket.socket) -> Any:
 
 
 def _read(channel: socket.socket, size: int) -> memoryview:
-    whole = rest = np.empty(size, np.uint8).data
+    whole = np.empty(size, np.uint8).data
+    rest = whole
     while rest:
         count = channel.recv_into(rest, 0, socket.MSG_WAITALL)
         if not count:

@@ -13,7 +13,7 @@ from .._runtime.errors import InputError
 from ..features.coder import normalize_cells
 from .readers import READERS, Reader
 
-# Rows are read in parts of about this many values, so that only the result takes memory.
+# About this many values are read at a time, so that only the result takes memory.
 _PART_VALUES = 2**22
 
 
@@ -34,7 +34,9 @@ class FeatureRows:
         return self.shape[0]
 
     def __getitem__(self, key: Any) -> Any:
-        rows, *columns = key if isinstance(key, tuple) and key else (key,)
+        if not isinstance(key, tuple) or not key:
+            key = (key,)
+        rows, *columns = key
         if rows is Ellipsis:
             rows = slice(None)
         numbers = self._numbers(rows)
@@ -42,12 +44,10 @@ class FeatureRows:
         if not columns:
             return found
         # Index the rows that were read in the same way, so that NumPy's rules for pairs hold.
-        own = (
-            slice(None)
-            if isinstance(rows, slice)
-            else np.arange(numbers.size).reshape(numbers.shape)
-        )
-        return found.reshape(-1, self.shape[1])[own, *columns]
+        if isinstance(rows, slice):
+            return found[:, *columns]
+        places = np.arange(numbers.size).reshape(numbers.shape)
+        return found.reshape(-1, self.shape[1])[places, *columns]
 
     def _numbers(self, rows: Any) -> Array:
         """The rows that an index stands for. Its cost does not grow with the store."""
@@ -85,13 +85,11 @@ def _as_features(stored: Array, parameters: dict[str, Any]) -> Array:
     if not parameters.get("counts"):
         return stored
     patterns = np.size(parameters["patterns"])
-    cells = np.ascontiguousarray(stored).reshape(
-        len(stored) * patterns * math.prod(parameters["grid"]), -1
-    )
+    cells_in_a_row = patterns * math.prod(parameters["grid"])
+    cells = np.ascontiguousarray(stored).reshape(len(stored) * cells_in_a_row, -1)
+    bins = 2 ** parameters["neighbors"]
     out = np.empty(cells.shape, np.float32)
-    normalize_cells(
-        cells, (0, cells.shape[1]), 2 ** parameters["neighbors"], parameters["norm"], out
-    )
+    normalize_cells(cells, (0, cells.shape[1]), bins, parameters["norm"], out)
     return out.reshape(stored.shape)
 
 

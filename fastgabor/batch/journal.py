@@ -8,7 +8,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .._runtime.errors import ImageError, InputError
+from .._runtime.errors import InputError
+from .bad_images import Skipped
 from .record import read_same_job, write_json
 from .stores import Store, remove
 
@@ -16,65 +17,76 @@ _CHECKPOINT_SECONDS = 0.5
 
 
 @dataclass
-class Progress:
+class JobProgress:
     """How far a job has got."""
 
-    #: The inputs that have been dealt with, and the rows that they gave.
+    #: How many inputs have been dealt with.
     done: int = 0
+    #: How many rows those gave.
     rows: int = 0
     #: The message for each skipped input, by its index as text.
     skipped: dict[str, str] = field(default_factory=dict)
-    #: Whether existing outputs may be replaced: --force was given, or this job wrote them.
+    #: Whether existing outputs may be replaced: `force` was given, or this job wrote them.
     may_replace: bool = False
 
-    def skip(self, batch: list[int], errors: dict[int, ImageError]) -> None:
-        """Note the errors, which are keyed by their place in `batch`."""
-        self.skipped |= {str(batch[at]): str(error) for at, error in errors.items()}
+    def skip(self, errors: Skipped) -> None:
+        """Note the errors of some inputs."""
+        for index, error in errors.items():
+            self.skipped[str(index)] = str(error)
 
-    def advance(self, batch: list[int], errors: dict[int, ImageError], rows: int) -> None:
-        """Count a batch of inputs, and the rows that it gave, as written."""
-        self.skip(batch, errors)
-        self.done, self.rows = batch[-1] + 1, self.rows + rows
+    def advance(self, done: int, new_rows: int) -> None:
+        """Count the first `done` inputs as written."""
+        # Ctrl-C must not part these two lines, so neither may call a function.
+        self.done = done
+        self.rows += new_rows
 
 
 class Journal:
     """A file that says which rows have reached the disk. As a context, it saves on the way out."""
 
     record: dict[str, Any]
-    progress: Progress
+    progress: JobProgress
 
     def __init__(self, target: Path) -> None:
         self.path = target.with_name(f"{target.name}.progress")
 
-    def open(self, record: dict[str, Any], origin: str, store: Store, afresh: bool) -> Progress:
+    def open(self, record: dict[str, Any], origin: str, store: Store, afresh: bool) -> JobProgress:
         """Where to go on from.
 
         A journal with another `record` is another job's, and an error. `origin` is text that
         changes whenever this job's rows may have, so with another one they are computed again.
         """
-        self.record, self._origin, self._store, self.progress = record, origin, store, Progress()
+        self.record = record
+        self._origin = origin
+        self._store = store
+        self.progress = JobProgress()
         if self.path.exists() and not afresh:
-            stored = read_same_job(self.path, record)
-            store.take_over()
-            try:
-                saved = Progress(**stored["progress"])
-                usable = stored.get("origin") == origin and store.has_rows(saved.rows)
-            except KeyError, TypeError:
-                raise InputError(f"{self.path}: damaged; pass --force to start again") from None
-            if saved.rows and not usable:
-                warnings.warn(
-                    f"{self.path}: the job starts again, since its rows are incomplete, its inputs"
-                    " were replaced or touched, or fastgabor's code has changed",
-                    stacklevel=1,
-                )
-            self.progress = saved if usable else Progress(may_replace=saved.may_replace)
+            self.progress = self._saved_progress()
         return self.progress
+
+    def _saved_progress(self) -> JobProgress:
+        stored = read_same_job(self.path, self.record)
+        self._store.take_over()
+        try:
+            saved = JobProgress(**stored["progress"])
+            if stored.get("origin") == self._origin and self._store.has_rows(saved.rows):
+                return saved
+        except KeyError, TypeError:
+            raise InputError(f"{self.path}: damaged; pass `force=True` to start again") from None
+        if saved.rows:
+            warnings.warn(
+                f"{self.path}: the job starts again, since its rows are incomplete, its inputs"
+                " were replaced or touched, or fastgabor's code has changed",
+                stacklevel=1,
+            )
+        return JobProgress(may_replace=saved.may_replace)
 
     def __enter__(self) -> None:
         if not self.progress.rows:
             self.discard()
         write_json(self.path, self._fields())
-        self._writer, self._due = ThreadPoolExecutor(1), 0.0
+        self._writer = ThreadPoolExecutor(1)
+        self._due = 0.0
         # The checkpoint that is being written. To begin with, one that does nothing.
         self._pending: Future[None] = self._writer.submit(lambda: None)
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.errors import FastGaborError, InputError, needs_extra
-from .record import read_index
-from .table import arrow, table_record
+from .index import read_index
+from .table import INDEX_COLUMNS, arrow, table_record
 
 _RECORD_FIELDS = {"fastgabor", "parameters", "inputs_sha256", "rows", "columns", "dtype"}
 
@@ -35,7 +35,8 @@ class Reader:
             self.path.stat()
             self.record = self._checked_record()
             shape, dtype = self._open()
-        if (*shape, dtype) != (self.record["rows"], self.record["columns"], self.record["dtype"]):
+        recorded = self.record["rows"], self.record["columns"]
+        if shape != recorded or dtype != self.record["dtype"]:
             raise InputError(f"{path}: it holds {dtype} {shape}, which is not what its record says")
 
     def index(self) -> Index:
@@ -123,16 +124,16 @@ class _TableReader(Reader):
         self._file = arrow().memory_map(str(self.path))
         self._metadata = arrow().parquet.read_metadata(self._file)
         schema = self._metadata.schema.to_arrow_schema()
-        self._index_names = [name for name in ("path", "label", "region") if name in schema.names]
+        self._index_names = [name for name in INDEX_COLUMNS if name in schema.names]
         self._names = schema.names[len(self._index_names) :]
         groups = map(self._metadata.row_group, range(self._metadata.num_row_groups))
         self._starts = np.cumsum([0, *(group.num_rows for group in groups)])
-        self._last = -1, np.empty(0)
+        self._last = -1, np.empty(0)  # The number of the group that is kept, and its values.
         dtype = np.dtype(schema.types[-1].to_pandas_dtype())
         return (self._metadata.num_rows, len(self._names)), str(dtype)
 
     def _parquet(self) -> Any:
-        """One for each call, which uses none of Arrow's threads, and so is safe after a fork."""
+        """A new handle for each read. Without Arrow's threads, it is safe after a fork."""
         return arrow().parquet.ParquetFile(self._file, metadata=self._metadata, pre_buffer=False)
 
     def _index(self) -> Index:
@@ -140,7 +141,7 @@ class _TableReader(Reader):
         return Index(*(column.to_numpy() for column in table.columns))
 
     def _group(self, number: int) -> Array:
-        """(columns, rows)"""
+        """The values of one group of rows, as (columns, rows)."""
         kept, values = self._last
         if kept != number:
             table = self._parquet().read_row_group(number, self._names, use_threads=False)
@@ -150,10 +151,10 @@ class _TableReader(Reader):
 
     def _read(self, numbers: Array) -> Array:
         groups = self._starts.searchsorted(numbers, "right") - 1
-        parts = [
-            self._group(group).T[numbers[groups == group] - self._starts[group]]
-            for group in np.unique(groups).tolist()
-        ]
+        parts = []
+        for group in np.unique(groups).tolist():
+            within_group = numbers[groups == group] - self._starts[group]
+            parts.append(self._group(group).T[within_group])
         return np.concatenate(parts)
 
 

@@ -1,9 +1,9 @@
-"""Finds and reads each image's label image. Worker processes import this."""
+"""Pairs each image with its label image, and loads the two. Worker processes import this."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ..images.collection import Item, Marked, fetched_image, name_of
 from ..images.label_images import as_labels
 from ..images.rasters import as_slices
 from ..inputs.label_image_files import find_label_images
-from .preparing import BandPreparation, Skipped, attempt, prepare
+from .loading import BandPreparation, Loaded, prepare
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,18 +23,10 @@ class Segmented(Marked):
 
     #: Its place among the job's inputs, which its rows carry.
     number: int
-    #: The label image, or else None and the reason.
-    labels: Item | None
+    label_image: Item | None
+    #: Why it has no label image, if it has none.
     problem: str = ""
     misuse: ClassVar[str] = "only texture features describe regions"
-
-
-class Pair(NamedTuple):
-    """The pixels and the labels of the item at index `at` of a batch or share."""
-
-    at: int
-    pixels: Array
-    labels: Array
 
 
 def with_regions(
@@ -55,17 +47,22 @@ def with_regions(
     return items
 
 
-def load_pair(preparation: Preparation, item: Segmented) -> tuple[Array, Array]:
-    """An item's prepared pixels, and its labels as they are stored."""
-    if item.labels is None:
+def load_segmented(preparation: Preparation, item: Segmented) -> Loaded:
+    """An item's prepared pixels, and the numbers in its label image."""
+    if item.label_image is None:
         raise ImageError(item.problem)
     try:
-        labels = as_labels(fetched_image(item.labels))
+        label_image = as_labels(fetched_image(item.label_image))
     except ImageError as error:
-        raise ImageError(f"its label image {name_of(item.labels, 0)}: {error.cause}") from error
-    if labels.ndim == 3:
-        return _volume(preparation, item.image), labels
-    return prepare(preparation, item.image), labels
+        name = name_of(item.label_image, 0)
+        raise ImageError(f"its label image {name}: {error.cause}") from error
+    # It has just been checked for soft edges, perhaps in a worker process. An extractor would
+    # check it again if it kept a picture editor's dtype.
+    if label_image.dtype in (np.uint8, np.uint16):
+        label_image = label_image.astype(np.promote_types(label_image.dtype, np.int8))
+    if label_image.ndim == 3:
+        return _volume(preparation, item.image), label_image
+    return prepare(preparation, item.image), label_image
 
 
 def _volume(preparation: Preparation, item: Item) -> Array:
@@ -73,26 +70,10 @@ def _volume(preparation: Preparation, item: Item) -> Array:
     reading = preparation.reading
     if not (reading.raw and reading.one_page) or preparation.illumination:
         raise ImageError(
-            "its labels are a volume, which does not go with --pages, --scaled or --illumination"
+            "its labels are a volume, which does not go with `pages=`, `raw=False`"
+            " or `illumination=`"
         )
     if not isinstance(preparation, BandPreparation):
         return np.concatenate([one.read() for one in as_slices(fetched_image(item), None, reading)])
     slices = as_slices(fetched_image(item), 2, reading)
     return preparation.checked_bands(np.stack([one.read() for one in slices], axis=1))
-
-
-def prepared_pairs(
-    items: Sequence[Segmented], preparation: Preparation, skip_bad: bool
-) -> Iterator[Pair | Skipped]:
-    """Like `prepared_stacks`, but one image at a time."""
-    skipped: Skipped = {}
-    held: list[Pair] = []
-
-    def keep(at: int) -> None:
-        held.append(Pair(at, *load_pair(preparation, items[at])))
-
-    for at, item in enumerate(items):
-        attempt(keep, item, at, skipped if skip_bad else None)
-        if held:
-            yield held.pop()
-    yield skipped

@@ -5,7 +5,7 @@ import math
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,10 @@ import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError, needs_extra
+from .._runtime.files import remove_drafts
+from ..images.collection import Item, name_of
+from .index import write_index
+from .record import read_same_job, write_json
 
 #: The file that makes a folder a Zarr array or group.
 ZARR_METADATA = "zarr.json"
@@ -33,8 +37,10 @@ class Store:
         self.path = target.absolute().with_name(f"{target.name}.partial")
         #: What is renamed to the target in the end.
         self.result = self.path
-        #: A blank row of the right length and dtype, and how many images make a batch.
-        self.row, self.batch = row, batch
+        #: A blank row of the right length and dtype.
+        self.row = row
+        #: How many images make a batch.
+        self.batch = batch
 
     def create(self, count: int) -> None:
         """Start afresh, for at most `count` rows."""
@@ -66,6 +72,39 @@ class Store:
     def clear(self, target: Path) -> None:
         """Take away whatever is at `target`, in one step."""
         target.unlink(missing_ok=True)
+
+    def publish(
+        self,
+        target: Path,
+        record: dict[str, Any],
+        items: Sequence[Item],
+        labels: Sequence[str],
+        kept: Array,
+    ) -> None:
+        """Put the whole output in place of `target`. `kept` are the items that were not skipped."""
+        self.finish(record["rows"], record)
+        # The old store goes first and the new one comes last, so that neither ever stands beside
+        # the other's index. Links are replaced and not followed, for the same reason: the files
+        # that they lead to belong to the old store.
+        self.clear(target)
+        for path in companions(target):
+            path.unlink(missing_ok=True)
+            remove_drafts(path)
+        entries = ((name_of(items[at], at), labels[at]) for at in map(int, kept))
+        write_index(target.with_suffix(".csv"), entries)
+        write_json(target.with_suffix(".json"), record)
+        self.result.replace(target)
+
+    def finished_record(self, target: Path, record: dict[str, Any]) -> dict[str, Any]:
+        """The record of the output at `target`, which must be whole and of the job in `record`."""
+        finished = read_same_job(target.with_suffix(".json"), record)
+        is_indexed = "rows" in finished and target.with_suffix(".csv").exists()
+        if is_indexed and self.is_finished(target, finished):
+            return finished
+        raise InputError(
+            f"{target}: it or its index is incomplete;"
+            " pass `force=True` without `resume=True` to start again"
+        )
 
 
 class NpyStore(Store):
@@ -139,7 +178,8 @@ class ZarrStore(Store):
 
     def create(self, count: int) -> None:
         remove(self.path)
-        shape, chunks = (count, len(self.row)), (self.batch, len(self.row))
+        shape = count, len(self.row)
+        chunks = self.batch, len(self.row)
         self._zarr().create_array(
             self.result, shape=shape, chunks=chunks, dtype=self.row.dtype, compressors=None
         )
@@ -169,7 +209,8 @@ class ZarrStore(Store):
         return (place / "c" / str(at) / "0" for at in range(first, math.ceil(count / self.batch)))
 
     def _has_chunks(self, place: Path, count: int) -> bool:
-        size, files = self.batch * self.row.nbytes, self._chunk_files(place, count)
+        size = self.batch * self.row.nbytes
+        files = self._chunk_files(place, count)
         return place.is_dir() and all(f.is_file() and f.stat().st_size == size for f in files)
 
     def has_rows(self, count: int) -> bool:
@@ -207,7 +248,14 @@ class ZarrStore(Store):
             target.rename(self.path / _REPLACED)
 
 
-STORES: dict[str, type[Store]] = {".npy": NpyStore, ".zarr": ZarrStore}
+ARRAY_STORES: dict[str, type[Store]] = {".npy": NpyStore, ".zarr": ZarrStore}
+
+
+def companions(target: Path) -> list[Path]:
+    """The index and the record that stand beside an array. A table holds its own."""
+    if target.suffix not in ARRAY_STORES:
+        return []
+    return [target.with_suffix(".csv"), target.with_suffix(".json")]
 
 
 def remove(path: Path) -> None:

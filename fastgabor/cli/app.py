@@ -11,7 +11,7 @@ import typer
 
 from .._runtime.errors import FastGaborError
 from .._runtime.version import __version__
-from . import evaluate, extract, identify, startup, terminal, train, warm
+from . import evaluate, extract, identify, show, startup, terminal, train, warm
 from .flags import with_flags
 
 app = typer.Typer(
@@ -34,7 +34,7 @@ for _command in (
     identify.check,
     evaluate.evaluate,
     evaluate.reproduce,
-    extract.show,
+    show.show,
     evaluate.fetch,
     warm.warm,
 ):

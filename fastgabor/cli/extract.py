@@ -1,4 +1,4 @@
-"""The extract and show commands."""
+"""The extract command."""
 
 import time
 from dataclasses import replace
@@ -9,8 +9,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from .._runtime.errors import InputError
+from . import feature_kinds, terminal
 from . import options as o
-from . import terminal
 
 
 def extract(
@@ -27,17 +27,17 @@ def extract(
         str | None,
         Option(
             metavar="KIND",
-            help="patterns, wavelet, texture, lbp or texture,lbp. [default: patterns]",
+            help=f"{feature_kinds.choices()}. [default: {feature_kinds.DEFAULT_KIND}]",
         ),
     ] = None,
     model: Annotated[Path | None, Option(help="Give this model's compact BFLD embeddings.")] = None,
     size: Annotated[
         str | None,
-        Option(metavar="HxW|native", help="[default: 88x80; wavelet 112x92; texture, lbp native]"),
+        Option(metavar="HxW|native", help=feature_kinds.size_help()),
     ] = None,
     illumination: Annotated[
         str | None,
-        Option(metavar="gamma|tan-triggs|none", help="[default: gamma; texture, lbp none]"),
+        Option(metavar="gamma|tan-triggs|none", help=feature_kinds.illumination_help()),
     ] = None,
     label_pattern: o.LabelPattern = None,
     pages: Annotated[
@@ -77,7 +77,11 @@ def extract(
         int | None, Option(help="For texture; 1 is exact. [default: suits each filter]")
     ] = None,
     bank: Annotated[
-        str | None, Option(metavar="faces|textures", help="For texture. [default: faces]")
+        str | None,
+        Option(
+            metavar="default|textures",
+            help="For texture: GaborBank() or GaborBank.for_textures(). [default: default]",
+        ),
     ] = None,
     log: Annotated[bool | None, Option("--log", help="For texture: give logarithms.")] = None,
     response: Annotated[
@@ -106,9 +110,10 @@ def extract(
     """Write one row of features for each image or region, with an index and a record."""
     from .._runtime.checks import check_choice
     from .._runtime.files import check_apart
-    from ..batch.job import companions, extract_to_store
-    from ..batch.preparing import BandPreparation
+    from ..batch.job import extract_to_store
+    from ..batch.loading import BandPreparation
     from ..batch.regions import with_regions
+    from ..batch.stores import companions
     from ..faces.preparation import Preparation
     from ..images.entries import Entry
     from ..images.read_image import Reading
@@ -127,25 +132,45 @@ def extract(
     by_region = bool(regions or regions_suffix)
     if of_faces and (bands or by_region):
         raise InputError("--bands and --regions do not go with --model, --eyes or --detect")
+    if model is not None and features is not None:
+        raise InputError("give --features or --model, not both")
+
     reading = Reading(bool(raw), one_page=pages is None, one_band=not of_faces)
-    kind = BandPreparation if bands else Preparation
-    preparation = kind(detector=detector, reading=reading)
-    job = _extraction(features, model, settings, preparation, raw, by_region, jobs)
-    names = [*(inputs or ()), *(read_list(files_from) if files_from else ())]
+    preparation_type = BandPreparation if bands else Preparation
+    preparation = preparation_type(detector=detector, reading=reading)
+    if model is not None:
+        extraction = _of_model(model, settings, preparation, jobs)
+    else:
+        features = features or feature_kinds.DEFAULT_KIND
+        extraction = _of_features(features, settings, preparation, raw, by_region, jobs)
+
+    names = list(inputs or ())
+    if files_from:
+        names += read_list(files_from)
     sources, labels = list_inputs(names, label_pattern, pages == "all", skip_bad)
     if regions_suffix:
         is_image = [not is_label_image(source, regions_suffix) for source in sources]
         sources = list(compress(sources, is_image))
         labels = list(compress(labels, is_image))
-    for file in {found.file for found in sources if isinstance(found, Entry)}:
-        check_apart(output, file)
-    start, flags = time.perf_counter(), {"skip_bad": skip_bad, "resume": resume, "force": force}
+    for shard in {source.file for source in sources if isinstance(source, Entry)}:
+        check_apart(output, shard)
+
+    start = time.perf_counter()
     with terminal.progress("Extracting", len(sources)) as report:
         items = _with_eyes(sources, eyes)
         if by_region:
             items = with_regions(sources, names, regions, regions_suffix, pages == "all", skip_bad)
         record = extract_to_store(
-            job, items, labels, output, scheduler=scheduler, n_jobs=jobs, report=report, **flags
+            extraction,
+            items,
+            labels,
+            output,
+            skip_bad=skip_bad,
+            resume=resume,
+            force=force,
+            scheduler=scheduler,
+            n_jobs=jobs,
+            report=report,
         )
     terminal.list_skipped(record["skipped"])
     if as_json:
@@ -165,116 +190,50 @@ def _with_eyes(sources: list[Any], eyes: Path | None) -> list[Any]:
     return [replace(face, image=source) for face, source in zip(faces, sources, strict=True)]
 
 
-def _extraction(
-    features: str | None,
-    model: Path | None,
+def _of_model(model: Path, settings: o.Settings, preparation: Any, jobs: int | None) -> Any:
+    """The extraction for --model."""
+    from ..batch.extraction import choose_extraction
+    from ..recognition.model_reader import load
+
+    settings.check_used("--model, which brings its own settings")
+    return choose_extraction(load(model), preparation, False, jobs)
+
+
+def _of_features(
+    features: str,
     settings: o.Settings,
     preparation: Any,
     raw: bool | None,
     by_region: bool,
     jobs: int | None,
 ) -> Any:
-    from .._runtime.checks import check_choice
-    from ..batch.stream import Extraction, sharing_no_data
-    from ..batch.textures import RegionExtraction
-    from ..features.wavelet import WAVELET_FACE_SIZE, GaborWaveletFeatures
-    from ..recognition.model_reader import load
+    """The extraction for --features."""
+    from ..batch.extraction import RegionExtraction, TextureExtraction, choose_extraction
 
-    if model is not None:
-        if features is not None:
-            raise InputError("give --features or --model, not both")
-        settings.check_used("--model, which brings its own settings")
-        return Extraction.of(load(model), preparation, False, jobs)
-    kinds = "patterns", "wavelet", "texture", "lbp", "texture,lbp", "lbp,texture"
-    features = check_choice("--features", (features or "patterns").replace(" ", ""), kinds)
-    if by_region and features in ("patterns", "wavelet"):
-        raise InputError("--regions needs --features texture, lbp or texture,lbp")
-    if features == "patterns":
-        extractor = settings.descriptor()
-    elif features == "wavelet":
-        extractor = GaborWaveletFeatures(**settings.take("wavelet", "source", "engine"))
-        preparation = replace(preparation, size=WAVELET_FACE_SIZE)
-    else:
-        reading, no_data = sharing_no_data(
-            preparation.reading._replace(raw=raw is not False), _no_data(settings)
+    kinds = feature_kinds.named_kinds(features)
+    kind = kinds[0]  # If there are several, they all get the same images.
+    if by_region and not kind.is_texture:
+        textures = feature_kinds.texture_names()
+        raise InputError(
+            f"--regions needs --features {', '.join(textures)} or {','.join(textures)}"
         )
-        extractor = _textures(features.split(","), settings, no_data, by_region, jobs)
-        preparation = replace(preparation, size=None, illumination=None, reading=reading)
+    extractors = [one.extractor(settings) for one in kinds]
+
+    preparation = replace(preparation, size=kind.size, illumination=kind.illumination)
     if settings.size == "native":
-        preparation, settings.size = replace(preparation, size=None), None
+        settings.size = None
+        preparation = replace(preparation, size=None)
     preparation = replace(preparation, **settings.take("size", "illumination"))
-    settings.check_used(f"--features {features}")
     if by_region and preparation.size:
         raise InputError("--size does not apply to --regions, whose labels fit the native size")
-    job = RegionExtraction if by_region else Extraction
-    return job.of(extractor, preparation, features == "patterns", jobs)
 
-
-def _no_data(settings: o.Settings) -> float | bool | None:
-    text = settings.take("no_data").get("no_data")
-    if text is None:
-        return None
-    if text.lower() == "false":
-        return False
-    try:
-        return float(text)
-    except ValueError:
-        raise InputError(f"--no-data takes a number or false, not {text!r}") from None
-
-
-def _textures(
-    kinds: list[str], settings: o.Settings, no_data: Any, by_region: bool, jobs: int | None
-) -> Any:
-    """The extractor for texture, lbp or both."""
-    from .._runtime.checks import check_choice
-    from ..batch.textures import Joined
-    from ..features.binary_patterns import LocalBinaryPatterns
-    from ..features.texture import GaborTexture
-    from ..filtering.bank import GaborBank
-
-    # A job passes each band as an image of its own. With --regions it passes the bands together,
-    # so that the regions are found only once.
-    shared = {"channel_axis": 0 if by_region else None, "no_data": no_data, "n_jobs": jobs}
-    shared |= settings.take("grid")
-
-    def part(kind: str) -> Any:
-        if kind == "lbp":
-            return LocalBinaryPatterns(**settings.take("completed", "border"), **shared)
-        name = settings.take("bank").get("bank", "faces")
-        banks = {"faces": None, "textures": GaborBank.for_textures()}
-        bank = banks[check_choice("--bank", name, banks)]
-        return GaborTexture(bank, **settings.take("response", "stride", "log", "engine"), **shared)
-
-    parts = list(map(part, kinds))
-    return Joined(parts) if parts[1:] else parts[0]
-
-
-def show(
-    image: Annotated[str, Argument(help="An image file.")],
-    output: Annotated[Path, Option("--output", "-o", help="A .png, .svg or .pdf file.")],
-    size: Annotated[str | None, Option(metavar="HxW", help="[default: 88x80]")] = None,
-    illumination: o.Illumination = None,
-    eyes: o.Eyes = None,
-    detect: o.Detect = False,
-    detector: o.Detector = None,
-    force: o.Force = False,
-) -> None:
-    """Draw the bank, an image's responses and its pattern maps."""
-    from .._runtime.checks import check_choice, check_pair
-    from .._runtime.files import atomic_write, check_apart, check_output
-    from ..evaluation.plots import draw_features
-    from ..faces.preparation import Preparation
-    from ..images.collection import blaming
-
-    kind = check_choice("the output's ending", output.suffix.lower(), (".png", ".svg", ".pdf"))[1:]
-    check_apart(output, image, eyes)
-    check_output(output, force=force)
-    settings = o.Settings(size, illumination).take("size", "illumination")
-    preparation = Preparation(detector=o.detector(detect, detector), **settings)
-    check_pair("--size", preparation.size, 512)
-    with blaming(image, 0):
-        framed = preparation.frame(o.with_eyes([image], eyes)[0]).pixels
-    picture = draw_features(framed, preparation.correct(framed), kind)
-    with atomic_write(output) as file:
-        file.write(picture)
-    terminal.result(output)
+    if kind.is_texture:
+        if raw is None:
+            preparation = replace(preparation, reading=preparation.reading._replace(raw=True))
+        no_data = settings.take("no_data").get("no_data")
+        extraction_type = RegionExtraction if by_region else TextureExtraction
+        extraction: Any = extraction_type.of(extractors, preparation, no_data, jobs)
+    else:
+        extraction = choose_extraction(extractors[0], preparation, kind.counts, jobs)
+    settings.check_used(f"--features {features}")
+    return extraction

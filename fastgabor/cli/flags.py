@@ -10,6 +10,8 @@ _OPTION = re.compile(r"`(?P<name>[a-z_]+)=(?P<value>[^`]*)`")
 
 # The options whose flags are not simply their names.
 _FLAGS = {"channel_axis": "--bands", "detector": "--detect", "n_jobs": "--jobs"}
+# The values that have a flag of their own.
+_VALUE_FLAGS = {"`raw=False`": "--scaled"}
 
 
 def with_flags(message: str) -> str:
@@ -18,6 +20,8 @@ def with_flags(message: str) -> str:
 
 
 def _as_flag(option: re.Match[str]) -> str:
+    if option[0] in _VALUE_FLAGS:
+        return _VALUE_FLAGS[option[0]]
     name = option["name"]
     flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
     if option["value"] in ("", "True"):

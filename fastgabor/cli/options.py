@@ -4,8 +4,9 @@ Commands import the library only when they run, so that --help is instant.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -91,7 +92,9 @@ def detector(detect: bool, name: str | None, remembered: str | None = None) -> s
 
     if name is not None:
         return check_choice("--detector", name, DETECTORS)
-    return remembered or ("opencv" if detect else None)
+    if remembered:
+        return remembered
+    return "opencv" if detect else None
 
 
 def pair(name: str, text: str) -> tuple[int, int]:
@@ -100,6 +103,40 @@ def pair(name: str, text: str) -> tuple[int, int]:
     if not found:
         raise InputError(f"--{name} must be rows x columns, such as 88x80, not {text!r}")
     return int(found[1]), int(found[2] or found[1])
+
+
+def _pattern_names(text: str) -> tuple[str, ...]:
+    return tuple(re.split(r"\s*[,+]\s*", text.strip().lower()))
+
+
+def _bank(name: str) -> Any:
+    """The bank that Python calls so. None stands for the extractor's default."""
+    from .._runtime.checks import check_choice
+    from ..filtering.bank import GaborBank
+
+    banks = {"default": None, "textures": GaborBank.for_textures()}
+    return banks[check_choice("--bank", name, banks)]
+
+
+def _no_data(text: str) -> float | bool:
+    if text.lower() == "false":
+        return False
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"--no-data takes a number or false, not {text!r}") from None
+
+
+# The options whose text stands for another value in Python.
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    "size": partial(pair, "size"),
+    "grid": partial(pair, "grid"),
+    "patterns": _pattern_names,
+    "bank": _bank,
+    "no_data": _no_data,
+}
+# The options that have another name in Python.
+_KEYWORDS = {"engine": "method", "response": "output"}
 
 
 @dataclass
@@ -128,36 +165,39 @@ class Settings:
     border: str | None = None
     no_data: str | None = None
 
+    def __post_init__(self) -> None:
+        self._used: set[str] = set()
+
     @classmethod
     def among(cls, arguments: dict[str, Any]) -> Settings:
         """Those that a command was given."""
         return cls(**{one.name: arguments.get(one.name) for one in fields(cls)})
 
     def take(self, *names: str) -> dict[str, Any]:
-        """Some of them as keyword arguments. They then count as used."""
+        """Those of some options that were given, as keyword arguments. They then count as used."""
+        self._used.update(names)
         taken = {}
         for name in names:
             value = getattr(self, name)
-            setattr(self, name, None)
             if value is None:
                 continue
-            if name in ("size", "grid"):
-                value = pair(name, value)
-            elif name == "patterns":
-                value = tuple(re.split(r"\s*[,+]\s*", value.strip().lower()))
-            taken[{"engine": "method", "response": "output"}.get(name, name)] = value
+            if name in _PARSERS:
+                value = _PARSERS[name](value)
+            taken[_KEYWORDS.get(name, name)] = value
         return taken
 
     def check_used(self, purpose: str) -> None:
         """An option that would change nothing is a mistake."""
         for one in fields(self):
-            if getattr(self, one.name) is not None:
+            if getattr(self, one.name) is not None and one.name not in self._used:
                 raise InputError(f"--{one.name.replace('_', '-')} does not apply to {purpose}")
 
     def descriptor(self, start: Any = None) -> Any:
+        """The descriptor `start`, or else the default one, with the options set."""
         from ..features.local_patterns import LocalGaborPatterns
 
-        start = LocalGaborPatterns() if start is None else start
+        if start is None:
+            start = LocalGaborPatterns()
         return start.set_params(**self.take("patterns", "neighbors", "grid", "engine"))
 
     def recognizer(
@@ -228,22 +268,23 @@ def each_face(
     recognizer: Any, items: Sequence[Any], skip_bad: bool, min_size: float | None = None
 ) -> Iterator[list[Seen]]:
     """Every face in the images, in batches."""
-    from ..batch.preparing import attempt_each
+    from ..batch.bad_images import attempt_each
     from ..faces.alignment import Face
     from ..faces.detection import find_faces
     from ..images.collection import name_of
 
     def describe(item: Any) -> list[Seen]:
-        faces, path = [item], name_of(item, 0)
+        path = name_of(item, 0)
+        faces = [item]
         if recognizer.detector is not None and not isinstance(item, Face):
-            options = {"min_size": min_size, "n_jobs": recognizer.n_jobs}
-            if not (faces := find_faces(item, recognizer.detector, **options)):
+            detector = recognizer.detector
+            faces = find_faces(item, detector, min_size=min_size, n_jobs=recognizer.n_jobs)
+            if not faces:
                 return [Seen(path, Face(path, None), None)]
-        places = (face if isinstance(face, Face) else Face(path, None) for face in faces)
-        return [
-            Seen(path, replace(place, image=path), recognizer.describe([face]))
-            for place, face in zip(places, faces, strict=True)
-        ]
+        return [Seen(path, place_of(face, path), recognizer.describe([face])) for face in faces]
+
+    def place_of(face: Any, path: str) -> Face:
+        return replace(face, image=path) if isinstance(face, Face) else Face(path, None)
 
     for at in range(0, len(items), _BATCH):
         found, skipped = attempt_each(

@@ -9,7 +9,7 @@ import numpy as np
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError, InputError
 from .._runtime.files import PathLike
-from ..batch.preparing import attempt_each
+from ..batch.bad_images import attempt_each
 from ..faces.alignment import Face
 from ..faces.detection import Detector, only_face
 from ..faces.preparation import Preparation

@@ -12,7 +12,7 @@ from .._runtime.arrays import Array
 from .._runtime.checks import check_integer
 from .._runtime.errors import ImageError, InputError
 from .._runtime.files import PathLike, atomic_write
-from ..batch.preparing import attempt_each
+from ..batch.bad_images import attempt_each
 from ..faces.alignment import Face
 from ..faces.detection import Detector, find_faces, only_face
 from ..faces.preparation import Preparation

@@ -18,11 +18,9 @@ import zarr
 from distributed import Client, LocalCluster
 
 from fastgabor import GaborTexture
-from fastgabor.batch import cluster as cluster_module
-from fastgabor.batch import job
+from fastgabor.batch import dask_runner, job, writer
 from fastgabor.batch.journal import Journal
 from fastgabor.batch.stores import NpyStore, ZarrStore
-from fastgabor.batch.stream import Extraction
 
 from helpers import ROOT, save
 
@@ -134,7 +132,7 @@ def test_a_worker_with_other_code_of_the_same_version_is_refused(cli, outsider, 
 @ON_A_CLUSTER
 def test_another_version_that_joins_later_gives_no_row(cli, cluster, output, monkeypatch):
     command = "extract", "a", "-o", output, *TEXTURE, "--scheduler", cluster.scheduler_address
-    answers = iter([cluster_module.code_version()] * 2)
+    answers = iter([dask_runner.code_version()] * 2)
     with monkeypatch.context() as patch:
         patch.setattr("fastgabor._runtime.sources.code_version", lambda: next(answers, "0.1.0"))
         assert "has fastgabor 0.1.0" in cli.error(*command)
@@ -151,8 +149,8 @@ def test_a_cluster_that_loses_all_its_workers_is_not_awaited_for_ever(cli, clust
 
     create = ZarrStore.create
     monkeypatch.setattr(ZarrStore, "create", lose_them)
-    monkeypatch.setattr(cluster_module, "_POLL_SECONDS", 0.05, raising=False)
-    monkeypatch.setattr(cluster_module, "_WORKER_SECONDS", 0.2)
+    monkeypatch.setattr(dask_runner, "_POLL_SECONDS", 0.05)
+    monkeypatch.setattr(dask_runner, "_WORKER_SECONDS", 0.2)
     command = "extract", "a", "-o", "f.zarr", *TEXTURE, "--scheduler", cluster.scheduler_address
     with pytest.warns(match="has no workers"):
         assert "could not finish" in cli.error(*command)
@@ -163,8 +161,8 @@ def test_a_worker_that_sees_other_files_skips_none(cli, cluster, monkeypatch):
         on_worker = threading.current_thread() is not threading.main_thread()
         return (-1, -1) if on_worker else stamp_of(source)
 
-    stamp_of = cluster_module.stamp_of
-    monkeypatch.setattr(cluster_module, "stamp_of", elsewhere)
+    stamp_of = dask_runner.stamp_of
+    monkeypatch.setattr(dask_runner, "stamp_of", elsewhere)
     command = "extract", "a", "-o", "f.parquet", *TEXTURE, "--skip-bad"
     assert "same files" in cli.error(*command, "--scheduler", cluster.scheduler_address)
 
@@ -172,16 +170,16 @@ def test_a_worker_that_sees_other_files_skips_none(cli, cluster, monkeypatch):
 @ON_A_CLUSTER
 def test_a_stopped_jobs_tasks_cannot_reach_the_next_output(cli, cluster, output, monkeypatch):
     begun, go_on = threading.Event(), threading.Event()
-    run, checkpoint = Extraction.run, Journal.checkpoint
+    run, checkpoint = writer.make_rows, Journal.checkpoint
     (worker,) = cluster.workers.values()
 
-    def slow(self, items, *rest):
+    def slow(extraction, items, *rest):
         if items[0].endswith("a/0.pgm") and os.path.isabs(items[0]):
             assert begun.wait(60)
         if items[0].endswith("a/4.pgm"):
             begun.set()
             assert go_on.wait(60)
-        return run(self, items, *rest)
+        return run(extraction, items, *rest)
 
     def let_them_finish(journal):
         if journal.progress.done == 6:
@@ -189,7 +187,7 @@ def test_a_stopped_jobs_tasks_cannot_reach_the_next_output(cli, cluster, output,
             worker.executor.shutdown()
         checkpoint(journal)
 
-    monkeypatch.setattr(Extraction, "run", slow)
+    monkeypatch.setattr(writer, "make_rows", slow)
     options = "-o", output, *TEXTURE
     interrupted(cli, "extract", "a", *options, "--scheduler", cluster.scheduler_address)
     monkeypatch.setattr(Journal, "checkpoint", let_them_finish)
@@ -302,16 +300,16 @@ def test_inputs_swapped_for_others_of_their_size_and_time_are_read_again(cli, ou
 
 @EVERY_STORE
 def test_a_job_goes_on_only_with_the_same_code(cli, output, monkeypatch):
-    def noting(self, items, *rest):
+    def noting(extraction, items, *rest):
         seen.extend(items)
-        return run(self, items, *rest)
+        return run(extraction, items, *rest)
 
-    command, seen, run = ("extract", "a", "-o", output, *TEXTURE), [], Extraction.run
+    command, seen, run = ("extract", "a", "-o", output, *TEXTURE), [], writer.make_rows
     for version, remaining in (job.code_version(), 4), ("edited", 6):
         interrupted(cli, *command, "--force")
         seen.clear()
         with monkeypatch.context() as patch:
-            patch.setattr(Extraction, "run", noting)
+            patch.setattr(writer, "make_rows", noting)
             patch.setattr(job, "code_version", lambda version=version: version)
             with pytest.warns(match="starts again") if remaining == 6 else nullcontext():
                 cli(*command)

@@ -16,9 +16,8 @@ from distributed import Client
 from PIL import Image
 
 import fastgabor as fg
-from fastgabor.batch import crew, job, table
+from fastgabor.batch import job, process_runner, table, writer
 from fastgabor.batch.journal import Journal
-from fastgabor.batch.textures import RegionExtraction
 
 from helpers import run_python, save
 
@@ -99,7 +98,7 @@ def test_other_features_fit_a_table_if_they_are_few(cli, scenes):
     for output in "p.npy", "p.parquet":
         cli("extract", "images", "-o", output, "--grid", "1x1")
     frame = pd.read_parquet("p.parquet")
-    assert list(frame)[2:4] == ["feature0", "feature1"]
+    assert list(frame)[2:] == list(fg.LocalGaborPatterns(grid=(1, 1)).get_feature_names_out())
     np.testing.assert_array_equal(features(frame), np.load("p.npy"), strict=True)
 
 
@@ -107,7 +106,7 @@ def test_rows_keep_their_paths_and_regions_across_batches_and_groups(cli, scenes
     monkeypatch.setattr(job, "_BATCH_ROWS", 5)
     monkeypatch.setattr(table, "_GROUP_BYTES", 0)
     monkeypatch.setattr(table, "_LEAST_GROUP_ROWS", 5)
-    monkeypatch.setattr(table, "_BLOCK_ROWS", 2)
+    monkeypatch.setattr(table, "_TRANSPOSED_ROWS", 2)
     cli(*REGIONS, "-o", "r.parquet")
     frame = check_regions("r.parquet", scenes)
     assert list(frame.label) == [Path(path).parent.name for path in frame.path]
@@ -272,7 +271,7 @@ def test_threads_workers_and_a_cluster_write_the_same_tables(cli, scenes, monkey
     Path("labels/a/2.tif").write_text("damaged")
     os.remove("labels/b/7.tif")
     monkeypatch.setattr(job, "_BATCH_ROWS", 5)
-    monkeypatch.setattr(crew, "MIN_FILES", 10)
+    monkeypatch.setattr(process_runner, "MIN_FILES", 10)
     quiet = {"dashboard_address": "127.0.0.1:0", "host": "127.0.0.1", "protocol": "tcp"}
     with Client(n_workers=1, threads_per_worker=2, processes=False, **quiet) as client:
         ways = ("-j", 1), ("-j", 2), ("--scheduler", client.scheduler.address)
@@ -285,13 +284,13 @@ def test_threads_workers_and_a_cluster_write_the_same_tables(cli, scenes, monkey
 
 
 def test_a_batch_of_regions_is_bounded_by_its_pixels(cli, scenes, monkeypatch):
-    sizes, run = [], RegionExtraction.run
+    sizes, run = [], writer.make_rows
 
-    def noting(self, items, *rest):
+    def noting(extraction, items, *rest):
         sizes.append(len(items))
-        return run(self, items, *rest)
+        return run(extraction, items, *rest)
 
-    monkeypatch.setattr(RegionExtraction, "run", noting)
+    monkeypatch.setattr(writer, "make_rows", noting)
     monkeypatch.setattr(job, "_BATCH_PIXELS", 4 * SHAPE[0] * SHAPE[1])
     cli(*REGIONS, "-o", "r.parquet", "-j", 2)
     assert sizes == [4, 4, 4]
@@ -326,7 +325,7 @@ def test_a_kill_while_the_table_is_written_keeps_the_old_one(cli, scenes, monkey
         main()"""
     assert run_python(code, *REGIONS, "-o", "r.parquet", "--force").returncode == -signal.SIGKILL
     assert Path("r.parquet").read_text() == "old"
-    monkeypatch.setattr(RegionExtraction, "run", None)  # No row is computed again.
+    monkeypatch.setattr(writer, "make_rows", None)  # No row is computed again.
     cli(*REGIONS, "-o", "r.parquet")
     check_regions("r.parquet", scenes)
     assert sorted(os.listdir()) == ["images", "labels", "r.parquet"]

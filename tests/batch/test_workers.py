@@ -10,7 +10,7 @@ import pytest
 import zarr
 
 from fastgabor import GaborTexture, ImageError, LocalGaborPatterns, extract_batches
-from fastgabor.batch import crew, job, preparing
+from fastgabor.batch import job, process_runner, stacks, survey
 from fastgabor.batch.journal import Journal
 
 from helpers import run_python, save
@@ -23,14 +23,14 @@ def workers(monkeypatch):
     """The processes that get started, now that any job of several batches is worth them."""
     started = []
 
-    class Noted(crew.Worker):
+    class Noted(process_runner.Worker):
         def __init__(self):
             super().__init__()
             started.append(self.process)
 
-    monkeypatch.setattr(crew, "Worker", Noted)
-    monkeypatch.setattr(crew, "MIN_FILES", 10)
-    monkeypatch.setattr(crew, "_SURVEY_SHARE", 20)
+    monkeypatch.setattr(process_runner, "Worker", Noted)
+    monkeypatch.setattr(process_runner, "MIN_FILES", 10)
+    monkeypatch.setattr(survey, "_BATCH_FILES", 20)
     monkeypatch.setattr(job, "_BATCH_ROWS", 7)
     yield started
     assert all(process.returncode is not None for process in started)
@@ -94,13 +94,14 @@ def test_a_busy_worker_ignores_ctrl_c_and_ends_with_a_killed_parent():
     code = """if True:
         import os, signal, time
         from fastgabor.batch.channel import send
-        from fastgabor.batch.worker import Worker
+        from fastgabor.batch.survey import stored_sizes
+        from fastgabor.batch.worker import Worker, _Call
         from functools import partial
         worker = Worker()
-        assert list(worker.stream(len, "a")) == [1]
+        assert worker.call(stored_sizes, ["missing"]) == set()
         worker.process.send_signal(signal.SIGINT)
-        assert list(worker.stream(len, "ab")) == [2]
-        send(worker._channel, partial(time.sleep, 30))
+        assert worker.call(stored_sizes, ["missing"]) == set()
+        send(worker._channel, _Call(partial(time.sleep, 30), []))
         time.sleep(0.1)
         os.kill(os.getpid(), signal.SIGKILL)
     """
@@ -110,7 +111,7 @@ def test_a_busy_worker_ignores_ctrl_c_and_ends_with_a_killed_parent():
 
 
 def test_workers_import_nothing_slow():
-    code = "import sys, fastgabor.batch.worker, fastgabor.batch.inputs; print(*sys.modules)"
+    code = "import sys, fastgabor.batch.worker, fastgabor.batch.survey; print(*sys.modules)"
     modules = set(run_python(code).stdout.split())
     assert "PIL" in modules and not modules & {"numba", "scipy", "sklearn"}
 
@@ -129,9 +130,13 @@ def test_small_images_share_a_call_and_large_ones_do_not(rng, monkeypatch):
     assert sorted(shapes) == [(1, 300, 300)] * 3 + [(3, 20, 20)]
     np.testing.assert_array_equal(rows, expected)
 
-    monkeypatch.setattr(preparing, "_HELD_BYTES", 1 << 19)
-    *stacks, _ = preparing.prepared_stacks(images, preparing.Preparation(None, None), False)
-    assert [stack.indices for stack in stacks] == [[index] for index in range(6)]
+
+def test_a_worker_hands_its_images_over_once_they_take_eight_megabytes():
+    images = [np.zeros((1024, 1024), np.float32), np.zeros((8, 8))] * 3
+    handed = []
+    limits = stacks.IN_A_WORKER
+    stacks.load_stacks(images, lambda x: (x, None), False, limits, consume=handed.append, n_jobs=1)
+    assert [stack.indices for stack in handed] == [[0, 2], [1], [3, 5], [4]]
 
 
 def test_a_bad_image_in_a_shared_call_is_named(rng):

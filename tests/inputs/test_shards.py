@@ -23,9 +23,9 @@ from distributed import LocalCluster
 from PIL import Image
 
 from fastgabor import GaborTexture, ImageError, InputError, LocalGaborPatterns, extract_batches
-from fastgabor.batch import crew, job
-from fastgabor.batch.inputs import stamps
+from fastgabor.batch import job, process_runner
 from fastgabor.batch.journal import Journal
+from fastgabor.batch.survey import stamps
 from fastgabor.inputs.shards import find_inputs, list_shard
 
 SMALL = "--grid", "2x2"
@@ -476,7 +476,7 @@ def test_the_stamps_of_loose_files_are_as_released():
 
 
 def test_worker_processes_and_a_cluster_read_shards(cli, monkeypatch):
-    monkeypatch.setattr(crew, "MIN_FILES", 10)
+    monkeypatch.setattr(process_runner, "MIN_FILES", 10)
     monkeypatch.setattr(job, "_BATCH_ROWS", 5)
     paths = [
         shard(kind, "s", range(at * 8, at * 8 + 8)) for at, kind in enumerate(["zip", "tar", "npy"])
