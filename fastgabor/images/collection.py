@@ -18,9 +18,9 @@ from .large import is_lazy, unwrapped
 from .missing import is_masked
 from .pictures import as_samples
 from .pixels import (
-    CHANNELS,
     as_numbers,
     check_axes,
+    check_image_shape,
     check_size,
     colour_to_gray,
     could_be_bands,
@@ -84,8 +84,9 @@ def as_items(images: Images) -> Sequence[Item]:
         raise InputError(f"expected a collection of images, not {type(images).__name__}")
     if hasattr(images, "columns"):
         raise InputError("expected a collection of images, not a table: pass its column of them")
-    if len(shape := getattr(images, "shape", ())) > 2:
-        check_collection(tuple(shape))
+    shape = tuple(getattr(images, "shape", ()))
+    if len(shape) > 2:
+        check_collection(shape)
     return list(settled(images))
 
 
@@ -113,6 +114,7 @@ def settled(items: Iterable[Item]) -> Iterator[Item]:
 
 
 def _check_pages(items: Sequence[Item]) -> None:
+    """Refuse list(ImageSequence.Iterator(image)), whose items have all moved to the last page."""
     if len(items) > 1 and items[0] is items[-1] and _has_pages(items[0]) and items[0].tell():
         raise InputError(
             "the list holds one Pillow image again and again, which is on its last page:"
@@ -129,8 +131,11 @@ def fetched_image(item: Item) -> Item:
 
 def _loadable(item: Item, reading: Reading) -> Item:
     """A file to view, or an array. For stored values, it is always a grey array."""
-    item = item if type(item) is np.ndarray else fetched_image(item)
-    return measured_gray(item, reading) if reading.raw else item
+    if type(item) is not np.ndarray:
+        item = fetched_image(item)
+    if reading.raw:
+        return measured_gray(item, reading)
+    return item
 
 
 def _is_file(item: Item) -> bool:
@@ -150,14 +155,8 @@ def load_pixels(item: Item, reading: Reading = AS_VIEWED) -> Array:
 
 def _checked_pixels(array: Any) -> Array:
     image = as_numbers(array, "an image", "buif", ImageError)
-    if image.ndim == 3 and image.shape[2] not in CHANNELS and len(image) == 1:
-        image = image[0]
-    if image.ndim != 2 and (image.ndim != 3 or image.shape[2] not in CHANNELS):
-        raise ImageError(
-            f"an image has shape (H, W) or (H, W, 1, 3 or 4), not {image.shape};"
-            " for bands, give channel_axis to a filter or a texture extractor"
-        )
-    check_size(image.shape[0], image.shape[1])
+    if check_image_shape(image.shape) == 0:
+        return image[0]  # type: ignore[no-any-return]
     return image
 
 
@@ -176,9 +175,12 @@ def load_colour(item: Item, reading: Reading = AS_VIEWED) -> tuple[Array, Array]
     if _is_file(item):
         return read_colour(item, reading)
     image = _checked_pixels(item)
-    gray, channels = gray_part(image), image.shape[2:]
-    opaque = channels == (3,) or (channels == (4,) and not np.ptp(image[..., 3].astype(float)))
-    return gray, image[..., :3] if opaque else gray
+    gray = gray_part(image)
+    channels = image.shape[2] if image.ndim == 3 else 1
+    # An opacity that varies would show the white behind it, which only the grey allows for.
+    if channels == 1 or (channels == 4 and np.ptp(image[..., 3].astype(float)) != 0):
+        return gray, gray
+    return gray, image[..., :3]
 
 
 def load_reduced(
@@ -203,7 +205,9 @@ def load_bands(item: Item, reading: Reading) -> Array:
 def bands_of_files(images: Any) -> Array | None:
     """(..., H, W, bands) of a file or picture, or of a list of them. None for anything else."""
     files = images if isinstance(images, list | tuple) else [images]
-    return read_all(images, _bands_of_file) if files and all(map(is_source, files)) else None
+    if not files or not all(map(is_source, files)):
+        return None
+    return read_all(images, _bands_of_file)  # type: ignore[no-any-return]
 
 
 def _bands_of_file(source: Any) -> Array:
@@ -228,8 +232,9 @@ def read_all(images: Any, read: Callable[[Any], Array]) -> Any:
 
 def as_stack(images: Any, name: str = "images", kinds: str = "buif") -> Array:
     """One (H, W) image or a stack (..., H, W) of them, as an array."""
-    stack = read_all(images, gray_pages if "f" in kinds else read_array)
-    stack = as_numbers(stack, name, kinds, ImageError)
+    # The grey of colours is a float. Where only integers will do, a file must hold them itself.
+    read = gray_pages if "f" in kinds else read_array
+    stack = as_numbers(read_all(images, read), name, kinds, ImageError)
     check_axes(stack.shape, name)
     check_size(*stack.shape[-2:])
     return stack
@@ -281,7 +286,9 @@ def name_of(item: Item, index: int) -> str:
     source = item.image if isinstance(item, Marked) else item
     if isinstance(source, Entry):
         return source.name
-    return os.fspath(source) if isinstance(source, str | os.PathLike) else f"image {index}"
+    if isinstance(source, str | os.PathLike):
+        return os.fspath(source)
+    return f"image {index}"
 
 
 @contextmanager

@@ -6,6 +6,7 @@ refuses some such files, and passes some cut ones with their missing part grey.
 
 import io
 import re
+from contextlib import suppress
 
 from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
@@ -14,7 +15,10 @@ from .._runtime.errors import ImageError
 
 # In Pillow's error for a file of more than 8 bits.
 _DEPTH = re.compile(r"\d+-bit")
-_END, _SCAN = b"\xff\xd9", 0xDA
+_END = b"\xff\xd9"
+# The second byte of the marker that starts a scan.
+_SCAN = 0xDA
+_COEFFICIENTS = 64
 # Any marker but a restart, which lies within a scan.
 _MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")
 # Two different continuations of a scan, each with every restart marker that a decoder might expect.
@@ -38,7 +42,8 @@ class Jpeg(JpegImageFile):
                     f"a {depth[0]} JPEG cannot be read: pass what imagecodecs.imread gives"
                 ) from error
             raise
-        self.data, self.scan_start = data, file.tell()
+        self.data = data
+        self.scan_start = file.tell()
         self.decodermaxblock = len(data)  # One call of the decoder, and so one release of the GIL.
 
     def getexif(self) -> Image.Exif:
@@ -52,17 +57,17 @@ class Jpeg(JpegImageFile):
     def decoded(self, luminance: bool, reduction: int) -> Image.Image:
         """The pixels, with each side divided by a `reduction` of 1, 2, 4 or 8 and rounded up."""
         if self.data.rfind(_END) >= self.scan_start:
-            try:
+            with suppress(OSError):  # The slower way below finds out what is wrong.
                 # Where a scan ends too soon, the decoder leaves the last pixel mid-grey.
                 corner = self._load(luminance, reduction).getpixel((-1, -1))
-                if not set(corner if isinstance(corner, tuple) else [corner]) <= {127, 128}:
+                shades = corner if isinstance(corner, tuple) else [corner]
+                if not set(shades) <= {127, 128}:
                     return self
-            except OSError:
-                pass
         return Jpeg(self._whole_picture())._load(luminance, reduction)
 
     def _load(self, luminance: bool, reduction: int) -> Image.Image:
-        self.draft("L" if luminance else None, (self.width // reduction, self.height // reduction))
+        mode = "L" if luminance else None
+        self.draft(mode, (self.width // reduction, self.height // reduction))
         self.load()
         return self
 
@@ -76,16 +81,27 @@ class Jpeg(JpegImageFile):
 
     def _end_of_scans(self) -> int:
         """Follow the segments until the scans have given each component its 64 coefficients."""
-        data, at, wanted = self.data, 2, 64 * self.layers
+        data = self.data
+        at = 2  # After the marker that starts the file.
+        wanted = _COEFFICIENTS * self.layers
         while found := _MARKER.search(data, at):
             if wanted <= 0 or found[0] == _END:
                 return found.start()
-            at = found.end() + int.from_bytes(data[found.end() : found.end() + 2])
+            start = found.end()
+            at = start + int.from_bytes(data[start : start + 2])
             if found[0][1] == _SCAN and at <= len(data):
-                components, (first, last, bits) = data[found.end() + 2], data[at - 3 : at]
-                final = (last - first + 1) * (bits % 16 == 0)
-                wanted -= components * (final if self.info.get("progressive") else 64)
+                components = data[start + 2]
+                wanted -= components * self._finished_by(data[at - 3 : at])
         if wanted > 0:
             raise OSError("the file is cut off in mid-picture")
         # An unfinished download ends in zeros, which would decode as something.
         return min(len(data), len(data.rstrip(b"\0")) + 2)
+
+    def _finished_by(self, header_end: bytes) -> int:
+        """How many of a component's coefficients a scan completes, from its header's last bytes."""
+        if not self.info.get("progressive"):
+            return _COEFFICIENTS
+        first, last, bits = header_end
+        if bits % 16:  # Their lowest bits are left to a later scan.
+            return 0
+        return last - first + 1

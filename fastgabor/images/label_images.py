@@ -15,8 +15,8 @@ from .samples import Samples
 
 # A soft edge is recognised by at least this many values that lie mostly on slopes.
 _SOFT_VALUES = 3
-# It rises from a background of at least this share of the image. Superpixels have none, and tiny
-# ones that are numbered in order look like slopes.
+# At least this share of the image must be background too. That spares superpixels, which leave no
+# background and which, if they are tiny and numbered in order, look like slopes.
 _BACKGROUND = 0.05
 
 
@@ -115,7 +115,8 @@ def _palette_labels(indices: Array, palette: Array, used: Array) -> Array:
 def _has_soft_edges(labels: Array) -> bool:
     """Whether most values lie mainly on slopes between others, as smoothing leaves them.
 
-    Only the types of picture editors are looked at. Wider ones come from code that labels.
+    A pixel is on a slope if one neighbour is lower and the opposite one is higher. Only 8 and 16
+    bits are looked at, which picture editors save. Wider types come from code that numbers regions.
     """
     if labels.dtype not in (np.uint8, np.uint16):
         return False
@@ -124,8 +125,10 @@ def _has_soft_edges(labels: Array) -> bool:
     centre = labels[..., 1:-1, 1:-1]
     is_edge = np.zeros(centre.shape, bool)
     is_slope = np.zeros(centre.shape, bool)
-    above, below = labels[..., :-2, 1:-1], labels[..., 2:, 1:-1]
-    left, right = labels[..., 1:-1, :-2], labels[..., 1:-1, 2:]
+    above = labels[..., :-2, 1:-1]
+    below = labels[..., 2:, 1:-1]
+    left = labels[..., 1:-1, :-2]
+    right = labels[..., 1:-1, 2:]
     for before, after in (above, below), (left, right):
         is_edge |= (before != centre) | (after != centre)
         is_slope |= (np.minimum(before, after) < centre) & (centre < np.maximum(before, after))

@@ -19,7 +19,9 @@ def is_lazy(value: Any) -> bool:
 
 def unwrapped(value: Any) -> Any:
     """The NumPy or Dask array in an xarray `DataArray`. Anything else passes through."""
-    return value.data if hasattr(type(value), "dims") and hasattr(type(value), "data") else value
+    if hasattr(type(value), "dims") and hasattr(type(value), "data"):
+        return value.data
+    return value
 
 
 class _Part:
@@ -28,10 +30,11 @@ class _Part:
     For each of the array's axes, `picks` has the slice that is kept, or an index that drops it.
     """
 
-    chunks = ()
+    chunks = ()  # For `is_lazy`.
 
     def __init__(self, array: Any, picks: list[slice | int]) -> None:
-        self._array, self._picks = array, picks
+        self._array = array
+        self._picks = picks
         self.shape = tuple(pick.stop - pick.start for pick in picks if isinstance(pick, slice))
         self.dtype = array.dtype
 
@@ -76,9 +79,11 @@ def read_around(array: Any, where: tuple[slice, ...]) -> Array:
     """Like `read_part`, but a slice that passes the end of its axis goes on from the other end."""
     for axis, (part, length) in enumerate(zip(where, array.shape, strict=True)):
         if part.start < 0 or part.stop > length:
-            turns = range(part.start // length * length, part.stop, length)
-            spans = (slice(max(part.start - at, 0), min(part.stop - at, length)) for at in turns)
-            parts = [read_around(array, (*where[:axis], one, *where[axis + 1 :])) for one in spans]
+            # Think of the axis as repeated end to end, and read each copy that the slice meets.
+            parts = []
+            for origin in range(part.start // length * length, part.stop, length):
+                span = slice(max(part.start - origin, 0), min(part.stop - origin, length))
+                parts.append(read_around(array, (*where[:axis], span, *where[axis + 1 :])))
             return np.ma.concatenate(parts, axis)  # type: ignore[no-any-return]
     return read_part(array, where)
 
@@ -97,13 +102,14 @@ def may_overlap(first: Array, second: Array) -> bool:
     """Whether two arrays may share bytes: in memory, or in a file that each maps for itself."""
     if np.may_share_memory(first, second):
         return True
-    (one, its), (other, theirs) = _place_in_file(first), _place_in_file(second)
-    if max(its.start, theirs.start) >= min(its.stop, theirs.stop):
+    first_file, first_bytes = _place_in_file(first)
+    second_file, second_bytes = _place_in_file(second)
+    if max(first_bytes.start, second_bytes.start) >= min(first_bytes.stop, second_bytes.stop):
         return False
     try:
-        return os.path.samefile(one, other)
+        return os.path.samefile(first_file, second_file)
     except OSError:  # A mapped file may since have been deleted or renamed.
-        return one == other
+        return first_file == second_file
 
 
 def _place_in_file(array: Array) -> tuple[str, range]:

@@ -26,7 +26,9 @@ def check_no_data(value: Any) -> NoData:
         raise InputError(f"no_data must be a number, None or False, not {value!r}")
     if isinstance(value, Integral):
         return int(value)
-    return None if math.isnan(value) else float(value)  # NaN needs no declaring.
+    if math.isnan(value):  # NaN is always missing, so it needs no declaring.
+        return None
+    return float(value)
 
 
 def is_mark(no_data: NoData) -> TypeGuard[float]:
@@ -52,7 +54,7 @@ def has_nan(pixels: Array) -> bool:
 
 
 def is_plain(pixels: Array, no_data: NoData) -> bool:
-    """A quick test that no pixel is missing, or looks like a mark. It errs only toward false."""
+    """A quick test: true only if no pixel is missing or looks like a mark. False proves nothing."""
     if is_masked(pixels):
         return False
     if is_mark(no_data) and where_equal(pixels, no_data).any():
@@ -85,8 +87,10 @@ def nan_for_missing(bands: Array, no_data: NoData, outside: Array | None = None)
     missing = missing.any(axis=0)
     if outside is not None:
         missing |= outside
-    if no_data is not False:
-        _refuse_marks(values, missing, _USUAL_MARKS if no_data is None else ())
+    if no_data is None:
+        _refuse_marks(values, missing, _USUAL_MARKS)
+    elif no_data is not False:  # The user has named the mark, so only extremes are still suspect.
+        _refuse_marks(values, missing, ())
     return _with_nan(values, missing) if missing.any() else values
 
 
@@ -107,5 +111,5 @@ def _refuse_marks(values: Array, missing: Array, marks: tuple[int, ...]) -> None
         mark = found[0].item()
         raise ImageError(
             f"some pixels are {mark!r}, which usually marks missing data: to leave them out, give"
-            f" no_data={mark!r} (--no-data), or no_data=False if they are measurements"
+            f" `no_data={mark!r}`, or `no_data=False` if they are measurements"
         )

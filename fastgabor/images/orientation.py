@@ -15,7 +15,7 @@ _IN_XMP = re.compile(rb'tiff:Orientation(?:="|>)([1-8])')
 _INTEGERS = {1: "B", 3: "H", 4: "I", 6: "b", 8: "h", 9: "i"}
 
 
-class Turn(NamedTuple):
+class Transposition(NamedTuple):
     """What brings stored pixels upright: first the swap of rows and columns, then the flips."""
 
     swap: bool = False
@@ -26,41 +26,51 @@ class Turn(NamedTuple):
 
     def array(self, values: Array) -> Array:
         """An upright view of (H, W, ...)."""
-        values = values.swapaxes(0, 1) if self.swap else values
-        return values[:: -1 if self.flip_rows else 1, :: -1 if self.flip_columns else 1]
+        if self.swap:
+            values = values.swapaxes(0, 1)
+        if self.flip_rows:
+            values = values[::-1]
+        if self.flip_columns:
+            values = values[:, ::-1]
+        return values
 
     def picture(self, picture: Image.Image) -> Image.Image:
         return picture if self.method is None else picture.transpose(self.method)
 
 
-UPRIGHT = Turn()
-_TURNS = {
-    2: Turn(False, False, True, Image.Transpose.FLIP_LEFT_RIGHT),
-    3: Turn(False, True, True, Image.Transpose.ROTATE_180),
-    4: Turn(False, True, False, Image.Transpose.FLIP_TOP_BOTTOM),
-    5: Turn(True, False, False, Image.Transpose.TRANSPOSE),
-    6: Turn(True, False, True, Image.Transpose.ROTATE_270),
-    7: Turn(True, True, True, Image.Transpose.TRANSVERSE),
-    8: Turn(True, True, False, Image.Transpose.ROTATE_90),
+UPRIGHT = Transposition()
+_TRANSPOSITIONS = {
+    2: Transposition(False, False, True, Image.Transpose.FLIP_LEFT_RIGHT),
+    3: Transposition(False, True, True, Image.Transpose.ROTATE_180),
+    4: Transposition(False, True, False, Image.Transpose.FLIP_TOP_BOTTOM),
+    5: Transposition(True, False, False, Image.Transpose.TRANSPOSE),
+    6: Transposition(True, False, True, Image.Transpose.ROTATE_270),
+    7: Transposition(True, True, True, Image.Transpose.TRANSVERSE),
+    8: Transposition(True, True, False, Image.Transpose.ROTATE_90),
 }
 
 
-def turn_for(orientation: Any) -> Turn:
-    """The turn for a value of the Orientation tag. As in viewers, an invalid value is ignored."""
-    return _TURNS.get(orientation, UPRIGHT)
+def transposition_for(orientation: Any) -> Transposition:
+    """What a value of the Orientation tag asks for. As in viewers, an invalid value is ignored."""
+    return _TRANSPOSITIONS.get(orientation, UPRIGHT)
 
 
-def turn_of(picture: Image.Image) -> Turn:
-    """The turn that a picture's EXIF asks for, or else its XMP."""
+def transposition_of(picture: Image.Image) -> Transposition:
+    """What a picture's EXIF asks for, or else its XMP."""
     exif = picture.info.get("exif")
     with suppress(ValueError, TypeError, KeyError, struct.error):  # Only the EXIF is damaged.
-        if not exif and (text := picture.info.get("Raw profile type exif")):
-            exif = bytes.fromhex("".join(text.split("\n")[3:]))
-        if exif and (orientation := _in_exif(exif)) is not None:
-            return turn_for(orientation)
+        if not exif:
+            # ImageMagick keeps a PNG's EXIF as hexadecimal text, below three lines of heading.
+            lines = picture.info.get("Raw profile type exif", "").split("\n")
+            exif = bytes.fromhex("".join(lines[3:]))
+        orientation = _in_exif(exif) if exif else None
+        if orientation is not None:
+            return transposition_for(orientation)
     xmp = picture.info.get("xmp") or b""
-    found = _IN_XMP.search(xmp.encode() if isinstance(xmp, str) else xmp)
-    return turn_for(found and int(found[1]))
+    if isinstance(xmp, str):
+        xmp = xmp.encode()
+    found = _IN_XMP.search(xmp)
+    return transposition_for(int(found[1])) if found else UPRIGHT
 
 
 def _in_exif(exif: bytes) -> int | None:

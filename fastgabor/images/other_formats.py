@@ -8,6 +8,7 @@ from contextlib import suppress
 HEAD_BYTES = 512
 
 _AS_ARRAY = "read it with a library for it, and pass the array"
+# For each format: a pattern for a file's start, its name, and the remedy.
 _OTHERS = (
     (rb".{128}DICM", "DICOM", "pass pydicom.dcmread(path).pixel_array"),
     (

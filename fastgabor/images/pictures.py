@@ -1,5 +1,6 @@
 """Opens the formats that Pillow reads for us, and gives the samples of its pictures."""
 
+import math
 import re
 import struct
 from contextlib import suppress
@@ -12,7 +13,7 @@ from PIL import Image
 
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError, MissingExtraError, needs_extra
-from .orientation import turn_of
+from .orientation import Transposition, transposition_of
 from .other_formats import refusal
 from .pixels import opacity_of
 from .samples import Samples
@@ -20,11 +21,33 @@ from .sources import check_file_size
 
 # Each format's plug-in in Pillow. None of these starts another program or opens a file of another
 # format within it, as EPS and IPTC do. TGA comes last because it has no signature.
-_PLUG_INS = {"PNG": "Png", "PPM": "Ppm", "BMP": "Bmp", "GIF": "Gif", "WEBP": "WebP", "AVIF": "Avif"}
-_PLUG_INS |= {"JPEG2000": "Jpeg2K", "DIB": "Bmp", "ICO": "Ico", "CUR": "Cur", "ICNS": "Icns"}
-_PLUG_INS |= {"PCX": "Pcx", "DCX": "Dcx", "PSD": "Psd", "QOI": "Qoi", "SGI": "Sgi", "SUN": "Sun"}
-_PLUG_INS |= {"DDS": "Dds", "BLP": "Blp", "MSP": "Msp", "XBM": "Xbm", "XPM": "Xpm", "IM": "Im"}
-_PLUG_INS |= {"SPIDER": "Spider", "TGA": "Tga"}
+_PLUG_INS = {
+    "PNG": "Png",
+    "PPM": "Ppm",
+    "BMP": "Bmp",
+    "GIF": "Gif",
+    "WEBP": "WebP",
+    "AVIF": "Avif",
+    "JPEG2000": "Jpeg2K",
+    "DIB": "Bmp",
+    "ICO": "Ico",
+    "CUR": "Cur",
+    "ICNS": "Icns",
+    "PCX": "Pcx",
+    "DCX": "Dcx",
+    "PSD": "Psd",
+    "QOI": "Qoi",
+    "SGI": "Sgi",
+    "SUN": "Sun",
+    "DDS": "Dds",
+    "BLP": "Blp",
+    "MSP": "Msp",
+    "XBM": "Xbm",
+    "XPM": "Xpm",
+    "IM": "Im",
+    "SPIDER": "Spider",
+    "TGA": "Tga",
+}
 _HEIC = re.compile(rb".{4}ftyp(.{4})*?(hei[cxms]|hev[cxms])", re.DOTALL)
 
 _MODELS = {"P": "palette", "PA": "palette", "RGB": "rgb", "RGBA": "rgb", "CMYK": "cmyk"}
@@ -71,26 +94,34 @@ def _identified(file: BinaryIO, head: bytes) -> Image.Image:
 def decode_picture(picture: Any, file: BinaryIO) -> Image.Image | Samples:
     """The upright pixels of a picture from `open_picture`, at the depth that its file has."""
     if is_jpeg(picture):
-        return turn_of(picture).picture(picture.decoded(False, 1))
+        return transposition_of(picture).picture(picture.decoded(luminance=False, reduction=1))
+    # Pillow's plan for decoding says how the file packs its samples. Loading discards the plan.
     codec, _, start, packing = picture.tile[0] if picture.tile else ("", None, 0, "")
     if picture.format == "PPM" and codec in ("ppm", "ppm_plain") and picture.mode != "1":
         file.seek(start)
         return _netpbm(picture, file.read(), int(packing[1]), plain=codec == "ppm_plain")
     picture.load()  # A PNG's EXIF may follow its pixels.
-    turn = turn_of(picture)
+    transposition = transposition_of(picture)
     if picture.format == "PNG" and packing in ("RGB;16B", "RGBA;16B", "LA;16B"):
-        from imagecodecs import png_decode  # Pillow drops the low bytes of these.
-
-        file.seek(0)
-        values = turn.array(png_decode(file.read()))
-        opacity = opacity_of(values[..., -1], 65535) if values.shape[2] % 2 == 0 else None
-        stored = values[..., : len(packing.partition(";")[0])]
-        return Samples(stored, "gray" if packing == "LA;16B" else "rgb", 65535, opacity)
-    upright = turn.picture(picture)
+        return _png_of_16_bits(file, packing.partition(";")[0], transposition)
+    upright = transposition.picture(picture)
     if packing in ("L;2", "L;4"):  # Pillow stretches these to 8 bits, but not their colour key.
         steps = 2 ** int(packing[2]) - 1
         return _keyed(Samples(_values(upright) // (255 // steps), "gray", steps), picture)
     return narrowed(upright, picture)
+
+
+def _png_of_16_bits(file: BinaryIO, mode: str, transposition: Transposition) -> Samples:
+    """A PNG in `mode` RGB, RGBA or LA, of which Pillow would drop the low bytes."""
+    from imagecodecs import png_decode
+
+    file.seek(0)
+    values = transposition.array(png_decode(file.read()))
+    opacity = None
+    # The decoder also turns a colour key into a last channel, which the file does not store.
+    if values.shape[2] in (2, 4):
+        opacity = opacity_of(values[..., -1], 65535)
+    return Samples(values[..., : len(mode)], _MODELS.get(mode, "gray"), 65535, opacity)
 
 
 def stored_samples(picture: Any, file: BinaryIO) -> Samples:
@@ -107,7 +138,12 @@ def _jpeg2000(picture: Image.Image, file: BinaryIO) -> Samples:
 
     file.seek(0)
     values = np.atleast_3d(jpeg2k_decode(file.read(), planar=False))
-    model = "cmyk" if picture.mode == "CMYK" else "rgb" if values.shape[2] > 2 else "gray"
+    if picture.mode == "CMYK":
+        model = "cmyk"
+    elif values.shape[2] > 2:
+        model = "rgb"
+    else:
+        model = "gray"
     opacity = None
     if picture.mode in ("LA", "RGBA"):
         opacity = opacity_of(values[..., -1], values[..., -1].max() or 1)
@@ -126,12 +162,13 @@ def narrowed(upright: Image.Image, original: Image.Image) -> Image.Image | Sampl
 def _netpbm(picture: Image.Image, data: bytes, steps: int, plain: bool) -> Samples:
     """The samples of a file with any maximum, which Pillow would rescale and round in Python."""
     shape = picture.height, picture.width, len(picture.getbands())
-    count, dtype = shape[0] * shape[1] * shape[2], np.dtype(">u2" if steps > 255 else "u1")
-    values: Array = (
-        np.fromstring(re.sub(rb"#[^\r\n]*", b"", data), np.int64, sep=" ")[:count]
-        if plain
-        else np.frombuffer(data, dtype, min(count, len(data) // dtype.itemsize))
-    )
+    count = math.prod(shape)
+    dtype = np.dtype(">u2" if steps > 255 else "u1")
+    values: Array
+    if plain:  # The samples are decimal text, with comments.
+        values = np.fromstring(re.sub(rb"#[^\r\n]*", b"", data), np.int64, sep=" ")[:count]
+    else:
+        values = np.frombuffer(data, dtype, min(count, len(data) // dtype.itemsize))
     if len(values) < count:
         raise OSError("the file is cut off in mid-picture")
     stored = values.clip(0, steps).astype(dtype.newbyteorder("=")).reshape(shape)
@@ -147,11 +184,14 @@ def _keyed(samples: Samples, picture: Image.Image) -> Samples:
     key = picture.info.get("transparency")
     if key is None:
         return samples
-    shown = (samples.values != (bool(key) if picture.mode == "1" else key)).any(axis=2)
+    if picture.mode == "1":
+        key = bool(key)
+    shown = (samples.values != key).any(axis=2)
     return replace(samples, opacity=opacity_of(shown, 1))
 
 
 def as_samples(decoded: Image.Image | Samples) -> Samples:
+    """The `Samples` of either kind of decoded page."""
     return decoded if isinstance(decoded, Samples) else samples_of(decoded)
 
 
@@ -159,7 +199,8 @@ def samples_of(picture: Image.Image) -> Samples:
     """The `Samples` of a loaded Pillow picture."""
     if picture.mode not in (*_MODELS, "1", "L", "LA", "F") and not picture.mode.startswith("I"):
         picture = picture.convert({"La": "LA", "RGBa": "RGBA"}.get(picture.mode, "RGB"))
-    values, model = _values(picture), _MODELS.get(picture.mode, "gray")
+    values = _values(picture)
+    model = _MODELS.get(picture.mode, "gray")
     if picture.mode == "1":  # Pillow's true is 255.
         values = values.view(np.uint8) != 0
     values = values.astype(values.dtype.newbyteorder("="), copy=False)
@@ -168,8 +209,10 @@ def samples_of(picture: Image.Image) -> Samples:
         palette = np.zeros((256, 3), np.uint8)
         entries = np.reshape(picture.getpalette() or [], (-1, 3))
         palette[: len(entries)] = entries
-        alpha = picture.has_transparency_data and picture.convert("RGBA").getchannel("A")
-        opacity = opacity_of(np.asarray(alpha), 255) if alpha else None
+        opacity = None
+        if picture.has_transparency_data:
+            alpha = picture.convert("RGBA").getchannel("A")
+            opacity = opacity_of(np.asarray(alpha), 255)
         return Samples(values, model, steps, opacity, palette=palette)
     if picture.mode.endswith("A"):
         return Samples(values, model, steps, opacity_of(values[..., -1], 255))

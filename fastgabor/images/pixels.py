@@ -39,9 +39,42 @@ def as_numbers(
     except ValueError:
         raise error(f"{name} must be one array, but its parts differ in size") from None
     if array.dtype.kind not in kinds:
-        wanted = "numbers" if "c" in kinds else "real numbers" if "f" in kinds else "integers"
-        raise error(f"{name} must hold {wanted}, not {array.dtype}")
+        raise error(f"{name} must hold {_name_of_kinds(kinds)}, not {array.dtype}")
     return array
+
+
+def _name_of_kinds(kinds: str) -> str:
+    if "c" in kinds:
+        return "numbers"
+    if "f" in kinds:
+        return "real numbers"
+    return "integers"
+
+
+def check_image_shape(shape: tuple[int, ...], band_axis: int | None = None) -> int | None:
+    """Refuse a shape that is not one image's, and return the axis of its bands, if it has one.
+
+    Unless a `band_axis` of 0 or 2 is given, the bands must be grey, RGB or RGBA. Those come last,
+    but a lone band may come first, as rasterio and PyTorch give it.
+    """
+    if len(shape) == 2:
+        axis = None
+    elif len(shape) == 3 and band_axis is not None:
+        axis = band_axis
+    elif len(shape) == 3 and shape[2] in CHANNELS:
+        axis = 2
+    elif len(shape) == 3 and shape[0] == 1:
+        axis = 0
+    else:
+        raise ImageError(
+            f"an image has shape (H, W) or (H, W, 1, 3 or 4), not {shape};"
+            " for other bands, filters and texture extractors take `channel_axis=`"
+        )
+    if axis == 0:
+        check_size(shape[1], shape[2])
+    else:
+        check_size(shape[0], shape[1])
+    return axis
 
 
 def check_size(height: int, width: int) -> None:
@@ -55,8 +88,12 @@ def could_be_bands(shape: tuple[int, ...]) -> bool:
 
     Stacks of upright windows, such as 128 x 64 or 28 x 28, must not count.
     """
-    bands, side = shape[-1], min(shape[-3:-1])
-    return bands in (3, 4) or side > bands * (2 if bands <= 16 else 4)
+    bands = shape[-1]
+    if bands in (3, 4):
+        return True
+    # The more bands there would be, the larger the image must be to make that likely.
+    ratio = 2 if bands <= 16 else 4
+    return min(shape[-3:-1]) > ratio * bands
 
 
 def check_axes(shape: tuple[int, ...], name: str = "images") -> None:
@@ -83,7 +120,8 @@ def check_finite(image: Array) -> None:
 
 def pixel_range(image: Array) -> tuple[float, float]:
     """The least and greatest pixel, which must be finite and fit a float32."""
-    low, high = float(image.min()), float(image.max())
+    low = float(image.min())
+    high = float(image.max())
     if not -LARGEST_VALUE <= low <= high <= LARGEST_VALUE:
         found = "NaN" if math.isnan(low) else "infinity, or a value too large for float32"
         raise ImageError(f"the pixels contain {found}")
@@ -110,6 +148,7 @@ def colour_to_gray(colour: Array, order: str = "rgb", window: Window = _WHOLE) -
     if colour.shape[-1] == 3:
         return luma(part, order)
     alpha = colour[..., 3]
+    # The first pixel usually shows that the opacity is in use, and spares a look at the rest.
     is_used = alpha[..., :1, :1] != 0
     if not is_used.all():
         is_used = alpha.any(axis=(-2, -1), keepdims=True)
@@ -149,6 +188,7 @@ def is_on_or_off(values: Array) -> bool:
 
 
 def on_white(gray: Array, opacity: Array, white: Any) -> Array:
+    """float32 grey, as it looks on a white page."""
     return (gray * opacity + white * (1 - opacity)).astype(np.float32, copy=False)
 
 
@@ -156,5 +196,6 @@ def full_scale(channels: Array) -> Any:
     """The value of white, or of opaque, in each image of (..., H, W, channels)."""
     if channels.dtype.kind in "ui":
         return np.float32(65535 if channels.dtype.char == "H" else 255)
+    # Floats run to 1 or to 255. Resizing may leave the former a little above 1.
     peak = channels.max(axis=(-3, -2, -1), initial=0)[..., None, None]
     return np.where(peak > 2, np.float32(255), np.float32(1))

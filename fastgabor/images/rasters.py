@@ -8,9 +8,11 @@ from .._runtime.arrays import Array
 from .._runtime.errors import ImageError
 from .large import Window, crop_of, is_lazy, plane_of, read_window, unwrapped
 from .missing import NoData, is_masked, is_plain, nan_for_missing
-from .pixels import as_numbers, check_size, is_on_or_off, luma
+from .pixels import as_numbers, check_image_shape, is_on_or_off, luma
 from .read_array import Pages, grey_or_colour, measured_bands, read_stored
 from .read_image import Reading, is_source
+
+_FOURTH_REMEDY = "to describe each band, give `channel_axis=`, or pass [..., :3] of the array"
 
 
 class Raster(NamedTuple):
@@ -26,7 +28,9 @@ class Raster(NamedTuple):
     @property
     def shape(self) -> tuple[int, int]:
         shape = self.values.shape
-        return (shape[1], shape[2]) if self.band_axis == 0 else (shape[0], shape[1])
+        if self.band_axis == 0:
+            return shape[1], shape[2]
+        return shape[0], shape[1]
 
     @property
     def bands(self) -> int:
@@ -41,14 +45,17 @@ class Raster(NamedTuple):
         return not is_lazy(self.values) and is_plain(self.values, self.no_data)
 
     def cropped(self, window: Window) -> Raster:
-        return self._replace(values=crop_of(self.values, window, int(self.band_axis == 0)))
+        row_axis = 1 if self.band_axis == 0 else 0
+        return self._replace(values=crop_of(self.values, window, row_axis))
 
     def read(self, window: Window | None = None, outside: Array | None = None) -> Array:
         """(bands, h, w) of a window or of the whole; see `nan_for_missing`."""
         window = window or (slice(0, self.shape[0]), slice(0, self.shape[1]))
         values = read_window(self.values, window, self.band_axis)
         bands = nan_for_missing(values, self.no_data, outside)
-        return luma(bands.transpose(1, 2, 0))[None] if self.is_colour else bands
+        if self.is_colour:
+            return luma(bands.transpose(1, 2, 0))[None]
+        return bands
 
 
 def as_raster(image: Any, band_axis: int | None, reading: Reading) -> Raster:
@@ -81,7 +88,8 @@ def _of_file(source: Any, band_axis: int | None, reading: Reading, pages: Pages)
     if band_axis is None:
         stack = read_stored(source, grey_or_colour, pages)
     else:
-        stack, band_axis = read_stored(source, measured_bands, pages), 2
+        stack = read_stored(source, measured_bands, pages)
+        band_axis = 2
     return [_of_array(_as_values(page), band_axis, reading.no_data) for page in stack]
 
 
@@ -96,32 +104,21 @@ def _as_values(image: Any) -> Any:
 
 def _of_array(values: Any, band_axis: int | None, no_data: NoData) -> Raster:
     shape = tuple(values.shape)
-    if len(shape) == 2:
-        raster = Raster(values, None, False, no_data)
-    elif len(shape) == 3 and band_axis is not None:
-        raster = Raster(values, band_axis, False, no_data)
-    elif len(shape) == 3 and shape[2] in (1, 3):
-        raster = Raster(values, 2, shape[2] == 3, no_data)
-    elif len(shape) == 3 and shape[2] == 4 and not is_lazy(values):
-        raster = Raster(without_opacity(values), 2, True, no_data)
-    elif len(shape) == 3 and shape[0] == 1:
-        raster = Raster(values, 0, False, no_data)
-    else:
-        raise ImageError(
-            f"an image has shape (H, W) or (H, W, 1, 3 or 4), not {shape};"
-            " bands need a third axis, and channel_axis"
-        )
-    check_size(*raster.shape)
-    return raster
+    axis = check_image_shape(shape, band_axis)
+    is_colour = band_axis is None and axis == 2 and shape[2] > 1
+    if is_colour and shape[2] == 4:
+        values = _without_opacity(values)
+    return Raster(values, axis, is_colour, no_data)
 
 
-def without_opacity(colour: Array) -> Array:
+def _without_opacity(colour: Array) -> Array:
     """RGB of (H, W, 4), masked where the fourth band is off. If it is all off, it is padding."""
+    if is_lazy(colour):  # All of it would have to be read to see what the fourth band holds.
+        raise ImageError(f"the fourth band of a lazy array may be a measurement: {_FOURTH_REMEDY}")
     fourth = np.asarray(colour)[..., 3:]
     if not is_on_or_off(fourth):
         raise ImageError(
-            "the fourth band is more than on and off, so it may be a measurement: to describe"
-            " each band, give channel_axis (--bands), or pass [..., :3] of the array"
+            f"the fourth band is more than on and off, so it may be a measurement: {_FOURTH_REMEDY}"
         )
     if fourth.all() or not fourth.any():
         return colour[..., :3]

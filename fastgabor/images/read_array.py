@@ -10,10 +10,10 @@ from PIL import Image, ImageSequence
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError
 from .missing import is_masked
-from .orientation import turn_of
+from .orientation import transposition_of
 from .pictures import as_samples, samples_of, stored_samples
 from .pixels import MAX_PIXELS, is_on_or_off
-from .read_image import SEVERAL_PAGES, Page, first_page, opening, resolved
+from .read_image import SEVERAL_PAGES, first_page, opening, page_parts, resolved
 from .samples import COLOURS, Samples
 
 #: Which pages to read of a file that has several: "only" refuses such a file. "all" refuses one
@@ -39,7 +39,7 @@ def every_band(page: Samples) -> Array:
 def measured_bands(page: Samples) -> Array:
     """`every_band`, unless the values are only the numbers of a palette's entries.
 
-    In a GIF or a PNG such a palette packs the picture's colours, which are then the values.
+    A GIF or a PNG has a palette only to save space, so there the entries' colours are the values.
     """
     values = every_band(page)
     if page.palette is None or page.is_palette_for_display:
@@ -47,7 +47,7 @@ def measured_bands(page: Samples) -> Array:
     if page.is_scientific:
         raise ImageError(
             "it has a palette, and either the colours or their numbers may be the measurement:"
-            " pass what read_image gives (--scaled) or what read_array gives"
+            " pass what read_image gives (`raw=False`) or what read_array gives"
         )
     colours = page.palette[page.values[..., 0]]
     if np.all(colours == colours[..., :1]):
@@ -63,9 +63,10 @@ def grey_or_colour(page: Samples) -> Array:
     if page.model == "rgb" and values.shape[2] == 4 and page.is_scientific:
         return values  # As in an array, the fourth band's own values say what it is.
     shades = COLOURS[page.model] if page.model in ("rgb", "cmyk") else 1
-    if values.shape[2] > shades + _has_opacity(page):
+    explained = shades + 1 if _has_opacity(page) else shades
+    if values.shape[2] > explained:
         raise ImageError(
-            f"the file has {values.shape[2]} bands: to describe each, give channel_axis (--bands)"
+            f"the file has {values.shape[2]} bands: to describe each, give `channel_axis=`"
         )
     if page.model == "cmyk":
         return _masked_as(values, page.colours())
@@ -90,7 +91,7 @@ def read_stored(source: Any, pick: Picker, pages: Pages) -> Array:
     file = resolved(source)
     if isinstance(file, Image.Image | Samples):
         return pick(as_samples(file))[None]
-    file, place = file if isinstance(file, Page) else (file, None)
+    file, place = page_parts(file)
     if isinstance(source, Image.Image):
         pages = "first"
     with opening(file) as (reader, opened):
@@ -98,7 +99,8 @@ def read_stored(source: Any, pick: Picker, pages: Pages) -> Array:
             count, samples = _frames(reader, opened, pages)
         else:
             places = [place] if place else _places(reader, pages)
-            count, samples = len(places), map(reader.samples, places)
+            count = len(places)
+            samples = map(reader.samples, places)
         return _stack(map(pick, samples), count)
 
 
@@ -116,9 +118,14 @@ def _frames(picture: Any, file: Any, pages: Pages) -> tuple[int, Iterator[Sample
     if pages == "only":
         raise ImageError(SEVERAL_PAGES)
     # Frames may have palettes of their own, so their indices would not be comparable.
-    mode = picture.mode if picture.mode != "P" else "RGB" + "A" * picture.has_transparency_data
-    frames = (turn_of(picture).picture(f.convert(mode)) for f in ImageSequence.Iterator(picture))
-    return picture.n_frames, map(samples_of, frames)
+    mode = picture.mode
+    if mode == "P":
+        mode = "RGBA" if picture.has_transparency_data else "RGB"
+
+    def upright_samples(frame: Image.Image) -> Samples:
+        return samples_of(transposition_of(frame).picture(frame.convert(mode)))
+
+    return picture.n_frames, map(upright_samples, ImageSequence.Iterator(picture))
 
 
 def _stack(pages: Iterator[Array], count: int) -> Array:

@@ -13,7 +13,7 @@ from PIL import Image
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError
 from .missing import NoData
-from .orientation import turn_of
+from .orientation import transposition_of
 from .other_formats import HEAD_BYTES, is_dicom, refusal
 from .pictures import as_samples, decode_picture, is_jpeg, narrowed, open_picture
 from .pixels import MAX_PIXELS, could_be_bands
@@ -31,7 +31,7 @@ _READ_AFRESH = *_JPEGS, "JPEG2000", "PNG", "PPM", "EPS", "IPTC", "WMF", "FITS"
 
 SEVERAL_PAGES = (
     "the file has several pages: pass what read_array gives, or choose the first or all with"
-    " pages= (--pages)"
+    " `pages=`"
 )
 
 
@@ -113,18 +113,22 @@ def _cause(error: Exception, kind: str) -> str:
 def _file_behind(picture: Any) -> Any:
     """A picture that Pillow has only opened stands for its file, which we then read ourselves."""
     file = getattr(picture, "fp", None)
-    file = file if file and not getattr(file, "closed", False) else getattr(picture, "filename", "")
+    if not file or getattr(file, "closed", False):
+        file = getattr(picture, "filename", "")
     if not file:
         return picture
+    # Pillow empties `tile`, its list of what is still to be decoded, when it loads the pixels.
     if picture.format == "TIFF" and (picture.tile or _is_as_opened(picture)):
-        from .tiff_pages import Place, Plane
+        from .tiff_pages import PagePlace, Plane
 
-        return Page(file, Place((Plane(picture.tag_v2.offset),)))
-    if picture.format not in _READ_AFRESH or picture.decoderconfig or picture.tell():
+        return Page(file, PagePlace((Plane(picture.tag_v2.offset),)))
+    if picture.format not in _READ_AFRESH:
         return picture
-    return (
-        file if picture.tile or (picture.format in _JPEGS and _is_as_opened(picture)) else picture
-    )
+    if picture.decoderconfig or picture.tell():  # The user has asked for a draft or a later frame.
+        return picture
+    if picture.tile or (picture.format in _JPEGS and _is_as_opened(picture)):
+        return file
+    return picture
 
 
 def _is_as_opened(picture: Any) -> bool:
@@ -133,6 +137,13 @@ def _is_as_opened(picture: Any) -> bool:
         fresh.seek(picture.tell())
         return bool((fresh.tobytes(), fresh.size) == (picture.tobytes(), picture.size))
     return False
+
+
+def page_parts(source: Any) -> tuple[Any, Any]:
+    """The file and the place of a `Page`. Any other source has no place."""
+    if isinstance(source, Page):
+        return source
+    return source, None
 
 
 def resolved(source: Any) -> Any:
@@ -155,7 +166,7 @@ def resolved(source: Any) -> Any:
         # Pillow turns a TIFF as it loads it. A copy stays on its page when the original moves on.
         moves = getattr(source, "is_animated", False)
         picture = source.copy() if moves else source
-        return narrowed(turn_of(source).picture(picture), source)
+        return narrowed(transposition_of(source).picture(picture), source)
 
 
 def decode(source: Any, reading: Reading = AS_VIEWED) -> Decoded:
@@ -166,7 +177,7 @@ def decode(source: Any, reading: Reading = AS_VIEWED) -> Decoded:
 def _decode_resolved(source: Any, reading: Reading = AS_VIEWED) -> Decoded:
     if isinstance(source, Image.Image | Samples):
         return source
-    source, place = source if isinstance(source, Page) else (source, None)
+    source, place = page_parts(source)
     with opening(source) as (reader, file):
         return _decoded(reader, file, place, reading)
 
@@ -177,7 +188,7 @@ def _decoded(reader: Any, file: Any, place: Any, reading: Reading) -> Decoded:
     samples: Samples = reader.samples(place or first_page(reader, reading.one_page))
     if reading.one_band and samples.hidden_bands:
         raise ImageError(
-            f"the file has {samples.values.shape[2]} bands: to describe each, pass --bands"
+            f"the file has {samples.values.shape[2]} bands: to describe each, give `channel_axis=`"
         )
     return samples
 
@@ -189,12 +200,13 @@ def first_page(tiff: Any, one_page: bool) -> Any:
     if one_page and next(places, None):
         raise ImageError(SEVERAL_PAGES)
     # Unless it is told otherwise, tifffile saves each row of an (H, W, bands) array as a page.
-    shape = tiff.shape(first)
-    if could_be_bands((MAX_PIXELS, *shape)):
-        pages = 1 + len(list(islice(places, 5 * shape[1])))
-        if pages > 2 * shape[1] and could_be_bands((pages, *shape)):
+    # Counting pages is slow, so they are counted only if some number of them would be suspect.
+    height, width = tiff.shape(first)
+    if could_be_bands((MAX_PIXELS, height, width)):
+        pages = 1 + len(list(islice(places, 5 * width)))
+        if pages > 2 * width and could_be_bands((pages, height, width)):
             raise ImageError(
-                f"the TIFF's pages are {shape[1]} pixels wide, so they may be the rows of one"
+                f"the TIFF's pages are {width} pixels wide, so they may be the rows of one"
                 " image with bands; pass what read_array gives"
             )
     return first
@@ -229,7 +241,7 @@ def read_colour(source: Any, reading: Reading = AS_VIEWED) -> tuple[Array, Array
         return both(decoded, _gray(decoded))
     with opening(source) as (reader, file):
         decoded = _decoded(reader, file, None, reading)
-        if is_jpeg(reader) and reader.layers > 1:
+        if is_jpeg(reader) and reader.layers > 1:  # Its stored grey is not quite that of its RGB.
             return both(decoded, _reduced_jpeg(reader.reopened(), lambda shape: 1).pixels)
         return both(decoded, _gray(decoded))
 
@@ -255,19 +267,25 @@ def read_reduced(
 
 def _reduced_jpeg(jpeg: Any, spare: Callable[[tuple[int, int]], float]) -> Reduced:
     """A JPEG stores its grey apart from its colour, which need not be decoded."""
-    turn = turn_of(jpeg)
-    height, width = jpeg.size if turn.swap else jpeg.size[::-1]
+    transposition = transposition_of(jpeg)
+    width, height = jpeg.size
+    if transposition.swap:
+        height, width = jpeg.size
     most = int(min(spare((height, width)), height, width, 8))
-    reduction = 1 << max(0, most.bit_length() - 1)
-    gray = _gray(turn.picture(jpeg.decoded(True, reduction)))
-    top, left = gray.shape[0] - height / reduction, gray.shape[1] - width / reduction
-    corner = left * turn.flip_columns, top * turn.flip_rows
-    return Reduced(gray, (height, width), reduction, corner)
+    reduction = 1 << max(0, most.bit_length() - 1)  # The decoder takes only powers of two.
+    gray = _gray(transposition.picture(jpeg.decoded(luminance=True, reduction=reduction)))
+    # A flip brings the partly filled last row or column to the front.
+    left = top = 0.0
+    if transposition.flip_columns:
+        left = gray.shape[1] - width / reduction
+    if transposition.flip_rows:
+        top = gray.shape[0] - height / reduction
+    return Reduced(gray, (height, width), reduction, (left, top))
 
 
 def stored_shape(source: Any) -> tuple[int, int]:
     """The height and width in a file's header. The image may yet be turned upright."""
-    source, place = source if isinstance(source, Page) else (source, None)
+    source, place = page_parts(source)
     with opening(source) as (reader, _):
         if isinstance(reader, Image.Image):
             return reader.height, reader.width

@@ -19,12 +19,18 @@ type Box = tuple[float, float, float, float]
 def _weights(length: int, start: float, stop: float, count: int, sharp: bool) -> tuple[Array, ...]:
     """For each of `count` results, its first pixel and the weights from there on, as in Pillow."""
     step = (stop - start) / count
-    scale, centres = max(step, 1.0), start + (np.arange(count) + 0.5) * step
-    reach = scale * (3 if sharp else 1)
+    centres = start + (np.arange(count) + 0.5) * step
+    # When shrinking, the filter widens to cover all the pixels of a result.
+    scale = max(step, 1.0)
+    lobes = 3 if sharp else 1
+    reach = scale * lobes
     taps = min(length, int(2 * reach) + 1)
     firsts = (centres - reach + 0.5).astype(np.int64).clip(0, length - taps)
     apart = np.abs(firsts[:, None] + np.arange(taps) + 0.5 - centres[:, None]) / scale
-    weights = np.sinc(apart) * np.sinc(apart / 3) * (apart < 3) if sharp else (1 - apart).clip(0)
+    if sharp:  # Lanczos's filter.
+        weights = np.where(apart < lobes, np.sinc(apart) * np.sinc(apart / lobes), 0)
+    else:  # A triangle.
+        weights = (1 - apart).clip(0)
     return firsts, weights / weights.sum(axis=1, keepdims=True)
 
 
@@ -44,7 +50,8 @@ def resize(
     left, top, right, bottom = box or (0, 0, width, height)
     down = _weights(height, top, bottom, size[0], sharp)
     across = _weights(width, left, right, size[1], sharp)
-    between, out = np.empty((width, size[0]), np.float32), np.empty(size, np.float32)
+    between = np.empty((width, size[0]), np.float32)
+    out = np.empty(size, np.float32)
     is_bytes = image.itemsize == 1
     core.resize(native.variant, image.view(np.uint8), is_bytes, *down, between, *across, out)
     return out

@@ -32,32 +32,36 @@ type Place = Callable[[tuple[int, ...], DTypeLike], Array]
 #: Describes a stack (n, H, W) of grey images, the first of which has the given index.
 type Describer = Callable[[Array, int, Place], object]
 
-# The most images, and pixels, that a thread describes in one call. Such a batch is a *run*.
-_RUN_IMAGES, _RUN_PIXELS = 128, 2**20
+# The most images, and pixels, in a batch that a thread describes in one call.
+_BATCH_IMAGES = 128
+_BATCH_PIXELS = 2**20
 
 
-def _load_runs(
-    items: Sequence[Item], run: slice, reading: Reading, band_axis: int | None
+def _load_stacks(
+    items: Sequence[Item], batch: slice, reading: Reading, band_axis: int | None
 ) -> Iterator[tuple[int, Array]]:
-    """The images of `items[run]`, in stacks of one shape and dtype, with their first index."""
-    if isinstance(items, np.ndarray) and _can_load_at_once(items[run], reading, band_axis):
-        yield run.start, _loaded_at_once(np.asarray(items[run]), band_axis)
+    """The images of `items[batch]`, in stacks of one shape and dtype, with their first index."""
+    if isinstance(items, np.ndarray) and _can_load_at_once(items[batch], reading, band_axis):
+        yield batch.start, _loaded_at_once(np.asarray(items[batch]), band_axis)
         return
     waiting: list[Array] = []
-    for index in range(run.start, run.stop):
+    first = batch.start
+    for index in range(batch.start, batch.stop):
         try:
             if band_axis is None:
                 image = load_gray(items[index], reading)
             else:
                 image = as_raster(fetched_image(items[index]), band_axis, reading).read()
-        except ImageError:
+        except ImageError:  # Entering `blaming` for every image would slow small ones down.
             with blaming(items[index], index):
                 raise
         if waiting and (image.shape != waiting[0].shape or image.dtype != waiting[0].dtype):
-            yield index - len(waiting), _stacked(waiting)
+            yield first, _stacked(waiting)
+        if not waiting:
+            first = index
         waiting.append(image)
-        if len(waiting) * image.size >= _RUN_PIXELS or index == run.stop - 1:
-            yield index + 1 - len(waiting), _stacked(waiting)
+        if len(waiting) * image.size >= _BATCH_PIXELS or index == batch.stop - 1:
+            yield first, _stacked(waiting)
 
 
 def _can_load_at_once(stack: Array, reading: Reading, band_axis: int | None) -> bool:
@@ -70,7 +74,9 @@ def _can_load_at_once(stack: Array, reading: Reading, band_axis: int | None) -> 
         return False
     if not 0 < stack.size <= len(stack) * MAX_PIXELS:
         return False
-    return is_plain(stack, reading.no_data) if reading.raw else not is_masked(stack)
+    if reading.raw:
+        return is_plain(stack, reading.no_data)
+    return not is_masked(stack)
 
 
 def _loaded_at_once(stack: Array, band_axis: int | None) -> Array:
@@ -78,7 +84,9 @@ def _loaded_at_once(stack: Array, band_axis: int | None) -> Array:
         return np.moveaxis(stack, 1 + band_axis, 1)
     if stack.ndim == 3:
         return stack
-    return luma(stack) if stack.shape[3] == 3 else stack[..., 0]
+    if stack.shape[3] == 3:
+        return luma(stack)
+    return stack[..., 0]
 
 
 def _stacked(images: list[Array]) -> Array:
@@ -117,10 +125,10 @@ def map_items(
 ) -> Array:
     """`map_images` for a sequence of items, or for a stack (n, H, W) of any width.
 
-    A function that does little for each image may ask for runs that are some times `longer`.
+    A function that does little for each image may ask for batches `longer` times as long.
     If each image has a `band_axis`, 0 or 2, the function gets stacks (n, bands, H, W).
     """
-    if not len(items):
+    if not len(items):  # One blank image shows the shape and dtype that results would have.
         shape = getattr(items, "shape", ())[1:] or size
         blank = np.zeros(shape, np.uint8)
         return map_items(function, [blank], n_jobs, band_axis=band_axis)[:0].copy()
@@ -129,8 +137,8 @@ def map_items(
     def describe(first: int, stack: Array) -> None:
         function(stack, first, partial(results.place, first, len(stack)))
 
-    def work(run: slice) -> None:
-        for first, stack in _load_runs(items, run, reading, band_axis):
+    def work(batch: slice) -> None:
+        for first, stack in _load_stacks(items, batch, reading, band_axis):
             try:
                 describe(first, stack)
             except ImageError:
@@ -143,9 +151,8 @@ def map_items(
 
     first_shape = getattr(items[0], "shape", USUAL_SIZE)
     pixels = math.prod(first_shape[:2] if band_axis is None else first_shape)
-    for_each_batch(
-        len(items), longer * min(_RUN_IMAGES, _RUN_PIXELS // max(1, pixels)), work, n_jobs
-    )
+    batch_size = longer * min(_BATCH_IMAGES, _BATCH_PIXELS // max(1, pixels))
+    for_each_batch(len(items), batch_size, work, n_jobs)
     return results.whole()
 
 
@@ -155,9 +162,11 @@ class _Results:
     def __init__(self, count: int) -> None:
         self._count = count
         self._out: Array | None = None
+        #: The results of another dtype, by their first index.
         self._others: dict[int, Array] = {}
 
     def place(self, first: int, count: int, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        """The array to fill with the results of `count` images, from index `first` on."""
         with process_lock:
             if self._out is None:
                 self._out = np.empty((self._count, *shape), dtype)
@@ -172,6 +181,7 @@ class _Results:
         return self._others[first]
 
     def whole(self) -> Array:
+        """All the results, in a dtype that holds each."""
         assert self._out is not None
         if not self._others:
             return self._out
@@ -182,17 +192,17 @@ class _Results:
         return out
 
 
-def _map_block(function: Callable[[Array], Array], block: Array) -> Array:
-    with serially():
-        return function(block)
+def _map_chunk(function: Callable[[Array], Array], chunk: Array) -> Array:
+    with serially():  # Dask has threads of its own.
+        return function(chunk)
 
 
 def map_lazily(function: Callable[[Array], Array], images: Any) -> Any:
-    """A lazy Dask array of `function(block)` for each block of the Dask array `images`."""
-    empty = _map_block(function, np.zeros((0, *images.shape[1:]), images.dtype))
+    """A lazy Dask array of `function(chunk)` for each chunk of the Dask array `images`."""
+    empty = _map_chunk(function, np.zeros((0, *images.shape[1:]), images.dtype))
     whole = images.rechunk(dict.fromkeys(range(1, images.ndim), -1))
     return whole.map_blocks(
-        partial(_map_block, function),
+        partial(_map_chunk, function),
         drop_axis=list(range(1, images.ndim)),
         new_axis=list(range(1, empty.ndim)),
         chunks=(whole.chunks[0], *empty.shape[1:]),

@@ -34,6 +34,7 @@ class Samples:
     missing: Array | None = None
     #: Whether the format is used for measurements, even in what it calls opacity or a palette.
     is_scientific: bool = False
+    #: Whether lossy compression has blurred the values, which rules out masks and labels.
     is_jpeg: bool = False
 
     @property
@@ -43,8 +44,11 @@ class Samples:
             return self.has_display_table
         numbers = np.arange(len(self.palette))[:, None]
         last = self.palette[-1]
-        if last.any() and np.abs(self.palette - last * (numbers / numbers[-1])).max() <= 1:
-            return True
+        if last.any():
+            ramp = last * (numbers / numbers[-1])
+            if np.abs(self.palette - ramp).max() <= 1:
+                return True
+        # Otherwise each entry that is in use must be the grey of its own number.
         used = self.used_entries()
         return bool(np.all(self.palette[used] == used[:, None]))
 
@@ -56,9 +60,8 @@ class Samples:
     @property
     def hidden_bands(self) -> bool:
         """Whether it holds measurements in several bands, of which a viewer shows the first."""
-        return COLOURS.get(self.model) == 1 and self.values.shape[2] > 1 + (
-            self.opacity is not None
-        )
+        shown = 1 if self.opacity is None else 2
+        return COLOURS.get(self.model) == 1 and self.values.shape[2] > shown
 
     def gray(self) -> Array:
         """float32 (H, W), as a viewer shows it."""
@@ -82,8 +85,8 @@ class Samples:
         """(bands, H, W): every sample, on the scale of `gray`. A palette gives RGB."""
         values = self.values if self.palette is None else self.colours()
         if self.steps and self.palette is None and (self.steps, values.dtype) != (255, "u1"):
-            low = np.float32(-(self.steps + 1) / 2 * (values.dtype.kind == "i"))
-            values = (values - low) / np.float32(self.steps / 255)
+            black = -(self.steps + 1) / 2 if values.dtype.kind == "i" else 0
+            values = (values - np.float32(black)) / np.float32(self.steps / 255)
         return np.moveaxis(values, 2, 0)
 
     def colours(self) -> Array:
@@ -100,7 +103,9 @@ class Samples:
             return values
         values = values.astype(np.float32)
         if self.model == "inverted":
-            return (self.steps or np.nanmin(values) + np.nanmax(values)) - values
+            if self.steps:
+                return self.steps - values
+            return np.nanmin(values) + np.nanmax(values) - values  # type: ignore[no-any-return]
         white = self.steps or full_scale(values)
         if self.model == "cmyk":
             return (white - values[..., :3]) * (1 - values[..., 3:] / white)

@@ -11,16 +11,19 @@ from typing import Any, BinaryIO
 
 from .._runtime.errors import ImageError
 
+#: The largest page that is decoded.
 MAX_FILE_PIXELS = 170_000_000
 #: The most that is held in memory from a .bz2 file, or from a stream that cannot seek.
 MAX_HELD_BYTES = 4 * MAX_FILE_PIXELS
 _SMALL_FILE = 2**20
 
+# Objects share these locks by their addresses. A prime number of them spreads those evenly.
+_LOCKS = 61
 _locks: list[Any] = []
 
 
 def _new_locks() -> None:
-    _locks[:] = [threading.RLock() for _ in range(61)]
+    _locks[:] = [threading.RLock() for _ in range(_LOCKS)]
 
 
 _new_locks()
@@ -56,17 +59,21 @@ def opened(source: Any) -> Iterator[BinaryIO]:
         status = os.stat(source)
         if not stat.S_ISREG(status.st_mode):
             raise ImageError("not a regular file")
-        # Every system call lets go of the GIL, so a small file is read in one.
-        small = status.st_size < _SMALL_FILE
-        with open(source, "rb", buffering=0 if small else -1) as file:
-            yield _unpacked(io.BytesIO(file.read()) if small else file)
+        if status.st_size < _SMALL_FILE:
+            # Every system call lets go of the GIL, so a small file is read in one.
+            with open(source, "rb", buffering=0) as small:
+                content = small.read()
+            yield _unpacked(io.BytesIO(content))
+        else:
+            with open(source, "rb") as file:
+                yield _unpacked(file)
     elif not hasattr(source, "read"):
         yield _unpacked(io.BytesIO(source))
     elif isinstance(source, io.TextIOBase):
         raise ImageError("the file is open as text; open it with 'rb'")
     elif getattr(source, "closed", False):
         raise ImageError("the file is closed")
-    elif not getattr(source, "seekable", lambda: hasattr(source, "seek"))():
+    elif not _can_seek(source):
         yield _unpacked(_held(source))
     else:
         with position_lock(source):
@@ -78,10 +85,18 @@ def opened(source: Any) -> Iterator[BinaryIO]:
                 source.seek(position)
 
 
+def _can_seek(file: Any) -> bool:
+    if hasattr(file, "seekable"):
+        return bool(file.seekable())
+    return hasattr(file, "seek")
+
+
 def _held(stream: Any) -> BinaryIO:
+    """The rest of a stream, in memory."""
     held = io.BytesIO()
     while piece := stream.read(_SMALL_FILE):
-        if held.tell() + held.write(piece) > MAX_HELD_BYTES:
+        held.write(piece)
+        if held.tell() > MAX_HELD_BYTES:
             raise ImageError(f"more than the limit of {MAX_HELD_BYTES:,} bytes in a stream")
     held.seek(0)
     return held

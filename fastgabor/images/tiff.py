@@ -13,11 +13,11 @@ import tifffile
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError
 from .missing import where_equal
-from .orientation import turn_for
+from .orientation import transposition_for
 from .pixels import full_scale, opacity_of
 from .samples import COLOURS, Samples
 from .sources import check_file_size
-from .tiff_pages import Place, Plane, places_in
+from .tiff_pages import PagePlace, Plane, places_in
 
 _MODELS = {
     **dict.fromkeys(("MINISBLACK", "MASK", "CFA", "DEPTH_MAP", "SEMANTIC_MASK"), "gray"),
@@ -28,7 +28,11 @@ _MODELS = {
     "SEPARATED": "cmyk",
     "YCBCR": "ycbcr",
 }
+# The values of the Compression tag that stand for JPEG.
 _JPEG = 6, 7, 33007, 34892
+# The kinds of extra sample that are opacity, with the colours multiplied by it or not.
+_PREMULTIPLIED = 1
+_ALPHA = 2
 
 # tifffile logs each odd tag. We check for ourselves whether the pixels are whole.
 _reading = ContextVar("reading", default=False)
@@ -41,7 +45,8 @@ class Tiff:
     def __init__(self, file: tifffile.TiffFile) -> None:
         self._file = file
 
-    def places(self) -> Iterator[Place]:
+    def places(self) -> Iterator[PagePlace]:
+        """Where each page is."""
         return places_in(self._file)
 
     def _page(self, plane: Plane) -> Any:
@@ -50,12 +55,12 @@ class Tiff:
         self._file.filehandle.seek(plane.directory)
         return tifffile.TiffPage(self._file, index=1)
 
-    def shape(self, place: Place) -> tuple[int, int]:
+    def shape(self, place: PagePlace) -> tuple[int, int]:
         """A page's height and width, before it is turned upright."""
         page = self._page(place.planes[0])
         return page.imagelength, page.imagewidth
 
-    def samples(self, place: Place) -> Samples:
+    def samples(self, place: PagePlace) -> Samples:
         """A page, with the samples of each of its channels in turn."""
         page = self._page(place.planes[0])
         count = page.samplesperpixel * max(page.imagedepth, len(place.planes))
@@ -69,15 +74,17 @@ class Tiff:
         return Samples(values, model, first.steps, missing=_tagged(page, values))
 
     def _plane_samples(self, page: Any, plane: int) -> Samples:
-        turn = turn_for(page.tags.valueof("Orientation"))
-        values = turn.array(self._values(page, plane))
+        transposition = transposition_for(page.tags.valueof("Orientation"))
+        values = transposition.array(self._values(page, plane))
         model = _model(page, values.shape[2])
         bits = page.bitspersample if isinstance(page.bitspersample, int) else 8
-        steps = 2 ** int(bits) - 1 if values.dtype.kind in "bui" and bits <= 16 else None
+        steps = None
+        if values.dtype.kind in "bui" and bits <= 16:
+            steps = 2 ** int(bits) - 1
         opacity, premultiplied = _opacity(page, values, model, steps)
         missing = _tagged(page, values)
         if mask := self._mask_of(page):
-            hidden = turn.array(self._values(mask, 0)) == 0
+            hidden = transposition.array(self._values(mask, 0)) == 0
             missing = hidden if missing is None else missing | hidden
         first = self._file.pages.first
         return Samples(
@@ -107,16 +114,17 @@ class Tiff:
 
     def _values(self, page: Any, plane: int) -> Array:
         """(H, W, samples)."""
-        handle, contiguous = self._file.filehandle, page.imagedepth == 1 and plane > 0
-        ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
-        end = page.dataoffsets[0] + (plane + 1) * page.nbytes if page.is_final else max(ends)
-        if (end if page.imagedepth == 1 else 0) > handle.size:
+        handle = self._file.filehandle
+        is_volume = page.imagedepth != 1
+        if not is_volume and _end_of(page, plane) > handle.size:
             raise OSError("the file is cut off in mid-picture")
         _check_decodable(page)
-        if contiguous:
+        if plane > 0 and not is_volume:
+            # In a stack with one directory, the later planes simply follow the first.
             handle.seek(page.dataoffsets[0] + plane * page.nbytes)
             planes = handle.read_array(self._file.byteorder + page.dtype.char, page.size)
-            planes, plane = planes.reshape(page.shaped), 0
+            planes = planes.reshape(page.shaped)
+            plane = 0
         else:
             planes = page.asarray(squeeze=False, maxworkers=1)
             if 0 in page.databytecounts:
@@ -125,6 +133,13 @@ class Tiff:
                 _restore_nan(page, planes)
         # The axes are separate samples, depth, rows, columns and interleaved samples.
         return np.moveaxis(planes[:, plane], 0, 2).reshape(*planes.shape[2:4], -1)
+
+
+def _end_of(page: Any, plane: int) -> Any:
+    """The offset at which a plane's data ends."""
+    if page.is_final:  # It is stored in one piece, without compression.
+        return page.dataoffsets[0] + (plane + 1) * page.nbytes
+    return max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False)))
 
 
 def _model(page: Any, samples: int) -> str:
@@ -149,31 +164,33 @@ def _check_decodable(page: Any) -> None:
     raise ImageError(f"a TIFF of {what} cannot be read; save it with LZW or Deflate")
 
 
-def _tile(page: Any, planes: Array, number: int) -> Array:
-    """The part (h, w, samples) of a page's `planes` that one of its tiles or strips covers."""
+def _segment(page: Any, planes: Array, number: int) -> Array:
+    """The part (h, w, samples) of a page's `planes` that one segment, a tile or strip, covers."""
     _, (sample, plane, top, left, _), (_, height, width, _) = page.decode(None, number)
     return planes[sample, plane, top : top + height, left : left + width]
 
 
 def _fill_absent(page: Any, planes: Array) -> None:
-    """The tiles that a sparse file leaves out hold its no-data value, if it has one."""
+    """The segments that a sparse file leaves out hold its no-data value, if it has one."""
     mark = _no_data(page)
     if mark is not None:
         for number in np.flatnonzero(np.equal(page.databytecounts, 0)).tolist():
             with np.errstate(all="ignore"):
-                _tile(page, planes, number)[:] = np.array(mark).astype(planes.dtype)
+                _segment(page, planes, number)[:] = np.array(mark).astype(planes.dtype)
 
 
 def _restore_nan(page: Any, planes: Array) -> None:
-    """LERC keeps each tile's NaNs in a mask, which tifffile drops."""
+    """LERC keeps each segment's NaNs in a mask, which tifffile drops."""
     from imagecodecs import lerc_decode
 
     handle = page.parent.filehandle
     for data, number in handle.read_segments(page.dataoffsets, page.databytecounts):
-        is_valid = lerc_decode(data, masks=True)[1] if data else None
+        if not data:
+            continue
+        _, is_valid = lerc_decode(data, masks=True)
         if is_valid is not None:
-            tile = _tile(page, planes, number)
-            tile[~is_valid[: tile.shape[0], : tile.shape[1]]] = np.nan
+            segment = _segment(page, planes, number)
+            segment[~is_valid[: segment.shape[0], : segment.shape[1]]] = np.nan
 
 
 def _no_data(page: Any) -> float | None:
@@ -195,26 +212,44 @@ def _tagged(page: Any, values: Array) -> Array | None:
 
 def _opacity(page: Any, values: Array, model: str, steps: int | None) -> tuple[Array | None, bool]:
     """The opacity from the first alpha sample, and whether the colours are multiplied by it."""
-    kinds = tuple(page.extrasamples) or (2,) * (model == "rgb" and values.shape[2] == 4)
-    for at, kind in enumerate(kinds, values.shape[2] - len(kinds)):
-        if kind in (1, 2) and at >= COLOURS.get(model, 1) and values.dtype.kind != "c":
+    bands = values.shape[2]
+    kinds = tuple(page.extrasamples)
+    if not kinds and model == "rgb" and bands == 4:  # Some writers leave the tag out.
+        kinds = (_ALPHA,)
+    for at, kind in enumerate(kinds, bands - len(kinds)):
+        is_extra = at >= COLOURS.get(model, 1)
+        if kind in (_PREMULTIPLIED, _ALPHA) and is_extra and values.dtype.kind != "c":
             alpha = values[..., at]
-            opaque = steps // 2 if steps and alpha.dtype.kind == "i" else steps
-            if steps is None and alpha.dtype.kind != "f":
-                opaque = alpha.max()
-            return opacity_of(alpha, opaque or full_scale(alpha[..., None])), kind == 1
+            return opacity_of(alpha, _opaque(alpha, steps)), kind == _PREMULTIPLIED
     return None, False
+
+
+def _opaque(alpha: Array, steps: int | None) -> Any:
+    """The value of an opaque pixel."""
+    if alpha.dtype.kind == "f":
+        return full_scale(alpha[..., None])
+    if steps is None:  # Wide integers have no usual scale.
+        return alpha.max() or 1
+    if alpha.dtype.kind == "i":
+        return steps // 2
+    return steps
 
 
 def _palette(page: Any) -> Array:
     """Entries have 16 bits, though some writers store 8, and some leave the low byte empty."""
     entries = np.asarray(page.colormap).T
-    unit = 1 if entries.max() < 256 else 257 if (entries % 256).any() else 256
+    if entries.max() < 256:
+        unit = 1
+    elif (entries % 256).any():
+        unit = 257
+    else:
+        unit = 256
     return (entries / unit).astype(np.float32)
 
 
 @contextmanager
 def open_tiff(file: BinaryIO) -> Iterator[Tiff]:
+    """Open a TIFF for the length of the block, with tifffile's log silenced."""
     token = _reading.set(True)
     try:
         # Vendors' modes load every page on opening, and OME follows links to other files.

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import tifffile
 
-# The formats whose descriptions give their directories a meaning, by tifffile's names. For two of
-# them that matters only if the description has these words.
+# The formats, by tifffile's names, whose description says which directories are channels or
+# previews. Each has the words that its description must hold for that to be so.
 _FORMATS = dict.fromkeys(("ome", "svs", "qpi", "scn", "bif", "philips"), "")
 _FORMATS |= {"imagej": "channels=", "shaped": '"axes"'}
 # What slide scanners call the small pictures that they store beside the image.
@@ -20,19 +20,20 @@ _PREVIEW = re.compile(r"(thumbnail|label|macro|overview)( image)?", re.IGNORECAS
 class Plane(NamedTuple):
     """Where some pixels are, so that they can be read without following the pages before them."""
 
-    #: The offset of their directory, and which they are of the planes that share it.
+    #: The offset of their directory.
     directory: int
+    #: Which plane they are, if several share that directory.
     number: int = 0
 
 
-class Place(NamedTuple):
+class PagePlace(NamedTuple):
     """Where a page is."""
 
     #: One for each of the channels that are stored apart.
     planes: tuple[Plane, ...]
 
 
-def places_in(file: tifffile.TiffFile) -> Iterator[Place]:
+def places_in(file: tifffile.TiffFile) -> Iterator[PagePlace]:
     """Each page's place. Previews, a pyramid's smaller levels and masks are not pages."""
     if series := _described_series(file):
         _check_whole(file)
@@ -41,26 +42,30 @@ def places_in(file: tifffile.TiffFile) -> Iterator[Place]:
         return
     found = False
     for directory in _full_size_directories(file):
-        yield from (Place((plane,)) for plane in _planes(file, directory))
+        yield from (PagePlace((plane,)) for plane in _planes(file, directory))
         found = True
     _check_whole(file)
     if not found:  # Someone has saved a smaller level by itself.
-        yield Place((Plane(file.pages.first.offset),))
+        yield PagePlace((Plane(file.pages.first.offset),))
 
 
 def _full_size_directories(file: tifffile.TiffFile) -> Iterator[Any]:
     """A DNG starts with its preview, and has the image in a directory below that."""
     directories: Any = file.pages
     for directory in directories:
-        below = directory.keyframe.is_reduced and directory.pages
-        for one in below or [directory]:
+        candidates = [directory]
+        if directory.keyframe.is_reduced and directory.pages:
+            candidates = directory.pages
+        for one in candidates:
             if not (one.keyframe.is_reduced or one.keyframe.is_mask):
                 yield one
 
 
 def _check_whole(file: tifffile.TiffFile) -> None:
     """The last directory points nowhere, unless the ones after it are lost."""
-    count, handle, layout = len(file.pages), file.filehandle, file.tiff
+    count = len(file.pages)
+    handle = file.filehandle
+    layout = file.tiff
     handle.seek(file.pages.next_page_offset or 0)
     link = handle.read(layout.offsetsize).ljust(layout.offsetsize, b"\0")
     if not count or struct.unpack(layout.offsetformat, link)[0] > handle.size - 8:
@@ -72,15 +77,18 @@ def _planes(file: tifffile.TiffFile, directory: Any) -> list[Plane]:
     is_lone = directory.offset == file.pages.first.offset and not file.pages.is_multipage
     if is_lone and directory.is_imagej:
         count = int((file.imagej_metadata or {}).get("images", 1))
-    elif is_lone and (
-        directory.is_stk or (directory.is_shaped and "truncated" in directory.description)
-    ):
+    elif is_lone and _stands_for_stack(directory):
         count = file.series[0].size // directory.size
     else:
         count = directory.keyframe.imagedepth
     if count > file.filehandle.size:
         raise OSError("the file is too short for its planes")
     return [Plane(directory.offset, number) for number in range(count)]
+
+
+def _stands_for_stack(directory: Any) -> bool:
+    """Whether it is a MetaMorph stack, or one that tifffile saved without further directories."""
+    return bool(directory.is_stk or (directory.is_shaped and "truncated" in directory.description))
 
 
 def _described_series(file: tifffile.TiffFile) -> list[Any]:
@@ -96,7 +104,7 @@ def _described_series(file: tifffile.TiffFile) -> list[Any]:
     return []
 
 
-def _series_places(file: tifffile.TiffFile, series: Any) -> Iterator[Place]:
+def _series_places(file: tifffile.TiffFile, series: Any) -> Iterator[PagePlace]:
     """A page for each step along the other axes, with the planes along the axis of channels."""
     if None in series.pages:
         raise OSError("some of the planes that its description names are missing")
@@ -109,4 +117,4 @@ def _series_places(file: tifffile.TiffFile, series: Any) -> Iterator[Place]:
             numbers = np.moveaxis(numbers.reshape(series.shape[:count]), axis, -1)
             break
     for page in numbers.reshape(-1, numbers.shape[-1]):
-        yield Place(tuple(planes[number] for number in page))
+        yield PagePlace(tuple(planes[number] for number in page))

@@ -48,7 +48,7 @@ class Row(NamedTuple):
     @property
     def quoted(self) -> str:
         """The start of the row, for a message."""
-        return repr(" ".join(filter(None, self.cells))[:80])
+        return repr(self.text[:80])
 
 
 def line_error(path: PathLike, line: int, cause: str) -> InputError:

@@ -7,7 +7,9 @@ from PIL import Image
 from fastgabor import Face, ImageError, InputError, align_face, find_faces, read_image, to_gray
 from fastgabor.faces.illumination import gamma, tan_triggs
 from fastgabor.faces.preparation import Preparation
+from fastgabor.images.collection import load_gray
 from fastgabor.images.pictures import _PLUG_INS
+from fastgabor.images.read_image import Reading
 from fastgabor.images.resizing import resize
 
 from helpers import save
@@ -188,3 +190,16 @@ def test_each_format_names_the_plug_in_that_opens_it(name):
         pytest.skip(f"this Pillow cannot open {name}")
     factory, _ = Image.OPEN[name]
     assert factory.__module__ == f"PIL.{_PLUG_INS[name]}ImagePlugin"
+
+
+@pytest.mark.parametrize("raw", [False, True])
+def test_faces_and_textures_take_the_same_shapes(raw):
+    reading = Reading(raw=raw)
+    for shape in (5, 6), (5, 6, 1), (5, 6, 3), (5, 6, 4), (1, 5, 6):
+        assert load_gray(np.ones(shape, np.uint8), reading).shape == (5, 6)
+    for shape in (5,), (5, 6, 2), (2, 5, 6), (1, 5, 6, 3):
+        with pytest.raises(ImageError, match=r"an image has shape.*`channel_axis=`"):
+            load_gray(np.ones(shape, np.uint8), reading)
+    for shape in (0, 6, 3), (1, 5, 0):
+        with pytest.raises(ImageError, match="must have 1 to"):
+            load_gray(np.ones(shape, np.uint8), reading)
