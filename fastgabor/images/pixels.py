@@ -71,9 +71,9 @@ def check_image_shape(shape: tuple[int, ...], band_axis: int | None = None) -> i
             " for other bands, filters and texture extractors take `channel_axis=`"
         )
     if axis == 0:
-        check_size(shape[1], shape[2])
+        check_size(*shape[1:])
     else:
-        check_size(shape[0], shape[1])
+        check_size(*shape[:2])
     return axis
 
 

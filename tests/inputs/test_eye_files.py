@@ -27,6 +27,7 @@ def located(tmp_path, text, paths):
         "# stem and eyes\ns1\\a b.PGM\t70\t116\t122\t114.5",
         "a b.pgm,ann,70,116,122,114.5\n",
         "# A remark.\n" * 200 + "a b;70;116;122;114.5\n",
+        "y1,x1,y2,x2\na b,116,70,114.5,122\n",
         "file,a,b,c,d\na b,70,116,122,114.5\n",
         "name,x1,y1,x2,y2,conf\na b,70,116,122,114.5,0.99\n",
         "name,x1,y1,x2,y2,width,height\na b,70,116,122,114.5,250,150\n",

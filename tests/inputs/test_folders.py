@@ -47,6 +47,7 @@ def paths_of(text):
         ("ann/{IMG,DSC}_{1,2}", "ann", ""),
         ("ann/IMG_{20200101,20210101}_{1,2}", "ann", ""),
         ("{ann,Val,Dev,test}/1", "ann Val Dev test", ""),
+        ("{test,test_set}/1", "test test_set", ""),
         ("{test1,test2}/1", "test1 test2", ""),
         ("{a,b,c,Val_Kilmer,Al_Train}/film/1", "a b c Val_Kilmer Al_Train", ""),
         ("{train,val}/{ann,bob}/1", "ann bob", "train val"),

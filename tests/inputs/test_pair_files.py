@@ -35,6 +35,7 @@ def read(text, **options):
         "# note\n1 P0_0001.png P0_0002.png\n-1 P0_0001.png P1_0003.png",
         ",a,b,fold,label\n7,P0_0001.png,P0_0002.png,1,1\n8,P0_0001.png,P1_0003.png,1,0.0e+00",
         "a,b,male,same\nP0_0001.png,P0_0002.png,0,1\nP0_0001.png,P1_0003.png,1,0",
+        "P0_0001.png\t\tP0_0002.png\tsame\nP0_0001.png\tP1_0003.png\t\t\tdifferent",
         "P0_0001.png|P0_0002.png|same|1\nP0_0001.png|P1_0003.png|different|0",
     ],
 )
@@ -49,6 +50,16 @@ def test_lfws_header_gives_the_folds():
     pairs = read("2 1\n" + 2 * fold)
     assert (pairs.folds.tolist(), pairs.names.tolist()) == ([0, 0, 1, 1], ["P0", "P0", "P1"])
     assert read("2\n" + 2 * fold).folds is None
+
+
+def test_lfws_header_must_give_the_right_count():
+    with pytest.raises(InputError, match="line 1: it promises 4 pairs, but 2 follow"):
+        read("2 1\nP0 1 2\nP0 1 P1 3")
+
+
+def test_a_path_beside_numbers_is_not_in_lfws_format():
+    pairs = read("P0/P0_0001 1 P0/P0_0002 7\nP0/P0_0001 0 P1/P1_0003 8")
+    assert (pairs.layout, pairs.same.tolist()) == ("list", [True, False])
 
 
 def test_a_slip_in_the_answers_does_not_hand_their_place_to_another_column():

@@ -26,6 +26,7 @@ from fastgabor import GaborTexture, ImageError, InputError, LocalGaborPatterns, 
 from fastgabor.batch import job, process_runner
 from fastgabor.batch.journal import Journal
 from fastgabor.batch.survey import stamps
+from fastgabor.inputs.listing import list_inputs
 from fastgabor.inputs.shards import find_inputs, list_shard
 
 SMALL = "--grid", "2x2"
@@ -161,6 +162,28 @@ def test_names_never_lead_out_of_the_archive(cli, kind):
     cli("extract", f"s.{kind}", "-o", "f.npy", *SMALL)
     assert index() == [(f"s.{kind}/=c/1.png", "'=c"), *((f"s.{kind}/{n}.png", "s") for n in "ab")]
     assert sorted(os.listdir()) == ["f.csv", "f.json", "f.npy", f"s.{kind}"]
+
+
+@KINDS
+def test_a_member_that_is_named_as_the_archives_own_folder_is_passed_over(kind):
+    assert contents(pack(f"s.{kind}", {"..": png(0), "a.png": b"1"})) == {"a.png": b"1"}
+
+
+@pytest.mark.parametrize(
+    ("given", "pattern", "labels"),
+    [
+        ("in/ann_1.npy", None, ["in"]),
+        ("in/ann_1.npy", "([a-z]+)_", ["ann"]),
+        ("in/bob_2.zip", None, ["bob_2", "eve"]),
+        ("in/bob_2.zip", r"(\d)\.png", ["5", "6"]),
+        ("in", None, ["bob_2", "eve", "in"]),
+    ],
+)
+def test_labels_of_shards(given, pattern, labels):
+    pack("in/bob_2.zip", {"5.png": png(0), "eve/6.png": png(1)})
+    np.save("in/ann_1.npy", IMAGES[0])
+    Path("in/cut.tar").touch()  # With skip_bad it is one bad image, which lies in "in".
+    assert list_inputs([given], pattern, False, True)[1] == labels
 
 
 @KINDS
