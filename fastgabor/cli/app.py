@@ -5,7 +5,7 @@ import io
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -60,7 +60,8 @@ def run(arguments: Sequence[str]) -> int:
     try:
         return app(list(arguments), "fastgabor", standalone_mode=False) or 0
     except KeyboardInterrupt, typer.Abort:
-        cause, status = "interrupted", 130
+        cause = "interrupted"
+        status = 130
     except FastGaborError as error:
         cause = str(error)
     except OSError as error:
@@ -70,18 +71,22 @@ def run(arguments: Sequence[str]) -> int:
     except Exception as error:
         if not hasattr(error, "format_message"):  # Typer has no public base for usage errors.
             raise
-        cause, status = f"{error.format_message()} See --help.", 2
+        cause = f"{error.format_message()} See --help."
+        status = 2
     terminal.message(f"fastgabor: error: {cause}")
     return status
+
+
+def _format_warning(message: Warning | str, *_: Any, **__: Any) -> str:
+    """A warning as one line, without the place in our source that raised it."""
+    return f"fastgabor: warning: {terminal.printable(with_flags(str(message)))}\n"
 
 
 def main() -> None:
     """The entry point."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    warnings.formatwarning = lambda text, *_, **__: (
-        f"fastgabor: warning: {terminal.printable(with_flags(str(text)))}\n"
-    )
+    warnings.formatwarning = _format_warning
     startup.economise()
     status = run(sys.argv[1:])
     gc.freeze()  # The libraries' objects need not be searched for garbage on the way out.

@@ -21,14 +21,17 @@ def _evaluated(*arguments: Any, **options: Any) -> dict[str, Any]:
 def _print_summary(summary: dict[str, Any]) -> None:
     people = f" of {summary['people']:,} people" if summary["people"] else ""
     terminal.result(f"{summary['images']:,} images{people}; {summary['protocol']}")
-    figures = _pair_rows(summary) if "pairs" in summary else _naming_rows(summary)
-    speed = f"{summary['faces_per_second']:,.0f} faces per second, from image to features"
-    rows = [["matcher", summary["matcher"]], *figures]
+    rows = [["matcher", summary["matcher"]]]
+    if "pairs" in summary:
+        rows += _pair_rows(summary)
+    else:
+        rows += _naming_rows(summary)
     if summary["copies"]:
         rows.append(["copies, not scored", f"{summary['copies']:,}"])
+    speed = f"{summary['faces_per_second']:,.0f} faces per second, from image to features"
     rows.append(["speed", speed])
     rows.append(["version", f"fastgabor {summary['version']}, seed {summary['seed']}"])
-    terminal.table(rows, 2)
+    terminal.table(rows, text_columns=2)
 
 
 def _pair_rows(summary: dict[str, Any]) -> list[list[str]]:
@@ -37,29 +40,27 @@ def _pair_rows(summary: dict[str, Any]) -> list[list[str]]:
         ["standard error", f"{summary['standard_error']:.2%}"],
         ["AUC", f"{summary['auc']:.4f}"],
     ]
-    different, faceless = summary["pairs"] - summary["same_pairs"], summary["pairs_without_face"]
+    different = summary["pairs"] - summary["same_pairs"]
     for rate, share in summary["true_accepts"].items():
-        few = f" (too few different pairs: this is at 0 of {different:,})"
-        name = f"true accepts at {100 * float(rate):g}% false"
-        rows.append([name, f"{share:.2%}" + few * (different * float(rate) < 1)])
+        figure = f"{share:.2%}"
+        if different * float(rate) < 1:
+            figure += f" (too few different pairs: this is at 0 of {different:,})"
+        rows.append([f"true accepts at {100 * float(rate):g}% false", figure])
+
     passed = "{true_accepts:.2%} of same pairs, and {false_accepts:.2%} of different ones"
-    return [
-        *rows,
-        [
-            "verify itself passes",
-            passed.format(**summary["verify"]),
-        ],
-        ["pairs without a face", f"{faceless:,}" + ", counted as different" * (faceless > 0)],
-    ]
+    rows.append(["verify itself passes", passed.format(**summary["verify"])])
+    faceless = f"{summary['pairs_without_face']:,}"
+    if summary["pairs_without_face"]:
+        faceless += ", counted as different"
+    rows.append(["pairs without a face", faceless])
+    return rows
 
 
 def _naming_rows(summary: dict[str, Any]) -> list[list[str]]:
     rows = [["rank-1 accuracy", f"{summary['rank1']:.2%}"]]
-    rows += [
-        [f"  on {name}", f"{rate:.2%}"]
-        for name, rate in summary["rank1_by_split"].items()
-        if summary["own_splits"]
-    ]
+    if summary["own_splits"]:
+        for name, rate in summary["rank1_by_split"].items():
+            rows.append([f"  on {name}", f"{rate:.2%}"])
     if summary["standard_error"] is not None:
         rows.append(["standard error", f"{summary['standard_error']:.2%}"])
     rows += [
@@ -71,12 +72,8 @@ def _naming_rows(summary: dict[str, Any]) -> list[list[str]]:
         rows.append(["open set", f"not measured: {strangers['error']}"])
     elif strangers:
         rows.append(["open-set matcher", strangers["matcher"]])
-        rows.append(
-            [
-                "strangers named",
-                f"{strangers['strangers_named']:.2%}, with {strangers['enrolled']} people enrolled",
-            ]
-        )
+        named = f"{strangers['strangers_named']:.2%}, with {strangers['enrolled']} people enrolled"
+        rows.append(["strangers named", named])
         rows.append(["known named rightly", f"{strangers['known_named_rightly']:.2%}"])
     return rows
 
@@ -90,9 +87,9 @@ def demo(
     """Learn and recognise some faces, and print the accuracy and the speed."""
     from ..evaluation.synthetic import generate_faces
 
-    if folder is None and label_pattern is not None:
-        raise InputError("--label-pattern needs a folder")
     if folder is None:
+        if label_pattern is not None:
+            raise InputError("--label-pattern needs a folder")
         terminal.message("The first run compiles the kernels, which takes a few seconds.")
     options = {"train_per_person": None, "splits": 1, "label_pattern": label_pattern}
     summary = _evaluated(folder or generate_faces(), n_jobs=jobs, **options)
@@ -180,7 +177,10 @@ def evaluate(
         save_roc=save_roc,
         force=force,
     )
-    (terminal.result_json if as_json else _print_summary)(summary)
+    if as_json:
+        terminal.result_json(summary)
+    else:
+        _print_summary(summary)
 
 
 def reproduce(
@@ -210,32 +210,32 @@ def reproduce(
     dataset = loader.load(folder)
     if dataset.layout != "feret":  # The papers divide every other set at random.
         dataset = loader.merged(dataset)
-    table, rows = make(dataset, train_per_person, splits, seed, n_jobs=jobs), []
+    table = make(dataset, train_per_person, splits, seed, n_jobs=jobs)
+    rows = []
     with terminal.progress("Reproducing", table.length) as advance:
         for row in table.rows:
             rows.append(row)
             advance()
     if as_json:
+        records = [row._asdict() for row in rows]
         terminal.result_json(
-            {
-                "layout": dataset.layout,
-                "protocol": table.protocol,
-                "rows": [row._asdict() for row in rows],
-            }
+            {"layout": dataset.layout, "protocol": table.protocol, "rows": records}
         )
         return
     terminal.result(f"{dataset.layout}: {table.protocol}")
     for measure, digits in (tables.RANK1, 2), (tables.EPOCHS, 0), (tables.SECONDS, 3):
-        cells = [
-            [*row[:2], *("-" if figure is None else f"{figure:.{digits}f}" for figure in row[3:])]
-            for row in rows
-            if row.measure == measure
-        ]
-        if cells:
+        lines = [_reproduced_line(row, digits) for row in rows if row.measure == measure]
+        if lines:
+            heading = [measure, "", "published", "paper's settings", "our defaults"]
             terminal.result()
-            terminal.table(
-                [[measure, "", "published", "paper's settings", "our defaults"], *cells], 2
-            )
+            terminal.table([heading, *lines], text_columns=2)
+
+
+def _reproduced_line(row: Any, digits: int) -> list[str]:
+    """A row's two names and its three figures, with a dash for a figure that it lacks."""
+    figures = row.published, row.paper_settings, row.defaults
+    texts = ["-" if figure is None else f"{figure:.{digits}f}" for figure in figures]
+    return [row.method, row.case, *texts]
 
 
 def fetch(

@@ -12,7 +12,7 @@ from . import terminal
 
 
 def _threshold(answer: Any) -> float | None:
-    """JSON has no infinity."""
+    """A match's or a verdict's threshold. None stands for infinity, which JSON lacks."""
     return answer.threshold if math.isfinite(answer.threshold) else None
 
 
@@ -67,7 +67,8 @@ def identify(
     as_json: o.Json = False,
 ) -> None:
     """Name each face, or call it unknown."""
-    recognizer, items, found = o.model(model, jobs, detect, detector), o.images(images, eyes), []
+    recognizer = o.model(model, jobs, detect, detector)
+    items = o.images(images, eyes)
     if min_size is not None and not recognizer.detector:
         raise InputError("--min-size needs --detect or --detector")
     if (eyes or recognizer.detector) and not recognizer.aligned_:
@@ -77,25 +78,26 @@ def identify(
         from .annotations import draw, plan_copies
 
         copies = plan_copies(items, annotate, force)
+    show_eyes = bool(recognizer.detector)
+    records = []
     for batch in o.each_face(recognizer, items, skip_bad, min_size):
         faces = [seen for seen in batch if seen.described is not None]
         described = [seen.described for seen in faces]
         matches = recognizer.identify(
             described, top=top, threshold=threshold, false_match_rate=rate
         )
+        # An image without a face has no match, but keeps its place in the output.
         waiting = iter(matches)
         for seen in batch:
             match = None if seen.described is None else next(waiting)
             if as_json:
-                found.append(_as_json(seen, match))
+                records.append(_as_json(seen, match))
             else:
-                terminal.result(
-                    *_as_columns(seen, match, bool(recognizer.detector), show_threshold)
-                )
+                terminal.result(*_as_columns(seen, match, show_eyes, show_threshold))
         if copies:
             draw(faces, [match.label for match in matches], copies, jobs)
     if as_json:
-        terminal.result_json(found)
+        terminal.result_json(records)
 
 
 def verify(
@@ -111,13 +113,22 @@ def verify(
 ) -> None:
     """Say whether two images show the same person."""
     recognizer = o.model(model, None, detect, detector, "verify")
-    verdict = recognizer.verify(
-        *o.with_eyes([a, b], eyes), threshold=threshold, false_match_rate=rate
-    )
+    first, second = o.with_eyes([a, b], eyes)
+    verdict = recognizer.verify(first, second, threshold=threshold, false_match_rate=rate)
     if as_json:
         terminal.result_json(verdict._asdict() | {"threshold": _threshold(verdict)})
     else:
-        terminal.result("same" if verdict else "different", f"{verdict.score:.3f}")
+        answer = "same" if verdict else "different"
+        terminal.result(answer, f"{verdict.score:.3f}")
+
+
+def _method_facts(recognizer: Any) -> dict[str, str]:
+    """What `info` says differently of the two kinds of model."""
+    if hasattr(recognizer, "matcher_"):
+        features = "+".join(recognizer.descriptor.patterns)
+        return {"method": "patterns", "matcher": recognizer.matcher_, "features": features}
+    features = f"{recognizer.source}, {recognizer.wavelet}"
+    return {"method": "dcv", "matcher": "dcv", "features": features}
 
 
 def info(model: o.Model, as_json: o.Json = False) -> None:
@@ -125,15 +136,10 @@ def info(model: o.Model, as_json: o.Json = False) -> None:
     from ..storage.container import version_of
 
     recognizer = o.model(model)
-    local = hasattr(recognizer, "matcher_")
     names = "size", "illumination", "mirror", "detector", "threshold", "false_match_rate"
     facts = {
         "format_version": version_of(model),
-        "method": "patterns" if local else "dcv",
-        "matcher": recognizer.matcher_ if local else "dcv",
-        "features": "+".join(recognizer.descriptor.patterns)
-        if local
-        else f"{recognizer.source}, {recognizer.wavelet}",
+        **_method_facts(recognizer),
         **{name: getattr(recognizer, name) for name in names},
         "aligned": recognizer.aligned_,
         "framing": recognizer.framing if recognizer.aligned_ else None,
@@ -142,11 +148,13 @@ def info(model: o.Model, as_json: o.Json = False) -> None:
         "images": int(recognizer.counts_.sum()),
     }
     terminal.warn(recognizer.check().messages())
-    labels, counts = recognizer.classes_.tolist(), recognizer.counts_.tolist()
+    labels = recognizer.classes_.tolist()
+    counts = recognizer.counts_.tolist()
     if as_json:
         terminal.result_json({**facts, "labels": labels, "counts": counts})
         return
-    terminal.table([[name.replace("_", " "), str(value)] for name, value in facts.items()], 2)
+    rows = [[name.replace("_", " "), str(value)] for name, value in facts.items()]
+    terminal.table(rows, text_columns=2)
     terminal.result()
     for label, count in zip(labels, counts, strict=True):
         terminal.result(label, count)
@@ -156,15 +164,16 @@ def check(model: o.Model, jobs: o.Jobs = None, as_json: o.Json = False) -> None:
     """Look for names that look alike, odd photographs and uncropped images."""
     recognizer = o.model(model, jobs)
     found = recognizer.check()
+    messages = found.messages()
     if as_json:
         odd = [one._asdict() for one in found.odd_photographs]
-        terminal.result_json(
-            found._asdict() | {"odd_photographs": odd, "messages": found.messages()}
-        )
+        terminal.result_json(found._asdict() | {"odd_photographs": odd, "messages": messages})
         return
     terminal.result(f"examined {found.examined:,} of {recognizer.counts_.sum():,} images")
-    for message in found.messages() or ["no problems found"] * bool(found.examined):
+    for message in messages:
         terminal.result(message)
+    if found.examined and not messages:
+        terminal.result("no problems found")
     if found.expected_acceptance is not None:
         terminal.result(
             f"{found.expected_acceptance:.0%} of them are named when each is left out in turn"

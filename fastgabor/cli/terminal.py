@@ -12,16 +12,18 @@ from .flags import with_flags
 # Controls, surrogates and line separators; and the marks that reverse the text after them.
 _UNSAFE_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")
 _DIRECTION_MARKS = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
+_MOST_WARNINGS = 10
 
 
 def printable(text: object) -> str:
     """One line, in which nothing that a terminal would obey is left."""
-    return "".join(
-        ascii(letter)[1:-1]
-        if unicodedata.category(letter) in _UNSAFE_CATEGORIES or letter in _DIRECTION_MARKS
-        else letter
-        for letter in str(text)
-    )
+    return "".join(map(_escaped, str(text)))
+
+
+def _escaped(letter: str) -> str:
+    if unicodedata.category(letter) in _UNSAFE_CATEGORIES or letter in _DIRECTION_MARKS:
+        return ascii(letter)[1:-1]  # Python's escape, without the quotes.
+    return letter
 
 
 def result(*fields: object) -> None:
@@ -39,10 +41,11 @@ def message(text: object) -> None:
 
 def warn(problems: Sequence[str]) -> None:
     """The first few problems with a model."""
-    for problem in problems[:10]:
+    for problem in problems[:_MOST_WARNINGS]:
         message(f"fastgabor: warning: {problem}")
-    if len(problems) > 10:
-        message(f"fastgabor: warning: and {len(problems) - 10:,} more; see fastgabor check")
+    left_out = len(problems) - _MOST_WARNINGS
+    if left_out > 0:
+        message(f"fastgabor: warning: and {left_out:,} more; see fastgabor check")
 
 
 def list_skipped(errors: Iterable[object]) -> None:
@@ -54,12 +57,13 @@ def table(rows: Sequence[Sequence[str]], text_columns: int) -> None:
     """Aligned columns: the first few to the left, and the numbers to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        pairs = enumerate(zip(row, widths, strict=True))
-        cells = (
-            cell.ljust(width) if at < text_columns else cell.rjust(width)
-            for at, (cell, width) in pairs
-        )
-        result("  ".join(cell for cell in cells if cell).rstrip())
+        cells = []
+        for column, (cell, width) in enumerate(zip(row, widths, strict=True)):
+            if width == 0:
+                continue  # An empty column takes no room.
+            align = str.ljust if column < text_columns else str.rjust
+            cells.append(align(cell, width))
+        result("  ".join(cells).rstrip())
 
 
 @contextmanager
@@ -75,8 +79,11 @@ def progress(description: str, total: int) -> Iterator[Callable[..., None]]:
     options: dict[str, Any] = {"transient": True, "redirect_stdout": False}
     with bars.Progress(*columns, console=console.Console(stderr=True), **options) as bar:
         task = bar.add_task(description, total=total)
-        yield (
-            lambda done=None: (
-                bar.advance(task) if done is None else bar.update(task, completed=done)
-            )
-        )
+
+        def advance(done: int | None = None) -> None:
+            if done is None:
+                bar.advance(task)
+            else:
+                bar.update(task, completed=done)
+
+        yield advance

@@ -16,7 +16,9 @@ Name = Annotated[str, Argument(help="The person.")]
 def _label(model: Any, name: str) -> str | int:
     """A name as the model holds it: one made in Python may have integers."""
     known: Any = getattr(model, "classes_", ())
-    if len(known) and known.dtype.kind == "i" and name.strip().removeprefix("-").isdecimal():
+    has_integers = len(known) > 0 and known.dtype.kind == "i"
+    is_integer = name.strip().removeprefix("-").isdecimal()
+    if has_integers and is_integer:
         return int(name)
     return name
 
@@ -27,7 +29,10 @@ def _contents(model: Any) -> str:
 
 
 def _mention_relearning(before: Any, model: Any) -> None:
-    if before and before.projection and before.projection is not model.fitted_state().projection:
+    """`before` is the model's state before it was changed, or None for a new model."""
+    if before is None or before.projection is None:
+        return
+    if before.projection is not model.fitted_state().projection:
         terminal.message("the projection has changed, so earlier embeddings must be made again")
 
 
@@ -70,9 +75,11 @@ def train(
     model = settings.recognizer(method, detector, jobs, paper)
     limits = {"threshold": threshold, "false_match_rate": rate}
     model.set_params(**{name: value for name, value in limits.items() if value is not None})
-    dataset = o.loader(eyes, detector, skip_bad, jobs, label_pattern).load(folder, learnt=True)
+    loader = o.loader(eyes, detector, skip_bad, jobs, label_pattern)
+    dataset = loader.load(folder, learnt=True)
     model.fit(dataset.items, dataset.labels)
     with editing(output):
+        # The output is checked again, since it may have appeared while the model was learnt.
         model.save(check_output(output, force=force))
     terminal.warn(model.check().messages(dataset.names))
     terminal.result(f"{output}: {_contents(model)}")
@@ -102,16 +109,17 @@ def enroll(
     with editing(model):
         if model.exists():
             recognizer = o.model(model, jobs, detect, detector, "enrol")
+            before = recognizer.fitted_state()
         else:
             recognizer = o.Settings().recognizer("patterns", o.detector(detect, detector), jobs)
-        before, label = (
-            recognizer.fitted_state() if model.exists() else None,
-            _label(recognizer, name),
-        )
+            before = None
+        label = _label(recognizer, name)
         recognizer.enroll(items, label)
         recognizer.save(model)
     _mention_relearning(before, recognizer)
-    names = [""] * (recognizer.counts_.sum() - len(items)) + [name_of(item, 0) for item in items]
+    # The new images come last in the gallery. The files of the earlier ones are not known.
+    n_earlier = recognizer.counts_.sum() - len(items)
+    names = [""] * n_earlier + [name_of(item, 0) for item in items]
     terminal.warn(recognizer.check(label).messages(names))
     terminal.result(f"{model}: enrolled {name}; {_contents(recognizer)}")
 
@@ -120,7 +128,7 @@ def remove(model: o.Model, name: Name) -> None:
     """Delete a person from a model."""
     from ..storage.container import editing
 
-    model.stat()
+    model.stat()  # A missing model is reported before a lock is made for it.
     with editing(model):
         recognizer = o.model(model, needs_gallery="remove people")
         before = recognizer.fitted_state()
@@ -145,14 +153,17 @@ def calibrate(
     """Set a model's thresholds by your own strangers."""
     from ..storage.container import editing
 
-    model.stat()
+    model.stat()  # A missing model is reported before a lock is made for it.
     items = o.images(strangers, eyes)
     with editing(model):
         recognizer = o.model(model, jobs)
+        # A detector that is asked for here serves the strangers alone. The model keeps its own.
         stored = recognizer.detector
         recognizer.detector = o.detector(detect, detector, stored)
         seen = [one for batch in o.each_face(recognizer, items, skip_bad) for one in batch]
         terminal.list_skipped(f"{one.path}: no face found" for one in seen if one.described is None)
         faces = [one.described for one in seen if one.described is not None]
-        recognizer.calibrate(faces).set_params(detector=stored).save(model)
+        recognizer.calibrate(faces)
+        recognizer.detector = stored
+        recognizer.save(model)
     terminal.result(f"{model}: calibrated on {len(faces):,} faces; {_contents(recognizer)}")

@@ -28,14 +28,14 @@ def _use_every_kernel() -> None:
 
     faces, people = fg.generate_faces(3, 2)
     image = faces[0]
-    labels = np.arange(image.size).reshape(image.shape) // 1000
+    label_image = np.arange(image.size).reshape(image.shape) // 1000
 
     for neighbors in 4, 8:
         fg.LocalGaborPatterns(neighbors=neighbors).transform([image])
     fg.GaborWaveletFeatures().transform([image])
     fg.GaborTexture().transform([image])
     for extractor in fg.GaborTexture(), fg.LocalBinaryPatterns():
-        extractor.regions(image, labels)
+        extractor.regions(image, label_image)
         extractor.windows(image, 32, 16)
 
     for dtype in np.float32, np.float64:
@@ -45,8 +45,8 @@ def _use_every_kernel() -> None:
         for method in "default", "var":
             fg.local_binary_pattern(pixels, 8, 1, method)
         fg.histogram_intersection(pixels, pixels)
-    for kind in COMPARED_AS:
-        fg.lbp(image.astype(kind))
+    for compared_as in COMPARED_AS:
+        fg.lbp(image.astype(compared_as))
 
     for matcher in "intersection", "bfld":
         fg.LocalGaborRecognizer(matcher=matcher).fit(faces, people).identify([image])
