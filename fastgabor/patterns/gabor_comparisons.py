@@ -56,10 +56,12 @@ def lgbp_mag(now: Any, spare: int, ranges: int) -> Comparison:
 def lgbp_pha(now: Any, spare: int, ranges: int) -> Comparison:
     """The neighbour's phase is at least the centre's, where each is known to within its slack."""
     phases, highest, lowest = phase_planes(now, spare)
+    sizes = now.values
+    tolerance = now.tolerance
     for y in range(now.height):
         for at in range(y * now.row_step, y * now.row_step + now.width, LANES):
             phase = simd.load(floats(phases), at)
-            slack = _phase_slack(now, at)
+            slack = _phase_slack(sizes, at, tolerance)
             simd.store(floats(highest), at, phase + slack)
             simd.store(floats(lowest), at, phase - slack)
     surround(now, highest)
@@ -85,9 +87,12 @@ def lgxp(now: Any, spare: int, ranges: int) -> Comparison:
         # The ranges are the quadrants, which the two signs tell apart.
         return Comparison(now.values, now.values, bits=_SIGNS, slack=0.0)
     phases, levels, _ = phase_planes(now, spare)
+    sizes = now.values
+    tolerance = now.tolerance
     for y in range(now.height):
         for at in range(y * now.row_step, y * now.row_step + now.width, LANES):
-            phase = simd.load(floats(phases), at) + _phase_slack(now, at) * _EDGE_SHARE
+            slack = _phase_slack(sizes, at, tolerance)
+            phase = simd.load(floats(phases), at) + slack * _EDGE_SHARE
             level = simd.floor(phase * ranges)
             simd.store(floats(levels), at, simd.where(level < ranges, level, ranges - 1))
     surround(now, levels)
@@ -105,12 +110,15 @@ def phase_planes(now: Any, spare: int) -> tuple[int, int, int]:
 
 
 @inlined
-def _phase_slack(now: Any, at: int) -> Any:
-    """How far the tolerance could move some phases. The weaker a response, the further."""
-    sizes = simd.load(pointer(now.values, np.int32), at)
-    magnitudes = simd.reinterpret(sizes & ~_SIGNS, np.float32)
-    tolerance = np.float32(now.tolerance) / (2 * math.pi)
-    return simd.where(magnitudes > 0, tolerance / magnitudes, 0)
+def _phase_slack(sizes: int, at: int, tolerance: float) -> Any:
+    """How far the tolerance could move some phases, in turns. The weaker a response, the further.
+
+    It takes the fields of `now` and not the record, which a loop would read again after each store.
+    """
+    bits = simd.load(pointer(sizes, np.int32), at)
+    magnitudes = simd.reinterpret(bits & ~_SIGNS, np.float32)
+    slack_at_one = np.float32(tolerance) / (2 * math.pi)
+    return simd.where(magnitudes > 0, slack_at_one / magnitudes, 0)
 
 
 @helper
