@@ -8,6 +8,7 @@ from skimage import data as pictures
 
 import fastgabor
 from fastgabor import GaborDCVRecognizer, LocalGaborRecognizer, load
+from fastgabor.cli import app
 
 from helpers import ROOT, save
 
@@ -15,7 +16,10 @@ from helpers import ROOT, save
 def test_demo_says_that_its_faces_are_generated(cli, folder):
     text = cli("demo")
     assert "generated" in text and "100.00%" in text and "faces per second" in text
+    assert "compiles" in cli.stderr
+    assert cli.json("demo")["layout"] == "generated"
     assert "generated" not in cli("demo", folder)
+    assert "needs a folder" in cli.error("demo", "--label-pattern", "(.)")
 
 
 @pytest.mark.parametrize("method", ["patterns", "dcv"])
@@ -31,6 +35,7 @@ def test_train_identify_and_info(cli, folder, people, method):
         load("m.fgm").scores(probes).max(axis=1)
     )
     assert cli("identify", "m.fgm", "stranger.png").startswith("stranger.png\t(unknown)\t")
+    assert cli.stderr == ""
     info = cli.json("info", "m.fgm")
     assert (info["method"], info["people"], info["images"]) == (method, 12, 48)
     assert "--force" in cli.error("train", folder, "-o", "m.fgm")
@@ -62,6 +67,25 @@ def test_integer_labels_from_python(cli, folder, people):
     assert cli.json("info", "m.fgm")["labels"] == [2, 3]
 
 
+def test_a_name_of_digits_stays_text_among_names(cli, folder):
+    cli("enroll", "m.fgm", "Ann", folder / "person1")
+    cli("enroll", "m.fgm", "007", folder / "person2")
+    assert cli.json("info", "m.fgm")["labels"] == ["007", "Ann"]
+
+
+def test_eyes_are_shown_only_where_a_detector_found_them(cli, folder):
+    cli("enroll", "crops.fgm", "Ann", folder / "person1")
+    shutil.copy(folder / "person1/1.pgm", "a.pgm")
+    Path("eyes.txt").write_text("a.pgm 20 24 59 24")
+    assert cli("identify", "crops.fgm", "a.pgm", "--eyes", "eyes.txt").count("\t") == 2
+    assert "its faces were not aligned" in cli.stderr
+    photograph = save("one.jpg", pictures.astronaut())
+    left, right = cli.json("identify", "crops.fgm", photograph, "--detect")[0]["eyes"]
+    assert cli("identify", "crops.fgm", photograph, "--detect").endswith(
+        "\teyes at ({:.0f}, {:.0f}) and ({:.0f}, {:.0f})\n".format(*left, *right)
+    )
+
+
 def test_labels_cannot_command_the_terminal(cli, folder):
     name = "[red]\x1b[2J\u202e\nx"
     text = (
@@ -75,11 +99,9 @@ def test_labels_cannot_command_the_terminal(cli, folder):
 
 def test_the_model_remembers_to_detect(cli):
     photograph = pictures.astronaut()
-    (
-        save("one.jpg", photograph),
-        save("two.jpg", np.hstack([photograph, photograph[:, ::-1]])),
-        save("none.jpg", pictures.brick()),
-    )
+    save("one.jpg", photograph)
+    save("two.jpg", np.hstack([photograph, photograph[:, ::-1]]))
+    save("none.jpg", pictures.brick())
     cli("enroll", "m.fgm", "astronaut", "one.jpg", "--detect")
     found = cli.json("identify", "m.fgm", "two.jpg")
     assert [match["label"] for match in found] == ["astronaut"] * 2
@@ -93,10 +115,12 @@ def test_the_model_remembers_to_detect(cli):
 
 
 def test_enrolling_a_whole_photograph_as_a_crop_is_pointed_out_at_once(cli, folder):
-    with pytest.warns(UserWarning, match=r"one\.jpg is taken for a crop.*--detect") as warned:
+    with pytest.warns(UserWarning, match=r"one\.jpg is taken for a crop") as warned:
         cli("enroll", "m.fgm", "astronaut", save("one.jpg", pictures.astronaut()))
         cli("enroll", "crops.fgm", "Ann", folder / "person1/1.pgm")
-    assert len(warned) == 1
+    (warning,) = warned
+    shown = app._format_warning(warning.message)
+    assert shown.startswith("fastgabor: warning: one.jpg") and shown.endswith(" --detect\n")
 
 
 @pytest.mark.parametrize(
@@ -233,6 +257,7 @@ def test_commands_mention_what_is_wrong_with_a_gallery(cli, folder):
     for arguments in ("enroll", "m.fgm", "twin", "other.pgm"), ("info", "m.fgm"):
         cli(*arguments)
         assert "'person5' and 'twin' look like one person" in cli.stderr
+    assert "no problems" not in cli("check", "m.fgm")
     found = cli.json("check", "m.fgm")
     assert found["look_alikes"] == [["person5", "twin"]]
     assert found["odd_photographs"] == [{"label": "person3", "place": 11, "resembles": "person2"}]
