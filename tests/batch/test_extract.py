@@ -15,9 +15,11 @@ import zarr
 from distributed import Client
 
 from fastgabor import (
+    Face,
     GaborDCVRecognizer,
     GaborTexture,
     ImageError,
+    InputError,
     LocalGaborPatterns,
     LocalGaborRecognizer,
     extract_batches,
@@ -286,3 +288,23 @@ def test_force_spares_inputs_and_another_stores_index(cli, folder):
     cli("extract", folder, "-o", "f.npy")
     assert "f.npy" in cli.error("extract", folder / "person1", "-o", "f.zarr", "--force")
     assert len(index("f.csv")) == 48
+
+
+def test_extract_batches_measures_stored_values_for_textures(cli, rng):
+    pixels = rng.integers(0, 4000, (20, 20), np.uint16)
+    path = save("a.png", pixels)
+    ((_, stored),) = extract_batches([path], GaborTexture())
+    ((_, shown),) = extract_batches([path], GaborTexture(), raw=False)
+    np.testing.assert_array_equal(stored, GaborTexture().transform([pixels]))
+    np.testing.assert_array_equal(shown, GaborTexture().transform([read_image(path)]))
+
+
+def test_eyes_need_a_size_to_align_to(people):
+    face = Face(people[0][0, 0], ((20, 30), (60, 30)))
+    with pytest.raises(InputError, match="needs a size"):
+        list(extract_batches([face], GaborTexture()))
+
+
+@pytest.mark.parametrize("option", [("--eyes", "eyes.txt"), ("--model", "m.fgm"), ("--detect",)])
+def test_bands_do_not_go_with_faces(cli, folder, option):
+    assert "do not go with" in cli.error("extract", folder, "-o", "f.npy", "--bands", *option)

@@ -168,6 +168,7 @@ def cut_short(path):
         (".npy", lambda: np.save("f.npy", np.zeros((47, 54), "f4")), "not what its record says"),
         (".npy", lambda: rewrite_index(lambda head, rows: [head, *rows[1:]]), "lacks 1 of"),
         (".npy", lambda: rewrite_index(lambda head, rows: [head, *rows, rows[0]]), "line 50"),
+        (".npy", lambda: rewrite_index(lambda head, rows: [head, [48, "a", "b"]]), "no row of"),
         (".npy", lambda: rewrite_index(lambda head, rows: rows), "first line"),
         (".npy", lambda: rewrite_index(lambda head, rows: [head, [0, "é", 1]], "cp1252"), "UTF-8"),
         (".zarr", lambda: shutil.rmtree("f.zarr/c"), "cannot be read"),

@@ -295,6 +295,15 @@ def test_a_batch_of_regions_is_bounded_by_its_pixels(cli, scenes, monkeypatch):
     cli(*REGIONS, "-o", "r.parquet", "-j", 2)
     assert sizes == [4, 4, 4]
 
+    # Each thread gets an image, however large. On a cluster, a batch has only one thread.
+    monkeypatch.setattr(job, "_BATCH_PIXELS", 1)
+    quiet = {"dashboard_address": "127.0.0.1:0", "host": "127.0.0.1", "protocol": "tcp"}
+    with Client(n_workers=1, processes=False, **quiet) as client:
+        for way, expected in ((), [2] * 6), (("--scheduler", client.scheduler.address), [1] * 12):
+            sizes.clear()
+            cli(*REGIONS, "-o", "r.parquet", "-j", 2, "--force", *way)
+            assert sizes == expected
+
 
 def test_an_interrupted_job_goes_on_unless_a_label_image_changed(cli, scenes, monkeypatch):
     def interrupt(journal):
