@@ -1,3 +1,4 @@
+import io
 import pickle
 
 import numpy as np
@@ -94,6 +95,60 @@ def test_norms_and_groups(rng):
     groups = extractor.feature_groups().reshape(counts.shape[1:])
     assert (groups[0, 1, 1].max(), groups[0, 2, 7].min(), groups[1, 0, 0].min()) == (0, 7, 16)
     assert np.bincount(extractor.feature_groups(fusion="feature")).tolist() == [5120] * 16
+
+
+def test_blocks_may_be_as_fine_as_the_grid_but_no_finer():
+    extractor = LocalGaborPatterns("lgxp", bank=SMALL, grid=(2, 3))
+    assert extractor.feature_groups((2, 3))[:: 8 * 16].tolist() == [0, 1, 2, 3, 4, 5]
+    for blocks in (3, 3), (2, 4):
+        with pytest.raises(InputError, match="no finer"):
+            extractor.feature_groups(blocks)
+
+
+@pytest.mark.parametrize("patterns", [[], ["lgxp", "lgbp_mag", "lgxp"]])
+def test_patterns_are_named_once_each(patterns):
+    with pytest.raises(InputError, match="each once"):
+        LocalGaborPatterns(patterns).fit()
+
+
+@pytest.mark.parametrize("neighbors", [4, 8])
+def test_shifted_counts_are_those_of_shifted_maps(neighbors, rng):
+    image = rng.random((37, 41))
+    extractor = LocalGaborPatterns(bank=SMALL, neighbors=neighbors, grid=(2, 2))
+    maps = np.pad(extractor.pattern_maps([image])[0], [(0, 0), (0, 0), (20, 20), (20, 20)], "edge")
+    down = [-3, 0, 2]
+    across = [-1, 0, 19]
+    found = extractor.checked().shifted_counts(image, down, across)
+    for row, column in np.ndindex(3, 3):
+        shifted = maps[..., 20 + down[row] :, 20 + across[column] :][..., :37, :41]
+        expected = naive.descriptor(shifted, (2, 2), 2**neighbors)
+        np.testing.assert_array_equal(found[row, column], expected)
+
+
+def test_counts_can_be_normalised_later(rng):
+    images = rng.random((2, 20, 24))
+    extractor = LocalGaborPatterns(bank=SMALL)
+    counts = extractor.histograms(images).reshape(2, -1)
+    np.testing.assert_array_equal(
+        extractor.checked().normalize(counts), extractor.transform(images)
+    )
+
+
+def test_fit_leaves_alone_what_can_be_read_only_once(rng):
+    class Pipe(io.BytesIO):
+        def seekable(self):
+            return False
+
+    image = rng.integers(0, 256, (20, 24), np.uint8)
+    file = io.BytesIO()
+    Image.fromarray(image).save(file, "PNG")
+    extractor = GaborWaveletFeatures(bank=SMALL)
+    expected = extractor.transform([image])
+    for images in iter([image]), [Pipe(file.getvalue())]:
+        assert not hasattr(extractor.fit(images), "image_size_")
+        np.testing.assert_array_equal(extractor.transform(images), expected)
+    assert not hasattr(extractor.fit(), "image_size_")
+    assert extractor.fit(np.array([image, image])).image_size_ == (20, 24)
 
 
 def test_counts_widen_for_the_largest_image(rng):

@@ -164,9 +164,34 @@ def test_distant_and_masked_pixels_do_not_change_a_row():
     np.testing.assert_array_equal(*rows)
 
 
-def test_a_flat_image_reaches_its_own_means():
+def test_sums_of_huge_magnitudes_do_not_overflow():
+    board = np.indices((20, 20)).sum(axis=0) % 2 * 2 - 1
+    extractor = fg.LocalBinaryPatterns([(4, 1)], completed=True)
+    plain, huge = (extractor.transform([np.float32(board * unit)]) for unit in (1, 2.0**125 * 1.9))
+    np.testing.assert_array_equal(huge, plain)
+
+
+@pytest.mark.parametrize("side", [-1, 0])
+def test_huge_pixels_just_outside_a_slab_do_not_overflow_it(side):
+    image = np.zeros((300, 300), np.float32)
+    _, (_, second_rows) = slabs.cut_slabs((1, 300, 300), 3)
+    image[second_rows.start + side] = 3e38
+    extractor = fg.LocalBinaryPatterns([(8, 1)], completed=True)
+    np.testing.assert_array_equal(
+        extractor.transform([image]), extractor.transform([np.float64(image)])
+    )
+
+
+def test_a_histogram_may_have_exactly_the_most_bins():
+    extractor = fg.LocalBinaryPatterns([(18, 2)], method="default")
+    assert extractor.transform(np.zeros((1, 9, 9))).shape == (1, 262_144)
+
+
+@pytest.mark.parametrize("unit", [1, 1e9])
+def test_a_flat_image_reaches_its_own_means(unit):
     extractor = fg.LocalBinaryPatterns([(8, 1.5)], completed=True, norm=None)
-    rows = extractor.transform(np.linspace(-0.7, 9.1, 20)[:, None, None] * np.ones((90, 70)))
+    levels = np.linspace(-0.7, 9.1, 20) * unit
+    rows = extractor.transform(levels[:, None, None] * np.ones((90, 70)))
     assert np.all(
         rows[:, extractor.get_feature_names_out().tolist().index("clbp_p8_r1.5_s8_m8_c1")]
         == 86 * 66

@@ -48,6 +48,12 @@ def test_phase_levels_match_their_twin(seed, ranges, dtype):
     )
 
 
+@pytest.mark.parametrize(("ranges", "dtype"), [(256, "u1"), (257, "u2")])
+def test_phase_levels_come_in_the_smallest_type(ranges, dtype):
+    levels = quantize_phase([1 - 1e-3j], ranges)
+    assert (levels.dtype, levels.tolist()) == (dtype, [ranges - 1])
+
+
 def test_phase_levels_on_the_axes():
     compass = np.array([[1, 1 + 1j, 1j, -1 + 1j, -1, -1 - 1j, -1j, 1 - 1j, 0, 1 - 1e-30j]])
     assert quantize_phase(compass, 8).tolist() == [[0, 1, 2, 3, 4, 5, 6, 7, 0, 7]]
@@ -171,6 +177,13 @@ def test_circular_ties_fall_as_in_float64(points, radius, dtype, unit, offset):
         image[::3] *= -1
     np.testing.assert_array_equal(
         local_binary_pattern(image, points, radius), slow_circular_codes(image, points, radius)
+    )
+
+
+def test_a_circle_may_be_wider_than_a_vector(rng):
+    image = rng.integers(0, 2**16, (90, 100))
+    np.testing.assert_array_equal(
+        local_binary_pattern(image, 8, 40), feature.local_binary_pattern(image, 8, 40)
     )
 
 
