@@ -20,8 +20,8 @@ from .._runtime.widths import Unsigned, item, load_floats, unsigned
 from ..filtering.bank import GaborBank
 from ..filtering.engines.offers import Request
 from ..filtering.scan.driver import Sink, scan
+from ..images.batches import Place, map_images, map_items
 from ..images.collection import Images
-from ..images.runs import Place, map_images, map_items
 from ..patterns.gabor_codes import form_for, pattern_numbers, write_codes
 from ..patterns.gabor_counts import count_eights, count_fours
 from ..patterns.gabor_table import PATTERNS

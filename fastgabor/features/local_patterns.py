@@ -13,8 +13,8 @@ from .._runtime.errors import InputError
 from .._runtime.keywords import images_and_labels
 from ..filtering.bank import FACE_BANK, GaborBank, check_bank
 from ..filtering.engines.offers import METHODS
+from ..images.batches import map_images
 from ..images.collection import Images
-from ..images.runs import map_images
 from ..patterns.gabor_table import DEFAULT_PATTERNS, PATTERNS
 from ..patterns.histograms import check_count
 from ..patterns.phase import MAX_RANGES

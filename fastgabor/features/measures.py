@@ -9,9 +9,9 @@ import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError
+from ..images.batches import Place
 from ..images.missing import has_nan
 from ..images.rasters import Raster
-from ..images.runs import Place
 from ..patterns.histograms import check_count
 from .zones import Surroundings, Zoning
 

@@ -12,6 +12,7 @@ from .._runtime.checks import check_choice, check_integer, check_pair
 from .._runtime.errors import ImageError, InputError
 from .._runtime.keywords import images_and_labels
 from .._runtime.threads import for_each_image
+from ..images.batches import map_items, map_lazily
 from ..images.collection import (
     USUAL_SIZE,
     Images,
@@ -23,11 +24,10 @@ from ..images.collection import (
     fetched_image,
 )
 from ..images.label_images import as_labels, as_mask, has_channels
-from ..images.large import is_lazy, plane_of
+from ..images.lazy_arrays import is_lazy, plane_of
 from ..images.missing import NoData, check_no_data, is_plain
 from ..images.rasters import as_raster, as_slices
 from ..images.read_image import Reading, is_source
-from ..images.runs import map_items, map_lazily
 from .base import Extractor
 from .measures import column_names, describe_image, describe_stack, describe_zones
 from .windows import describe_windows

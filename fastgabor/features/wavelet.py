@@ -25,9 +25,9 @@ from ..filtering.engines.offers import METHODS, Request
 from ..filtering.records import RESPONSES
 from ..filtering.scan.consumers import advance
 from ..filtering.scan.driver import Sink, scan
+from ..images.batches import Place, map_images
 from ..images.collection import Images, as_items, blaming, check_collection, load_gray
 from ..images.pixels import pixel_range
-from ..images.runs import Place, map_images
 from .base import Extractor
 
 SOURCES = ("gabor", "averaged", "pixels")

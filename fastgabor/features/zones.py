@@ -17,7 +17,7 @@ from .._runtime.errors import ImageError
 from ..filtering.blocks import Block, blocks_between, even_edges, with_margins, within
 from ..filtering.gaps import fill_reach, filled
 from ..images.label_images import without_missing
-from ..images.large import Window, crop_of, read_around
+from ..images.lazy_arrays import Window, crop_of, read_around
 from ..images.missing import has_nan
 from ..images.rasters import Raster
 from ..patterns.histograms import cell_edges

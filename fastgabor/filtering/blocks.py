@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from itertools import pairwise, product
 
 from .._runtime.arrays import round_up
-from ..images.large import slice_within
+from ..images.lazy_arrays import slice_within
 
 #: A slice of each axis.
 type Block = tuple[slice, ...]

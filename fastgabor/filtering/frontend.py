@@ -13,7 +13,7 @@ import numpy as np
 from .._runtime.arrays import Array, aligned
 from .._runtime.checks import check_integer
 from .._runtime.errors import ImageError, InputError
-from ..images.large import is_lazy, may_overlap, unwrapped
+from ..images.lazy_arrays import is_lazy, may_overlap, unwrapped
 from ..images.missing import has_nan, nan_for_masked
 from ..images.pixels import as_numbers, check_axes, check_size
 from . import blocks

@@ -12,7 +12,7 @@ import numpy as np
 from .._runtime.arrays import Array, aligned, round_up
 from .._runtime.errors import ImageError
 from .._runtime.threads import serially
-from ..images.large import read_around
+from ..images.lazy_arrays import read_around
 from ..images.missing import has_nan, nan_for_masked
 from ..images.pixels import as_numbers
 from .blocks import Block, Edges, blocks_between, chunked_edges, least_side, with_margins, within

@@ -14,7 +14,7 @@ from .._runtime.arrays import Array
 from .._runtime.checks import check_choice
 from .._runtime.errors import ImageError, InputError
 from .entries import Entry, fetched
-from .large import is_lazy, unwrapped
+from .lazy_arrays import is_lazy, unwrapped
 from .missing import is_masked
 from .pictures import as_samples
 from .pixels import (
@@ -110,7 +110,11 @@ def _has_pages(item: Item) -> bool:
 
 def settled(items: Iterable[Item]) -> Iterator[Item]:
     """The items, with pages decoded at once: Pillow's iterator reuses one object for all pages."""
-    return (as_samples(decode(item)) if _has_pages(item) else item for item in items)
+    for item in items:
+        if _has_pages(item):
+            yield as_samples(decode(item))
+        else:
+            yield item
 
 
 def _check_pages(items: Sequence[Item]) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError
-from .large import is_lazy, unwrapped
+from .lazy_arrays import is_lazy, unwrapped
 from .missing import has_nan
 from .pixels import CHANNELS, as_numbers
 from .read_array import every_band, read_stored, without_lone_page

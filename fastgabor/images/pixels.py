@@ -9,7 +9,7 @@ from .._runtime import native
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError, InputError
 from .._runtime.native import core
-from .large import Window
+from .lazy_arrays import Window
 from .missing import is_masked
 
 MAX_PIXELS = 2**32
@@ -195,7 +195,8 @@ def on_white(gray: Array, opacity: Array, white: Any) -> Array:
 def full_scale(channels: Array) -> Any:
     """The value of white, or of opaque, in each image of (..., H, W, channels)."""
     if channels.dtype.kind in "ui":
-        return np.float32(65535 if channels.dtype.char == "H" else 255)
+        white = 65535 if channels.dtype.char == "H" else 255
+        return np.float32(white)
     # Floats run to 1 or to 255. Resizing may leave the former a little above 1.
     peak = channels.max(axis=(-3, -2, -1), initial=0)[..., None, None]
     return np.where(peak > 2, np.float32(255), np.float32(1))

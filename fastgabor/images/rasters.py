@@ -6,7 +6,7 @@ import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError
-from .large import Window, crop_of, is_lazy, plane_of, read_window, unwrapped
+from .lazy_arrays import Window, crop_of, is_lazy, plane_of, read_window, unwrapped
 from .missing import NoData, is_masked, is_plain, nan_for_missing
 from .pixels import as_numbers, check_image_shape, is_on_or_off, luma
 from .read_array import Pages, grey_or_colour, measured_bands, read_stored

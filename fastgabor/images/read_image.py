@@ -233,7 +233,9 @@ def read_colour(source: Any, reading: Reading = AS_VIEWED) -> tuple[Array, Array
 
     def both(decoded: Decoded, gray: Array) -> tuple[Array, Array]:
         rgb = as_samples(decoded).rgb()
-        return gray, gray if rgb is None else rgb
+        if rgb is None:
+            return gray, gray
+        return gray, rgb
 
     source = resolved(source)
     if not is_encoded(source):

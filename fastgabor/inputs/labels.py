@@ -58,8 +58,9 @@ def label_people(
     if known := _label_known_set(folder_name, paths):
         return known
     labels, wrappers = find_people(paths)
-    is_orl = set(paths) == {"/".join([*wrappers, name]) for name in _ORL}
-    return People("orl" if is_orl else "folders", labels, wrappers)
+    if set(paths) == {"/".join([*wrappers, name]) for name in _ORL}:
+        return People("orl", labels, wrappers)
+    return People("folders", labels, wrappers)
 
 
 def _label_known_set(folder_name: str, paths: Sequence[str]) -> People | None:

@@ -16,8 +16,8 @@ from ..features.wavelet import (
     WaveletSettings,
 )
 from ..filtering.bank import FACE_BANK, GaborBank, with_changed_bank
+from ..images.batches import map_items
 from ..images.collection import Images
-from ..images.runs import map_items
 from ..learning.dcv import DCV
 from ..learning.rbf import RBFNetwork
 from ..matching.dcv import DcvMatcher

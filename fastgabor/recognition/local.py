@@ -18,8 +18,8 @@ from ..faces.face_batch import FaceBatch, as_collection, for_first_faces, has_ey
 from ..features.coder import FUSIONS, PatternCoder
 from ..features.local_patterns import LocalGaborPatterns
 from ..filtering.bank import GaborBank
+from ..images.batches import map_lazily
 from ..images.collection import Images, Item, load_gray, name_of
-from ..images.runs import map_lazily
 from ..learning.block_fld import REGULARIZATION
 from ..matching.choice import MATCHERS
 from ..matching.intersection import IntersectionMatcher

@@ -9,12 +9,12 @@ import tifffile
 from PIL import Image
 
 from fastgabor import ImageError, InputError, read_array, read_image
+from fastgabor.images.batches import map_items
 from fastgabor.images.collection import as_items, as_stack, load_colour, load_gray
 from fastgabor.images.label_images import as_labels
-from fastgabor.images.large import may_overlap
+from fastgabor.images.lazy_arrays import may_overlap
 from fastgabor.images.pixels import as_numbers
 from fastgabor.images.read_image import Reading
-from fastgabor.images.runs import map_items
 
 COLOUR = np.random.default_rng(0).integers(0, 256, (16, 24, 3), np.uint8)
 

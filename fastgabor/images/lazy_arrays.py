@@ -72,7 +72,9 @@ def slice_within(inner: slice, outer: slice) -> slice:
 def read_part(array: Any, where: tuple[Any, ...]) -> Array:
     """`array[where]`, read into memory. A masked array keeps its mask."""
     part = array[where]
-    return np.asanyarray(part.compute() if hasattr(part, "__dask_graph__") else part)
+    if hasattr(part, "__dask_graph__"):
+        part = part.compute()
+    return np.asanyarray(part)
 
 
 def read_around(array: Any, where: tuple[slice, ...]) -> Array:

@@ -150,7 +150,9 @@ def map_items(
                 raise
 
     first_shape = getattr(items[0], "shape", USUAL_SIZE)
-    pixels = math.prod(first_shape[:2] if band_axis is None else first_shape)
+    if band_axis is None:  # Colours become one grey.
+        first_shape = first_shape[:2]
+    pixels = math.prod(first_shape)
     batch_size = longer * min(_BATCH_IMAGES, _BATCH_PIXELS // max(1, pixels))
     for_each_batch(len(items), batch_size, work, n_jobs)
     return results.whole()
