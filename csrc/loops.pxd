@@ -8,7 +8,7 @@ cdef extern from "loops/loops.h" nogil:
     enum: FG_STRIP_ROW, FG_RADIX, FG_SMOOTHED_RUN
     enum: FG_UINT8, FG_UINT16, FG_FLOAT32, FG_FLOAT64, FG_INT16
     enum: FG_COMPLEX, FG_MAGNITUDE, FG_REAL, FG_IMAG, FG_ABSOLUTE, FG_PHASE, FG_SIZES, FG_POLAR
-    enum: FG_ADD, FG_MAXIMUM, FG_MINIMUM, FG_STRONGEST, FG_STRONGEST_MAPS, FG_WEIGHTS
+    enum: FG_STRONGEST_MAPS, FG_WEIGHTS
     enum: FG_PATCH_ROWS, FG_PATCH, FG_MIXED_FILTERS
 
     ctypedef struct fg_loading:
@@ -49,6 +49,10 @@ cdef extern from "loops/loops.h" nogil:
         const float *weights
         char *to
         ptrdiff_t map_gap, to_step, height, width, ahead
+
+    ctypedef struct fg_pool_loop:
+        const char *name
+        void run(const fg_pooling *job) noexcept nogil
 
     ctypedef struct fg_row:
         float *real
@@ -99,7 +103,7 @@ cdef extern from "loops/loops.h" nogil:
                        ptrdiff_t ahead) noexcept nogil
         void turns_of(const double *responses, ptrdiff_t count, double *out) noexcept nogil
         void copy_plane(const fg_pooling *job, ptrdiff_t type) noexcept nogil
-        void pool(const fg_pooling *job, ptrdiff_t how) noexcept nogil
+        const fg_pool_loop *pool_loops
         void finish_strongest(const float *pooled, ptrdiff_t gap, ptrdiff_t count,
                               const float *angles, float *to) noexcept nogil
         void mix(const fg_pooling *basis, const float *weights, ptrdiff_t blocks,

@@ -7,7 +7,8 @@ STRONGEST_MAPS = FG_STRONGEST_MAPS
 
 # Filter i joins the map `maps[i]`, with the weights `weights[i]`.
 cdef struct Joining:
-    int how
+    # Which of a variant's `pool_loops` does it.
+    int loop
     const int64_t *maps
     const float *weights
 
@@ -23,17 +24,32 @@ cdef struct Recipe:
     int form
 
 
+cdef int pool_loop_named(str name) except -1:
+    cdef const fg_pool_loop *known = fg_variant_at(0).pool_loops
+    cdef int index = 0
+    while known[index].name != NULL:
+        if known[index].name.decode() == name:
+            return index
+        index += 1
+    raise ValueError(
+        f"fastgabor._core has no pooling loop {name!r}: add it to csrc/loops/pooling.h, and build"
+        " the core again"
+    )
+
+
 @final
-cdef class Pool:
-    """How filters share maps. `maps` is (filters,), and `weights` is (filters, WEIGHTS)."""
+cdef class Pooling:
+    """How filters share maps. `maps` is (filters,), and `weights` is (filters, WEIGHTS).
+
+    `loop` is a name from the table in loops/pooling.h.
+    """
 
     cdef Joining of
     cdef object held
 
-    def __cinit__(self, int how, const int64_t[::1] maps, const float[:, ::1] weights):
-        require(FG_ADD <= how <= FG_STRONGEST, "pool")
+    def __cinit__(self, str loop, const int64_t[::1] maps, const float[:, ::1] weights):
         require(0 < maps.shape[0] == weights.shape[0] and weights.shape[1] == FG_WEIGHTS, "weights")
-        self.of = Joining(how, &maps[0], &weights[0, 0])
+        self.of = Joining(pool_loop_named(loop), &maps[0], &weights[0, 0])
         self.held = maps, weights
 
 
@@ -54,7 +70,8 @@ cdef class Mixing:
         require(self.of.blocks == divide_up(filters.shape[0] - self.of.rank, FG_MIXED_FILTERS),
                 "blocks")
         require(form in (FG_MAGNITUDE, FG_REAL, FG_ABSOLUTE, FG_PHASE), "form")
-        require(self.of.parts == (1 if form in (FG_REAL, FG_ABSOLUTE) else 2), "parts")
+        parts = 1 if form in (FG_REAL, FG_ABSOLUTE) else 2
+        require(self.of.parts == parts, "parts")
         self.of.weights = &weights[0, 0, 0, 0]
         self.of.filters = &filters[0]
         self.of.norm = norm
@@ -85,7 +102,7 @@ cdef void pool_planes(const fg_variant *loops, const Joining *pool,
         while job.count < left and pool.maps[job.filters[job.count]] == map:
             job.count += 1
         job.to = <char *> (first_map + map * job.map_gap)
-        loops.pool(&job, pool.how)
+        loops.pool_loops[pool.loop].run(&job)
         job.planes += job.count * job.plane_gap
         job.filters += job.count
         left -= job.count
@@ -105,10 +122,12 @@ cdef void mix_patch(const fg_variant *loops, const Recipe *recipe, fg_pooling ba
     # All the patches are one long row, which is turned into the wanted form in place.
     cdef fg_tile row
     row.form = recipe.form
-    row.width = row.place_width = recipe.n_filters * FG_PATCH
+    row.width = recipe.n_filters * FG_PATCH
+    row.place_width = row.width
     row.places[0] = patches
     row.scales[0] = scale
-    row.place_step = row.turns_gap = 0
+    row.place_step = 0
+    row.turns_gap = 0
     row.tolerance = 0
     loops.write_row(&row, recipe.form, fg_row(patches, gap), 0, 0)
 
@@ -116,7 +135,8 @@ cdef void mix_patch(const fg_variant *loops, const Recipe *recipe, fg_pooling ba
 cdef void pool_mixed(const fg_variant *loops, const Joining *pool, const Recipe *recipe,
                      fg_pooling tile, float scale, float *patches) noexcept nogil:
     """Mix and pool a tile's planes, in patches so small that the results stay in the L1 cache."""
-    cdef fg_pooling basis = tile, mixed = tile
+    cdef fg_pooling basis = tile
+    cdef fg_pooling mixed = tile
     basis.ahead = FG_PATCH_ROWS * tile.plane_step
     mixed.planes = patches
     mixed.count = recipe.n_filters
@@ -128,7 +148,8 @@ cdef void pool_mixed(const fg_variant *loops, const Joining *pool, const Recipe 
     cdef ptrdiff_t down, across, y, x
     for down in range(divide_up(tile.height, FG_PATCH_ROWS)):
         y = down * FG_PATCH_ROWS
-        basis.height = mixed.height = min(<ptrdiff_t> FG_PATCH_ROWS, tile.height - y)
+        basis.height = min(<ptrdiff_t> FG_PATCH_ROWS, tile.height - y)
+        mixed.height = basis.height
         for across in range(divide_up(tile.width, FG_MAX_LANES)):
             x = across * FG_MAX_LANES
             basis.planes = tile.planes + y * tile.plane_step + x

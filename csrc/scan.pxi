@@ -47,7 +47,7 @@ cdef int read_output(Scan *scan, Py_buffer *out, bint clear) except -1:
 
 
 def run_scan(Layout layout not None, groups, stack, corner, ptrdiff_t first_step,
-             ptrdiff_t last_step, space, out, bint clear, Pool pool, Mixing mixing, consume):
+             ptrdiff_t last_step, space, out, bint clear, Pooling pool, Mixing mixing, consume):
     """Take some steps over a `stack` (n, H, W), whose first pixel lies at `corner` in its image.
 
     With `clear`, an image's part of `out` is set to zero at its first tile. `consume(address, out)`
@@ -92,4 +92,6 @@ def run_scan(Layout layout not None, groups, stack, corner, ptrdiff_t first_step
     else:
         with nogil:
             advance(&scan)
-    return scan.responses.image if scan.has_failed else None
+    if scan.has_failed:
+        return scan.responses.image
+    return None

@@ -103,14 +103,11 @@ typedef struct {
 
 /* ---- Pooling: pooling.h and mixing.h ---- */
 
-/* How a filter's values join those in its map. fastgabor/filtering/records.py has the same. */
-enum { FG_ADD, FG_MAXIMUM, FG_MINIMUM, FG_STRONGEST };
-
-/* The maps of FG_STRONGEST: the filter with the highest value, and that value; then the sum of the
+/* The maps of "strongest": the filter with the highest value, and that value; then the sum of the
  * absolute values, and their sums under each filter's cosine and sine. */
 enum { FG_INDEX, FG_PEAK, FG_TOTAL, FG_COSINES, FG_SINES, FG_STRONGEST_MAPS };
 
-/* A filter's weights. FG_ADD multiplies by the first. For FG_STRONGEST they are the filter's
+/* A filter's weights. "add" multiplies by the first. For "strongest" they are the filter's
  * position in the bank, its cosine and its sine. */
 enum { FG_WEIGHTS = 3 };
 
@@ -125,6 +122,12 @@ typedef struct {
     ptrdiff_t height, width;
     ptrdiff_t ahead; /* how far on to start fetching */
 } fg_pooling;
+
+/* One way to pool. pooling.h lists them. */
+typedef struct {
+    const char *name;
+    void (*run)(const fg_pooling *job);
+} fg_pool_loop;
 
 /* A basis is mixed in *patches* of so many rows of one vector, for a block of filters at a time. */
 enum { FG_PATCH_ROWS = 4, FG_PATCH = FG_PATCH_ROWS * FG_MAX_LANES, FG_MIXED_FILTERS = 6 };
@@ -210,7 +213,7 @@ typedef struct {
                       ptrdiff_t ahead);
     void (*turns_of)(const double *responses, ptrdiff_t count, double *out);
     void (*copy_plane)(const fg_pooling *job, ptrdiff_t type);
-    void (*pool)(const fg_pooling *job, ptrdiff_t how);
+    const fg_pool_loop *pool_loops; /* in the same order in every variant, up to a NULL name */
     void (*finish_strongest)(const float *pooled, ptrdiff_t gap, ptrdiff_t count,
                              const float *angles, float *to);
     void (*mix)(const fg_pooling *basis, const float *weights, ptrdiff_t blocks, float *patches);

@@ -74,28 +74,52 @@ TARGET static void copy_plane(const fg_pooling *job, ptrdiff_t type)
         copy_plane_as(FG_INT16, job);
 }
 
-/* Takes one vector of every plane into `count` lanes of a map. */
-INLINE void pool_vector(const int how, const fg_pooling *job, const float *from, float *to,
-                        ptrdiff_t count)
+/* A *join* takes one filter's values into those that are pooled so far. Filters come in any order.
+ * `weight` is the first of the filter's weights. */
+typedef floats (*join_function)(floats pooled, floats value, float weight);
+
+INLINE floats join_add(floats pooled, floats value, float weight)
 {
-    floats pooled = load_some(to, count);
-    for (ptrdiff_t plane = 0; plane < job->count; plane++) {
-        floats value = load_floats(from + plane * job->plane_gap);
-        if (how == FG_MAXIMUM) {
-            pooled = LARGER(ps, pooled, value);
-        } else if (how == FG_MINIMUM) {
-            pooled = SMALLER(ps, pooled, value);
-        } else {
-            value *= job->weights[FG_WEIGHTS * job->filters[plane]];
-            IN_REGISTER(value); /* Never fused, so that a row's end is rounded as the rest is. */
-            pooled += value;
-        }
-    }
-    store_first(to, pooled, count);
+    value *= weight;
+    IN_REGISTER(value); /* Never fused, so that a row's end is rounded as the rest is. */
+    return pooled + value;
 }
 
-/* The same for FG_STRONGEST, which has five maps. */
-INLINE void pool_strongest(const fg_pooling *job, const float *from, float *to, ptrdiff_t count)
+INLINE floats join_max(floats pooled, floats value, float weight)
+{
+    return LARGER(ps, pooled, value);
+}
+
+INLINE floats join_min(floats pooled, floats value, float weight)
+{
+    return SMALLER(ps, pooled, value);
+}
+
+/* Takes planes, whose rows can be read in whole vectors, into the float32 map that they share. */
+INLINE void pool_with(const join_function join_in, const fg_pooling *given)
+{
+    const fg_pooling job = *given; /* A copy, which the stores cannot change. */
+    for (ptrdiff_t y = 0; y < job.height; y++) {
+        const float *from = job.planes + y * job.plane_step;
+        float *to = (float *)job.to + y * job.to_step;
+        for (ptrdiff_t x = 0; x < job.width; x += LANES) {
+            prefetch_past(to + x, job.ahead);
+            floats pooled = load_some(to + x, job.width - x);
+            for (ptrdiff_t plane = 0; plane < job.count; plane++) {
+                const floats value = load_floats(from + x + plane * job.plane_gap);
+                pooled = join_in(pooled, value, job.weights[FG_WEIGHTS * job.filters[plane]]);
+            }
+            store_first(to + x, pooled, job.width - x);
+        }
+    }
+}
+
+TARGET static void pool_add(const fg_pooling *job) { pool_with(join_add, job); }
+TARGET static void pool_max(const fg_pooling *job) { pool_with(join_max, job); }
+TARGET static void pool_min(const fg_pooling *job) { pool_with(join_min, job); }
+
+/* Takes one vector of every plane into `count` lanes of the five maps of "strongest". */
+INLINE void join_strongest(const fg_pooling *job, const float *from, float *to, ptrdiff_t count)
 {
     floats maps[FG_STRONGEST_MAPS];
     UNROLL for (int map = 0; map < FG_STRONGEST_MAPS; map++)
@@ -119,38 +143,31 @@ INLINE void pool_strongest(const fg_pooling *job, const float *from, float *to, 
         store_first(to + map * job->map_gap, maps[map], count);
 }
 
-INLINE void pool_as(const int how, const fg_pooling *given)
+/* Like `pool_with`, for those five maps. */
+TARGET static void pool_strongest(const fg_pooling *given)
 {
-    const fg_pooling job = *given; /* A copy, which the stores cannot change. */
-    const int maps = how == FG_STRONGEST ? FG_STRONGEST_MAPS : 1;
+    const fg_pooling job = *given;
     for (ptrdiff_t y = 0; y < job.height; y++) {
         const float *from = job.planes + y * job.plane_step;
         float *to = (float *)job.to + y * job.to_step;
         for (ptrdiff_t x = 0; x < job.width; x += LANES) {
-            for (int map = 0; map < maps; map++)
+            for (int map = 0; map < FG_STRONGEST_MAPS; map++)
                 prefetch_past(to + x, map * job.map_gap + job.ahead);
-            if (how == FG_STRONGEST)
-                pool_strongest(&job, from + x, to + x, job.width - x);
-            else
-                pool_vector(how, &job, from + x, to + x, job.width - x);
+            join_strongest(&job, from + x, to + x, job.width - x);
         }
     }
 }
 
-/* Takes planes, whose rows can be read in whole vectors, into the float32 map that they share. */
-TARGET static void pool(const fg_pooling *job, ptrdiff_t how)
-{
-    if (how == FG_ADD)
-        pool_as(FG_ADD, job);
-    else if (how == FG_MAXIMUM)
-        pool_as(FG_MAXIMUM, job);
-    else if (how == FG_MINIMUM)
-        pool_as(FG_MINIMUM, job);
-    else
-        pool_as(FG_STRONGEST, job);
-}
+/* Every pooling loop, under the name by which fastgabor/filtering/pools.py asks for it. */
+static const fg_pool_loop pool_loops[] = {
+    {"add", pool_add},
+    {"max", pool_max},
+    {"min", pool_min},
+    {"strongest", pool_strongest},
+    {NULL, NULL},
+};
 
-/* Turns `count` pixels of FG_STRONGEST's maps into the four maps of `gabor_orientation`: the index
+/* Turns `count` pixels of the maps of "strongest" into the four of `gabor_orientation`: the index
  * as int32, its angle, the strength and the coherence. Maps lie `gap` apart in both. */
 TARGET static void finish_strongest(const float *pooled, ptrdiff_t gap, ptrdiff_t count,
                                     const float *angles, float *to)

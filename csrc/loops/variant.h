@@ -25,7 +25,7 @@
         .write_row = write_row,               \
         .turns_of = turns_of,                 \
         .copy_plane = copy_plane,             \
-        .pool = pool,                         \
+        .pool_loops = pool_loops,             \
         .finish_strongest = finish_strongest, \
         .mix = mix,                           \
         .gather_strip = gather_strip,         \

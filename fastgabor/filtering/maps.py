@@ -57,7 +57,7 @@ def write_maps(
     responses = max(len(bank.filters) * out.shape[-2] * out.shape[-1], height * width)
     if pool is not None:
         tables = pool_tables(bank, pool)
-        sink = Sink(pool=tables.joining)
+        sink = Sink(pool=tables.pooling)
     elif out.dtype.kind in "iu":
         sink = _INTEGERS
     else:
@@ -114,9 +114,9 @@ def _pooled_scan(
     bank: GaborBank, request: Request, tables: PoolTables, shape: tuple[int, ...]
 ) -> tuple[GaborBank, Request, Sink]:
     """A scan of the bank itself or, if that is quicker, of a basis that is then mixed."""
-    plain = bank, request, Sink(pool=tables.joining, planes=tables.planes)
+    plain = bank, request, Sink(pool=tables.pooling, planes=tables.planes)
     if not _fits(_stages(*plain, shape)):
-        plain = bank, request, Sink(pool=tables.joining)
+        plain = bank, request, Sink(pool=tables.pooling)
     plain_cost = _cost(_stages(*plain, shape))
     if request.method == "separable" or plain_cost < search_cost(bank):
         return plain
@@ -127,7 +127,7 @@ def _pooled_scan(
     mixed = (
         basis.bank,
         request._replace(form=REAL),
-        Sink(pool=tables.joining, mixing=basis.mixing, planes=len(basis.bank)),
+        Sink(pool=tables.pooling, mixing=basis.mixing, planes=len(basis.bank)),
     )
     stages = _stages(*mixed, shape)
     # A tile is mixed at once, so all its planes must come from one stage.

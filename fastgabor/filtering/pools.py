@@ -1,7 +1,12 @@
-"""The ways in which several filters share a map, and their tables for the core."""
+"""The ways in which several filters share a map, and their tables for the core.
+
+A pool is a row of `_USERS_RULES`. If none of the core's loops suits it, it also needs a loop in
+csrc/loops/pooling.h.
+"""
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,22 +16,51 @@ from .._runtime.cache import remembered
 from .._runtime.errors import InputError
 from .._runtime.native import core
 from .bank import GaborBank
-from .records import ADD, MAXIMUM, MINIMUM, STRONGEST
 
-#: What users may give as `pool`.
-POOLS = (None, "max", "min", "sum", "mean")
-
-# For each pool, how the core joins values, and what its maps hold before any has come.
-# The maps of "strongest" are listed in csrc/loops/loops.h.
-_RULES: dict[str, tuple[int, list[float]]] = {
-    "max": (MAXIMUM, [-np.inf]),
-    "min": (MINIMUM, [np.inf]),
-    "sum": (ADD, [0]),
-    "mean": (ADD, [0]),
-    "strongest": (STRONGEST, [0, -np.inf, 0, 0, 0]),
-}
 # As many as the core can pool at once.
 _WAITING_PLANES = 16
+
+
+def _ones(bank: GaborBank, maps: Array) -> list[Array]:
+    return [np.ones(len(bank))]
+
+
+def _equal_shares(bank: GaborBank, maps: Array) -> list[Array]:
+    """The weights of the filters that share a map sum to 1."""
+    return [1 / np.bincount(maps)[maps]]
+
+
+def _index_and_direction(bank: GaborBank, maps: Array) -> list[Array]:
+    """Angles are doubled, since an orientation and its opposite are the same."""
+    doubled = 2 * angles_of(bank)
+    return [np.arange(len(bank)), np.cos(doubled), np.sin(doubled)]
+
+
+class _Rule(NamedTuple):
+    """How a pool is computed."""
+
+    #: The name of its loop, in the table of csrc/loops/pooling.h.
+    loop: str
+    #: What each of its maps holds before any filter has joined it.
+    starts: list[float]
+    #: From the bank and each filter's map, it gives the weights that the loop reads. Each of them
+    #: is an array with a value for each filter.
+    weights: Callable[[GaborBank, Array], list[Array]] = _ones
+
+
+_USERS_RULES = {
+    "max": _Rule("max", [-np.inf]),
+    "min": _Rule("min", [np.inf]),
+    "sum": _Rule("add", [0]),
+    "mean": _Rule("add", [0], _equal_shares),
+}
+# `gabor_orientation` has a pool of its own, whose five maps are listed in csrc/loops/loops.h.
+_RULES = _USERS_RULES | {
+    "strongest": _Rule("strongest", [0, -np.inf, 0, 0, 0], _index_and_direction)
+}
+
+#: What users may give as `pool`.
+POOLS = (None, *_USERS_RULES)
 
 
 class Pool(NamedTuple):
@@ -40,8 +74,8 @@ class Pool(NamedTuple):
 class PoolTables(NamedTuple):
     """A pool, as it applies to one bank."""
 
-    #: A `core.Pool`.
-    joining: Any
+    #: A `core.Pooling`.
+    pooling: Any
     #: float32 (1 or maps, 1, 1): what the maps start from.
     starts: Array
     #: How many planes to pool at once.
@@ -73,21 +107,16 @@ def angles_of(bank: GaborBank) -> Array:
 @remembered
 def pool_tables(bank: GaborBank, pool: Pool) -> PoolTables:
     """Each filter's map and weights."""
-    how, starts = _RULES[pool.name]
+    rule = _RULES[pool.name]
     maps = np.zeros(len(bank), np.int64)
     if pool.by_frequency:
         for number, indices in enumerate(filters_by_frequency(bank)):
             maps[indices] = number
 
-    weights = np.ones((len(bank), core.WEIGHTS), np.float32)
-    if pool.name == "mean":
-        weights[:, 0] = 1 / np.bincount(maps)[maps]
-    elif pool.name == "strongest":
-        doubled = 2 * angles_of(bank)
-        weights[:, 0] = np.arange(len(bank))
-        weights[:, 1] = np.cos(doubled)
-        weights[:, 2] = np.sin(doubled)
+    weights = np.zeros((len(bank), core.WEIGHTS), np.float32)
+    for column, values in enumerate(rule.weights(bank, maps)):
+        weights[:, column] = values
     # Planes that wait must be written and read again. That pays only if there are several maps.
-    planes = _WAITING_PLANES if len(starts) > 1 else 1
-    first_values = np.array(starts, np.float32)[:, None, None]
-    return PoolTables(core.Pool(how, maps, weights), first_values, planes)
+    planes = _WAITING_PLANES if len(rule.starts) > 1 else 1
+    starts = np.array(rule.starts, np.float32)[:, None, None]
+    return PoolTables(core.Pooling(rule.loop, maps, weights), starts, planes)

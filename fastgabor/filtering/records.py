@@ -23,9 +23,6 @@ COMPLEX, MAGNITUDE, REAL, IMAG, ABSOLUTE, PHASE, SIZES, POLAR = range(8)
 STRENGTHS = {"magnitude": MAGNITUDE, "real": REAL, "imag": IMAG, "absolute": ABSOLUTE}
 OUTPUTS = {"complex": COMPLEX, "phase": PHASE, **STRENGTHS}
 
-#: How a plane joins a map that it shares, by the numbers of the same file.
-ADD, MAXIMUM, MINIMUM, STRONGEST = range(4)
-
 #: By the numbers of csrc/layout.pxi.
 ENGINES = ("direct", "separable", "fft")
 DIRECT, SEPARABLE, FFT = range(len(ENGINES))

@@ -1,6 +1,7 @@
 """Pooled and rounded responses and the strongest filter, against float64 and against OpenCV."""
 
 import tracemalloc
+from functools import partial
 
 import cv2
 import dask.array as da
@@ -19,7 +20,7 @@ from fastgabor import (
     gabor_filter,
     gabor_orientation,
 )
-from fastgabor.filtering import blocks, maps
+from fastgabor.filtering import blocks, maps, pools
 from fastgabor.filtering.bank import BORDERS
 
 import naive
@@ -330,3 +331,20 @@ def test_an_unknown_choice_is_an_error(options, words):
 def test_orientation_needs_a_strength(output):
     with pytest.raises(InputError, match="output must be one of"):
         gabor_orientation(PHOTOGRAPH, MIXED, output=output)
+
+
+def test_every_pool_that_users_may_name_is_tested():
+    assert set(pools.POOLS) == {None, *POOLS}
+
+
+@pytest.mark.parametrize("function", [partial(gabor_filter, output="real"), gabor_energy])
+@pytest.mark.parametrize("pool", ["median", "add", "strongest"])
+def test_an_unknown_pool_is_refused(function, pool):
+    with pytest.raises(InputError, match="pool must be one of None, 'max'"):
+        function(PHOTOGRAPH, MIXED, pool=pool)
+
+
+def test_a_pool_whose_loop_the_core_lacks_is_an_error(monkeypatch):
+    monkeypatch.setitem(pools._RULES, "median", pools._Rule("median", [0]))
+    with pytest.raises(ValueError, match="no pooling loop 'median'"):
+        pools.pool_tables(MIXED, pools.Pool("median"))

@@ -67,7 +67,7 @@ class Sink:
 
     consume: Consumer | None = None
     accumulates: bool = False
-    #: A `core.Pool`, by which several filters share a map.
+    #: A `core.Pooling`, by which several filters share a map.
     pool: Any = None
     #: A `core.Mixing`, if the bank is a basis for the pool's filters.
     mixing: Any = None
