@@ -15,12 +15,13 @@ cdef inline ptrdiff_t pixel_at(ptrdiff_t position, ptrdiff_t length, int border)
         return 0 if position < 0 else length - 1
     if border == WRAP:
         return modulo(position, length)
-    cdef ptrdiff_t repeats_edge = border == SYMMETRIC
-    cdef ptrdiff_t period = max(1, 2 * (length - 1 + repeats_edge))
+    # The other two are mirrors. SYMMETRIC repeats the pixel at the edge, and REFLECT does not.
+    cdef ptrdiff_t repeated = 1 if border == SYMMETRIC else 0
+    cdef ptrdiff_t period = max(1, 2 * (length - 1 + repeated))
     position = modulo(position, period)
     if position < length:
         return position
-    return period - repeats_edge - position
+    return period - repeated - position
 
 
 def pixels_at(ptrdiff_t start, ptrdiff_t length, int border, int64_t[::1] out):

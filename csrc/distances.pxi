@@ -6,10 +6,12 @@ def add_distances(Variant variant not None, a, b, const int64_t[::1] b_rows,
 
     `a` and `b` are C-contiguous, and hold integers of one type that are not negative.
     """
-    cdef View left = view(a, PyBUF_C_CONTIGUOUS), right = view(b, PyBUF_C_CONTIGUOUS)
+    cdef View left = view(a, PyBUF_C_CONTIGUOUS)
+    cdef View right = view(b, PyBUF_C_CONTIGUOUS)
     require(left.of.ndim == 2 == right.of.ndim and left.of.shape[1] == right.of.shape[1], "rows")
     require(left.of.itemsize == right.of.itemsize and left.of.itemsize in (1, 2, 4, 8), "type")
-    cdef ptrdiff_t index, length = left.of.shape[1]
+    cdef ptrdiff_t length = left.of.shape[1]
+    cdef ptrdiff_t index
     require(segments.shape[1] == 4 and out.shape[1] == left.of.shape[0]
             and out.shape[2] == b_rows.shape[0], "shapes")
     for index in range(b_rows.shape[0]):

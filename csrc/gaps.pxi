@@ -6,7 +6,9 @@ cdef enum:
 
 cdef void find_in_columns(const uint8_t[:, ::1] known, int32_t[:, ::1] down) noexcept nogil:
     """Write the signed number of rows down to the nearest known pixel in the same column."""
-    cdef ptrdiff_t y, x, height = known.shape[0], width = known.shape[1]
+    cdef ptrdiff_t height = known.shape[0]
+    cdef ptrdiff_t width = known.shape[1]
+    cdef ptrdiff_t y, x
     cdef int32_t below
     for x in range(width):
         down[0, x] = 0 if known[0, x] else -FAR
@@ -16,6 +18,7 @@ cdef void find_in_columns(const uint8_t[:, ::1] known, int32_t[:, ::1] down) noe
     for y in range(height - 2, -1, -1):
         for x in range(width):
             below = down[y + 1, x] + 1
+            # Storing either way lets the compiler use vectors.
             down[y, x] = below if 0 < below < -down[y, x] else down[y, x]
 
 
@@ -47,9 +50,11 @@ cdef void measure_runs(const uint8_t[:, ::1] known, int32_t[:, ::1] heights,
             if not known[y, x]:
                 continue
             length = heights[y - 1, x] + 1 if y and known[y - 1, x] else 1
-            heights[y, x] = heights[y - length + 1, x] = length
+            heights[y, x] = length
+            heights[y - length + 1, x] = length
             length = widths[y, x - 1] + 1 if x and known[y, x - 1] else 1
-            widths[y, x] = widths[y, x - length + 1] = length
+            widths[y, x] = length
+            widths[y, x - length + 1] = length
 
 
 cdef inline ptrdiff_t padded_from(ptrdiff_t position, ptrdiff_t end, ptrdiff_t length,
@@ -68,13 +73,16 @@ def find_sources(const uint8_t[:, ::1] known, int border, ptrdiff_t top, ptrdiff
 
     Some pixel must be known. See fastgabor/filtering/gaps.py.
     """
-    cdef ptrdiff_t height = known.shape[0], width = known.shape[1]
+    cdef ptrdiff_t height = known.shape[0]
+    cdef ptrdiff_t width = known.shape[1]
     require(space.shape[0] == 3 and space.shape[1] == height and space.shape[2] == width, "space")
     require(0 <= top <= height - sources.shape[0], "window")
     require(0 <= left <= width - sources.shape[1], "window")
     require(SYMMETRIC <= border <= EDGE, "border")
     require(height > 0 and width > 0 and memchr(&known[0, 0], 1, height * width) != NULL, "mask")
-    cdef int32_t[:, ::1] down = space[0], heights = space[1], widths = space[2]
+    cdef int32_t[:, ::1] down = space[0]
+    cdef int32_t[:, ::1] heights = space[1]
+    cdef int32_t[:, ::1] widths = space[2]
     cdef Scratch line = Scratch(2 * width)
     cdef int32_t *distances = <int32_t *> line.floats
     cdef int32_t *nearest = distances + width

@@ -6,11 +6,15 @@ def gray(Variant variant not None, colour, bint is_bgr, const float[::1] opaque,
 
     If `opaque` and `white` are given, they have the fields of fg_colour for each image.
     """
-    cdef View source = view(colour, PyBUF_RECORDS_RO), target = view(out, PyBUF_WRITABLE)
+    cdef View source = view(colour, PyBUF_RECORDS_RO)
+    cdef View target = view(out, PyBUF_WRITABLE)
     cdef const Py_buffer *stack = &source.of
     cdef bint has_alpha = opaque is not None
-    require(stack.ndim == 4 and stack.shape[3] >= 3 + has_alpha, "colour")
-    cdef ptrdiff_t index, count = stack.shape[0], size = stack.shape[1] * stack.shape[2]
+    cdef ptrdiff_t channels = 4 if has_alpha else 3
+    require(stack.ndim == 4 and stack.shape[3] >= channels, "colour")
+    cdef ptrdiff_t count = stack.shape[0]
+    cdef ptrdiff_t size = stack.shape[1] * stack.shape[2]
+    cdef ptrdiff_t index
     require(target.of.len == count * size * <ptrdiff_t> sizeof(float), "out")
     if has_alpha:
         require(white is not None and opaque.shape[0] == count == white.shape[0], "scales")
@@ -35,7 +39,8 @@ def gray(Variant variant not None, colour, bint is_bgr, const float[::1] opaque,
 cdef fg_resampling resampling(const void *pixels, bint is_bytes, ptrdiff_t row_step,
                               ptrdiff_t height, const int64_t[::1] firsts,
                               const double[:, ::1] weights, float[:, ::1] out) except *:
-    cdef ptrdiff_t index, taps = weights.shape[1]
+    cdef ptrdiff_t taps = weights.shape[1]
+    cdef ptrdiff_t index
     require(taps and 0 < firsts.shape[0] == weights.shape[0] == out.shape[1], "weights")
     for index in range(firsts.shape[0]):
         require(0 <= firsts[index] <= height - taps, "row")
@@ -47,9 +52,10 @@ def resize(Variant variant not None, const uint8_t[:, :] pixels, bint is_bytes,
            const int64_t[::1] tops, const double[:, ::1] down, float[:, ::1] between,
            const int64_t[::1] lefts, const double[:, ::1] across, float[:, ::1] out):
     """Resample bytes, or the floats in them, into `between` (columns, new rows) and `out`."""
-    require(pixels.shape[1] == between.shape[0] * (1 if is_bytes else 4) > 0
-            and (pixels.strides[1] == 1 or pixels.shape[1] == 1)
-            and out.shape[0] == between.shape[1], "shapes")
+    cdef ptrdiff_t pixel_bytes = 1 if is_bytes else 4
+    require(between.shape[0] > 0 and pixels.shape[1] == between.shape[0] * pixel_bytes, "shapes")
+    require(pixels.strides[1] == 1 or pixels.shape[1] == 1, "shapes")
+    require(out.shape[0] == between.shape[1], "shapes")
     cdef fg_resampling first = resampling(&pixels[0, 0], is_bytes, pixels.strides[0],
                                           pixels.shape[0], tops, down, between)
     cdef fg_resampling second = resampling(&between[0, 0], False, between.strides[0],

@@ -106,26 +106,26 @@ cdef extern from "loops/loops.h" nogil:
         const fg_pool_loop *pool_loops
         void finish_strongest(const float *pooled, ptrdiff_t gap, ptrdiff_t count,
                               const float *angles, float *to) noexcept nogil
-        void mix(const fg_pooling *basis, const float *weights, ptrdiff_t blocks,
+        void mix(const fg_pooling *basis, const float *weights, ptrdiff_t panels,
                  float *patches) noexcept nogil
 
         void gather_strip(fg_row source, ptrdiff_t step, ptrdiff_t rows, ptrdiff_t columns,
                           ptrdiff_t top, ptrdiff_t left, float *strip) noexcept nogil
         void arrange_row(fg_row row, ptrdiff_t first, ptrdiff_t count, ptrdiff_t is_backward,
                          ptrdiff_t parts, float *to, ptrdiff_t step) noexcept nogil
-        void multiply_out(const float *across, const float *down, ptrdiff_t rows, ptrdiff_t folds,
-                          float *gains) noexcept nogil
+        void multiply_out(const float *across, const float *down, ptrdiff_t rows,
+                          ptrdiff_t row_aliases, float *gains) noexcept nogil
         void negate(float *row, ptrdiff_t count) noexcept nogil
-        void fold_product(const float *image, const float *gains, ptrdiff_t parts,
-                          ptrdiff_t aliases, ptrdiff_t rows, float *strip) noexcept nogil
+        void sum_aliases(const float *image, const float *gains, ptrdiff_t parts,
+                         ptrdiff_t aliases, ptrdiff_t rows, float *strip) noexcept nogil
         void split_product(const float *image, const float *gains, ptrdiff_t part,
-                           const float *turns, float *strip) noexcept nogil
-        void split(float *strip, ptrdiff_t part, const float *turns) noexcept nogil
+                           const float *twiddles, float *strip) noexcept nogil
+        void split(float *strip, ptrdiff_t part, const float *twiddles) noexcept nogil
         void finish_columns(const float *strip, ptrdiff_t length, ptrdiff_t kept, float *to,
                             ptrdiff_t octet_step, ptrdiff_t ahead) noexcept nogil
-        void join_pairs(const float *pairs, ptrdiff_t part, ptrdiff_t count, const float *turns,
+        void join_pairs(const float *pairs, ptrdiff_t part, ptrdiff_t count, const float *twiddles,
                         fg_row to) noexcept nogil
-        void join(fg_row source, ptrdiff_t part, const float *turns, fg_row to) noexcept nogil
+        void join(fg_row source, ptrdiff_t part, const float *twiddles, fg_row to) noexcept nogil
 
         void smooth_columns(const float **rows, const float *taps, ptrdiff_t count, ptrdiff_t width,
                             float *upper, float *lower) noexcept nogil

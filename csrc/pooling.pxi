@@ -13,9 +13,9 @@ cdef struct Joining:
     const float *weights
 
 # The planes are the responses to a basis: `rank` real parts and, if there are two `parts`, as many
-# imaginary ones. The other filters' responses are mixed from them, in `blocks`.
+# imaginary ones. The other filters' responses are mixed from them, in `panels`.
 cdef struct Recipe:
-    ptrdiff_t parts, rank, blocks, n_filters
+    ptrdiff_t parts, rank, panels, n_filters
     const float *weights
     # The positions in the bank: of the basis's filters, and then of the others.
     const int64_t *filters
@@ -55,7 +55,7 @@ cdef class Pooling:
 
 @final
 cdef class Mixing:
-    """How a basis gives a bank's values. `weights` is (parts, blocks, rank, MIXED_FILTERS)."""
+    """How a basis gives a bank's values. `weights` is (parts, panels, rank, MIXED_FILTERS)."""
 
     cdef Recipe of
     cdef object held
@@ -63,12 +63,12 @@ cdef class Mixing:
     def __cinit__(self, const float[:, :, :, ::1] weights, const int64_t[::1] filters, double norm,
                   int form):
         self.of.parts = weights.shape[0]
-        self.of.blocks = weights.shape[1]
+        self.of.panels = weights.shape[1]
         self.of.rank = weights.shape[2]
         self.of.n_filters = filters.shape[0]
-        require(weights.shape[3] == FG_MIXED_FILTERS and self.of.blocks > 0, "weights")
-        require(self.of.blocks == divide_up(filters.shape[0] - self.of.rank, FG_MIXED_FILTERS),
-                "blocks")
+        require(weights.shape[3] == FG_MIXED_FILTERS and self.of.panels > 0, "weights")
+        require(self.of.panels == divide_up(filters.shape[0] - self.of.rank, FG_MIXED_FILTERS),
+                "panels")
         require(form in (FG_MAGNITUDE, FG_REAL, FG_ABSOLUTE, FG_PHASE), "form")
         parts = 1 if form in (FG_REAL, FG_ABSOLUTE) else 2
         require(self.of.parts == parts, "parts")
@@ -86,13 +86,14 @@ cdef class Mixing:
 
 cdef inline ptrdiff_t patch_floats(const Recipe *recipe) noexcept nogil:
     """Those of one part's patches, for all the filters."""
-    return (recipe.rank + recipe.blocks * FG_MIXED_FILTERS) * FG_PATCH
+    return (recipe.rank + recipe.panels * FG_MIXED_FILTERS) * FG_PATCH
 
 
 cdef void pool_planes(const fg_variant *loops, const Joining *pool,
                       fg_pooling job) noexcept nogil:
     """Pool planes into their maps, where `job.to` lies in the first map."""
-    cdef ptrdiff_t map, left = job.count
+    cdef ptrdiff_t left = job.count
+    cdef ptrdiff_t map
     cdef float *first_map = <float *> job.to
     job.weights = pool.weights
     while left:
@@ -111,13 +112,14 @@ cdef void pool_planes(const fg_variant *loops, const Joining *pool,
 cdef void mix_patch(const fg_variant *loops, const Recipe *recipe, fg_pooling basis, float scale,
                     float *patches) noexcept nogil:
     """Write each filter's values, times `scale`, for the patch at the corner of `basis`."""
-    cdef ptrdiff_t part, gap = patch_floats(recipe)
+    cdef ptrdiff_t gap = patch_floats(recipe)
+    cdef ptrdiff_t part
     cdef const float *weights = recipe.weights
     basis.count = recipe.rank
     for part in range(recipe.parts):
-        loops.mix(&basis, weights, recipe.blocks, patches + part * gap)
+        loops.mix(&basis, weights, recipe.panels, patches + part * gap)
         basis.planes += recipe.rank * basis.plane_gap
-        weights += recipe.blocks * recipe.rank * FG_MIXED_FILTERS
+        weights += recipe.panels * recipe.rank * FG_MIXED_FILTERS
 
     # All the patches are one long row, which is turned into the wanted form in place.
     cdef fg_tile row
@@ -181,7 +183,8 @@ def finish_strongest(Variant variant not None, const float[:, :, ::1] pooled,
 
     `angles` must have an entry for each of the pool's filters.
     """
-    cdef ptrdiff_t image, pixels = out.shape[2]
+    cdef ptrdiff_t pixels = out.shape[2]
+    cdef ptrdiff_t image
     require(pooled.shape[0] == out.shape[0] and pooled.shape[2] == pixels, "maps")
     require(pooled.shape[1] == FG_STRONGEST_MAPS and out.shape[1] == 4, "maps")
     require(0 <= first <= last <= pixels, "pixels")

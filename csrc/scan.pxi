@@ -46,7 +46,7 @@ cdef int read_output(Scan *scan, Py_buffer *out, bint clear) except -1:
     return 0
 
 
-def run_scan(Layout layout not None, groups, stack, corner, ptrdiff_t first_step,
+def run_scan(Tiling tiling not None, groups, stack, corner, ptrdiff_t first_step,
              ptrdiff_t last_step, space, out, bint clear, Pooling pool, Mixing mixing, consume):
     """Take some steps over a `stack` (n, H, W), whose first pixel lies at `corner` in its image.
 
@@ -59,11 +59,11 @@ def run_scan(Layout layout not None, groups, stack, corner, ptrdiff_t first_step
     cdef View pixels = view(stack, PyBUF_RECORDS_RO)
     cdef View buffers = view(space, PyBUF_WRITABLE)
     cdef View results = view(out, PyBUF_STRIDES | PyBUF_FORMAT | PyBUF_WRITABLE)
-    require(buffers.of.len >= layout.space and <uintptr_t> buffers.of.buf % 64 == 0, "space")
+    require(buffers.of.len >= tiling.space and <uintptr_t> buffers.of.buf % 64 == 0, "space")
 
     cdef Scan scan
     memset(&scan, 0, sizeof(scan))
-    scan.of = &layout.of
+    scan.of = &tiling.of
     scan.space = <float *> buffers.of.buf
     scan.groups = <const Group *> tables.of.buf
     scan.n_groups = tables.of.len // sizeof(Group)
@@ -71,18 +71,18 @@ def run_scan(Layout layout not None, groups, stack, corner, ptrdiff_t first_step
     read_source(&scan, &pixels.of)
     scan.source.top, scan.source.left = corner
     if pool is not None:
-        require(not layout.of.writes_output, "pool")
+        require(not tiling.of.writes_output, "pool")
         require(first_step % scan.n_groups == last_step % scan.n_groups == 0, "steps")
-        require(mixing is not None or layout.of.slots <= FG_MAX_SLOTS, "slots")
+        require(mixing is not None or tiling.of.slots <= FG_MAX_SLOTS, "slots")
         scan.output.pool = &pool.of
     if mixing is not None:
-        require(pool is not None and mixing.of.parts * mixing.of.rank <= layout.of.slots, "mixing")
-        require(buffers.of.len >= layout.space + mixing.space, "space")
+        require(pool is not None and mixing.of.parts * mixing.of.rank <= tiling.of.slots, "mixing")
+        require(buffers.of.len >= tiling.space + mixing.space, "space")
         scan.output.mixing = &mixing.of
-        scan.output.patches = <float *> (<char *> buffers.of.buf + layout.space)
+        scan.output.patches = <float *> (<char *> buffers.of.buf + tiling.space)
     read_output(&scan, &results.of, clear)
     cdef ptrdiff_t images = min(pixels.of.shape[0], results.of.shape[0])
-    require(0 <= first_step <= last_step <= images * layout.tiles * scan.n_groups, "steps")
+    require(0 <= first_step <= last_step <= images * tiling.tiles * scan.n_groups, "steps")
     scan.next_step = first_step
     scan.last_step = last_step
 

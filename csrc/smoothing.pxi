@@ -6,7 +6,7 @@ SMOOTHING_SPARE = FG_SMOOTHED_RUN
 
 @final
 cdef class Smoother:
-    """Smooths `maps` (n, m, H, W) into `out[:, places]`. Each thread needs one of its own.
+    """Smooths `maps` (n, m, H, W) into `out[:, targets]`. Each thread needs one of its own.
 
     `passes` is a `Gaussian`. Results are made in *pairs* of rows, counted through all the maps.
     """
@@ -14,7 +14,7 @@ cdef class Smoother:
     cdef const fg_variant *loops
     cdef const float[:, :, :, ::1] maps
     cdef float[:, :, :, ::1] out
-    cdef const int64_t[::1] places
+    cdef const int64_t[::1] targets
     cdef int border
 
     cdef const float[:, ::1] down
@@ -33,13 +33,13 @@ cdef class Smoother:
     cdef const float **sources
     cdef int64_t *picks
 
-    def __cinit__(self, Variant variant not None, passes, int border, maps, out, places):
+    def __cinit__(self, Variant variant not None, passes, int border, maps, out, targets):
         cdef ptrdiff_t index
         self.loops = variant.loops
         self.border = border
         self.maps = maps
         self.out = out
-        self.places = places
+        self.targets = targets
         self.down = passes.down
         self.offsets = passes.offsets
         self.across = passes.across
@@ -50,13 +50,15 @@ cdef class Smoother:
         require(border != CONSTANT and self.maps.shape[0] == self.out.shape[0], "maps")
         for index in range(2, 4):
             require(self.out.shape[index] == divide_up(self.maps.shape[index], self.stride), "out")
-        require(self.places.shape[0] == self.maps.shape[1], "places")
-        for index in range(self.places.shape[0]):
-            require(0 <= self.places[index] < self.out.shape[1], "place")
+        require(self.targets.shape[0] == self.maps.shape[1], "targets")
+        for index in range(self.targets.shape[0]):
+            require(0 <= self.targets[index] < self.out.shape[1], "target")
         self._allocate()
 
     cdef int _allocate(self) except -1:
-        cdef ptrdiff_t x, width = self.maps.shape[3], reach = self.across.shape[0] // 2
+        cdef ptrdiff_t width = self.maps.shape[3]
+        cdef ptrdiff_t reach = self.across.shape[0] // 2
+        cdef ptrdiff_t x
         cdef ptrdiff_t most_rows = max(self.offsets.shape[0], self.between.shape[2])
         self.line_step = whole_vectors(width) + 2 * whole_vectors(reach) + FG_SMOOTHED_RUN
         self.ring_step = odd_vectors(self.out.shape[3] + FG_SMOOTHED_RUN)
@@ -82,8 +84,10 @@ cdef class Smoother:
     cdef void _keep_two_rows(self, const float *map, ptrdiff_t first,
                              const float *going) noexcept nogil:
         """Make the kept rows `first` and `first + 1` of a map, by the first two passes."""
-        cdef ptrdiff_t height = self.maps.shape[2], width = self.maps.shape[3]
-        cdef ptrdiff_t index, x, y, reach = self.across.shape[0] // 2
+        cdef ptrdiff_t height = self.maps.shape[2]
+        cdef ptrdiff_t width = self.maps.shape[3]
+        cdef ptrdiff_t reach = self.across.shape[0] // 2
+        cdef ptrdiff_t index, x, y
         cdef ptrdiff_t count = self.offsets.shape[0]
         for index in range(count):
             y = pixel_at(first * self.step + self.offsets[index], height, self.border)
@@ -92,14 +96,16 @@ cdef class Smoother:
                                   self.lines + self.line_step)
         cdef float *line
         cdef float *kept
+        cdef float *whole
         for index in range(2):
             line = self.lines + index * self.line_step
             for x in range(reach):
                 line[-1 - x] = line[self.picks[2 * x]]
                 line[width + x] = line[self.picks[2 * x + 1]]
             kept = self._kept_row(first + index)
-            self.loops.smooth_row(line - reach, &self.across[0], self.across.shape[0], width,
-                                  self.spare if self.stride > 1 else kept,
+            # With a stride, the whole row is made elsewhere, and only some of it is kept.
+            whole = self.spare if self.stride > 1 else kept
+            self.loops.smooth_row(line - reach, &self.across[0], self.across.shape[0], width, whole,
                                   self.sources[count - 1] + (1 + index) * width,
                                   going + index * width)
             if self.stride > 1:
@@ -107,9 +113,12 @@ cdef class Smoother:
                     kept[x] = self.spare[x * self.stride]
 
     cdef void _write(self, ptrdiff_t first, ptrdiff_t last) noexcept nogil:
-        cdef ptrdiff_t height = self.out.shape[2], width = self.out.shape[3]
-        cdef ptrdiff_t pairs = divide_up(height, 2), needed = self.between.shape[2]
-        cdef ptrdiff_t pair, image, map, y, top, first_kept, index, next_kept = 0
+        cdef ptrdiff_t height = self.out.shape[2]
+        cdef ptrdiff_t width = self.out.shape[3]
+        cdef ptrdiff_t pairs = divide_up(height, 2)
+        cdef ptrdiff_t needed = self.between.shape[2]
+        cdef ptrdiff_t next_kept = 0
+        cdef ptrdiff_t pair, image, map, y, top, first_kept, index
         cdef const float *taps
         cdef float *upper
         cdef float *lower
@@ -117,7 +126,7 @@ cdef class Smoother:
             image = pair // pairs // self.maps.shape[1]
             map = pair // pairs % self.maps.shape[1]
             y = pair % pairs * 2
-            upper = &self.out[image, self.places[map], y, 0]
+            upper = &self.out[image, self.targets[map], y, 0]
             lower = upper + width if y + 1 < height else self.spare
 
             top = y * self.stride - self.between_reach

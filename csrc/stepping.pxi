@@ -112,10 +112,15 @@ cdef Box place_tile(Scan *scan, ptrdiff_t number) noexcept nogil:
     now.left = column * (of.across.side - 2 * of.halo)
     now.height = min(of.down.side, of.down.outputs - now.top)
     now.width = min(of.across.side, of.across.outputs - now.left)
+    # A tile has a halo on each side at which it has a neighbour.
     now.first_row = of.halo if row > 0 else 0
     now.first_column = of.halo if column > 0 else 0
-    now.last_row = now.height - (of.halo if row < of.down.tiles - 1 else 0)
-    now.last_column = now.width - (of.halo if column < of.across.tiles - 1 else 0)
+    now.last_row = now.height
+    if row < of.down.tiles - 1:
+        now.last_row -= of.halo
+    now.last_column = now.width
+    if column < of.across.tiles - 1:
+        now.last_column -= of.halo
     scan.tile.height = now.height
     scan.tile.width = now.width
     scan.tile.place_width = now.width if of.writes_output else whole_vectors(now.width)
@@ -170,8 +175,9 @@ cdef bint filter_tile(Scan *scan, const Group *group) noexcept nogil:
             continue
         if could_overflow(scan, group.norms[slot]):
             return False
-        tile.scales[slot] = 1
-        if not scan.has_consumer:
+        if scan.has_consumer:  # It scales its own results, by `unit`.
+            tile.scales[slot] = 1
+        else:
             tile.scales[slot] = <float> (group.norms[slot] * scan.scaling.unit)
         if of.writes_output:
             tile.places[slot] = <float *> corner_in(scan, group.filters[slot])
@@ -198,7 +204,8 @@ cdef fg_pooling planes_of(const Scan *scan) noexcept nogil:
     job.filters = &scan.waiting[0]
     job.weights = NULL
     job.to = corner_in(scan, 0)
-    job.to_step = job.ahead = map_step(of)
+    job.to_step = map_step(of)
+    job.ahead = job.to_step
     job.map_gap = job.to_step * of.down.outputs
     job.height = scan.tile.height
     job.width = scan.tile.width * floats_in(of.form)

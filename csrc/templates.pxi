@@ -3,7 +3,8 @@
 def move_histograms(Variant variant not None, const uint8_t[:, ::1] rows, const int64_t[::1] order,
                     uint8_t[:, ::1] out):
     """out = rows[:, order], for an `order` that moves whole histograms of 16 bins in one way."""
-    cdef ptrdiff_t index, length = order.shape[0]
+    cdef ptrdiff_t length = order.shape[0]
+    cdef ptrdiff_t index
     require(length > 0 and length % 16 == 0 and rows.shape[1] == length == out.shape[1]
             and rows.shape[0] == out.shape[0], "shapes")
     for index in range(16):
@@ -25,7 +26,9 @@ def sketch(Variant variant not None, counts, const int64_t[::1] blocks, const in
     cdef View source = view(counts, PyBUF_C_CONTIGUOUS)
     cdef const Py_buffer *cells = &source.of
     require(cells.ndim == 4 and cells.itemsize in (1, 2, 4), "counts")
-    cdef ptrdiff_t index, cell, block, slot, bins = cells.shape[3], size = cells.shape[2] * bins
+    cdef ptrdiff_t bins = cells.shape[3]
+    cdef ptrdiff_t size = cells.shape[2] * bins
+    cdef ptrdiff_t index, cell, block, slot
     require(out.shape[0] == cells.shape[0] and blocks.shape[0] == cells.shape[1]
             and out.shape[2] == filters.shape[0] and out.shape[3] == bins and bins % 16 == 0, "out")
     for cell in range(blocks.shape[0]):

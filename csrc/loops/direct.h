@@ -1,4 +1,4 @@
-/* Direct convolution with any kernel, a block of rows and LANES columns at a time.
+/* Direct convolution with any kernel, a bundle of rows and LANES columns at a time.
  *
  * A kernel of low rank has its row filters applied first, and their results take the place of its
  * columns. */
@@ -8,15 +8,15 @@
 #include "output.h"
 #include "taps.h"
 
-#define HALF_BLOCK (FG_MAX_ROWS / 2)
+#define HALF_BUNDLE (FG_MAX_ROWS / 2)
 
-/* Where a block starts. The last one moves up to end at `count`, and computes some rows again. */
-INLINE ptrdiff_t block_at(const int rows, ptrdiff_t y, ptrdiff_t count)
+/* Where a bundle starts. The last one moves up to end at `count`, and computes some rows again. */
+INLINE ptrdiff_t bundle_at(const int rows, ptrdiff_t y, ptrdiff_t count)
 {
     return count < rows ? 0 : least(y, count - rows);
 }
 
-/* Applies one row filter to a block of rows of a strip. */
+/* Applies one row filter to a bundle of rows of a strip. */
 INLINE void filter_rows(const int rows, const float *taps, ptrdiff_t count, const float *strip,
                         ptrdiff_t row_step, const int64_t *offsets, floats *to)
 {
@@ -44,14 +44,14 @@ NOT_INLINE void fill_planes(const fg_kernel *kernel, const fg_tile *tile, ptrdif
     while (twins[last - 1] - top < last - 1 && twins[last - 1] - top >= 0)
         last--;
     for (ptrdiff_t next = first; next < last; next += FG_MAX_ROWS) {
-        const int is_half = last - next <= HALF_BLOCK;
-        const ptrdiff_t y = block_at(is_half ? HALF_BLOCK : FG_MAX_ROWS, next, plane_rows);
+        const int is_half = last - next <= HALF_BUNDLE;
+        const ptrdiff_t y = bundle_at(is_half ? HALF_BUNDLE : FG_MAX_ROWS, next, plane_rows);
         const float *from = tile->pixels + (top + y) * step + x;
         for (ptrdiff_t plane = 0; plane < kernel->rank; plane++) {
             const float *taps = kernel->row_taps + plane * width;
             floats *to = planes + plane * plane_rows + y;
             if (is_half)
-                filter_rows(HALF_BLOCK, taps, width, from, step, offsets, to);
+                filter_rows(HALF_BUNDLE, taps, width, from, step, offsets, to);
             else
                 filter_rows(FG_MAX_ROWS, taps, width, from, step, offsets, to);
         }
@@ -72,28 +72,28 @@ INLINE void convolve_as(const int rows, const int parts, const tap_columns *give
 {
     const tap_columns in = *given; /* A copy, which the stores cannot change. */
     for (ptrdiff_t next = top; next < bottom; next += rows) {
-        const ptrdiff_t y = block_at(rows, next, tile->height);
+        const ptrdiff_t y = bundle_at(rows, next, tile->height);
         for (ptrdiff_t x = left; x < right; x += LANES) {
             floats sum[2][FG_MAX_ROWS] = {{{0}}};
             add_columns(rows, parts, &in, pixels + y * in.pitch * in.row_step + (x - left), sum);
-            write_block(rows, tile, 0, y, x, sum[0], sum[1], ahead);
+            write_bundle(rows, tile, 0, y, x, sum[0], sum[1], ahead);
         }
     }
 }
 
-/* Whole blocks take every row but a rest that fits half a block. */
-INLINE ptrdiff_t rows_in_whole_blocks(const fg_tile *tile)
+/* Whole bundles take every row but a rest that fits half a bundle. */
+INLINE ptrdiff_t rows_in_whole_bundles(const fg_tile *tile)
 {
     const ptrdiff_t rest = tile->height % FG_MAX_ROWS;
-    return tile->height - (rest <= HALF_BLOCK ? rest : 0);
+    return tile->height - (rest <= HALF_BUNDLE ? rest : 0);
 }
 
 NOT_INLINE void convolve_whole(ptrdiff_t parts, const tap_columns *in, const float *pixels,
                                const fg_tile *tile, ptrdiff_t left, ptrdiff_t right,
                                ptrdiff_t ahead)
 {
-    const ptrdiff_t bottom = rows_in_whole_blocks(tile);
-    const int two_part_rows = REGISTERS == 32 ? FG_MAX_ROWS : HALF_BLOCK;
+    const ptrdiff_t bottom = rows_in_whole_bundles(tile);
+    const int two_part_rows = REGISTERS == 32 ? FG_MAX_ROWS : HALF_BUNDLE;
     if (parts == 2)
         convolve_as(two_part_rows, 2, in, pixels, tile, 0, bottom, left, right, ahead);
     else
@@ -103,23 +103,23 @@ NOT_INLINE void convolve_whole(ptrdiff_t parts, const tap_columns *in, const flo
 NOT_INLINE void convolve_rest(ptrdiff_t parts, const tap_columns *in, const float *pixels,
                               const fg_tile *tile, ptrdiff_t left, ptrdiff_t right, ptrdiff_t ahead)
 {
-    const ptrdiff_t top = rows_in_whole_blocks(tile);
+    const ptrdiff_t top = rows_in_whole_bundles(tile);
     if (parts == 2)
-        convolve_as(HALF_BLOCK, 2, in, pixels, tile, top, tile->height, left, right, ahead);
+        convolve_as(HALF_BUNDLE, 2, in, pixels, tile, top, tile->height, left, right, ahead);
     else
-        convolve_as(HALF_BLOCK, 1, in, pixels, tile, top, tile->height, left, right, ahead);
+        convolve_as(HALF_BUNDLE, 1, in, pixels, tile, top, tile->height, left, right, ahead);
 }
 
 INLINE void convolve(ptrdiff_t parts, const tap_columns *in, const float *pixels,
                      const fg_tile *tile, ptrdiff_t left, ptrdiff_t right, ptrdiff_t ahead)
 {
     convolve_whole(parts, in, pixels, tile, left, right, ahead);
-    if (rows_in_whole_blocks(tile) < tile->height)
+    if (rows_in_whole_bundles(tile) < tile->height)
         convolve_rest(parts, in, pixels, tile, left, right, ahead);
 }
 
 /* The tile has pixels for at least FG_MAX_ROWS rows of outputs. For each of a kernel's row filters,
- * its `work` holds a block's width for each row of pixels. */
+ * its `work` holds a bundle's width for each row of pixels. */
 TARGET static void direct(const fg_kernel *kernel, const fg_tile *given)
 {
     fg_tile tile = *given;
@@ -139,7 +139,7 @@ TARGET static void direct(const fg_kernel *kernel, const fg_tile *given)
         convolve_flat(kernel, &tile, in);
         return;
     }
-    if (!kernel->rank) { /* Blocks go along the rows, as memory does. */
+    if (!kernel->rank) { /* Bundles go along the rows, as memory does. */
         const float *pixels = tile.pixels + (tile.reach_y - (kernel->rows - 1) / 2) * in.row_step;
         convolve(kernel->parts, &in, pixels, &tile, 0, tile.width, 8 * FG_MAX_LANES);
         return;

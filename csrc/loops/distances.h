@@ -143,7 +143,7 @@ INLINE void distances_as(const int size, const fg_matching *job)
     for (; i + count <= n; i += count, turn ^= 2)                                                \
     distance_block(size, count, job->a + i * row_bytes, row_bytes, right, right + B_ROWS + turn, \
                    first, end, job->out + (first->plane * n + i) * m + j, m, columns)
-            /* Wider counts are bound by their arithmetic, so larger blocks gain nothing. */
+            /* Wider counts are bound by their arithmetic, so larger bundles gain nothing. */
             if (size == 1)
                 RUN(A_ROWS);
             if (size <= 2)

@@ -1,17 +1,17 @@
-/* The direct engine on a tile of very few rows. It would waste most of an upright block, so its
- * blocks lie *flat*: up to FG_MAX_ROWS vectors, side by side in a row. */
+/* The direct engine on a tile of very few rows. It would waste most of an upright bundle, so its
+ * bundles lie *flat*: up to FG_MAX_ROWS vectors, side by side in a row. */
 #pragma once
 
 #include "output.h"
 #include "taps.h"
 
 INLINE void filter_flat_as(const int vectors, const tap_columns *in, ptrdiff_t parts,
-                           ptrdiff_t part, const float *block, floats *to)
+                           ptrdiff_t part, const float *bundle, floats *to)
 {
     floats sum[FG_MAX_ROWS] = {{0}};
     for (ptrdiff_t row = 0; row < in->rows; row++)
         for (ptrdiff_t column = 0; column < in->columns; column++) {
-            const float *from = block + row * in->row_step + in->offsets[column];
+            const float *from = bundle + row * in->row_step + in->offsets[column];
             const float tap = in->taps[(column * in->rows + row) * parts + part];
             UNROLL for (int v = 0; v < vectors; v++)
                 sum[v] += load_floats(from + v * LANES) * tap;
@@ -20,19 +20,19 @@ INLINE void filter_flat_as(const int vectors, const tap_columns *in, ptrdiff_t p
         to[v] = sum[v];
 }
 
-/* Applies one part of the taps to a block, in a row that has `width` outputs left. */
+/* Applies one part of the taps to a bundle, in a row that has `width` outputs left. */
 NOT_INLINE void filter_flat(const tap_columns *in, ptrdiff_t parts, ptrdiff_t part,
-                            const float *block, ptrdiff_t width, floats *to)
+                            const float *bundle, ptrdiff_t width, floats *to)
 {
     if (width <= 2 * LANES)
-        filter_flat_as(2, in, parts, part, block, to);
+        filter_flat_as(2, in, parts, part, bundle, to);
     else if (width <= 4 * LANES)
-        filter_flat_as(4, in, parts, part, block, to);
+        filter_flat_as(4, in, parts, part, bundle, to);
     else
-        filter_flat_as(FG_MAX_ROWS, in, parts, part, block, to);
+        filter_flat_as(FG_MAX_ROWS, in, parts, part, bundle, to);
 }
 
-/* Fills a plane of `plane_rows` blocks for each of a kernel's row filters, from the strip at x. */
+/* Fills a plane of `plane_rows` bundles for each of a kernel's row filters, from the strip at x. */
 INLINE void fill_flat_planes(const fg_kernel *kernel, const fg_tile *tile, ptrdiff_t x,
                              ptrdiff_t plane_rows)
 {
@@ -55,7 +55,7 @@ INLINE void fill_flat_planes(const fg_kernel *kernel, const fg_tile *tile, ptrdi
     }
 }
 
-/* The last block reads past the end of a row, into the spare rows and the work space. */
+/* The last bundle reads past the end of a row, into the spare rows and the work space. */
 NOT_INLINE void convolve_flat(const fg_kernel *kernel, const fg_tile *tile, tap_columns in)
 {
     const ptrdiff_t span = FG_MAX_ROWS * LANES, plane_rows = rows_under(kernel, tile, tile->height);
@@ -68,11 +68,11 @@ NOT_INLINE void convolve_flat(const fg_kernel *kernel, const fg_tile *tile, tap_
         const float *strip = kernel->rank ? tile->work : pixels + left;
         fill_flat_planes(kernel, tile, left, plane_rows);
         for (ptrdiff_t y = 0; y < tile->height; y++) {
-            const float *block = strip + y * in.pitch * in.row_step;
+            const float *bundle = strip + y * in.pitch * in.row_step;
             for (ptrdiff_t part = 0; part < kernel->parts; part++)
-                filter_flat(&in, kernel->parts, part, block, tile->width - left, sum[part]);
+                filter_flat(&in, kernel->parts, part, bundle, tile->width - left, sum[part]);
             for (ptrdiff_t v = 0, x = left; x < least(left + span, tile->width); v++, x += LANES)
-                write_block(1, tile, 0, y, x, sum[0] + v, sum[1] + v, 8 * FG_MAX_LANES);
+                write_bundle(1, tile, 0, y, x, sum[0] + v, sum[1] + v, 8 * FG_MAX_LANES);
         }
     }
 }

@@ -11,7 +11,8 @@
 
 /* Floats in the widest vector. Buffers are laid out for it in every variant. */
 enum { FG_MAX_LANES = 16 };
-/* The most filters that an engine computes in one call, and the most rows in one block. */
+/* The most filters that an engine computes in one call, and the most rows in a *bundle*: the rows
+ * of outputs that it holds in registers at once. */
 enum { FG_MAX_SLOTS = 16, FG_MAX_ROWS = 8 };
 /* The direct engine makes the rows of a tile one at a time if it has no more than this many. */
 enum { FG_FLAT_ROWS = 2 };
@@ -73,8 +74,8 @@ typedef struct {
     int32_t products; /* those that are wanted and do not vanish */
     int32_t slots[2]; /* the outputs for +kx and -kx, or -1 for none */
     float dc;         /* how much of the plain Gaussian response to subtract */
-    int32_t is_turned;
-    float turn[2]; /* cosine and sine of the phase offset, if there is one */
+    int32_t is_rotated;
+    float rotation[2]; /* cosine and sine of the phase offset, if there is one */
 } fg_pass;
 
 /* Separable filters that share an envelope and a window. */
@@ -129,7 +130,7 @@ typedef struct {
     void (*run)(const fg_pooling *job);
 } fg_pool_loop;
 
-/* A basis is mixed in *patches* of so many rows of one vector, for a block of filters at a time. */
+/* A basis is mixed in *patches* of so many rows of one vector, for a *panel* of filters at once. */
 enum { FG_PATCH_ROWS = 4, FG_PATCH = FG_PATCH_ROWS * FG_MAX_LANES, FG_MIXED_FILTERS = 6 };
 
 /* ---- The FFT's own passes: butterflies.h, codelets.h and spectra.h ---- */
@@ -216,25 +217,25 @@ typedef struct {
     const fg_pool_loop *pool_loops; /* in the same order in every variant, up to a NULL name */
     void (*finish_strongest)(const float *pooled, ptrdiff_t gap, ptrdiff_t count,
                              const float *angles, float *to);
-    void (*mix)(const fg_pooling *basis, const float *weights, ptrdiff_t blocks, float *patches);
+    void (*mix)(const fg_pooling *basis, const float *weights, ptrdiff_t panels, float *patches);
 
     void (*gather_strip)(fg_row source, ptrdiff_t step, ptrdiff_t rows, ptrdiff_t columns,
                          ptrdiff_t top, ptrdiff_t left, float *strip);
     void (*arrange_row)(fg_row row, ptrdiff_t first, ptrdiff_t count, ptrdiff_t is_backward,
                         ptrdiff_t parts, float *to, ptrdiff_t step);
-    void (*multiply_out)(const float *across, const float *down, ptrdiff_t rows, ptrdiff_t folds,
-                         float *gains);
+    void (*multiply_out)(const float *across, const float *down, ptrdiff_t rows,
+                         ptrdiff_t row_aliases, float *gains);
     void (*negate)(float *row, ptrdiff_t count);
-    void (*fold_product)(const float *image, const float *gains, ptrdiff_t parts,
-                         ptrdiff_t aliases, ptrdiff_t rows, float *strip);
+    void (*sum_aliases)(const float *image, const float *gains, ptrdiff_t parts,
+                        ptrdiff_t aliases, ptrdiff_t rows, float *strip);
     void (*split_product)(const float *image, const float *gains, ptrdiff_t part,
-                          const float *turns, float *strip);
-    void (*split)(float *strip, ptrdiff_t part, const float *turns);
+                          const float *twiddles, float *strip);
+    void (*split)(float *strip, ptrdiff_t part, const float *twiddles);
     void (*finish_columns)(const float *strip, ptrdiff_t length, ptrdiff_t kept, float *to,
                            ptrdiff_t octet_step, ptrdiff_t ahead);
-    void (*join_pairs)(const float *pairs, ptrdiff_t part, ptrdiff_t count, const float *turns,
+    void (*join_pairs)(const float *pairs, ptrdiff_t part, ptrdiff_t count, const float *twiddles,
                        fg_row to);
-    void (*join)(fg_row from, ptrdiff_t part, const float *turns, fg_row to);
+    void (*join)(fg_row from, ptrdiff_t part, const float *twiddles, fg_row to);
 
     void (*smooth_columns)(const float *const *rows, const float *taps, ptrdiff_t count,
                            ptrdiff_t width, float *upper, float *lower);

@@ -1,4 +1,5 @@
-/* Mixes the responses to a basis into those of the other filters: a matrix product, one patch at a time. */
+/* Mixes the responses to a basis into those of the other filters: a matrix product, one patch at a
+ * time. */
 #pragma once
 
 #include "vectors.h"
@@ -6,8 +7,8 @@
 /* The vectors whose sums for FG_MIXED_FILTERS filters fit the 32 or 16 registers. */
 #define MIXED_VECTORS (LANES == 16 ? 4 : 2)
 
-/* Mixes some vectors of a block's patches, from the same vectors of the basis's. */
-INLINE void mix_block(const float *patch, ptrdiff_t rank, const float *weights, float *to)
+/* Mixes some vectors of a panel's patches, from the same vectors of the basis's. */
+INLINE void mix_panel(const float *patch, ptrdiff_t rank, const float *weights, float *to)
 {
     floats sum[FG_MIXED_FILTERS][MIXED_VECTORS] = {{{0}}};
     for (ptrdiff_t index = 0; index < rank; index++) {
@@ -28,8 +29,8 @@ INLINE void mix_block(const float *patch, ptrdiff_t rank, const float *weights, 
 }
 
 /* Writes the patch at the corner of each plane of `basis`, and after those a patch for each filter
- * of `blocks` blocks. The `weights` are (blocks, planes, FG_MIXED_FILTERS). */
-TARGET static void mix(const fg_pooling *basis, const float *weights, ptrdiff_t blocks,
+ * of `panels` panels. The `weights` are (panels, planes, FG_MIXED_FILTERS). */
+TARGET static void mix(const fg_pooling *basis, const float *weights, ptrdiff_t panels,
                        float *patches)
 {
     const ptrdiff_t rank = basis->count, gap = basis->plane_gap, step = basis->plane_step;
@@ -43,14 +44,14 @@ TARGET static void mix(const fg_pooling *basis, const float *weights, ptrdiff_t 
     }
 
     ptrdiff_t fetched = 0;
-    for (ptrdiff_t block = 0; block < blocks; block++) {
-        float *to = patches + (rank + block * FG_MIXED_FILTERS) * FG_PATCH;
-        /* The planes are too many for the CPU to follow, so each block fetches some of them. */
-        for (; fetched * blocks < rank * (block + 1); fetched++)
+    for (ptrdiff_t panel = 0; panel < panels; panel++) {
+        float *to = patches + (rank + panel * FG_MIXED_FILTERS) * FG_PATCH;
+        /* The planes are too many for the CPU to follow, so each panel fetches some of them. */
+        for (; fetched * panels < rank * (panel + 1); fetched++)
             UNROLL for (int r = 0; r < FG_PATCH_ROWS; r++)
                 prefetch_past(basis->planes, fetched * gap + r * step + basis->ahead);
         for (int at = 0; at < FG_PATCH; at += MIXED_VECTORS * LANES)
-            mix_block(patches + at, rank, weights, to + at);
+            mix_panel(patches + at, rank, weights, to + at);
         weights += rank * FG_MIXED_FILTERS;
     }
 }

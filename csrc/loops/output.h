@@ -69,15 +69,15 @@ INLINE float *place_of(const int form, const fg_tile *tile, int slot, ptrdiff_t 
     return tile->places[slot] + y * tile->place_step + (form == FG_COMPLEX ? 2 * x : x);
 }
 
-INLINE void write_block_as(const int form, const int rows, const fg_tile *tile, int slot,
-                           ptrdiff_t y, ptrdiff_t x, const floats *real, const floats *imag,
-                           ptrdiff_t ahead)
+INLINE void write_bundle_as(const int form, const int rows, const fg_tile *tile, int slot,
+                            ptrdiff_t y, ptrdiff_t x, const floats *real, const floats *imag,
+                            ptrdiff_t ahead)
 {
     const writing how = writing_of(tile, slot, ahead);
     const ptrdiff_t step = tile->place_step;
     const ptrdiff_t height = tile->height - y, width = tile->place_width - x;
     float *to = place_of(form, tile, slot, y, x);
-    /* A whole block is written without a test for each row. */
+    /* A whole bundle is written without a test for each row. */
     if (form == FG_SIZES || (height >= rows && width >= LANES))
         UNROLL for (int r = 0; r < rows; r++)
             write_vector(form, how, real[r], imag[r], to + r * step, LANES);
@@ -103,20 +103,20 @@ NOT_INLINE void write_phases(const fg_tile *tile, int slot, ptrdiff_t y, ptrdiff
             write_vector(FG_POLAR, how, real[r], imag[r], to + r * step, width);
 }
 
-/* Writes a block of `rows` vectors at (y, x), and starts to fetch the output `ahead` floats on. */
-INLINE void write_block(const int rows, const fg_tile *tile, int slot, ptrdiff_t y, ptrdiff_t x,
-                        const floats *real, const floats *imag, ptrdiff_t ahead)
+/* Writes a bundle of `rows` vectors at (y, x), and starts to fetch the output `ahead` floats on. */
+INLINE void write_bundle(const int rows, const fg_tile *tile, int slot, ptrdiff_t y, ptrdiff_t x,
+                         const floats *real, const floats *imag, ptrdiff_t ahead)
 {
     if (tile->form == FG_SIZES)
-        write_block_as(FG_SIZES, rows, tile, slot, y, x, real, imag, ahead);
+        write_bundle_as(FG_SIZES, rows, tile, slot, y, x, real, imag, ahead);
     else if (tile->form == FG_MAGNITUDE)
-        write_block_as(FG_MAGNITUDE, rows, tile, slot, y, x, real, imag, ahead);
+        write_bundle_as(FG_MAGNITUDE, rows, tile, slot, y, x, real, imag, ahead);
     else if (tile->form == FG_REAL || tile->form == FG_ABSOLUTE)
-        write_block_as(FG_REAL, rows, tile, slot, y, x, real, imag, ahead);
+        write_bundle_as(FG_REAL, rows, tile, slot, y, x, real, imag, ahead);
     else if (tile->form == FG_IMAG)
-        write_block_as(FG_IMAG, rows, tile, slot, y, x, real, imag, ahead);
+        write_bundle_as(FG_IMAG, rows, tile, slot, y, x, real, imag, ahead);
     else if (__builtin_expect(tile->form == FG_COMPLEX, 1))
-        write_block_as(FG_COMPLEX, rows, tile, slot, y, x, real, imag, ahead);
+        write_bundle_as(FG_COMPLEX, rows, tile, slot, y, x, real, imag, ahead);
     else {
         /* The originals stay in registers only if they are copied one by one. */
         floats copies[2][FG_MAX_ROWS];

@@ -2,7 +2,7 @@
  *
  * The row pass fills one plane for each real row filter. A plane is a single vector wide, so
  * the column passes find it in the first-level cache. Every filter is even or odd, so the two
- * pixels at the same distance from a centre are folded before they are multiplied. */
+ * pixels at the same distance from a centre are combined before they are multiplied. */
 #pragma once
 
 #include "output.h"
@@ -10,14 +10,14 @@
 /* The work in flight: as much as the 32 or 16 vector registers allow. */
 #define ROW_ROWS 2
 #define ROW_WAVES (LANES == 16 ? 4 : 2)
-#define BLOCK_ROWS 4
+#define BUNDLE_ROWS 4
 
 /* The row planes of one strip. Border rows repeat image rows, so each row is filtered once. */
 typedef struct {
     floats *planes;
     ptrdiff_t count, plane_rows; /* the distinct rows, and the vectors from plane to plane */
     ptrdiff_t *sources;          /* for each distinct row, the floats to it in the tile's pixels */
-    ptrdiff_t *places;           /* for each row that the blocks read, the bytes to it in a plane */
+    ptrdiff_t *places;           /* for each row that bundles read, the bytes to it in a plane */
 } row_planes;
 
 /* The rows of pixels that `height` rows of outputs read. */
@@ -30,7 +30,7 @@ INLINE row_planes lay_out(const fg_family *family, const fg_tile *tile)
 {
     const ptrdiff_t first = tile->reach_y - family->half_y;
     const ptrdiff_t own = rows_read(family, tile, tile->height);
-    const ptrdiff_t read = own + (-tile->height & (BLOCK_ROWS - 1)) * tile->pitch;
+    const ptrdiff_t read = own + (-tile->height & (BUNDLE_ROWS - 1)) * tile->pitch;
     row_planes rows = {.planes = (floats *)tile->work};
     rows.sources = (ptrdiff_t *)(rows.planes + family->n_planes * (own + 2));
     rows.places = rows.sources + own + 1;
@@ -43,7 +43,7 @@ INLINE row_planes lay_out(const fg_family *family, const fg_tile *tile)
             if (!repeats)
                 rows.sources[rows.count++] = (first + twin) * tile->row_step;
         }
-    /* The last block reads rows past the tile's. They cancel only if they are not large. */
+    /* The last bundle reads rows past the tile's. They cancel only if they are not large. */
     for (ptrdiff_t y = own; y < read; y++)
         rows.places[y] = rows.places[own - 1];
     rows.sources[rows.count] = rows.sources[0]; /* Rows are filtered in pairs. */
@@ -53,7 +53,7 @@ INLINE row_planes lay_out(const fg_family *family, const fg_tile *tile)
 }
 
 /* Convolves ROW_ROWS rows with the cosine and sine of `waves` frequencies and, if `plain`, with
- * the bare envelope before them. All of them share the folded pixels. */
+ * the bare envelope before them. All of them share the combined pixels. */
 INLINE void convolve_rows(const int plain, const int waves, const float *const *from,
                           const int64_t *offsets, const float *taps, ptrdiff_t tap_stride,
                           ptrdiff_t half, floats *to, ptrdiff_t plane_rows)
@@ -107,7 +107,7 @@ NOT_INLINE void row_pass(const fg_family *family, const fg_tile *tile, ptrdiff_t
     }
 }
 
-/* What one column pass reads: two planes, each with the places of the `span` rows of a block. */
+/* What one column pass reads: two planes, each with the places of the `span` rows of a bundle. */
 typedef struct {
     const floats *planes[2];
     const ptrdiff_t *places[2];
@@ -120,7 +120,7 @@ INLINE void add_pairs(const int products, const int halves, column_input in, flo
 {
     ptrdiff_t upper = 0, lower = in.span - 1;
     do {
-        floats folded[2][2];
+        floats combined[2][2];
         UNROLL for (int p = 0; p < 2; p++)
             if (products >> 2 * p & 3) {
                 const char *plane = (const char *)in.planes[p];
@@ -130,24 +130,24 @@ INLINE void add_pairs(const int products, const int halves, column_input in, flo
                     IN_REGISTER(above);
                     IN_REGISTER(below);
                 }
-                folded[p][0] = above + below;
-                folded[p][1] = above - below;
+                combined[p][0] = above + below;
+                combined[p][1] = above - below;
             }
         UNROLL for (int t = 0; t < 8; t++)
             UNROLL for (int p = 0; p < 2; p++)
                 if (products >> (2 * p + t / 4) & 1 && halves >> t / 2 % 2 & 1)
-                    sum[2 * p + t / 4][t % 4] += folded[p][t / 2 % 2] * in.taps[t];
+                    sum[2 * p + t / 4][t % 4] += combined[p][t / 2 % 2] * in.taps[t];
         in.taps += 8;
     } while (++upper <= --lower);
 }
 
-/* Convolves a block's rows of one or two planes, for the given `products` of out[4].
+/* Convolves a bundle's rows of one or two planes, for the given `products` of out[4].
  *
- * The rows that the block reads are folded about its centre, once for all four outputs. The upper
+ * The bundle's input rows are combined about its centre, once for all four outputs. The upper
  * two outputs are E + O, where E comes from the sums of the pairs of rows and O from their
  * differences. By symmetry the lower two are then E - O for a cosine, and O - E for a sine.
  * Each pair of rows has the taps (cosine or sine, E or O, output). */
-INLINE void convolve_columns(const int products, column_input in, floats out[4][BLOCK_ROWS])
+INLINE void convolve_columns(const int products, column_input in, floats out[4][BUNDLE_ROWS])
 {
     floats sum[4][4] = {{{0}}};
     if (products == 15 && LANES < 16) { /* 16 registers hold the sums of E or of O. */
@@ -172,46 +172,47 @@ INLINE floats combine(const int has_a, floats a, const int has_b, floats b, cons
 INLINE void column_pass(const int products, const fg_pass *pass, column_input in,
                         const floats *gaussian, const fg_tile *tile, ptrdiff_t y, ptrdiff_t x)
 {
-    floats out[4][BLOCK_ROWS] = {{{0}}};
+    floats out[4][BUNDLE_ROWS] = {{{0}}};
     convolve_columns(products, in, out);
     floats *cc = out[0], *cs = out[1], *sc = out[2], *ss = out[3];
-    UNROLL for (int r = 0; r < BLOCK_ROWS; r++)
+    UNROLL for (int r = 0; r < BUNDLE_ROWS; r++)
         cc[r] -= gaussian[r] * pass->dc;
     UNROLL for (int mirrored = 0; mirrored < 2; mirrored++) {
         if (pass->slots[mirrored] < 0)
             continue;
-        floats real[BLOCK_ROWS], imag[BLOCK_ROWS];
-        UNROLL for (int r = 0; r < BLOCK_ROWS; r++) {
+        floats real[BUNDLE_ROWS], imag[BUNDLE_ROWS];
+        UNROLL for (int r = 0; r < BUNDLE_ROWS; r++) {
             real[r] = combine(1, cc[r], products & FG_SS, ss[r], !mirrored);
             imag[r] = combine(products & FG_CS, cs[r], products & FG_SC, sc[r], mirrored);
         }
-        if (__builtin_expect(pass->is_turned, 0))
-            UNROLL for (int r = 0; r < BLOCK_ROWS; r++) {
-                const floats turned = real[r] * pass->turn[0] - imag[r] * pass->turn[1];
-                imag[r] = real[r] * pass->turn[1] + imag[r] * pass->turn[0];
-                real[r] = turned;
+        if (__builtin_expect(pass->is_rotated, 0))
+            UNROLL for (int r = 0; r < BUNDLE_ROWS; r++) {
+                const floats rotated = real[r] * pass->rotation[0] - imag[r] * pass->rotation[1];
+                imag[r] = real[r] * pass->rotation[1] + imag[r] * pass->rotation[0];
+                real[r] = rotated;
             }
         /* A strip runs down the output, where the hardware does not look ahead. */
-        write_block(BLOCK_ROWS, tile, pass->slots[mirrored], y, x, real, imag,
-                    2 * BLOCK_ROWS * tile->place_step);
+        write_bundle(BUNDLE_ROWS, tile, pass->slots[mirrored], y, x, real, imag,
+                     2 * BUNDLE_ROWS * tile->place_step);
     }
 }
 
-/* The tile's `work` starts on a cache line. For each row that whole blocks of four outputs read,
+/* The tile's `work` starts on a cache line. For each row that whole bundles of four outputs read,
  * and two more, it holds a vector for each plane and one for tables. */
 TARGET static void separable(const fg_family *family, const fg_tile *tile)
 {
     const row_planes rows = lay_out(family, tile);
-    const ptrdiff_t span = rows_read(family, tile, BLOCK_ROWS), pass_taps = (span + 1) / 2 * 8;
-    floats gaussian[4][BLOCK_ROWS] = {{{0}}};
+    const ptrdiff_t span = rows_read(family, tile, BUNDLE_ROWS), pass_taps = (span + 1) / 2 * 8;
+    floats gaussian[4][BUNDLE_ROWS] = {{{0}}};
     for (ptrdiff_t x = 0; x < tile->width; x += LANES) {
         row_pass(family, tile, x, rows);
-        for (ptrdiff_t y = 0; y < tile->height; y += BLOCK_ROWS) {
+        for (ptrdiff_t y = 0; y < tile->height; y += BUNDLE_ROWS) {
             const ptrdiff_t *places = rows.places + y * tile->pitch;
-            /* One product alone would wait on its own sums, so two blocks get theirs at once. */
-            const int second = y / BLOCK_ROWS % 2;
+            /* One product alone would wait on its own sums, so two bundles get theirs at once. */
+            const int second = y / BUNDLE_ROWS % 2;
             if (family->dc_taps && !second) {
-                const ptrdiff_t next = y + BLOCK_ROWS < tile->height ? BLOCK_ROWS * tile->pitch : 0;
+                const int has_next = y + BUNDLE_ROWS < tile->height;
+                const ptrdiff_t next = has_next ? BUNDLE_ROWS * tile->pitch : 0;
                 const column_input in = {
                     {rows.planes, rows.planes}, {places, places + next}, span, family->dc_taps};
                 convolve_columns(FG_CC | FG_SC, in, gaussian);

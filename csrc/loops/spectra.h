@@ -58,16 +58,16 @@ TARGET static void arrange_row(fg_row row, ptrdiff_t first, ptrdiff_t count, ptr
 }
 
 /* Writes one strip of a separable filter's spectrum, which is a sum of two outer products.
- * `across` is (folds, 2, lanes), and `down` is (rows, 2). */
+ * `across` is (row_aliases, 2, lanes), and `down` is (rows, 2). */
 TARGET static void multiply_out(const float *across, const float *down, ptrdiff_t rows,
-                                ptrdiff_t folds, float *gains)
+                                ptrdiff_t row_aliases, float *gains)
 {
-    for (ptrdiff_t fold = 0; fold < folds; fold++) {
+    for (ptrdiff_t alias = 0; alias < row_aliases; alias++) {
         floats factors[2][FG_MAX_LANES / LANES];
-        memcpy(factors, across + fold * FG_STRIP_ROW, sizeof factors);
+        memcpy(factors, across + alias * FG_STRIP_ROW, sizeof factors);
         for (ptrdiff_t y = 0; y < rows; y++) {
             const float first = down[2 * y], second = down[2 * y + 1];
-            float *to = gains + (y * folds + fold) * FG_MAX_LANES;
+            float *to = gains + (y * row_aliases + alias) * FG_MAX_LANES;
             UNROLL for (int v = 0; v < FG_MAX_LANES / LANES; v++)
                 store_floats(to + v * LANES, factors[0][v] * first + factors[1][v] * second);
         }
@@ -81,8 +81,8 @@ TARGET static void negate(float *row, ptrdiff_t count)
         store_floats(row + x, -load_floats(row + x));
 }
 
-INLINE void fold_as(const int parts, const float *image, const float *gains, ptrdiff_t aliases,
-                    ptrdiff_t rows, float *strip)
+INLINE void sum_aliases_as(const int parts, const float *image, const float *gains,
+                           ptrdiff_t aliases, ptrdiff_t rows, float *strip)
 {
     for (ptrdiff_t y = 0; y < rows; y++) {
         numbers sum[FG_MAX_LANES / LANES] = {{{0}, {0}}};
@@ -105,11 +105,11 @@ INLINE void fold_as(const int parts, const float *image, const float *gains, ptr
 
 /* Fills a strip with the product of a tile's spectrum and a filter's. With a stride, the
  * frequencies that are aliases on the lattice are added up, which is exact. */
-TARGET static void fold_product(const float *image, const float *gains, ptrdiff_t parts,
-                                ptrdiff_t aliases, ptrdiff_t rows, float *strip)
+TARGET static void sum_aliases(const float *image, const float *gains, ptrdiff_t parts,
+                               ptrdiff_t aliases, ptrdiff_t rows, float *strip)
 {
     if (parts == 1)
-        fold_as(1, image, gains, aliases, rows, strip);
+        sum_aliases_as(1, image, gains, aliases, rows, strip);
     else
-        fold_as(2, image, gains, aliases, rows, strip);
+        sum_aliases_as(2, image, gains, aliases, rows, strip);
 }

@@ -1,7 +1,7 @@
-/* The direct engine's taps, and how they are added to a block of outputs.
+/* The direct engine's taps, and how they are added to a bundle of outputs.
  *
  * Down one column of the kernel, neighbouring outputs read the same pixels. So the column is taken
- * in *runs* of a few taps, which load each pixel once for the whole block. */
+ * in *runs* of a few taps, which load each pixel once for the whole bundle. */
 #pragma once
 
 #include "vectors.h"
@@ -11,7 +11,7 @@
 
 /* What the columns of a kernel read, and their taps. */
 typedef struct {
-    const int64_t *offsets; /* from a block's first pixel to each column's */
+    const int64_t *offsets; /* from a bundle's first pixel to each column's */
     ptrdiff_t columns, row_step, pitch;
     const float *taps;
     ptrdiff_t rows;
@@ -37,15 +37,15 @@ INLINE void read_planes(tap_columns *in, int64_t *offsets, ptrdiff_t rank, ptrdi
     in->row_step = width;
 }
 
-/* Adds a run of each column's taps, from tap `first` on, to a block's sums. Its `length` is a
+/* Adds a run of each column's taps, from tap `first` on, to a bundle's sums. Its `length` is a
  * constant, so this is straight-line code that keeps the taps in registers. The loops' bounds are
  * literal, since Clang 14 would otherwise unroll them too late, and leave the arrays in memory. */
 INLINE void add_run(const int rows, const int parts, const int length, const tap_columns *in,
-                    const float *block, ptrdiff_t first, floats sum[2][FG_MAX_ROWS])
+                    const float *bundle, ptrdiff_t first, floats sum[2][FG_MAX_ROWS])
 {
-    block += first * in->row_step;
+    bundle += first * in->row_step;
     for (ptrdiff_t column = 0; column < in->columns; column++) {
-        const float *from = block + in->offsets[column];
+        const float *from = bundle + in->offsets[column];
         const float *tap = in->taps + (column * in->rows + first) * parts;
         floats taps[2][LONGEST_RUN];
         UNROLL for (int y = 0; y < FG_MAX_ROWS + LONGEST_RUN - 1; y++) {
@@ -71,8 +71,8 @@ INLINE void add_run(const int rows, const int parts, const int length, const tap
     }
 }
 
-/* Adds every tap to the sums of the block whose first pixel is at `block`. */
-INLINE void add_columns(const int rows, const int parts, const tap_columns *in, const float *block,
+/* Adds every tap to the sums of the bundle whose first pixel is at `bundle`. */
+INLINE void add_columns(const int rows, const int parts, const tap_columns *in, const float *bundle,
                         floats sum[2][FG_MAX_ROWS])
 {
     /* A run's taps share the registers with the sums and one vector of pixels. One more is left
@@ -84,10 +84,10 @@ INLINE void add_columns(const int rows, const int parts, const tap_columns *in, 
             /* The last two runs are about equal, since a short one shares few loads. */
             const ptrdiff_t half = (left + 1) / 2;
             const ptrdiff_t length = left <= longest ? left : least(longest, half);
-#define RUN(length)                                              \
-    case length:                                                 \
-        if (length <= longest)                                   \
-            add_run(rows, parts, length, in, block, first, sum); \
+#define RUN(length)                                               \
+    case length:                                                  \
+        if (length <= longest)                                    \
+            add_run(rows, parts, length, in, bundle, first, sum); \
         break;
             switch (length) {
                 RUN(1) RUN(2) RUN(3) RUN(4) RUN(5) RUN(6) RUN(7) RUN(8) RUN(9) RUN(10) RUN(11)

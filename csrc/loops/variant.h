@@ -32,7 +32,7 @@
         .arrange_row = arrange_row,           \
         .multiply_out = multiply_out,         \
         .negate = negate,                     \
-        .fold_product = fold_product,         \
+        .sum_aliases = sum_aliases,           \
         .split_product = split_product,       \
         .split = split,                       \
         .finish_columns = finish_columns,     \

@@ -107,7 +107,7 @@ def _is_quicker_transposed(
 
 
 def _fits(stages: list[Stage]) -> bool:
-    return all(stage.layout.space <= _MOST_SPACE for stage in stages)
+    return all(stage.tiling.space <= _MOST_SPACE for stage in stages)
 
 
 def _pooled_scan(

@@ -23,7 +23,7 @@ COMPLEX, MAGNITUDE, REAL, IMAG, ABSOLUTE, PHASE, SIZES, POLAR = range(8)
 STRENGTHS = {"magnitude": MAGNITUDE, "real": REAL, "imag": IMAG, "absolute": ABSOLUTE}
 OUTPUTS = {"complex": COMPLEX, "phase": PHASE, **STRENGTHS}
 
-#: By the numbers of csrc/layout.pxi.
+#: By the numbers of csrc/tiling.pxi.
 ENGINES = ("direct", "separable", "fft")
 DIRECT, SEPARABLE, FFT = range(len(ENGINES))
 

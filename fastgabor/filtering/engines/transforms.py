@@ -1,8 +1,8 @@
 """Plans two-dimensional inverse Fourier transforms that stay in cache.
 
 First the columns are transformed, a *strip* of 16 at a time, so that each has a lane of every
-vector. The results form *bands*, each of which holds every `bands`-th row. Then FFTW starts on a
-band's rows. FFTW is twice as quick at lengths for which it has one straight-line routine that
+vector. The results form *combs*, each of which holds every `combs`-th row. Then FFTW starts on a
+comb's rows. FFTW is twice as quick at lengths for which it has one straight-line routine that
 transforms and transposes. So it is given only those, and radix-8 steps join its results.
 
 Plans are estimated, never measured. At these lengths measuring finds nothing better, and
@@ -42,30 +42,30 @@ class Shape(NamedTuple):
 
     rows: int
     columns: int
-    bands: int
-    #: The rows that are made of each band, and the transforms that FFTW does of each row.
-    band_rows: int
+    combs: int
+    #: The rows that are made of each comb, and the transforms that FFTW does of each row.
+    comb_rows: int
     row_parts: int
-    #: From 8 columns of a band to the next, from band to band, and between FFTW's finished rows.
+    #: From 8 columns of a comb to the next, from comb to comb, and between FFTW's finished rows.
     octet_step: int
-    band_step: int
+    comb_step: int
     term_step: int
     #: Where each buffer lies in the work space, after the strip, and where that space ends.
-    bands_at: int
+    combs_at: int
     terms_at: int
     joined_at: int
     end: int
 
 
-def _shape(rows: int, columns: int, band_rows: int) -> Shape:
-    bands = HEIGHTS[rows]
+def _shape(rows: int, columns: int, comb_rows: int) -> Shape:
+    combs = HEIGHTS[rows]
     # Rows a power of two apart fall on the same cache sets. Spare lines separate them.
-    octet_step = 2 * RADIX * (band_rows | 1)
-    band_step = octet_step * columns // RADIX + LANES
+    octet_step = 2 * RADIX * (comb_rows | 1)
+    comb_step = octet_step * columns // RADIX + LANES
     term_step = 2 * (columns + LANES + 8)
-    steps = octet_step, band_step, term_step
-    sizes = 2 * LANES * rows, bands * band_step, band_rows * term_step, term_step
-    return Shape(rows, columns, bands, band_rows, WIDTHS[columns], *steps, *accumulate(sizes))
+    steps = octet_step, comb_step, term_step
+    sizes = 2 * LANES * rows, combs * comb_step, comb_rows * term_step, term_step
+    return Shape(rows, columns, combs, comb_rows, WIDTHS[columns], *steps, *accumulate(sizes))
 
 
 @cache  # There are few lengths, and all their tables take under a megabyte.
@@ -128,19 +128,19 @@ def transform(rows: int, columns: int, kept: int) -> Any:
 
 
 @remembered
-def _transform(rows: int, columns: int, band_rows: int) -> Any:
-    shape = _shape(rows, columns, band_rows)
+def _transform(rows: int, columns: int, comb_rows: int) -> Any:
+    shape = _shape(rows, columns, comb_rows)
     # Planning does not touch the arrays, so these pages never take memory.
     work = mmap.mmap(-1, 4 * shape.end)
     short = columns // shape.row_parts
     octets = shape.row_parts // RADIX
 
     def view(at: int, *steps: int) -> Array:
-        sides = short, band_rows, octets, RADIX  # The term, the row, and which part of it.
+        sides = short, comb_rows, octets, RADIX  # The term, the row, and which part of it.
         return np.ndarray(sides, np.complex64, work, 4 * at, [4 * step for step in steps])
 
     plan, fields = _plan(
-        view(shape.bands_at, octets * shape.octet_step, 2 * RADIX, shape.octet_step, 2),
+        view(shape.combs_at, octets * shape.octet_step, 2 * RADIX, shape.octet_step, 2),
         view(shape.terms_at, 2, shape.term_step, 2 * short, 2 * short * octets),
     )
     down = [_twiddles(max(RADIX, rows // RADIX**step), 1) for step in range(3)]

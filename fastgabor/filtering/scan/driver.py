@@ -112,7 +112,7 @@ def _run(
     tables = stage.offer.tables(bank, *stage.offer.arguments)
     clears = sink.clears and index == 0
     if _most_parts(stage, sink, out, n_jobs) == 1 and _is_readable(stack):
-        steps = len(stack) * stage.layout.tiles * len(tables.groups)
+        steps = len(stack) * stage.tiling.tiles * len(tables.groups)
         _take_steps(stage, tables.groups, stack, stage.corner, 0, steps, sink, out, clears)
         return
     for at, image in enumerate(stack):
@@ -133,13 +133,13 @@ def _take_steps(
     clears: bool = False,
 ) -> None:
     """Take the steps first..last-1. The first pixel of `stack` lies at `corner` in its image."""
-    layout = stage.layout
-    size = layout.space
+    tiling = stage.tiling
+    size = tiling.space
     if sink.mixing:
         size += sink.mixing.space
     space = _space(size)
     failed = core.run_scan(
-        layout,
+        tiling,
         groups,
         stack,
         corner,
@@ -169,7 +169,7 @@ def _most_parts(stage: Stage, sink: Sink, out: Array, n_jobs: int | None) -> int
         for_interrupts = stage.cost // _LONGEST_COST
         most = min(most, max(for_threads, for_interrupts))
     if sink.pool:  # Filters share a map, so one thread must take all the filters of a tile.
-        most = min(most, stage.layout.tiles)
+        most = min(most, stage.tiling.tiles)
     return int(min(max(most, 1), _MAX_PARTS))
 
 
@@ -178,7 +178,7 @@ def _share(
 ) -> None:
     """Take every step on one image of any size and type, in parts."""
     most = _most_parts(stage, sink, out, n_jobs)
-    parts = _parts(stage.layout.tiles, len(groups), most, free_threads(n_jobs))
+    parts = _parts(stage.tiling.tiles, len(groups), most, free_threads(n_jobs))
 
     def take(index: int, target: Array) -> Array:
         first = parts[index].start
@@ -201,7 +201,7 @@ def _share(
 
 def _is_one_tile(stage: Stage) -> bool:
     """Whether a stage is worth a thread, but is not well divided among several."""
-    return stage.cost > _PART_COST / 2 and stage.layout.tiles == 1 and stage.offer.engine != FFT
+    return stage.cost > _PART_COST / 2 and stage.tiling.tiles == 1 and stage.offer.engine != FFT
 
 
 def _parts(tiles: int, groups: int, most: int, threads: int) -> list[range]:
@@ -226,7 +226,7 @@ def _is_readable(pixels: Array) -> bool:
 
 def _padded_tile(image: Array, stage: Stage, tile: int) -> tuple[Array, tuple[int, int]]:
     """A readable copy of all that a tile reads, and its corner in the image."""
-    window = stage.layout.window(tile)
+    window = stage.tiling.window(tile)
     rows, columns = (np.empty(len(positions), np.int64) for positions in window)
     for positions, length, picks in zip(window, image.shape, (rows, columns), strict=True):
         core.pixels_at(positions.start, length, BORDERS.index(stage.border), picks)

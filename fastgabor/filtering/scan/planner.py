@@ -49,8 +49,8 @@ class Stage:
     """One engine's share of a scan."""
 
     offer: Offer
-    #: A `core.Layout`.
-    layout: Any
+    #: A `core.Tiling`.
+    tiling: Any
     border: str
     #: Where the first of the pixels that are given lies in the image.
     corner: tuple[int, int]
@@ -59,7 +59,7 @@ class Stage:
 
     @property
     def nbytes(self) -> int:
-        """For the cache. A layout has a table with an entry for each of the kernels' columns."""
+        """For the cache. A tiling has a table with an entry for each of the kernels' columns."""
         return 16 * self.offer.reach[1]
 
 
@@ -286,7 +286,7 @@ def plan(
     is_centred = bank.zero_sum and border != "constant"
     for offer in offers:
         fft = offer.fft_job() if offer.fft_job else None
-        layout = core.Layout(
+        tiling = core.Tiling(
             variant,
             offer.engine,
             lattice=lattice,
@@ -303,5 +303,5 @@ def plan(
             fft=fft,
         )
         cost = offer.cost + _RESPONSE_COST * rows * columns * len(offer.filters)
-        stages.append(Stage(offer, layout, border, (-request.margin, -request.margin), cost))
+        stages.append(Stage(offer, tiling, border, (-request.margin, -request.margin), cost))
     return stages

@@ -5,7 +5,7 @@
 cdef enum:
     DIRECT, SEPARABLE, FFT
 
-# The rows that a plane of responses has beyond the tile's: the rest of a block, and margins.
+# The rows that a plane of responses has beyond the tile's: the rest of a bundle, and margins.
 cdef enum:
     SPARE_ROWS = 6
 
@@ -67,7 +67,7 @@ cdef inline ptrdiff_t floats_in(int form) noexcept nogil:
 
 
 @final
-cdef class Layout:
+cdef class Tiling:
     """One engine's tiles and buffers. Pairs are (rows, columns).
 
     `slots` is how many planes are kept at once: those of a group, or of a whole basis. The FFT
@@ -84,7 +84,7 @@ cdef class Layout:
                   ptrdiff_t stride, ptrdiff_t halo, int border, bint is_centred, int form,
                   bint writes_output, ptrdiff_t slots, ptrdiff_t work_floats, FftJob fft):
         cdef Geometry *of = &self.of
-        require(stride > 0 and slots > 0, "layout")
+        require(stride > 0 and slots > 0, "tiling")
         require((engine == FFT) == (fft is not None), "engine")
         of.loops = variant.loops
         of.engine = engine
@@ -119,7 +119,8 @@ cdef class Layout:
     cdef int _lay_out_pixels(self) except -1:
         """The other engines skip the pixels between two outputs that no kernel reads."""
         cdef Geometry *of = &self.of
-        cdef ptrdiff_t x, window = 2 * of.across.reach + 1
+        cdef ptrdiff_t window = 2 * of.across.reach + 1
+        cdef ptrdiff_t x
         cdef ptrdiff_t padding = (window - 1) // of.stride
         cdef ptrdiff_t run = whole_vectors(of.across.side) + whole_vectors(padding)
         of.pitch = min(of.stride, 2 * of.down.reach + 1)

@@ -55,7 +55,9 @@ cdef fg_loading locate(const Geometry *of, const Source *source, Box box,
     tile.line = space + of.line_at
 
     cdef ptrdiff_t top = box.top * of.stride - of.down.reach - source.top
-    cdef ptrdiff_t x, y, row, position = top, phase = 0
+    cdef ptrdiff_t position = top
+    cdef ptrdiff_t phase = 0
+    cdef ptrdiff_t x, y, row
     cdef bint has_every_row = of.pitch == of.stride
     for y in range(tile.rows):
         row = pixel_at(position + phase, source.rows, of.border)
@@ -103,10 +105,12 @@ cdef double brightness(const Geometry *of, const Source *source, Box box, double
                        double high) noexcept nogil:
     """The mean of a sample. Unlike the middle of the range, it barely follows one hot pixel."""
     cdef double total = 0
-    cdef ptrdiff_t index, y, x
+    cdef ptrdiff_t index, y, x, share_down, share_across
     for index in range(SAMPLES):
-        y = box.top + (index * SAMPLE_DOWN % 65536 * box.height >> 16)
-        x = box.left + (index * SAMPLE_ACROSS % 65536 * box.width >> 16)
+        share_down = index * SAMPLE_DOWN % 65536
+        share_across = index * SAMPLE_ACROSS % 65536
+        y = box.top + ((share_down * box.height) >> 16)
+        x = box.left + ((share_across * box.width) >> 16)
         y = pixel_at(y * of.stride - source.top, source.rows, of.border)
         x = pixel_at(x * of.stride - source.left, source.columns, of.border)
         total += read_pixel(source, y, x)
@@ -117,7 +121,8 @@ cdef double brightness(const Geometry *of, const Source *source, Box box, double
 
 cdef double gain_for(double extent, int type) noexcept nogil:
     """The power of two that brings `extent` between 1 and 2, as far as the type allows."""
-    cdef int exponent, most = 1000 if type == FG_FLOAT64 else 126
+    cdef int most = 1000 if type == FG_FLOAT64 else 126
+    cdef int exponent
     if extent == 0:
         return 1
     frexp(extent, &exponent)
@@ -127,7 +132,9 @@ cdef double gain_for(double extent, int type) noexcept nogil:
 cdef void fill_other_rows(const Geometry *of, const fg_loading *tile,
                           ptrdiff_t height) noexcept nogil:
     """Write the rows that `copy_tile` leaves out, if the engine reads them."""
-    cdef ptrdiff_t y, step = tile.row_step, row_bytes = step * sizeof(float)
+    cdef ptrdiff_t step = tile.row_step
+    cdef ptrdiff_t row_bytes = step * sizeof(float)
+    cdef ptrdiff_t y
     if of.engine == SEPARABLE:  # It reads a row's twin in its place.
         return
     for y in range(tile.rows):
@@ -146,11 +153,13 @@ cdef bint load_tile(const Geometry *of, const Source *source, Box box, float *sp
     cdef fg_loading tile = locate(of, source, box, space)
     cdef double extremes[2]
     of.loops.measure_tile(&tile, picks_to_measure(&tile, of.border), extremes)
-    cdef double low = extremes[0], high = extremes[1]
+    cdef double low = extremes[0]
+    cdef double high = extremes[1]
     if not -FLT_MAX <= low <= high <= FLT_MAX:
         return False
 
-    cdef double centre = 0, extent = max(-low, high)
+    cdef double centre = 0
+    cdef double extent = max(-low, high)
     # Centring spends float32's digits on the contrast, and makes a flat tile exactly zero.
     if of.is_centred:
         centre = brightness(of, source, box, low, high)
