@@ -278,25 +278,26 @@ def lone_pixel_at_a_seam(rng, reach):
 
 
 def test_a_block_of_features_reads_all_that_fills_its_margin(rng, monkeypatch):
-    extractor = fg.GaborTexture(fg.GaborBank.from_kernels([np.ones((11, 11))]))
-    image = lone_pixel_at_a_seam(rng, 5)
+    extractor = fg.GaborTexture(fg.GaborBank.from_kernels([np.ones((17, 17))]))
+    image = lone_pixel_at_a_seam(rng, 8)
     labels = np.ones(image.shape, int)
     labels[30, 59] = 2
     # The reference fills the whole image at once, with no block and no margin of its own.
-    padded, _ = filled(image[None], (slice(0, 60), slice(0, 120)), 5, "symmetric")
-    expected = padded[0, 30:41, 59:70].sum()
+    padded, _ = filled(image[None], (slice(0, 60), slice(0, 120)), 8, "symmetric")
+    expected = padded[0, 30:47, 59:76].sum()
     monkeypatch.setattr(blocks, "_EVEN_VALUES", 60**2)
     assert extractor.regions(image, labels)[1][1, 0] == pytest.approx(expected, rel=1e-5)
 
 
 @pytest.mark.parametrize(("smooth", "seam"), [(0, 60), (2, 54)])
 def test_a_block_of_energy_reads_all_that_fills_its_margin(smooth, seam, rng, monkeypatch):
-    bank = fg.GaborBank.from_kernels([np.ones((11, 11))])
-    image = lone_pixel_at_a_seam(rng, 5)
+    bank = fg.GaborBank.from_kernels([np.ones((17, 17))])
+    image = lone_pixel_at_a_seam(rng, 8)
     if smooth:  # The lone pixel is then smoothed into this one, across the seam.
         image[30, seam - 1] = 1
     expected = fg.gabor_energy(image, bank, smooth=smooth)
     monkeypatch.setattr(blocks, "_LEAST_SIDE", 1)
+    monkeypatch.setattr(blocks, "_LEAST_MARGINS", 1)
     lazy = fg.gabor_energy(da.from_array(image, (60, seam)), bank, smooth=smooth)
     assert lazy.chunks[-1][0] == seam
     np.testing.assert_allclose(lazy.compute(), expected, rtol=1e-5)

@@ -12,6 +12,7 @@ from scipy import ndimage
 
 from fastgabor import GaborBank, GaborTexture, ImageError, InputError
 from fastgabor.filtering import blocks
+from fastgabor.patterns.histograms import MAX_COUNTS
 
 import naive
 
@@ -191,3 +192,66 @@ def test_strides_hold_across_pieces(monkeypatch, rng):
     exact = GaborTexture(stride=1).transform([image])[0].reshape(-1, 2)
     found = GaborTexture().transform([zarr.array(image)])[0].reshape(-1, 2)
     assert 0 < (np.abs(found - exact) / exact[:, :1]).max() < 0.005
+
+
+@pytest.mark.parametrize("form", [np.ndarray.tolist, np.asarray, zarr.array])
+def test_a_mask_of_several_values_is_one_region_in_any_form(form, image):
+    mask = np.zeros(image.shape)
+    mask[20:60, 30:90] = 0.5
+    mask[60:100, 30:90] = 7
+    expected = TEXTURE.transform([image[20:100, 30:90]])
+    np.testing.assert_allclose(TEXTURE.transform([image], form(mask)), expected, rtol=1e-4)
+
+
+def test_a_regions_last_cell_may_be_empty(image):
+    labels = np.ones(image.shape, int)
+    labels[75:, 85:] = 0
+    extractor = GaborTexture(BANK, grid=(2, 2), stride=1)
+    expected = extractor.transform([image]).reshape(4, -1)
+    expected[3] = 0
+    np.testing.assert_allclose(extractor.regions(image, labels)[1][0], expected.ravel(), rtol=1e-4)
+
+
+def test_a_label_that_no_integer_holds_is_refused(image):
+    with pytest.raises(ImageError, match="whole numbers"):
+        TEXTURE.regions(image, np.full(image.shape, 2.0**63))
+
+
+def test_only_the_pixels_near_a_region_are_read(image):
+    watched = Watched(image)
+    labels = np.zeros(image.shape, int)
+    labels[50:60, 50:60] = 1
+    TEXTURE.regions(watched, labels)
+    assert watched.most == (10 + 2 * BANK.reach) ** 2
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((0, 3, 20, 30), 0), ((0, 20, 30, 3), -1)])
+def test_no_images_and_no_masks_still_give_columns_for_each_band(shape, axis):
+    extractor = GaborTexture(BANK, channel_axis=axis)
+    found = extractor.transform(np.zeros(shape), np.zeros((0, 20, 30)))
+    assert found.shape == (0, 3 * 2 * len(BANK))
+
+
+def test_a_lazy_image_in_an_array_of_objects_is_read_in_blocks(image, small_blocks):
+    images = np.empty(1, object)
+    images[0] = Watched(image)
+    np.testing.assert_allclose(TEXTURE.transform(images), TEXTURE.transform([image]), rtol=1e-4)
+    assert images[0].most <= (50 + 2 * BANK.reach) ** 2
+
+
+def test_names_say_which_output_and_whether_it_is_a_logarithm():
+    given = GaborBank.from_kernels([np.eye(3)])
+    names = GaborTexture(BANK[1] + given, output="absolute", log=True).get_feature_names_out()
+    assert names.tolist() == [
+        "gabor0_f0.25_a60_absolute_log_mean",
+        "gabor0_f0.25_a60_absolute_log_std",
+        "gabor1_absolute_log_mean",
+        "gabor1_absolute_log_std",
+    ]
+
+
+def test_both_features_of_a_filter_count_toward_the_limit():
+    cells = MAX_COUNTS // (2 * len(BANK))
+    GaborTexture(BANK, grid=(1, cells)).fit()
+    with pytest.raises(InputError, match="limit"):
+        GaborTexture(BANK, grid=(1, cells + 1)).fit()

@@ -131,3 +131,11 @@ def test_cells_without_pixels_give_zeros(rng):
     for stride in 1, "auto":
         found = GaborTexture(bank, grid=(7, 2), stride=stride).transform([image])
         np.testing.assert_allclose(found.ravel(), expected.ravel(), rtol=1e-4, atol=1e-7)
+
+
+@pytest.mark.parametrize("output", ["real", "imag", "absolute"])
+def test_outputs_that_swing_with_the_wave_take_no_stride(output, rng):
+    stack, bank = rng.random((1, 200, 200)), GaborBank(1, 2, max_frequency=0.1)
+    expected = GaborTexture(bank, output=output, stride=1).transform(stack)
+    np.testing.assert_array_equal(GaborTexture(bank, output=output).transform(stack), expected)
+    assert GaborTexture(bank, output=output).checked().stride == 1

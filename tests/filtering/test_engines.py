@@ -19,6 +19,7 @@ from fastgabor import (
     generate_faces,
 )
 from fastgabor._runtime import cache, native
+from fastgabor._runtime.arrays import aligned
 from fastgabor.filtering.engines import fft, transforms
 from fastgabor.filtering.engines.offers import Coverage, Request
 from fastgabor.filtering.records import COMPLEX, ENGINES, MAGNITUDE, REAL
@@ -160,7 +161,7 @@ def test_thin_images_match_convolution(shape, border, rng):
 
 
 @pytest.mark.parametrize(("aspect", "is_shortened"), [(1, False), (0.5, True)])
-def test_kernels_are_folded_only_where_that_is_cheaper(aspect, is_shortened):
+def test_kernels_are_shortened_only_where_that_is_cheaper(aspect, is_shortened):
     found = stages(GaborBank(aspect=aspect), (4, 2000), Request())
     assert any(stage.offer.reach[0] <= 4 for stage in found) == is_shortened
 
@@ -278,3 +279,32 @@ def test_results_are_freed_without_the_garbage_collector():
     finally:
         tracemalloc.stop()
         gc.enable()
+
+
+def test_an_image_that_is_converted_tile_by_tile_loses_no_edge_of_a_tile(monkeypatch, rng):
+    # Every tap of a box counts in full, where a Gabor kernel's rim hardly shows.
+    bank = GaborBank.from_kernels([np.ones((5, 5))])
+    image = rng.integers(0, 256, (70, 6500), np.int32)
+    expected = gabor_filter(image.astype(np.uint8), bank, output="real", method="direct")
+    monkeypatch.setattr(driver, "_CONVERTED_PIXELS", 0)
+    found = gabor_filter(image, bank, output="real", method="direct")
+    np.testing.assert_allclose(found, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("method", ["direct", "separable", "fft"])
+@pytest.mark.parametrize("stride", [1, 3])
+def test_no_engine_writes_past_the_space_that_it_asks_for(method, stride, monkeypatch, rng):
+    spares = []
+
+    def space_and_spare(size):
+        space = aligned((size + 2**20,), np.uint8)
+        space[size:] = 7
+        spares.append(space[size:])
+        return space[:size]
+
+    monkeypatch.setattr(driver, "_space", space_and_spare)
+    bank = GaborBank(1, 8, max_frequency=0.08)
+    # In the short image, most of a tile's rows are padding.
+    for image in rng.random((1200, 40)), rng.random((12, 40)):
+        gabor_filter(image, bank, method=method, stride=stride, border="constant", n_jobs=1)
+    assert spares and all((spare == 7).all() for spare in spares)
