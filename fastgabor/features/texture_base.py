@@ -363,7 +363,7 @@ def _can_be_stacked(items: Sequence[Item], mask: Any, no_data: NoData) -> bool:
     """
     if mask is not None and not len(items):
         return False
-    if isinstance(items, np.ndarray) and items.ndim > 1:
+    if isinstance(items, np.ndarray):
         return mask is None or is_plain(items, no_data)
     if mask is not None:
         return all(type(item) is np.ndarray and is_plain(item, no_data) for item in items)

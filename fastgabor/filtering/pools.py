@@ -36,7 +36,7 @@ def _index_and_direction(bank: GaborBank, maps: Array) -> list[Array]:
     return [np.arange(len(bank)), np.cos(doubled), np.sin(doubled)]
 
 
-class _Rule(NamedTuple):
+class _PoolRule(NamedTuple):
     """How a pool is computed."""
 
     #: The name of its loop, in the table of csrc/loops/pooling.h.
@@ -49,14 +49,14 @@ class _Rule(NamedTuple):
 
 
 _USERS_RULES = {
-    "max": _Rule("max", [-np.inf]),
-    "min": _Rule("min", [np.inf]),
-    "sum": _Rule("add", [0]),
-    "mean": _Rule("add", [0], _equal_shares),
+    "max": _PoolRule("max", [-np.inf]),
+    "min": _PoolRule("min", [np.inf]),
+    "sum": _PoolRule("add", [0]),
+    "mean": _PoolRule("add", [0], _equal_shares),
 }
 # `gabor_orientation` has a pool of its own, whose five maps are listed in csrc/loops/loops.h.
 _RULES = _USERS_RULES | {
-    "strongest": _Rule("strongest", [0, -np.inf, 0, 0, 0], _index_and_direction)
+    "strongest": _PoolRule("strongest", [0, -np.inf, 0, 0, 0], _index_and_direction)
 }
 
 #: What users may give as `pool`.

@@ -345,6 +345,6 @@ def test_an_unknown_pool_is_refused(function, pool):
 
 
 def test_a_pool_whose_loop_the_core_lacks_is_an_error(monkeypatch):
-    monkeypatch.setitem(pools._RULES, "median", pools._Rule("median", [0]))
+    monkeypatch.setitem(pools._RULES, "median", pools._PoolRule("median", [0]))
     with pytest.raises(ValueError, match="no pooling loop 'median'"):
         pools.pool_tables(MIXED, pools.Pool("median"))
