@@ -16,7 +16,7 @@ from .._runtime.files import atomic_write, check_output
 from .._runtime.threads import parallel_for
 from ..faces.alignment import Face
 from ..images.collection import load_colour, name_of
-from .options import Seen
+from .face_search import Seen
 from .terminal import printable
 
 _NAMED_COLOUR = "#00e060"

@@ -8,6 +8,7 @@ from typer import Argument, Option
 from .._runtime.errors import InputError
 from . import options as o
 from . import terminal
+from .settings import Settings
 
 Folder = Annotated[Path | None, Argument(help="One subfolder for each person, or a known set.")]
 
@@ -156,7 +157,7 @@ def evaluate(
     as_json: o.Json = False,
 ) -> None:
     """Measure accuracy and speed on labelled faces, or on pairs."""
-    settings = o.Settings.among(locals())
+    settings = Settings.among(locals())
     summary = _evaluated(
         folder,
         settings.recognizer(method, o.detector(detect, detector), jobs, paper),

@@ -11,6 +11,7 @@ from typer import Argument, Option
 from .._runtime.errors import InputError
 from . import feature_kinds, terminal
 from . import options as o
+from .settings import Settings
 
 
 def extract(
@@ -124,7 +125,7 @@ def extract(
     if not inputs and not files_from:
         raise InputError("name some images or folders, or a list of them with --files-from")
     check_apart(output, *companions(output), eyes, files_from, model)
-    settings = o.Settings.among(locals())
+    settings = Settings.among(locals())
     if pages is not None:
         check_choice("--pages", pages, ("first", "all"))
     detector = o.detector(detect, detector)
@@ -190,7 +191,7 @@ def _with_eyes(sources: list[Any], eyes: Path | None) -> list[Any]:
     return [replace(face, image=source) for face, source in zip(faces, sources, strict=True)]
 
 
-def _of_model(model: Path, settings: o.Settings, preparation: Any, jobs: int | None) -> Any:
+def _of_model(model: Path, settings: Settings, preparation: Any, jobs: int | None) -> Any:
     """The extraction for --model."""
     from ..batch.extraction import choose_extraction
     from ..recognition.model_reader import load
@@ -201,7 +202,7 @@ def _of_model(model: Path, settings: o.Settings, preparation: Any, jobs: int | N
 
 def _of_features(
     features: str,
-    settings: o.Settings,
+    settings: Settings,
     preparation: Any,
     raw: bool | None,
     by_region: bool,

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._runtime.errors import InputError
-from .options import Settings
+from .settings import Settings
 
 
 class FeatureKind(NamedTuple):

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from .._runtime.errors import InputError
 from . import options as o
 from . import terminal
+from .face_search import Seen, each_face
 
 
 def _threshold(answer: Any) -> float | None:
@@ -16,7 +17,7 @@ def _threshold(answer: Any) -> float | None:
     return answer.threshold if math.isfinite(answer.threshold) else None
 
 
-def _as_json(seen: o.Seen, match: Any) -> dict[str, Any]:
+def _as_json(seen: Seen, match: Any) -> dict[str, Any]:
     """`match` is None where no face was found."""
     answer: dict[str, Any] = {"label": None, "score": None, "threshold": None, "candidates": []}
     if match is not None:
@@ -30,7 +31,7 @@ def _as_json(seen: o.Seen, match: Any) -> dict[str, Any]:
     return {"path": seen.path, "face_found": match is not None, **answer, **place}
 
 
-def _as_columns(seen: o.Seen, match: Any, show_eyes: bool, show_threshold: bool) -> list[Any]:
+def _as_columns(seen: Seen, match: Any, show_eyes: bool, show_threshold: bool) -> list[Any]:
     if match is None:
         return [seen.path, "(no face)"]
     label = "(unknown)" if match.label is None else match.label
@@ -80,7 +81,7 @@ def identify(
         copies = plan_copies(items, annotate, force)
     show_eyes = bool(recognizer.detector)
     records = []
-    for batch in o.each_face(recognizer, items, skip_bad, min_size):
+    for batch in each_face(recognizer, items, skip_bad, min_size):
         faces = [seen for seen in batch if seen.described is not None]
         described = [seen.described for seen in faces]
         matches = recognizer.identify(

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from . import options as o
 from . import terminal
+from .settings import Settings
 
 
 def show(
@@ -29,7 +30,7 @@ def show(
     ending = check_choice("the output's ending", output.suffix.lower(), (".png", ".svg", ".pdf"))
     check_apart(output, image, eyes)
     check_output(output, force=force)
-    settings = o.Settings(size=size, illumination=illumination).take("size", "illumination")
+    settings = Settings(size=size, illumination=illumination).take("size", "illumination")
     preparation = Preparation(detector=o.detector(detect, detector), **settings)
     check_pair("--size", preparation.size, 512)
     with blaming(image, 0):

@@ -9,6 +9,8 @@ from typer import Argument, Option
 from .._runtime.errors import InputError
 from . import options as o
 from . import terminal
+from .face_search import each_face
+from .settings import Settings
 
 Name = Annotated[str, Argument(help="The person.")]
 
@@ -70,7 +72,7 @@ def train(
     from ..storage.container import editing
 
     check_writable(check_output(output, force=force))
-    settings = o.Settings.among(locals())
+    settings = Settings.among(locals())
     detector = o.detector(detect, detector)
     model = settings.recognizer(method, detector, jobs, paper)
     limits = {"threshold": threshold, "false_match_rate": rate}
@@ -111,7 +113,7 @@ def enroll(
             recognizer = o.model(model, jobs, detect, detector, "enrol")
             before = recognizer.fitted_state()
         else:
-            recognizer = o.Settings().recognizer("patterns", o.detector(detect, detector), jobs)
+            recognizer = Settings().recognizer("patterns", o.detector(detect, detector), jobs)
             before = None
         label = _label(recognizer, name)
         recognizer.enroll(items, label)
@@ -160,7 +162,7 @@ def calibrate(
         # A detector that is asked for here serves the strangers alone. The model keeps its own.
         stored = recognizer.detector
         recognizer.detector = o.detector(detect, detector, stored)
-        seen = [one for batch in o.each_face(recognizer, items, skip_bad) for one in batch]
+        seen = [one for batch in each_face(recognizer, items, skip_bad) for one in batch]
         terminal.list_skipped(f"{one.path}: no face found" for one in seen if one.described is None)
         faces = [one.described for one in seen if one.described is not None]
         recognizer.calibrate(faces)

@@ -6,7 +6,7 @@ from PIL import Image
 
 from fastgabor import Face, InputError
 from fastgabor.cli.annotations import draw, plan_copies
-from fastgabor.cli.options import Seen
+from fastgabor.cli.face_search import Seen
 
 from helpers import save
 
