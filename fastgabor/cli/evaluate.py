@@ -91,7 +91,7 @@ def demo(
     if folder is None:
         if label_pattern is not None:
             raise InputError("--label-pattern needs a folder")
-        terminal.message("The first run compiles the kernels, which takes a few seconds.")
+        terminal.message("The first run compiles Numba kernels, which takes a few seconds.")
     options = {"train_per_person": None, "splits": 1, "label_pattern": label_pattern}
     summary = _evaluated(folder or generate_faces(), n_jobs=jobs, **options)
     if folder is None:

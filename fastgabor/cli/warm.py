@@ -5,17 +5,17 @@ from . import terminal
 
 
 def warm() -> None:
-    """Compile every kernel now, as when building a container."""
+    """Compile every Numba kernel now, as when building a container."""
     from .._runtime import kernel_cache
 
     _use_every_kernel()
     folders = ", ".join(sorted(kernel_cache.folders_used))
     if kernel_cache.unsaved:
         raise FastGaborError(
-            f"the compiled kernels could not be saved ({kernel_cache.unsaved[0]}):"
+            f"the Numba kernels could not be saved ({kernel_cache.unsaved[0]}):"
             " set NUMBA_CACHE_DIR to a folder that can be written"
         )
-    terminal.result(f"every kernel is compiled, and kept in {folders}")
+    terminal.result(f"every Numba kernel is compiled, and kept in {folders}")
 
 
 def _use_every_kernel() -> None:

@@ -135,6 +135,14 @@ def test_magnitudes_that_equal_their_mean_reach_it(dtype):
     assert np.all(counts[:, :, 4].sum(axis=(1, 2)) == 18 * 18)
 
 
+def test_many_equal_magnitudes_reach_their_mean_though_their_sum_rounds():
+    dots = np.zeros((40, 7, 7), np.float32)
+    dots[:, 3, 3] = np.linspace(0.1, 9, 40)
+    extractor = fg.LocalBinaryPatterns([(24, 3)], completed=True, norm=None)
+    counts = extractor.transform(dots).reshape(40, 26, 26, 2)
+    assert np.all(counts[:, 0, 24, 1] == 1)
+
+
 def test_a_centre_just_below_the_mean_is_dark():
     image = np.full((99, 99), 60000, np.uint16)
     image[50, 50] += 1

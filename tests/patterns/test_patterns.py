@@ -14,6 +14,7 @@ from fastgabor import (
     lxp,
     quantize_phase,
 )
+from fastgabor.patterns.circle_points import STRIP_ROWS
 
 import naive
 
@@ -177,6 +178,13 @@ def test_circular_ties_fall_as_in_float64(points, radius, dtype, unit, offset):
         image[::3] *= -1
     np.testing.assert_array_equal(
         local_binary_pattern(image, points, radius), slow_circular_codes(image, points, radius)
+    )
+
+
+def test_circular_ties_are_settled_in_a_strip_of_one_row(rng):
+    image = rng.choice([0, 1, 1, 1, 2, 3], (STRIP_ROWS + 1, 3000)).astype("u1")
+    np.testing.assert_array_equal(
+        local_binary_pattern(image, 16, 2), slow_circular_codes(image, 16, 2)
     )
 
 
