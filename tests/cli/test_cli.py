@@ -73,6 +73,32 @@ def test_a_name_of_digits_stays_text_among_names(cli, folder):
     assert cli.json("info", "m.fgm")["labels"] == ["007", "Ann"]
 
 
+def test_enrolling_names_the_new_file_that_looks_misfiled(cli, folder):
+    cli("train", folder, "-o", "m.fgm")
+    shutil.copy(folder / "person2/1.pgm", "slip.pgm")
+    cli("enroll", "m.fgm", "person3", "slip.pgm")
+    assert "slip.pgm may be misfiled" in cli.stderr
+
+
+def test_a_name_may_be_that_of_a_file_that_is_no_image(cli, folder):
+    Path("Ann").write_text("notes")
+    assert "enrolled Ann" in cli("enroll", "m.fgm", "Ann", folder / "person1")
+
+
+def test_a_first_projection_is_not_called_a_change(cli, folder):
+    shutil.copytree(folder, "faces", ignore=shutil.ignore_patterns("person1?"))
+    assert "intersection" in cli("train", "faces", "-o", "m.fgm")
+    assert "intersection" not in cli("enroll", "m.fgm", "new", folder / "person10")
+    assert "projection" not in cli.stderr
+
+
+def test_identify_annotates_copies(cli, folder):
+    cli("enroll", "m.fgm", "Ann", folder / "person1")
+    cli("identify", "m.fgm", folder / "person1/1.pgm", "--annotate", "out")
+    with Image.open("out/1.pgm.png") as copy:
+        assert copy.getpixel((0, 0)) == (0x00, 0xE0, 0x60)
+
+
 def test_eyes_are_shown_only_where_a_detector_found_them(cli, folder):
     cli("enroll", "crops.fgm", "Ann", folder / "person1")
     shutil.copy(folder / "person1/1.pgm", "a.pgm")
@@ -84,6 +110,7 @@ def test_eyes_are_shown_only_where_a_detector_found_them(cli, folder):
     assert cli("identify", "crops.fgm", photograph, "--detect").endswith(
         "\teyes at ({:.0f}, {:.0f}) and ({:.0f}, {:.0f})\n".format(*left, *right)
     )
+    assert "its faces were not aligned" in cli.stderr
 
 
 def test_labels_cannot_command_the_terminal(cli, folder):
