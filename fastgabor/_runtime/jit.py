@@ -1,10 +1,11 @@
 """How Numba compiles for us: Numba kernels, their helpers, and single instructions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numba
 import numba.extending
+from numba.core import cgutils
 
 from .kernel_cache import KernelCache
 
@@ -48,14 +49,6 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     return _for_any_constant(numba.njit(error_model="numpy", **options)(function))
 
 
-def pasted(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Paste a helper's body into its caller before that is compiled.
-
-    For a helper with one caller, this takes less time than `inlined`, which compiles it apart.
-    """
-    return numba.njit(error_model="numpy", inline="always", **_NO_WRAPPERS)(function)
-
-
 def specialised(choose: Callable[..., Callable[..., Any]]) -> Callable[..., Any]:
     """A long helper whose body is the function that `choose` gives for its arguments' Numba types.
 
@@ -72,3 +65,38 @@ def specialised(choose: Callable[..., Callable[..., Any]]) -> Callable[..., Any]
 def intrinsic(function: Callable[..., Any]) -> Callable[..., Any]:
     """Numba's own, for a helper that emits LLVM. Its callers leave out the first argument."""
     return numba.extending.intrinsic(function)
+
+
+def switch(helpers: Sequence[Any]) -> Callable[..., Any]:
+    """Make `call(number, arguments)`, which gives `helpers[number](*arguments)`.
+
+    Numba cannot index a list of functions, and a chain of helpers would be slow to compile. The
+    helpers must all return one type.
+    """
+
+    @intrinsic
+    def call(typing: Any, number: Any, arguments: Any) -> Any:
+        functions = [numba.typeof(one) for one in helpers]
+        signatures = [typing.resolve_function_type(one, arguments.types, {}) for one in functions]
+        result = signatures[0].return_type
+
+        def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            given = cgutils.unpack_tuple(builder, values[1])
+            done = builder.append_basic_block()
+            unknown = builder.append_basic_block()
+            cases = builder.switch(values[0], unknown)
+            out = cgutils.alloca_once(builder, context.get_value_type(result))
+            for case, (function, signature) in enumerate(zip(functions, signatures, strict=True)):
+                builder.position_at_end(builder.append_basic_block())
+                cases.add_case(case, builder.block)
+                value = context.get_function(function, signature)(builder, given)
+                builder.store(context.cast(builder, value, signature.return_type, result), out)
+                builder.branch(done)
+            builder.position_at_end(unknown)
+            context.call_conv.return_user_exc(builder, IndexError, ("no helper has this number",))
+            builder.position_at_end(done)
+            return builder.load(out)
+
+        return result(numba.types.intp, arguments), emit
+
+    return call

@@ -11,15 +11,15 @@ import numpy as np
 
 from .._runtime import simd
 from .._runtime.arrays import Array
-from .._runtime.jit import helper, inlined, kernel, pasted
+from .._runtime.jit import helper, inlined, kernel, switch
 from .._runtime.pointers import aligned_zeros, floats, keep, pointer, record, start_of
 from .._runtime.simd import LANES
 from ..filtering.records import POLAR, RESPONSES, SIZES
 from ..filtering.scan.consumers import advance
 from . import gabor_comparisons
-from .gabor_comparisons import Comparison, surround
+from .gabor_comparisons import Comparison
 from .gabor_table import PATTERNS
-from .square import neighbourhood
+from .square import neighbourhood, repeat_edges
 
 
 def pattern_numbers(names: Sequence[str]) -> Array:
@@ -34,41 +34,22 @@ def form_for(names: Sequence[str], ranges: int) -> int:
     return SIZES
 
 
-def _chain(functions: Sequence[Any]) -> Any:
-    """Make `choose(number, now, spare, ranges)`, which calls `functions[number]`.
-
-    Numba cannot index a list of functions. So this builds a chain of `if`s, with a link for each.
-    """
-    first, *others = functions
-    choose_other = _chain(others) if others else _no_such_pattern
-
-    @pasted
-    def choose(number: int, now: Any, spare: int, ranges: int) -> Comparison:
-        if number == 0:
-            return first(now, spare, ranges)
-        return choose_other(number - 1, now, spare, ranges)
-
-    return choose
+#: `comparison_for(number, (now, spare, ranges))` calls a pattern's function.
+comparison_for = switch([getattr(gabor_comparisons, name) for name in PATTERNS])
 
 
-@pasted
-def _no_such_pattern(number: int, now: Any, spare: int, ranges: int) -> Comparison:
-    raise AssertionError("no pattern has this number")
-
-
-_choose = _chain([getattr(gabor_comparisons, name) for name in PATTERNS])
-
-
-@helper
-def comparison_for(number: int, now: Any, spare: int, ranges: int) -> Comparison:
-    """A pattern's comparison for the current responses, once `surround` has had their sizes."""
-    return _choose(number, now, spare, ranges)
-
-
-@pasted
+@inlined
 def new_spare_planes(now: Any) -> Array:
     """Space for the two planes that `phase_planes` hands out. It is empty if there is no phase."""
     return aligned_zeros(2 * now.turns_gap, np.float32)
+
+
+@helper
+def surround(now: Any, plane: int) -> None:
+    """Repeat a plane's edges into its margin, so that every pixel has neighbours."""
+    origin = now.row_step + 1
+    box = origin, now.row_step, now.height, now.width
+    repeat_edges(floats(plane - 4 * origin), box, True, True)
 
 
 @inlined
@@ -130,11 +111,11 @@ def write_codes(
     image_bytes, pattern_bytes, filter_bytes, row_bytes = strides
     spare = new_spare_planes(now)
     while advance(address):
-        surround(now, now.values)
         corner = (now.top + now.first_row) * row_bytes + now.left + now.first_column
         to = out + now.image * image_bytes + now.filter * filter_bytes + corner
         for index in range(len(patterns)):
-            comparison = comparison_for(patterns[index], now, start_of(spare), ranges)
+            comparison = comparison_for(patterns[index], (now, start_of(spare), ranges))
+            surround(now, comparison.neighbours)
             if comparison.bits:
                 _write_differing(comparison, now, neighbors, to, row_bytes)
             else:

@@ -3,9 +3,8 @@
 A pattern's function is `name(now, spare, ranges)`, and returns a `Comparison`. `now` is one
 filter's responses to one tile, as in `filtering/scan/consumers.py`. The plane at `now.values` holds
 their *sizes*: magnitudes whose last two bits are the signs of the two parts. A pattern that
-compares anything else gets the phases and two spare planes from `phase_planes(now, spare)`, fills
-those planes, and calls `surround` on the one that holds the neighbours. `ranges` is the user's
-`phase_ranges`.
+compares anything else gets the phases, and two spare planes to fill, from `phase_planes`. `ranges`
+is the user's `phase_ranges`.
 
 On flat or straight-edged regions, rounding would decide the comparisons, differently on each engine
 and CPU. So the *tie rule* applies: the scan sets parts within `now.tolerance` of zero to zero, and
@@ -18,10 +17,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._runtime import simd
-from .._runtime.jit import helper, inlined, pasted
+from .._runtime.jit import helper, inlined
 from .._runtime.pointers import floats, pointer
 from .._runtime.simd import LANES
-from .square import repeat_edges
 
 # The bits of a size that are set where its real and its imaginary part are negative.
 _REAL_SIGN = 1
@@ -46,13 +44,13 @@ class Comparison(NamedTuple):
     slack: float
 
 
-@pasted
+@helper
 def lgbp_mag(now: Any, spare: int, ranges: int) -> Comparison:
     """The neighbour's magnitude is at least the centre's."""
     return Comparison(now.values, now.values, bits=0, slack=now.tolerance)
 
 
-@pasted
+@helper
 def lgbp_pha(now: Any, spare: int, ranges: int) -> Comparison:
     """The neighbour's phase is at least the centre's, where each is known to within its slack."""
     phases, highest, lowest = phase_planes(now, spare)
@@ -64,23 +62,22 @@ def lgbp_pha(now: Any, spare: int, ranges: int) -> Comparison:
             slack = _phase_slack(sizes, at, tolerance)
             simd.store(floats(highest), at, phase + slack)
             simd.store(floats(lowest), at, phase - slack)
-    surround(now, highest)
     return Comparison(highest, lowest, bits=0, slack=0.0)
 
 
-@pasted
+@helper
 def re_lgpp(now: Any, spare: int, ranges: int) -> Comparison:
     """The real parts differ in sign."""
     return Comparison(now.values, now.values, bits=_REAL_SIGN, slack=0.0)
 
 
-@pasted
+@helper
 def im_lgpp(now: Any, spare: int, ranges: int) -> Comparison:
     """The imaginary parts differ in sign."""
     return Comparison(now.values, now.values, bits=_IMAG_SIGN, slack=0.0)
 
 
-@pasted
+@helper
 def lgxp(now: Any, spare: int, ranges: int) -> Comparison:
     """The phases lie in different ones of `ranges` equal ranges."""
     if ranges == 4:
@@ -95,11 +92,10 @@ def lgxp(now: Any, spare: int, ranges: int) -> Comparison:
             phase = simd.load(floats(phases), at) + slack * _EDGE_SHARE
             level = simd.floor(phase * ranges)
             simd.store(floats(levels), at, simd.where(level < ranges, level, ranges - 1))
-    surround(now, levels)
     return Comparison(levels, levels, bits=_EVERY_BIT, slack=0.0)
 
 
-@pasted
+@inlined
 def phase_planes(now: Any, spare: int) -> tuple[int, int, int]:
     """The addresses of the phases, which are in turns from 0 to 1, and of two planes to fill."""
     if now.turns_gap == 0:
@@ -119,11 +115,3 @@ def _phase_slack(sizes: int, at: int, tolerance: float) -> Any:
     magnitudes = simd.reinterpret(bits & ~_SIGNS, np.float32)
     slack_at_one = np.float32(tolerance) / (2 * math.pi)
     return simd.where(magnitudes > 0, slack_at_one / magnitudes, 0)
-
-
-@helper
-def surround(now: Any, plane: int) -> None:
-    """Repeat a plane's edges into its margin, so that every pixel has neighbours."""
-    origin = now.row_step + 1
-    box = origin, now.row_step, now.height, now.width
-    repeat_edges(floats(plane - 4 * origin), box, True, True)

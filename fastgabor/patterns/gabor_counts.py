@@ -12,7 +12,7 @@ import numpy as np
 
 from .._runtime import simd
 from .._runtime.arrays import Array
-from .._runtime.jit import helper, inlined, kernel, pasted
+from .._runtime.jit import helper, inlined, kernel
 from .._runtime.pointers import (
     aligned_zeros,
     floats,
@@ -27,8 +27,8 @@ from .._runtime.simd import LANES, NATIVE_LANES
 from .._runtime.widths import Unsigned, add_to
 from ..filtering.records import RESPONSES
 from ..filtering.scan.consumers import advance
-from .gabor_codes import at_least, code_reader, comparison_for, differs, new_spare_planes
-from .gabor_comparisons import Comparison, surround
+from .gabor_codes import at_least, code_reader, comparison_for, differs, new_spare_planes, surround
+from .gabor_comparisons import Comparison
 from .histograms import BYTE_COLUMNS, NIBBLE_ROWS, add_columns, store_tally, tally
 from .square import neighbourhood
 
@@ -72,7 +72,7 @@ def _cut(edges: Array, first: int, last: int, longest: int, cell_size: int, spac
     return _Spans(count, starts, offsets)
 
 
-@pasted
+@inlined
 def _new_spans(now: Any) -> Array:
     """Space for `_cut_tile`: 16 bytes for each edge, if every row and column were a span."""
     return aligned_zeros(4 * (now.tile_rows + now.tile_columns + 2), np.float32)
@@ -178,17 +178,17 @@ def count_fours(
     while advance(address):
         if now.is_new_tile:
             tile = _cut_tile(now, row_edges, column_edges, cell_size, start_of(spans))
-        surround(now, now.values)
         index = 0
         while index < len(patterns):
             at = (now.image * len(patterns) + index) * pattern_size + now.filter * 16
-            first = comparison_for(patterns[index], now, start_of(spare), ranges)
+            first = comparison_for(patterns[index], (now, start_of(spare), ranges))
+            surround(now, first.neighbours)
             index += 1
             # Without phases there are no spare planes, so all patterns read the sizes. Then one
             # loop can count a comparison of each kind, and share the loads between them.
             second = first
             if not first.bits and now.turns_gap == 0 and index < len(patterns):
-                second = comparison_for(patterns[index], now, start_of(spare), ranges)
+                second = comparison_for(patterns[index], (now, start_of(spare), ranges))
             if first.bits:
                 _count_differing(first, first, tile, counters)
             elif second.bits:
@@ -321,9 +321,9 @@ def count_eights(
         if now.is_new_tile:
             tile = _cut_tile(now, row_edges, column_edges, cell_size, start_of(spans))
             _assign_tables(tile, space)
-        surround(now, now.values)
         for index in range(len(patterns)):
             at = (now.image * len(patterns) + index) * pattern_size + now.filter * 256
-            comparison = comparison_for(patterns[index], now, start_of(spare), ranges)
+            comparison = comparison_for(patterns[index], (now, start_of(spare), ranges))
+            surround(now, comparison.neighbours)
             _count_by_tables(comparison, tile, space, counts, at)
     keep((spare, spans, buffers))
