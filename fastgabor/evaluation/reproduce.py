@@ -17,7 +17,7 @@ EPOCHS = "epochs"
 SECONDS = "training s"
 
 
-class Row(NamedTuple):
+class Result(NamedTuple):
     """One figure: as published, with the paper's settings, and with ours. None if unavailable."""
 
     method: str
@@ -34,7 +34,7 @@ class Table(NamedTuple):
 
     protocol: str
     length: int
-    rows: Iterator[Row]
+    rows: Iterator[Result]
 
 
 def _run(recognizer: Any, dataset: Dataset, splits: Sequence[Split]) -> list[Outcome]:
@@ -72,7 +72,7 @@ def patterns_table(
     if untrained:
         protocol += "; the BFLD rows need a list of the training images"
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[Result]:
         for _, patterns, matcher, fusion, rates in published.PATTERNS:
             settings = {"matcher": matcher, "fusion": fusion, **options}
             paper: list[Outcome] = []
@@ -85,7 +85,7 @@ def patterns_table(
             printed = dict(zip(published.FERET_PROBES, rates, strict=True))
             for case, some in cases.items():
                 measured = _rank1(paper[some]), _rank1(ours[some])
-                yield Row(name, case, RANK1, printed.get(case), *measured)
+                yield Result(name, case, RANK1, printed.get(case), *measured)
 
     return Table(protocol, len(published.PATTERNS) * len(cases), rows())
 
@@ -115,20 +115,20 @@ def dcv_table(
     printed = published.DCV.get(dataset.layout, {})
     quoted = published.QUOTED.get(dataset.layout, {})
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[Result]:
         for source, name in published.SOURCE_NAMES.items():
             for index, wavelet in enumerate(published.WAVELETS):
                 settings = {"source": source, **options}
                 paper = _run(GaborDCVRecognizer.from_paper(wavelet, **settings), dataset, splits)
                 ours = _run(GaborDCVRecognizer(wavelet, **settings), dataset, splits)
                 figures = {key: values[index] for key, values in printed.items()}
-                yield Row(name, wavelet, RANK1, figures.get(source), _rank1(paper), _rank1(ours))
+                yield Result(name, wavelet, RANK1, figures.get(source), _rank1(paper), _rank1(ours))
                 if source == "gabor":
                     epochs = _mean(paper, "epochs")
-                    yield Row(name, wavelet, EPOCHS, figures.get("epochs"), epochs, None)
+                    yield Result(name, wavelet, EPOCHS, figures.get("epochs"), epochs, None)
                     seconds = _mean(paper, "training_seconds"), _mean(ours, "training_seconds")
-                    yield Row(name, wavelet, SECONDS, figures.get("seconds"), *seconds)
+                    yield Result(name, wavelet, SECONDS, figures.get("seconds"), *seconds)
         for name, rate in quoted.items():
-            yield Row(f"{name} (quoted)", "", RANK1, rate, None, None)
+            yield Result(f"{name} (quoted)", "", RANK1, rate, None, None)
 
     return Table(protocol, 5 * len(published.WAVELETS) + len(quoted), rows())

@@ -68,5 +68,5 @@ class Loader:
     def merged(self, dataset: Dataset) -> Dataset:
         """The set without its parts, for a protocol that divides the images itself."""
         if dataset.parts:
-            self.listener.message("the set's own splits are pooled, and its images divided afresh")
+            self.listener.message("the set's own splits are joined, and its images divided afresh")
         return replace(dataset, parts={})

@@ -150,3 +150,24 @@ def test_delta_rule_converges_to_the_direct_solution(spread, within, rng):
 def test_too_little_to_learn_from_is_a_clear_error(estimator, sizes, features, cause, rng):
     with pytest.raises(InputError, match=cause):
         estimator.fit(*clusters(rng, sizes, features))
+
+
+@pytest.mark.parametrize("estimator", [BlockFLD(), DCV()])
+@pytest.mark.parametrize("unit", [1e-8, 1e8])
+def test_the_samples_unit_changes_only_the_scale(estimator, unit, rng):
+    samples, labels = clusters(rng, [4] * 5, 40)
+    samples[1] = samples[0]
+    expected = clone(estimator).fit_transform(samples, labels)
+    found = clone(estimator).fit_transform(samples * unit, labels)
+    np.testing.assert_allclose(found / found.max(), expected / expected.max(), atol=1e-6)
+
+
+@pytest.mark.parametrize("estimator", [BlockFLD(), DCV()])
+def test_each_axis_has_its_largest_entry_positive(estimator, rng):
+    axes = np.vstack(clone(estimator).fit(*clusters(rng, [3] * 9, 40)).components_)
+    np.testing.assert_array_equal(axes.max(axis=1), np.abs(axes).max(axis=1))
+
+
+def test_classes_with_one_common_vector_are_refused(rng):
+    with pytest.raises(InputError, match="one common vector"):
+        DCV().fit(np.tile(rng.normal(size=(2, 9)), (2, 1)), [0, 0, 1, 1])

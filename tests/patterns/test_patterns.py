@@ -105,6 +105,7 @@ def test_intersection_matches_its_twin(seed, dtype):
         (lambda: block_histograms(np.zeros((5, 5), int), (10**6, 10**6), 16), "limit"),
         (lambda: histogram_intersection(np.ones((2, 3)), np.ones((2, 4))), "shapes"),
         (lambda: histogram_intersection(np.ones((2, 3)), np.full((2, 3), np.nan)), "NaN"),
+        (lambda: histogram_intersection([[1, np.inf]], [[1, 2]]), "infinity"),
         (lambda: histogram_intersection(-np.ones((2, 3)), np.ones((2, 3))), "negative"),
         (lambda: local_binary_pattern(np.zeros((5, 5)), 100, 1), "P"),
         (lambda: local_binary_pattern(np.zeros((5, 5)), 8, -1), "R"),

@@ -40,3 +40,9 @@ def test_nothing_to_examine(people):
     model = LocalGaborRecognizer().fit(people[0][0, :1], [0])
     assert model.check().examined == model.clear().check().examined == 0
     assert np.isinf(model.identify(people[0][0, :1])[0].threshold)
+
+
+def test_two_unlike_photographs_do_not_say_which_is_odd(people):
+    images = [*people[0][:6, :2].reshape(-1, 88, 80), people[0][6, 0], people[0][7, 0]]
+    model = LocalGaborRecognizer().fit(images, np.arange(7).repeat(2))
+    assert model.check().odd_photographs == []

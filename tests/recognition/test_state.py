@@ -9,7 +9,15 @@ import numpy as np
 import pytest
 from sklearn.model_selection import cross_val_score
 
-from fastgabor import Face, GaborDCVRecognizer, ImageError, InputError, LocalGaborRecognizer, load
+from fastgabor import (
+    Face,
+    GaborDCVRecognizer,
+    ImageError,
+    InputError,
+    LocalGaborPatterns,
+    LocalGaborRecognizer,
+    load,
+)
 from fastgabor.matching.bfld import BfldMatcher
 
 from helpers import first, names, take
@@ -151,3 +159,17 @@ def test_a_threshold_that_strangers_pass_is_pointed_out(people, recwarn):
         model.identify(probes, threshold=0.5)
     with pytest.warns(UserWarning, match="0.5 would let in most strangers"):
         model.verify(*probes, threshold=0.5)
+
+
+def test_no_images_change_nothing(people):
+    model = LocalGaborRecognizer(matcher="bfld").fit(*first(people, 2, 2))
+    assert model.embed([]).shape == (0, 32)
+    emptied = LocalGaborRecognizer(matcher="bfld").enroll([], [])
+    assert emptied.enroll([], []).classes_.tolist() == []
+
+
+def test_a_weight_is_for_two_patterns(people):
+    descriptor = LocalGaborPatterns(("lgbp_mag", "lgbp_pha", "lgxp"))
+    assert LocalGaborRecognizer(descriptor).fit(*first(people, 1, 1)).matcher_ == "intersection"
+    with pytest.raises(InputError, match="weight is for two"):
+        LocalGaborRecognizer(descriptor, weight=0.7).fit(*first(people, 1, 1))

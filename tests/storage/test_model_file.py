@@ -292,3 +292,9 @@ def test_concurrent_enrolments_lose_nothing(cli, folder):
     assert [process.communicate()[1] for process in processes] == [""] * 6
     model = load("m.fgm")
     assert (model.classes_.tolist(), model.counts_.tolist()) == (names, [4] * 6)
+
+
+def test_an_array_of_another_kind_is_refused(tmp_path):
+    container.write(tmp_path / "m", {}, {"templates": np.zeros(3, np.complex64)})
+    with pytest.raises(ModelFileError, match="unknown kind"):
+        load(tmp_path / "m")
