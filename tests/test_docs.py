@@ -33,7 +33,7 @@ def test_examples_in_the_manual(page, cli, folder, people):
         save(f"strangers/{number}.png", image)
     save("portrait.jpg", pictures.astronaut())
     Path("list.txt").write_text("ann1.png\nann2.png\n")
-    names = {}
+    names = {"__name__": "manual"}
     for language, code in BLOCKS.findall(page.read_text()):
         if language == "python":
             exec(compile(code, page, "exec"), names)

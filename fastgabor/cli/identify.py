@@ -10,6 +10,7 @@ from .._runtime.errors import InputError
 from . import options as o
 from . import terminal
 from .face_search import Seen, each_face
+from .flags import with_flags
 
 
 def _threshold(answer: Any) -> float | None:
@@ -165,7 +166,7 @@ def check(model: o.Model, jobs: o.Jobs = None, as_json: o.Json = False) -> None:
     """Look for names that look alike, odd photographs and uncropped images."""
     recognizer = o.model(model, jobs)
     found = recognizer.check()
-    messages = found.messages()
+    messages = [with_flags(message) for message in found.messages()]
     if as_json:
         odd = [one._asdict() for one in found.odd_photographs]
         terminal.result_json(found._asdict() | {"odd_photographs": odd, "messages": messages})
