@@ -252,3 +252,11 @@ def test_unusable_pixels_are_blamed_on_their_image(value):
     stack[2, 0, 0] = value
     with pytest.raises(fg.ImageError, match=r"image 2.*no_data"):
         fg.LocalBinaryPatterns().transform(stack)
+
+
+@pytest.mark.parametrize("value", [np.inf, -1e300])
+def test_unusable_pixels_are_refused_even_if_they_are_called_data(value):
+    stack = np.ones((3, 20, 20))
+    stack[2, 0, 0] = value
+    with pytest.raises(fg.ImageError, match="infinity, or a value too large"):
+        fg.LocalBinaryPatterns(no_data=False).transform(stack)
