@@ -214,3 +214,25 @@ def test_a_bad_pair_file_names_its_cause(cli, lfw, text, cause):
 def test_options_that_do_not_go_with_pairs(cli, lfw, option, cause):
     shutil.copy(lfw / "pairs.txt", "list")
     assert cause in cli.error("evaluate", lfw, "--pairs", "list", option, "--force")
+
+
+def test_bfld_is_refused_where_it_has_nobody_to_learn_from(lfw, tmp_path):
+    lines = (lfw / "pairs.txt").read_text().splitlines()
+    (tmp_path / "two.txt").write_text("\n".join(["2\t8", *lines[1:33]]))
+    with pytest.raises(InputError, match="BFLD needs names"):
+        run(lfw, tmp_path, tmp_path / "two.txt", matcher="bfld")
+
+
+def test_an_image_without_a_face_is_not_learnt_from(lfw, tmp_path, monkeypatch):
+    sizes, fit = [], LocalGaborRecognizer.fit
+
+    def counted(model, faces, labels):
+        sizes.append(len(labels))
+        return fit(model, faces, labels)
+
+    monkeypatch.setattr(LocalGaborRecognizer, "fit", counted)
+    changed = shutil.copytree(lfw, tmp_path / "changed")
+    for number in 1, 2:  # That leaves this person one image, which teaches nothing.
+        save(changed / image(0, number), np.zeros((88, 80), np.uint8))
+    found = run(changed, tmp_path, matcher="bfld", message=print)[0]
+    assert (sorted(sizes), found["people"]) == ([45, 48], 32)

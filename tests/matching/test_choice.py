@@ -35,16 +35,11 @@ def test_the_choice_of_matcher(wanted, sizes, taught, newcomers, pinned, step):
     assert choose(wanted, np.array(sizes), taught, newcomers, pinned) == step
 
 
-def test_a_bank_that_has_no_mirror_image_is_not_mirrored(people):
-    bank = GaborBank(2, 8)[[1, 2, 9, 10]]
-    images = first(people, 3, 1)[0]
-    scores = [
-        LocalGaborRecognizer(LocalGaborPatterns(bank=bank), mirror=mirror).compare(
-            images[:, :, ::-1], images
-        )
-        for mirror in (True, False)
-    ]
-    np.testing.assert_array_equal(*scores)
+@pytest.mark.parametrize(("filters", "sides"), [([1, 2], 1), ([1, 7], 2)])
+def test_only_a_bank_that_holds_its_mirror_image_is_mirrored(people, filters, sides):
+    descriptor = LocalGaborPatterns(bank=GaborBank(2, 8)[filters])
+    state = LocalGaborRecognizer(descriptor).fit(*first(people, 1, 1)).fitted_state()
+    assert len(state.intersection.layout.with_mirrors(state.gallery.templates)) == sides
 
 
 def test_mirror_images_are_no_second_image_to_learn_from(people):

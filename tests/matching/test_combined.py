@@ -88,3 +88,17 @@ def test_it_is_saved_whole(reach, tmp_path):
     assert loaded.verify(*faces[11, :2]) == model.verify(*faces[11, :2])
     assert np.array_equal(loaded.embed(faces[0]), model.embed(faces[0]))
     assert names(loaded.enroll(faces[11, :1], 11).identify(faces[11, :1])) == [11]
+
+
+@pytest.mark.parametrize("axis", [1, 2])
+def test_a_shift_along_either_axis_is_out_of_register(aligned, axis):
+    faces = aligned[:12, :2].copy()
+    faces[:, 1] = np.roll(faces[:, 1], 7, axis)
+    assert fitted(faces).fitted_state().share == 0
+
+
+def test_bflds_short_list_is_short(aligned):
+    state = fitted(aligned[:, :3], matcher="bfld").fitted_state()
+    probes = state.probes(LocalGaborRecognizer().describe(aligned[:1, 3]))
+    (rows,) = state.matcher.likeliest(probes, state.gallery.references, 1)
+    assert {0, 1, 2} < set(rows) and len(rows) <= 24
