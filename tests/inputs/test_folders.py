@@ -170,7 +170,7 @@ def test_held_out_images_are_tested_and_never_learnt(cli, people, name):
     assert "testing on test, val" in cli("demo", "set")
     assert cli.json("evaluate", "--gallery", "set", "--probes", "set")["probes"] == 6
     assert cli.json("evaluate", "set", "--leave-one-out")["probes"] == 12
-    assert "pooled" in cli.stderr
+    assert "joined" in cli.stderr
 
 
 def test_a_gallery_is_apart_from_what_is_learnt(cli, people):
