@@ -8,7 +8,7 @@ template's scores for it together predict part of their score for each other.
 import numpy as np
 
 from .._runtime.arrays import Array
-from .layout import Layout
+from .cohort_scores import CohortScores
 
 # A score far above the median may be between two images of one person. So the scores of a probe,
 # and those of a template, count as at most this far above the median.
@@ -29,22 +29,20 @@ class Cohort:
     profile is what is left of each of those scores.
     """
 
-    def __init__(self, layout: Layout, templates: Array, owners: Array, rows: Array) -> None:
+    def __init__(self, scores_for: CohortScores, owners: Array, rows: Array) -> None:
         self.rows = rows
         self.owners = owners[rows]
-        self._layout = layout
-        self._templates = templates
+        self._scores_for = scores_for
         self._all_owners = owners
-        self._sides = layout.with_mirrors(templates[rows])
-        self._traits = np.empty((len(templates), 1 + len(rows)), np.float32)
-        self._known = np.zeros(len(templates), bool)
+        self._traits = np.empty((len(owners), 1 + len(rows)), np.float32)
+        self._known = np.zeros(len(owners), bool)
         #: A cache for the decision rule: each person's `Evidence.oddness` and `typical`.
         self.notes: dict[int, tuple[float, float]] = {}
         # The correction is weakened for a cohort of few people, and is none for one person.
         people = len(np.unique(self.owners))
         self._strength = (people - 1) / (people + 1)
         others = self.owners[:, None] != self.owners
-        scores = self._scores(templates, rows, others)
+        scores = _limited(scores_for.of_rows(rows), others)
         means = masked_mean(scores, others)
         #: How much the scores between two people vary. Mixed cameras raise it.
         self.spread = _spread(scores, self.owners) if people > 1 else 0.0
@@ -52,14 +50,12 @@ class Cohort:
         self.level = float(np.median(means))
         self._bias = means - self.level
 
-    def _scores(self, templates: Array, rows: Array, others: Array) -> Array:
-        """Scores (rows, cohort). `others` marks those that are between different people."""
-        scores = self._layout.unshifted(self._sides, templates, rows).T
-        return np.minimum(scores, masked_median(scores, others)[:, None] + _TEMPLATE_LIMIT)
-
     def traits_of(self, templates: Array, rows: Array, others: Array) -> Array:
         """(rows, 1 + cohort) for any templates: the bias, then the profile."""
-        scores = self._scores(templates, rows, others)
+        return self._traits_from(self._scores_for.of_templates(templates, rows), others)
+
+    def _traits_from(self, scores: Array, others: Array) -> Array:
+        scores = _limited(scores, others)
         rest = scores - self._bias
         profile = (rest - masked_mean(rest, others)[:, None]) * others
         return np.column_stack([masked_mean(scores, others) - self.level, profile])
@@ -70,7 +66,7 @@ class Cohort:
         for at in range(0, len(missing), 1024):
             some = missing[at : at + 1024]
             others = self._all_owners[some, None] != self.owners
-            self._traits[some] = self.traits_of(self._templates, some, others)
+            self._traits[some] = self._traits_from(self._scores_for.of_rows(some), others)
             self._known[some] = True  # Last, as another thread may be reading.
         return self._traits[rows].astype(np.float64)
 
@@ -98,6 +94,11 @@ def normalized(scores: Array, weights: Array, traits: Array) -> Array:
     """Scores (probes, rows) without what `weights` predict. They stay from 0 to 1."""
     shared = _products(weights, traits)
     return np.maximum(0, 1 - (1 - scores) * np.exp(shared / USUAL_DISTANCE))
+
+
+def _limited(scores: Array, others: Array) -> Array:
+    """Templates' scores (rows, cohort), capped. `others` marks those between different people."""
+    return np.minimum(scores, masked_median(scores, others)[:, None] + _TEMPLATE_LIMIT)
 
 
 def _spread(scores: Array, owners: Array) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._runtime.arrays import Array
 from .cohort import Cohort
+from .cohort_scores import CohortScores, EarlierScores
 from .layout import Layout
 
 #: Past this many rows a gallery is large, and a search of it trades a little accuracy for speed.
@@ -31,6 +32,7 @@ class References:
     owners: Array
     #: Whether an image that one person has several times counts once, in all but `len`.
     ignores_copies: bool = False
+    earlier_scores: EarlierScores = field(default_factory=dict, repr=False)
     _cohorts: dict[Layout, Cohort] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
@@ -99,6 +101,7 @@ class References:
         """The `cohort_rows`, and how the other rows score against them."""
         found = self._cohorts.get(layout)
         if found is None:
-            found = Cohort(layout, self.templates, self.owners, self.cohort_rows)
+            scores = CohortScores(layout, self.templates, self.cohort_rows, self.earlier_scores)
+            found = Cohort(scores, self.owners, self.cohort_rows)
             self._cohorts[layout] = found
         return found

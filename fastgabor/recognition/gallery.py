@@ -9,6 +9,7 @@ import numpy as np
 from .._runtime.arrays import Array, aligned
 from .._runtime.errors import InputError
 from .._runtime.threads import process_lock
+from ..matching.cohort_scores import EarlierScores
 from ..matching.references import References
 from .labels import Label, as_enrolled
 
@@ -30,6 +31,9 @@ class _Room:
 
     buffers: list[Array] = field(default_factory=list)
     used: int = -1
+    #: Galleries that share the buffers agree in their first rows, and so in those rows' scores.
+    scores: EarlierScores = field(default_factory=dict)
+    standard_scores: EarlierScores = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -88,13 +92,16 @@ class Gallery:
     @cached_property
     def references(self) -> References:
         """The rows as matchers take them."""
-        return References(self.templates, self.keys, self.owners)
+        return References(self.templates, self.keys, self.owners, earlier_scores=self._room.scores)
 
     @cached_property
     def standard_references(self) -> References:
         """The rows as the decision rule takes them: a photograph enrolled twice counts once."""
         templates = self.standard if self.standard.shape[1] else self.templates
-        distinct = References(templates, self.keys, self.owners, ignores_copies=True)
+        earlier = self._room.standard_scores
+        distinct = References(
+            templates, self.keys, self.owners, ignores_copies=True, earlier_scores=earlier
+        )
         if templates is self.templates and distinct.sizes.sum() == len(self):
             return self.references  # Then the matcher and the rule share one cohort.
         return distinct

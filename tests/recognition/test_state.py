@@ -18,7 +18,9 @@ from fastgabor import (
     LocalGaborRecognizer,
     load,
 )
+from fastgabor.matching import references
 from fastgabor.matching.bfld import BfldMatcher
+from fastgabor.matching.layout import Layout
 
 from helpers import first, names, take
 
@@ -173,3 +175,33 @@ def test_a_weight_is_for_two_patterns(people):
     assert LocalGaborRecognizer(descriptor).fit(*first(people, 1, 1)).matcher_ == "intersection"
     with pytest.raises(InputError, match="weight is for two"):
         LocalGaborRecognizer(descriptor, weight=0.7).fit(*first(people, 1, 1))
+
+
+@pytest.mark.parametrize("illumination", ["gamma", None])
+def test_scores_that_carry_over_are_those_of_a_fresh_model(people, illumination, monkeypatch):
+    monkeypatch.setattr(references, "_COHORT_ROWS", 6)
+    options = {"matcher": "intersection", "illumination": illumination}
+    images, probes = people[0][:, 0], people[0][:2, 1]
+    model = LocalGaborRecognizer(**options).fit(images[:8], range(8))
+    for count in range(9, 20):
+        older = copy.copy(model)
+        model.enroll(images[count - 1 : count], count - 1)
+        for one, size in (model, count), (older, count - 1):
+            fresh = LocalGaborRecognizer(**options).fit(images[:size], range(size))
+            found, expected = one.identify(probes, top=20), fresh.identify(probes, top=20)
+            assert found == expected
+            assert [match.threshold for match in found] == [match.threshold for match in expected]
+
+
+def test_enrolling_scores_few_templates_again(people, monkeypatch):
+    model = LocalGaborRecognizer().fit(people[0][:20, 0], range(20))
+    model.enroll(people[0][20, :1], 20).scores(people[0][0, 1:2])
+    pairs, unshifted = [], Layout.unshifted
+
+    def counted(layout, sides, templates, rows):
+        pairs.append(len(sides) // 2 * len(rows))
+        return unshifted(layout, sides, templates, rows)
+
+    monkeypatch.setattr(Layout, "unshifted", counted)
+    model.enroll(people[0][21, :1], 21).scores(people[0][0, 1:2])
+    assert sum(pairs) == 22 * 22 - 21 * 21
