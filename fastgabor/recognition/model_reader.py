@@ -88,14 +88,23 @@ def _carried_over(calibration: Calibration, state: State, sizes: Array) -> Calib
     standing, floor = calibration
     if floor is not None:
         floor = floor._replace(location=floor.location + format3.FLOOR_RISE)
-    if standing is not None and state.standard is not None and len(state.gallery):
-        cohort = state.gallery.standard_references.cohort(state.standard)
-        # A probe is measured against the cohort without its candidate.
-        others = cohort.owners[cohort.owners != cohort.owners[0]]
-        weight = float(cohort_weight(len(others), len(np.unique(others))))
+    if standing is not None:
+        level, weight = _level_and_weight(state)
+        if not len(sizes):  # With nobody enrolled, the odds are those of a pair.
+            sizes = np.ones(1)
         odds = Odds.of_search(REFERENCE_RATE, sizes, np.zeros(1, int)).anyone[0]
-        standing = Tail(*format3.moved_standing(*standing, float(odds), cohort.level, weight))
+        standing = Tail(*format3.moved_standing(*standing, float(odds), level, weight))
     return Calibration(standing, floor)
+
+
+def _level_and_weight(state: State) -> tuple[float, float]:
+    """The cohort's level, and how many scores it counts as. Both are 0 if there is none."""
+    if state.standard is None or not len(state.gallery):
+        return 0.0, 0.0
+    cohort = state.gallery.standard_references.cohort(state.standard)
+    # A probe is measured against the cohort without its candidate.
+    others = cohort.owners[cohort.owners != cohort.owners[0]]
+    return cohort.level, float(cohort_weight(len(others), len(np.unique(others))))
 
 
 def _patterns_model(

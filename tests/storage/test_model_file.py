@@ -298,3 +298,14 @@ def test_an_array_of_another_kind_is_refused(tmp_path):
     container.write(tmp_path / "m", {}, {"templates": np.zeros(3, np.complex64)})
     with pytest.raises(ModelFileError, match="unknown kind"):
         load(tmp_path / "m")
+
+
+def test_an_earlier_calibration_is_moved_with_nobody_enrolled(people, tmp_path, monkeypatch):
+    model = LocalGaborRecognizer().fit(*first(people, 2, 1)).clear()
+    model._state = replace(model.fitted_state(), searches=Calibration(Tail(-1, 0.5)))
+    with monkeypatch.context() as patch:
+        patch.setattr(container, "LATEST_VERSION", 3)
+        model.save(tmp_path / "m")
+    stretch, odds = 0.0079 / 0.007141, 2.4573
+    expected = stretch * (-1 + 1.37 * odds) - 1.416 * odds, stretch * 0.5
+    assert load(tmp_path / "m").fitted_state().searches.standing == pytest.approx(expected, 1e-3)
