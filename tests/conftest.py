@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 from fastgabor import generate_faces
 from fastgabor._runtime import native
 
-from helpers import COMPILATIONS, Cli, kernels, save
+from helpers import COMPILATIONS, Cli, kernels, save, usable
 
 settings.register_profile(
     "quick",
@@ -51,7 +51,7 @@ def variant(request, monkeypatch):
     monkeypatch.setattr(native, "variant", native.VARIANTS[request.param])
 
 
-@pytest.fixture(params=[*native.VARIANTS, "direct", "fft"])
+@pytest.fixture(params=usable(*native.VARIANTS, "direct", "fft"))
 def engine(request, monkeypatch):
     """The `method` for each variant of the separable engine, and for the other two engines."""
     if request.param not in native.VARIANTS:

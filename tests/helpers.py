@@ -1,12 +1,24 @@
 import json
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 
 ROOT = Path(__file__).parents[1]
+
+HAS_FFT = find_spec("pyfftw") is not None
+needs_fft = pytest.mark.skipif(not HAS_FFT, reason="pyFFTW is not installed")
+#: An engine that serves every bank, and that "auto" does not choose for faces.
+GENERAL_ENGINE = "fft" if HAS_FFT else "direct"
+
+
+def usable(*methods):
+    """Those of the `methods` that can run here."""
+    return [method for method in methods if method != "fft" or HAS_FFT]
 
 
 def save(path, pixels, **options):

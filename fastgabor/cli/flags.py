@@ -9,7 +9,12 @@ import re
 _OPTION = re.compile(r"`(?P<name>[a-z_]+)=(?P<value>[^`]*)`")
 
 # The options whose flags are not simply their names.
-_FLAGS = {"channel_axis": "--bands", "detector": "--detect", "n_jobs": "--jobs"}
+_FLAGS = {
+    "channel_axis": "--bands",
+    "detector": "--detect",
+    "method": "--engine",
+    "n_jobs": "--jobs",
+}
 # The values that have a flag of their own.
 _VALUE_FLAGS = {"`raw=False`": "--scaled"}
 

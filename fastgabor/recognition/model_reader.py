@@ -10,6 +10,7 @@ from .._runtime.checks import check_choice, check_integer, check_number
 from .._runtime.files import PathLike
 from ..faces.detection import DETECTORS
 from ..features.local_patterns import LocalGaborPatterns
+from ..filtering.engines.transforms import has_pyfftw
 from ..learning.rbf import RBFNetwork
 from ..matching.bfld import BfldMatcher
 from ..matching.dcv import DcvMatcher
@@ -107,10 +108,17 @@ def _level_and_weight(state: State) -> tuple[float, float]:
     return cohort.level, float(cohort_weight(len(others), len(np.unique(others))))
 
 
+def _runnable(parameters: dict[str, Any]) -> dict[str, Any]:
+    """The parameters, with an engine that this machine has. All give the same features."""
+    if parameters.get("method") == "fft" and not has_pyfftw():
+        return parameters | {"method": "auto"}
+    return parameters
+
+
 def _patterns_model(
     parameters: dict[str, Any], fields: dict[str, Any], arrays: dict[str, Array]
 ) -> LocalGaborRecognizer:
-    descriptor = LocalGaborPatterns(**as_parameters(parameters.pop("descriptor")))
+    descriptor = LocalGaborPatterns(**_runnable(as_parameters(parameters.pop("descriptor"))))
     model = LocalGaborRecognizer(descriptor, **parameters)
     state = model._blank()
     labels = as_labels(fields["labels"], len(arrays["templates"]))
@@ -142,7 +150,7 @@ def _dcv_model(
     parameters: dict[str, Any], fields: dict[str, Any], arrays: dict[str, Array]
 ) -> GaborDCVRecognizer:
     network = RBFNetwork(**parameters.pop("network"))
-    model = GaborDCVRecognizer(network=network, **parameters)
+    model = GaborDCVRecognizer(network=network, **_runnable(parameters))
     preparation = model._preparation()
     descriptor = model._descriptor()
     gallery = gallery_of(as_labels(fields["labels"], len(fields["labels"])))

@@ -18,6 +18,7 @@ from fastgabor import (
 from fastgabor.patterns import gabor_table
 
 import naive
+from helpers import GENERAL_ENGINE
 
 PATTERNS = list(gabor_table.PATTERNS)
 SMALL = GaborBank(2, 4, window=9)
@@ -69,7 +70,7 @@ def test_ties_do_not_depend_on_rounding(engine, name, dc):
 @pytest.mark.parametrize("name", hard_images())
 def test_engine_gain_and_offset_move_few_counts(engine, name, ranges):
     image = hard_images()[name]
-    extractor = LocalGaborPatterns(PATTERNS, phase_ranges=ranges, method="fft")
+    extractor = LocalGaborPatterns(PATTERNS, phase_ranges=ranges, method=GENERAL_ENGINE)
     expected = extractor.histograms([image])[0]
     for found in extractor.set_params(method=engine).histograms(
         [image, image / 255 + 3, image * 1e20]

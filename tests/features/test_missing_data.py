@@ -15,6 +15,7 @@ from fastgabor.filtering import blocks
 from fastgabor.filtering.gaps import filled
 
 import naive
+from helpers import usable
 
 #: scikit-image's name for each border.
 MODES = {
@@ -96,7 +97,7 @@ def test_a_rectangular_mask_gives_the_features_of_the_crop(border, seed):
 
 
 @pytest.mark.parametrize("border", ["symmetric", "reflect", "edge", "constant"])
-@given(seed=SEEDS, method=st.sampled_from(["auto", "fft", "direct"]))
+@given(seed=SEEDS, method=st.sampled_from(usable("auto", "fft", "direct")))
 def test_a_rectangle_of_data_gives_the_results_of_the_crop(border, seed, method):
     rng, bank = np.random.default_rng(seed), bank_with(border)
     image = np.full(rng.integers(5, 90, 2), np.nan)
@@ -208,7 +209,7 @@ def test_marks_may_be_data(rng):
         fg.GaborTexture(no_data=0).transform([image, image * 0])
 
 
-@pytest.mark.parametrize("method", ["auto", "fft"])
+@pytest.mark.parametrize("method", usable("auto", "fft"))
 @pytest.mark.parametrize("level", [0, 77, 60000.1])
 def test_blank_cells_have_one_logarithm(method, level, rng):
     image = np.full((64, 256), level, float)

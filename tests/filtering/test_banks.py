@@ -17,12 +17,14 @@ from sklearn.pipeline import make_pipeline
 import fastgabor as fg
 from fastgabor import GaborBank, InputError, gabor_filter
 
+from helpers import usable
+
 BANK = GaborBank(2, 4)
 
 
 @given(
     shapes=st.lists(st.tuples(st.integers(1, 14), st.integers(1, 14)), min_size=1, max_size=4),
-    method=st.sampled_from(["auto", "direct", "fft"]),
+    method=st.sampled_from(usable("auto", "direct", "fft")),
 )
 def test_kernels_act_as_in_their_own_tool(shapes, method):
     rng = np.random.default_rng(np.ravel(shapes))

@@ -27,6 +27,7 @@ from fastgabor.filtering.scan import driver, planner
 from fastgabor.filtering.scan.planner import plan
 
 import naive
+from helpers import GENERAL_ENGINE, needs_fft, usable
 
 BORDERS = ["symmetric", "reflect", "edge", "wrap", "constant"]
 OUTPUTS = {"complex": np.asarray, "magnitude": np.abs, "real": np.real, "imag": np.imag}
@@ -66,7 +67,7 @@ def test_any_bank_shape_stride_and_output_match_convolution(variant, monkeypatch
         return int(np.exp(rng.uniform(np.log(low), np.log(high + 1))))
 
     bank, separable = random_bank(rng, between)
-    methods = ["auto", "fft", "direct", *["separable"] * 2 * separable]
+    methods = usable("auto", "fft", "direct", *["separable"] * 2 * separable)
     image = rng.uniform(0, 255, (between(1, 400), between(1, 400)))
     image = image.astype(
         rng.choice(["u1", "u2", "f4", "f8", ">i2", np.dtype("u2").newbyteorder("<")])
@@ -92,6 +93,7 @@ def poisoned(size):
             return misses[-1][spare:]
 
 
+@needs_fft
 @pytest.mark.parametrize(
     "size",
     [(height, 32) for height in transforms.HEIGHTS if height <= 4096]
@@ -115,10 +117,11 @@ def test_every_transform_length_matches_numpy(size, rng):
 def test_large_kernels(aspect, stride, rng):
     image, bank = rng.random((520, 700)), GaborBank(1, 3, max_frequency=1 / 32, aspect=aspect)
     expected = naive.convolve(image, bank.kernels, method="fft")[:, ::stride, ::stride]
-    found = gabor_filter(image, bank, method="fft", stride=stride)
+    found = gabor_filter(image, bank, method=GENERAL_ENGINE, stride=stride)
     np.testing.assert_allclose(found, expected, atol=1e-5 * np.abs(expected).max())
 
 
+@needs_fft
 def test_spectra_that_do_not_fit_the_cache_are_made_in_parts(monkeypatch, rng):
     monkeypatch.setattr(fft, "_SPECTRA_BYTES", 1)
     monkeypatch.setattr(fft, "_PART_BYTES", 50_000)
@@ -134,7 +137,7 @@ def test_spectra_that_do_not_fit_the_cache_are_made_in_parts(monkeypatch, rng):
     [
         (GaborBank.from_kernels([np.eye(5)]), REAL, "direct"),
         (GaborBank(3, 8, window=17), MAGNITUDE, "separable"),
-        (GaborBank(aspect=0.5, window=49), MAGNITUDE, "fft"),
+        (GaborBank(aspect=0.5, window=49), MAGNITUDE, GENERAL_ENGINE),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -182,7 +185,7 @@ def test_a_quick_bound_rules_out_no_offer_that_is_clearly_better(form, rng):
         filters, reach = tuple(range(len(bank))), np.max([k.shape for k in bank.kernels], 0) // 2
         lattice, stride = tuple(rng.integers(1, 700, 2).tolist()), int(rng.integers(1, 5))
         coverage = Coverage(lattice, stride, tuple(reach.tolist()), form, False, None, 0)
-        for engine in planner._ENGINES["direct"], planner._ENGINES["fft"]:
+        for engine in map(planner._ENGINES.get, usable("direct", "fft")):
             cost = sum(offer.cost for offer in engine.offer(bank, filters, coverage))
             assert engine.least_cost(bank, filters, coverage) <= 1.1 * cost
 
@@ -210,7 +213,7 @@ def test_a_bad_stride_is_refused(stride):
     ],
     ids=type,
 )
-@pytest.mark.parametrize("method", ["auto", "fft"])
+@pytest.mark.parametrize("method", usable("auto", "fft"))
 def test_an_image_gives_the_same_alone_and_in_any_batch(extractor, method, rng):
     images = generate_faces(70, 2)[0] * rng.uniform(0.1, 10, (140, 1, 1))
     images[3] = np.indices((88, 80))[1] % 4
@@ -246,11 +249,12 @@ def test_local_tolerances_do_not_depend_on_the_engine(engine, rng):
     """Where the contrast is a few tolerances, any other tiles would give other codes."""
     image = rng.random((300, 330)) * 1e-4
     image[::150, ::170] = 1
-    extractor = LocalGaborPatterns(bank=SMALL, method="fft")
+    extractor = LocalGaborPatterns(bank=SMALL, method=GENERAL_ENGINE)
     expected = extractor.pattern_maps([image])
     assert np.mean(extractor.set_params(method=engine).pattern_maps([image]) != expected) < 0.0025
 
 
+@needs_fft
 def test_a_sweep_over_banks_keeps_no_more_than_the_cache(monkeypatch, rng):
     limit = 8 << 20
     monkeypatch.setattr(cache, "_cache", cache._Cache(limit))
@@ -291,7 +295,7 @@ def test_an_image_that_is_converted_tile_by_tile_loses_no_edge_of_a_tile(monkeyp
     np.testing.assert_allclose(found, expected, rtol=1e-5)
 
 
-@pytest.mark.parametrize("method", ["direct", "separable", "fft"])
+@pytest.mark.parametrize("method", usable("direct", "separable", "fft"))
 @pytest.mark.parametrize("stride", [1, 3])
 def test_no_engine_writes_past_the_space_that_it_asks_for(method, stride, monkeypatch, rng):
     spares = []

@@ -21,7 +21,7 @@ from fastgabor import (
 )
 
 import naive
-from helpers import first, later
+from helpers import first, later, usable
 
 BORDERS = ["symmetric", "reflect", "edge", "wrap", "constant"]
 SMALL = GaborBank(2, 4, window=9)
@@ -237,7 +237,7 @@ def assert_every_route_gives(expected, image, bank, output):
     """In each engine, with and without a stride, and after the bank was stored."""
     assert pickle.loads(pickle.dumps(bank)) == bank
     assert GaborBank.from_json(json.loads(json.dumps(bank.to_json()))) == bank
-    methods = ["auto", "fft", "direct"] + ["separable"] * bool(bank.filters[0].axis_envelopes)
+    methods = usable("auto", "fft", "direct") + ["separable"] * bool(bank.filters[0].axis_envelopes)
     for method, stride in itertools.product(methods, (1, 3)):
         found = gabor_filter(image, bank, output=output, method=method, stride=stride)[0]
         error = np.abs(found - expected[::stride, ::stride]).max()

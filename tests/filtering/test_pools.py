@@ -24,6 +24,7 @@ from fastgabor.filtering import blocks, maps, pools
 from fastgabor.filtering.bank import BORDERS
 
 import naive
+from helpers import GENERAL_ENGINE, usable
 
 POOLS = {"max": np.max, "min": np.min, "sum": np.sum, "mean": np.mean}
 OUTPUTS = "magnitude", "real", "imag", "absolute"
@@ -73,7 +74,7 @@ def assert_is_strongest(found, values, angles, tolerance):
 CASES = {
     "seed": st.integers(0, 10**6),
     "shape": st.tuples(st.integers(1, 80), st.integers(1, 150)),
-    "method": st.sampled_from(["auto", "direct", "separable", "fft"]),
+    "method": st.sampled_from(usable("auto", "direct", "separable", "fft")),
     "output": st.sampled_from(OUTPUTS),
     "stride": st.sampled_from([1, 1, 2, 3, 500]),
     "border": st.sampled_from(BORDERS),
@@ -116,7 +117,7 @@ def test_halves_go_to_the_even_integer(variant):
         np.testing.assert_array_equal(found, image.round().clip(limits.min, limits.max))
 
 
-@pytest.mark.parametrize("method", ["auto", "direct", "fft"])
+@pytest.mark.parametrize("method", usable("auto", "direct", "fft"))
 @pytest.mark.parametrize("depth", [cv2.CV_8U, cv2.CV_16U, cv2.CV_16S])
 def test_integers_are_within_a_level_of_opencv(method, depth, rng):
     shapes = (4, 4), (3, 8), (1, 2), (12, 7), (21, 21)
@@ -178,7 +179,7 @@ def test_a_basis_is_as_accurate_as_the_bank(variant, mixings, kind, output):
 
 
 @pytest.mark.parametrize("scale", [1e-30, 1e30])
-@pytest.mark.parametrize(("method", "stride"), [("direct", 1), ("direct", 3), ("fft", 2)])
+@pytest.mark.parametrize(("method", "stride"), [("direct", 1), ("direct", 3), (GENERAL_ENGINE, 2)])
 def test_a_basis_serves_any_engine_stride_and_scale(mixings, method, stride, scale):
     bank, image = many_orientations("zero sum"), PHOTOGRAPH[:90, :101] * scale
     found = gabor_filter(image, bank, output="magnitude", pool="max", method=method, stride=stride)

@@ -10,7 +10,7 @@ import pytest
 import fastgabor as fg
 from fastgabor._runtime import jit
 
-from helpers import COMPILATIONS, ROOT, run_python
+from helpers import COMPILATIONS, ROOT, needs_fft, run_python
 
 HEAVY = {"numba", "llvmlite", "sklearn", "scipy", "joblib", "dask"}
 
@@ -39,7 +39,11 @@ def imported_by(statement):
     [
         ("fg.gabor_filter(image, fg.GaborBank.for_faces())", set()),
         ("fg.gabor_filter(image, fg.GaborBank(1, 2, window=5), method='direct')", set()),
-        ("fg.gabor_filter(image, fg.GaborBank(aspect=0.5), output='phase')", {"FFTW"}),
+        pytest.param(
+            "fg.gabor_filter(image, fg.GaborBank(aspect=0.5), output='phase')",
+            {"FFTW"},
+            marks=needs_fft,
+        ),
         ("fg.gabor_energy(image, fg.GaborBank.for_faces(), pool='max', smooth=3)", set()),
         ("fg.to_gray(colour)", {"PIL"}),
         ("fg.align_face(colour, ((100, 100), (180, 110)))", {"PIL"}),
@@ -50,6 +54,7 @@ def test_filtering_imports_only_what_it_needs(statement, needs):
 
 
 @pytest.mark.parametrize("first", ["ours", "theirs"])
+@needs_fft
 def test_pyfftw_still_works_beside_our_use_of_its_module(first):
     uses = {
         "ours": "fg.gabor_filter(np.eye(40), method='fft')",

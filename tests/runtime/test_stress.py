@@ -11,7 +11,7 @@ import fastgabor
 from fastgabor import GaborDCVRecognizer, LocalGaborPatterns, LocalGaborRecognizer
 from fastgabor._runtime.threads import blas_threads, parallel_for, thread_count
 
-from helpers import run_python
+from helpers import GENERAL_ENGINE, needs_fft, run_python
 
 
 def test_thread_count_obeys_its_limits(monkeypatch):
@@ -36,7 +36,7 @@ def test_loops_really_run_side_by_side_and_raise_the_first_failure():
     "model",
     [
         LocalGaborRecognizer(),
-        LocalGaborRecognizer(LocalGaborPatterns(method="fft"), matcher="intersection"),
+        LocalGaborRecognizer(LocalGaborPatterns(method=GENERAL_ENGINE), matcher="intersection"),
         GaborDCVRecognizer(),
     ],
 )
@@ -78,6 +78,7 @@ finally:
 """
 
 
+@needs_fft
 def test_fork_after_and_during_use():
     ended = run_python(FORK)
     assert ended.returncode == 0, ended.stderr

@@ -15,7 +15,7 @@ from ..bank import GaborBank
 from ..kernels import offsets, parity
 from ..records import FFT, IMAG, LANES, REAL, SIZES, SPECTRUM
 from .offers import Coverage, Offer, Tables
-from .transforms import HEIGHTS, RADIX, WIDTHS, transform
+from .transforms import HEIGHTS, RADIX, WIDTHS, has_pyfftw, transform
 
 # Nanoseconds per point: of FFTW for each short length, of a radix-8 step, and of multiplying the
 # spectra.
@@ -332,6 +332,8 @@ def offer_fft(bank: GaborBank, indices: tuple[int, ...], coverage: Coverage) -> 
 
 def least_fft_cost(bank: GaborBank, indices: tuple[int, ...], coverage: Coverage) -> float:
     """A quick estimate, in nanoseconds, that is lower than any FFT offer for these filters."""
+    if not has_pyfftw():
+        return math.inf
     rows, columns = coverage.lattice
     stride = coverage.stride
     points = rows * columns

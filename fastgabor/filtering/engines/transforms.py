@@ -21,10 +21,12 @@ import numpy as np
 
 from ..._runtime.arrays import Array, address_of, aligned, round_up
 from ..._runtime.cache import remembered
-from ..._runtime.errors import FastGaborError
+from ..._runtime.errors import FastGaborError, MissingExtraError
 from ..._runtime.native import core
 from ..._runtime.threads import process_lock
 from ..records import LANES
+
+_PYFFTW = "pyfftw.pyfftw"
 
 RADIX: int = core.RADIX
 #: The lengths that csrc/loops/codelets.h can transform.
@@ -80,24 +82,36 @@ def _twiddles(length: int, lanes: int) -> Array:
 
 
 @cache
+def _pyfftw_spec() -> machinery.ModuleSpec | None:
+    package = util.find_spec("pyfftw")
+    if package is None:
+        return None
+    return machinery.PathFinder.find_spec(_PYFFTW, package.submodule_search_locations)
+
+
+def has_pyfftw() -> bool:
+    """Whether the FFT engine can run. Where pyFFTW has no wheel, fastgabor installs without it."""
+    return _pyfftw_spec() is not None
+
+
+@cache
 def _pyfftw() -> Any:
     """pyFFTW's compiled module, without its package.
 
     The package imports SciPy and Dask for its wrappers, which takes longer than a whole script.
     """
-    name = "pyfftw.pyfftw"
-    if name in sys.modules:
-        return sys.modules[name]
-    package = util.find_spec("pyfftw")
-    spec = None
-    if package:
-        spec = machinery.PathFinder.find_spec(name, package.submodule_search_locations)
+    spec = _pyfftw_spec()
     if not (spec and spec.loader):
-        raise FastGaborError("the FFT engine needs pyFFTW: run pip install pyfftw")
+        raise MissingExtraError(
+            '`method="fft"` needs pyFFTW: run pip install pyfftw, which needs the FFTW library'
+            ' where it has no wheel. Or use `method="auto"`, which gives the same results'
+        )
+    if _PYFFTW in sys.modules:
+        return sys.modules[_PYFFTW]
     module = util.module_from_spec(spec)
     spec.loader.exec_module(module)
     # Cython lists the module there itself. A later import would then not bind it to its package.
-    sys.modules.pop(name, None)
+    sys.modules.pop(_PYFFTW, None)
     return module
 
 
