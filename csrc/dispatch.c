@@ -4,7 +4,7 @@
  * comes with. */
 #include "loops/loops.h"
 
-extern const fg_variant fg_baseline, fg_avx2, fg_avx512;
+extern const fg_variant fg_baseline, fg_avx2, fg_avx512, fg_neon;
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -39,6 +39,8 @@ const fg_variant *fg_variant_at(int index)
         usable[count++] = &fg_avx512;
     if (supports(AVX_STATE, bit_AVX2))
         usable[count++] = &fg_avx2;
+#elif defined(__aarch64__)
+    usable[count++] = &fg_neon;
 #endif
     usable[count++] = &fg_baseline;
     return index >= 0 && index < count ? usable[index] : NULL;

@@ -3,7 +3,7 @@
 
 #include "vectors.h"
 
-#define A_ROWS (LANES == 16 ? 4 : 2)
+#define A_ROWS (REGISTERS == 32 ? 4 : 2)
 #define B_ROWS 4
 /* A panel of each of the B_ROWS rows stays in the first-level cache while a's rows pass by. */
 #define PANEL_BYTES 8192

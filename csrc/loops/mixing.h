@@ -5,7 +5,7 @@
 #include "vectors.h"
 
 /* The vectors whose sums for FG_MIXED_FILTERS filters fit the 32 or 16 registers. */
-#define MIXED_VECTORS (LANES == 16 ? 4 : 2)
+#define MIXED_VECTORS (REGISTERS == 32 ? 4 : 2)
 
 /* Mixes some vectors of a panel's patches, from the same vectors of the basis's. */
 INLINE void mix_panel(const float *patch, ptrdiff_t rank, const float *weights, float *to)

@@ -9,7 +9,7 @@
 
 /* The work in flight: as much as the 32 or 16 vector registers allow. */
 #define ROW_ROWS 2
-#define ROW_WAVES (LANES == 16 ? 4 : 2)
+#define ROW_WAVES (REGISTERS == 32 ? 4 : 2)
 #define BUNDLE_ROWS 4
 
 /* The row planes of one strip. Border rows repeat image rows, so each row is filtered once. */
@@ -150,7 +150,7 @@ INLINE void add_pairs(const int products, const int halves, column_input in, flo
 INLINE void convolve_columns(const int products, column_input in, floats out[4][BUNDLE_ROWS])
 {
     floats sum[4][4] = {{{0}}};
-    if (products == 15 && LANES < 16) { /* 16 registers hold the sums of E or of O. */
+    if (products == 15 && REGISTERS == 16) { /* 16 registers hold the sums of E or of O. */
         add_pairs(products, 1, in, sum);
         add_pairs(products, 2, in, sum);
     } else

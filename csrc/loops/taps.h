@@ -7,7 +7,6 @@
 #include "vectors.h"
 
 #define LONGEST_RUN 11
-#define REGISTERS (LANES == 16 ? 32 : 16)
 
 /* What the columns of a kernel read, and their taps. */
 typedef struct {

@@ -1,4 +1,4 @@
-/* Compiles the loops for one instruction set, given as LANES and TARGET. */
+/* Compiles the loops for one instruction set, given as LANES, REGISTERS and TARGET. */
 #include "butterflies.h"
 #include "codelets.h"
 #include "direct.h"

@@ -1,5 +1,6 @@
 /* Vector types, and the few operations that need an instruction by name.
- * A variant defines LANES (floats in a vector) and TARGET before it includes this. */
+ * A variant defines LANES (floats in a vector), REGISTERS (how many vectors the CPU holds) and
+ * TARGET before it includes this. */
 #pragma once
 
 #include <math.h>

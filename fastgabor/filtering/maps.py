@@ -13,7 +13,7 @@ from .._runtime.native import core
 from .._runtime.threads import for_each_batch
 from .bank import BORDERS, GaborBank
 from .basis import basis_for, search_cost
-from .engines.direct import TAP_COST
+from .engines.costs import costs
 from .engines.offers import METHODS, Request
 from .pools import Pool, PoolTables, pool_tables
 from .records import LANES, REAL
@@ -134,7 +134,7 @@ def _pooled_scan(
     if len(stages) > 1 or not _fits(stages):
         return plain
     outputs = shape[0] * shape[1] / request.stride**2
-    mixing_cost = basis.products * outputs * TAP_COST[native.variant.name]
+    mixing_cost = basis.products * outputs * costs().direct_tap
     return mixed if _cost(stages) + mixing_cost < plain_cost else plain
 
 

@@ -21,6 +21,7 @@ from fastgabor import (
 from fastgabor._runtime import cache, native
 from fastgabor._runtime.arrays import aligned
 from fastgabor.filtering.engines import fft, transforms
+from fastgabor.filtering.engines.costs import COSTS
 from fastgabor.filtering.engines.offers import Coverage, Request
 from fastgabor.filtering.records import COMPLEX, ENGINES, MAGNITUDE, REAL
 from fastgabor.filtering.scan import driver, planner
@@ -144,6 +145,14 @@ def test_spectra_that_do_not_fit_the_cache_are_made_in_parts(monkeypatch, rng):
 def test_auto_chooses_among_all_engines(bank, form, name):
     (stage,) = stages(bank, (88, 80), Request("auto", form))
     assert ENGINES[stage.offer.engine] == name
+
+
+def test_neon_filters_faces_with_the_separable_engine(monkeypatch):
+    """There the FFT engine runs nearly twice as many instructions."""
+    monkeypatch.setitem(COSTS, native.variant.name, COSTS["neon"])
+    monkeypatch.setattr(cache, "_cache", cache._Cache(cache.CACHE_BYTES))
+    chosen = stages(GaborBank.for_faces(), (88, 80), Request("auto", MAGNITUDE))
+    assert {ENGINES[stage.offer.engine] for stage in chosen} == {"separable"}
 
 
 @pytest.mark.parametrize("border", BORDERS)

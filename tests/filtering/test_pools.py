@@ -22,6 +22,7 @@ from fastgabor import (
 )
 from fastgabor.filtering import blocks, maps, pools
 from fastgabor.filtering.bank import BORDERS
+from fastgabor.filtering.engines.costs import costs
 
 import naive
 from helpers import GENERAL_ENGINE, usable
@@ -142,7 +143,7 @@ def mixings(monkeypatch):
     seen, scan = [], maps.scan
     search_cost = maps.search_cost
     monkeypatch.setattr(maps, "search_cost", lambda bank: search_cost(bank) / 1e6)
-    monkeypatch.setattr(maps, "TAP_COST", dict.fromkeys(maps.TAP_COST, 0))
+    monkeypatch.setattr(maps, "costs", lambda: costs()._replace(direct_tap=0))
 
     def spy(bank, request, sink, *rest):
         seen.append(sink.mixing is not None)

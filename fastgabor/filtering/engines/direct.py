@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._runtime import native
 from ..._runtime.arrays import Array, address_of, round_up
 from ..._runtime.cache import remembered
 from ..._runtime.native import core
 from ..bank import GaborBank
 from ..kernels import Filter, without_tiny
 from ..records import DIRECT, IMAG, LANES, REAL, integers
+from .costs import costs
 from .offers import Coverage, Offer, Tables, loading_cost
 
 #: fg_kernel of csrc/loops/loops.h.
@@ -33,8 +33,6 @@ _RANK_ERROR = 1e-7
 # Costs in multiply-adds: of a row filter's tap, which needs its own load, and of writing an output.
 _ROW_TAP_COST = 2.2
 _OUTPUT_COST = 8
-#: Nanoseconds for one multiply-add on one pixel, for the cost rule.
-TAP_COST = {"avx512": 0.0078, "avx2": 0.0145, "baseline": 0.045}
 
 
 class _Taps(NamedTuple):
@@ -150,7 +148,7 @@ def _least_work(bank: GaborBank, indices: tuple[int, ...], form: int) -> float:
 def least_direct_cost(bank: GaborBank, indices: tuple[int, ...], coverage: Coverage) -> float:
     """A lower bound, in nanoseconds, on the offer for these filters. It factors no kernel."""
     outputs = coverage.lattice[0] * round_up(coverage.lattice[1], LANES)
-    return _least_work(bank, indices, coverage.form) * outputs * TAP_COST[native.variant.name]
+    return _least_work(bank, indices, coverage.form) * outputs * costs().direct_tap
 
 
 def offer_direct(bank: GaborBank, indices: tuple[int, ...], coverage: Coverage) -> list[Offer]:
@@ -174,7 +172,7 @@ def offer_direct(bank: GaborBank, indices: tuple[int, ...], coverage: Coverage) 
     seams = 2 * coverage.reach[0] * (down - 1)  # These rows are filtered twice.
     filtered = bundled * pitch * down + seams
     work = (total - across) * unshared * bundled * down + across * filtered
-    cost = work * round_up(coverage.lattice[1], LANES) * TAP_COST[native.variant.name]
+    cost = work * round_up(coverage.lattice[1], LANES) * costs().direct_tap
     cost += loading_cost(coverage, (height, width))
     return [
         Offer(

@@ -14,17 +14,16 @@ from ..._runtime.native import core
 from ..bank import GaborBank
 from ..kernels import offsets, parity
 from ..records import FFT, IMAG, LANES, REAL, SIZES, SPECTRUM
+from .costs import costs
 from .offers import Coverage, Offer, Tables
 from .transforms import HEIGHTS, RADIX, WIDTHS, has_pyfftw, transform
 
-# Nanoseconds per point: of FFTW for each short length, of a radix-8 step, and of multiplying the
-# spectra.
+# Nanoseconds per point with AVX-512: of FFTW for each short length, of a radix-8 step, and of
+# multiplying the spectra.
 _FFTW_COST = {4: 0.17, 6: 0.19, 8: 0.19, 10: 0.23, 12: 0.21, 14: 0.27, 16: 0.23, 20: 0.28}
 _FFTW_COST |= {32: 0.29, 64: 0.33}
 _STEP_COST = 0.11
 _PRODUCT_COST = 0.04
-# What those costs are multiplied by, for each instruction set.
-_SLOWER = {"avx512": 1, "avx2": 1.6, "baseline": 2.5}
 # Nanoseconds to read a byte of stored spectra.
 _BYTE_COST = 0.025
 # How many transform lengths for each axis have their cost worked out in full.
@@ -136,7 +135,7 @@ def _cost(down: _Lengths, across: _Lengths, filters: int) -> float:
     else:  # Half the spectrum of real pixels follows from the other half.
         forward = _transform_cost(down.length, across.length, down.length // 2 + 1) + 5 * product
     each = forward + filters * (product + inverse)
-    return down.tiles * across.tiles * each * _SLOWER[native.variant.name]
+    return down.tiles * across.tiles * each * costs().fft_factor
 
 
 def _job(down: _Lengths, across: _Lengths, real: bool = True) -> Any:
@@ -345,4 +344,4 @@ def least_fft_cost(bank: GaborBank, indices: tuple[int, ...], coverage: Coverage
         points //= 2
     inverse = max(points / stride**2, _SHORTEST**2)
     each = points * _PRODUCT_COST + _LEAST_INVERSE_COST * inverse
-    return (_LEAST_FORWARD_COST * points + len(indices) * each) * _SLOWER[native.variant.name]
+    return (_LEAST_FORWARD_COST * points + len(indices) * each) * costs().fft_factor

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._runtime import native
 from ..._runtime.arrays import Array, address_of, round_up
 from ..._runtime.cache import remembered
 from ..bank import GaborBank
 from ..kernels import Gabor
 from ..records import COMPLEX, IMAG, LANES, REAL, SEPARABLE, integers
+from .costs import costs
 from .offers import Coverage, Offer, Tables, loading_cost
 
 #: fg_pass and fg_family of csrc/loops/loops.h.
@@ -46,10 +46,6 @@ _BUNDLE_ROWS = 4
 _FAMILY_PASSES = 6
 _TILE_ROWS = 128
 _TILE_OUTPUTS = 128 * 96
-# For maps of up to this many floats, the engine writes the output itself. It writes in vertical
-# strips, which for larger maps revisit pages that have left the cache, and cost more than a copy.
-# That happens sooner where a strip is narrower than a cache line.
-_WRITTEN_FLOATS = {"avx512": 768 * 768, "avx2": 160 * 160, "baseline": 160 * 160}
 # When the engine writes the output, tiles can be this large. Fewer row passes then repeat, and
 # fresh pages are filled while they are in cache.
 _LARGE_TILE = 512
@@ -60,8 +56,6 @@ _PASS_COST = 15
 _COPY_COST = 0.2
 # Past this many floats of output in all, writing it directly costs as much as a copy.
 _CACHE_FLOATS = 2**21
-# Nanoseconds for one multiply-add on one pixel, for the cost rule.
-_TAP_COST = {"avx512": 0.0080, "avx2": 0.0160, "baseline": 0.048}
 
 
 class _Family(NamedTuple):
@@ -220,13 +214,12 @@ def _tables(bank: GaborBank, indices: tuple[int, ...], form: int, pitch: int) ->
 def offer_separable(bank: GaborBank, indices: tuple[int, ...], coverage: Coverage) -> list[Offer]:
     """How this engine would compute some of a bank's filters, all of which are separable."""
     families = _families(bank, indices, coverage.form)
-    name = native.variant.name
     pitch = coverage.pitch(0)
     stride = coverage.stride
     floats = math.prod(coverage.lattice)
     if coverage.form == COMPLEX:
         floats *= 2
-    writes = not coverage.needs_planes and floats <= _WRITTEN_FLOATS[name]
+    writes = not coverage.needs_planes and floats <= costs().written_floats
     rows = _LARGE_TILE if writes else _TILE_ROWS * min(pitch, 2)
     rows = max(rows, 8 * coverage.reach[0])
     height = coverage.even(0, max(_BUNDLE_ROWS, rows // pitch), _BUNDLE_ROWS)
@@ -246,9 +239,8 @@ def offer_separable(bank: GaborBank, indices: tuple[int, ...], coverage: Coverag
         columns = (family.products + 1) * (half + 1.5 * pitch + 4)
         taps += (columns + _PASS_COST * len(family.passes)) * bundled * down
         work = max(work, (planes + 1) * (bundled * pitch + 2 * half + 2) * LANES)
-    cost = taps * round_up(coverage.lattice[1], LANES) * _TAP_COST[name] + loading_cost(
-        coverage, tile
-    )
+    cost = taps * round_up(coverage.lattice[1], LANES) * costs().separable_tap
+    cost += loading_cost(coverage, tile)
     if not coverage.needs_planes and (not writes or floats * len(indices) > _CACHE_FLOATS):
         cost += _COPY_COST * floats * len(indices)
     return [
