@@ -1,29 +1,14 @@
 # Each target does its own set-up, in a virtual environment.
-PYTHON ?= python$(shell cat .python-version)
-VENV ?= .venv
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
+export VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := pyproject.toml setup.py $(wildcard csrc/*.* csrc/loops/*)
 
-.PHONY: demo docs test test-oldest lint bench bench-quick bench-tiny sanitize install-check clean
+.PHONY: demo test setup test-oldest test-newest test-windows test-arm lint docs \
+	bench bench-quick bench-tiny sanitize install-check clean
 
-$(BIN)/python:
-	$(PYTHON) -m venv $(VENV)
-
-$(VENV)/.runtime: $(SOURCES) | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
-	touch $@
-
-$(VENV)/.dev: $(SOURCES) | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --no-compile --editable ".[dev]"
-	touch $(VENV)/.runtime $@
-
-demo: $(VENV)/.runtime
-	$(BIN)/fastgabor demo
-
-# Tests run side by side. BLAS's idle threads spin, and would starve the other processes.
-PYTEST = OPENBLAS_NUM_THREADS=1 $(1)/bin/python -m pytest -q -n auto --maxprocesses=4 --dist=worksteal
-test: $(VENV)/.dev
-	$(call PYTEST,$(VENV))
+demo test setup:
+	@$(PYTHON) run.py $@
 
 # The tests, with the oldest versions that pyproject.toml allows for fastgabor and its users' extras.
 # uv works out which those are. The tools for testing are the newest that fit beside them.
@@ -36,16 +21,46 @@ test-oldest:
 		--output-file $(OLDEST)/versions.txt
 	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST)/bin/python \
 		--constraint $(OLDEST)/versions.txt --editable ".[dev]"
-	NUMBA_CACHE_DIR=$(abspath $(OLDEST))/kernels $(call PYTEST,$(OLDEST))
+	touch $(OLDEST)/.dev
+	NUMBA_CACHE_DIR=$(abspath $(OLDEST))/kernels VENV=$(OLDEST) $(PYTHON) run.py test
 
-lint: $(VENV)/.dev
+# $(call EXCHANGE,PYTHON) has that Python and .venv's each open the models of every platform so far.
+EXCHANGE = for python in $(BIN)/python $(1) $(BIN)/python; do \
+	$$python platforms/exchange.py $(VENV)/exchange || exit; done
+
+# The tests on the newest Python, with the newest release of each dependency, even past our caps.
+NEWEST_PYTHON ?= python3.15
+NEWEST := $(VENV)/newest
+test-newest: setup
+	rm -rf $(NEWEST)
+	VENV=$(NEWEST) $(NEWEST_PYTHON) run.py setup
+	$(NEWEST)/bin/python -m pip install --quiet --upgrade llvmlite numba
+	VENV=$(NEWEST) $(NEWEST_PYTHON) run.py test
+	$(call EXCHANGE,$(NEWEST)/bin/python)
+
+# The tests on a Windows Python, under Wine.
+test-windows: setup
+	PYTHON=$(abspath $(BIN))/python sh platforms/wine.sh $(VENV)/windows
+	$(VENV)/windows/python -m pytest -q
+	$(call EXCHANGE,$(VENV)/windows/python)
+
+# The tests over vector code and stored files on an ARM Python, under QEMU. The rest are too slow.
+ON_ARM := filtering/test_engines.py filtering/test_pools.py filtering/test_energy.py \
+	images/test_gray.py matching/test_matching_kernels.py patterns/test_patterns.py \
+	runtime/test_core.py runtime/test_simd.py storage/test_model_file.py
+test-arm: setup
+	PYTHON=$(abspath $(BIN))/python sh platforms/arm.sh $(VENV)/arm
+	$(VENV)/arm/python -m pytest -q $(ON_ARM:%=tests/%)
+	$(call EXCHANGE,$(VENV)/arm/python)
+
+lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
 # The site, in build/docs. It starts afresh, since running the examples is their test.
-docs: $(VENV)/.dev
+docs: setup
 	rm -rf build/docs docs/gallery docs/reference
 	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs
 
@@ -65,22 +80,22 @@ $(VENV)/plain/.ready: $(SOURCES) $(shell find fastgabor -name '*.py')
 # Both fail if a row is below its floor. BENCH adds options, such as --floors=set or -k texture.
 RACE = $(BIN)/python -m pytest -q bench --benchmark-quiet \
 	--released=$(VENV)/released-$(RELEASE)/bin/python --plain=$(VENV)/plain/bin/python
-bench: $(VENV)/.dev $(VENV)/released-$(RELEASE)/.ready $(VENV)/plain/.ready
+bench: setup $(VENV)/released-$(RELEASE)/.ready $(VENV)/plain/.ready
 	$(RACE) $(BENCH)
 
-bench-quick: $(VENV)/.dev $(VENV)/released-$(RELEASE)/.ready $(VENV)/plain/.ready
+bench-quick: setup $(VENV)/released-$(RELEASE)/.ready $(VENV)/plain/.ready
 	$(RACE) -m quick --sweep-cases=20 $(BENCH)
 
 # Every benchmark once, small and untimed, to show that it still runs and that its sides agree.
-bench-tiny: $(VENV)/.dev
-	$(call PYTEST,$(VENV)) bench --tiny --benchmark-disable
+bench-tiny: setup
+	$(PYTHON) run.py test bench --tiny --benchmark-disable
 
 # The property tests over csrc, on a copy of the package built with AddressSanitizer and UBSan.
 # It needs GCC on Linux.
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 SANITIZED := features filtering images/test_gray.py images/test_images.py \
 	matching/test_matching_kernels.py patterns/test_patterns.py runtime/test_core.py
-sanitize: $(VENV)/.dev
+sanitize: setup
 	rm -rf build/sanitize
 	CC=gcc CFLAGS="$(SANITIZE)" LDFLAGS="$(SANITIZE)" $(BIN)/python setup.py --quiet build \
 		--build-lib build/sanitize --build-temp build/sanitize/objects
