@@ -52,7 +52,7 @@ def install(target: str, stamps: list[str]) -> None:
     if stamp.exists() and stamp.stat().st_mtime >= changed:
         return
     print(f"Installing fastgabor in {VENV}. This takes a few minutes.", flush=True)
-    call(PYTHON, "-m", "pip", "install", "--quiet", "--no-compile", "--editable", target)
+    call(PYTHON, "-m", "pip", "install", "-qq", "--no-compile", "--editable", target)
     for name in stamps:
         (VENV / name).touch()
 

@@ -33,13 +33,14 @@ rm -rf "$folder/site"
 "$PYTHON" -m pip install --quiet --target "$folder/site" --python-version "$version" $tags \
     --only-binary=:all: --no-warn-conflicts "$folder"/dist/*.whl hypothesis pytest scikit-image
 
-# QEMU's default CPU has SVE, which most ARM machines lack. -0 makes this script `sys.executable`,
+# QEMU's default CPU has SVE, which most ARM machines lack. -0 makes the script `sys.executable`,
 # so that Python can start children. The safe path keeps the checkout's own package out.
-cat >"$folder/python" <<END
+script=$folder/conda/bin/emulated-python
+cat >"$script" <<END
 #!/bin/sh
-export PYTHONHOME="$folder/conda" PYTHONPATH="$folder/site" PYTHONSAFEPATH=1
-export NUMBA_CACHE_DIR="\${NUMBA_CACHE_DIR:-$folder/kernels}"
-exec qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu -0 "$folder/python" \\
+export PYTHONPATH="$folder/site" PYTHONSAFEPATH=1
+exec qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu -0 "$script" \\
     "$folder/conda/bin/python$version" "\$@"
 END
-chmod +x "$folder/python"
+chmod +x "$script"
+ln -sf "$script" "$folder/python"
