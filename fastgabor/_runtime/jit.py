@@ -7,7 +7,7 @@ import numba
 import numba.extending
 from numba.core import cgutils
 
-from .kernel_cache import KernelCache
+from .kernel_cache import add_cache
 
 #: Every Numba kernel whose module has been imported.
 KERNELS: list[Any] = []
@@ -22,7 +22,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """
     options: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True}
     compiled: Any = numba.njit(error_model="numpy", **options)(function)
-    compiled._cache = KernelCache(function)
+    add_cache(compiled, function)
     KERNELS.append(compiled)
     return compiled
 

@@ -15,6 +15,8 @@ def warm() -> None:
             f"the Numba kernels could not be saved ({kernel_cache.unsaved[0]}):"
             " set NUMBA_CACHE_DIR to a folder that can be written"
         )
+    if not folders:
+        raise FastGaborError("this version of Numba cannot keep our kernels: install an older one")
     terminal.result(f"every Numba kernel is compiled, and kept in {folders}")
 
 

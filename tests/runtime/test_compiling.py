@@ -121,7 +121,7 @@ def test_warm_compiles_every_version_of_every_kernel():
 
 
 def test_warm_fails_if_nothing_can_be_saved(cli, monkeypatch):
-    from fastgabor._runtime import kernel_cache
+    from fastgabor._runtime import kernel_cache, numba_cache
     from fastgabor.cli import warm
 
     def full(*_):
@@ -129,7 +129,7 @@ def test_warm_fails_if_nothing_can_be_saved(cli, monkeypatch):
 
     monkeypatch.setattr(numba.config, "CACHE_DIR", "kernels")
     monkeypatch.setattr(kernel_cache, "unsaved", [])
-    monkeypatch.setattr(kernel_cache._CheckedFiles, "_open_for_write", full)
+    monkeypatch.setattr(numba_cache._CheckedFiles, "_open_for_write", full)
     monkeypatch.setattr(warm, "_use_every_kernel", lambda: jit.kernel(twice)(1))
     assert "no space left" in cli.error("warm")
 

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numba
 import pytest
 
-from fastgabor._runtime import jit, kernel_cache, sources, threads
+from fastgabor._runtime import jit, kernel_cache, numba_cache, sources, threads
 from fastgabor._runtime.files import locked
 
 from helpers import ROOT
@@ -60,7 +60,7 @@ def test_a_damaged_cache_that_cannot_be_written_costs_only_time(kernels, monkeyp
 
     assert compiles(1, 2)
     next(kernels.rglob("*.nbi")).write_bytes(b"cnothing\nthere\n.")
-    monkeypatch.setattr(kernel_cache._CheckedFiles, "_open_for_write", full)
+    monkeypatch.setattr(numba_cache._CheckedFiles, "_open_for_write", full)
     assert compiles(1, 2) and compiles(1, 2)
 
 
