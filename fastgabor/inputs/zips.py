@@ -1,15 +1,21 @@
-"""Lists and reads the members of a zip file, through `zipfile`."""
+"""Lists the members of a zip file through `zipfile`, and reads them by their offsets.
+
+`zipfile` does not read them, for two reasons. Every worker would read and hold the whole list of a
+huge archive. And before Python 3.14.8 it unpacks a bzip2, LZMA or Zstandard member without a limit.
+"""
 
 import os
 import stat
-import threading
+import struct
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
 from .._runtime.errors import ImageError
 from .shard_files import Link, Member, Shard, ShardEntry, Unreadable
+from .zip_methods import UNPACKERS
 
 # What starts a member, and what starts its record in the list of members.
 _MEMBER_MARK = b"PK\x03\x04"
@@ -18,79 +24,55 @@ _LIST_MARK = b"PK\x01\x02"
 _ENCRYPTED = 0x1
 _UTF8_NAME = 0x800
 _LONGEST_LINK = 4096
-_READ_METHODS = (
-    zipfile.ZIP_STORED,
-    zipfile.ZIP_DEFLATED,
-    zipfile.ZIP_BZIP2,
-    zipfile.ZIP_LZMA,
-    zipfile.ZIP_ZSTANDARD,
-)
+# Of a member's header: its flag bits, and the lengths of the name and the extra field that follow.
+_HEADER = struct.Struct("<6xH18xHH")
 _OTHER_METHODS = {9: "Deflate64", 95: "XZ", 98: "PPMd"}
-
-
-class _UnlistedZip(zipfile.ZipFile):
-    """A zip that is opened without reading its list. Members are asked for by their `ZipInfo`.
-
-    Otherwise every worker would read and hold the list of a huge archive. `zipfile` has no option
-    for this, so the method that reads the list is replaced.
-    """
-
-    def _RealGetContents(self) -> None:
-        pass
-
-
-class _LastZip(threading.local):
-    """The zip that each thread last read, kept open because its next image is usually there too."""
-
-    shard: Shard | None = None
-    process = 0
-
-    def opened(self, shard: Shard) -> zipfile.ZipFile:
-        # A forked child opens the file again, or it would share a read position with its parent.
-        if self.shard is not shard or self.process != os.getpid():
-            self.archive = _UnlistedZip(shard.path)
-            self.shard = shard
-            self.process = os.getpid()
-        return self.archive
-
-
-_last_zip = _LastZip()
 
 
 @dataclass(slots=True)
 class ZipMember(Member):
     """A file in a zip. Its `start` is the offset of its header.
 
-    It keeps only what `zipfile` needs of a `ZipInfo`, since a job may hold millions of members.
+    It keeps only what is needed of a `ZipInfo`, since a job may hold millions of members.
     """
 
-    #: The name as the zip spells it, which `zipfile` checks against the header.
+    #: The name as the zip's list spells it, which the header must repeat.
     listed_name: str
     method: int
     checksum: int
 
     def _unpack(self) -> bytes:
-        self.shard.check_unchanged()
-        archive = _last_zip.opened(self.shard)
+        packed = self._packed()
         try:
-            with archive.open(self._info()) as member:
-                # Without a count, all the data would be unpacked, whatever size the list states.
-                # The extra byte makes `zipfile` test the checksum of an empty member too.
-                return member.read(self.size + 1)
+            content = UNPACKERS[self.method](packed, self.size)
+        except MemoryError:
+            raise  # The machine has failed, and not this member.
         except Exception as error:  # Each decompressor raises its own type on damaged data.
-            if isinstance(error, MemoryError) or getattr(error, "errno", None):
-                raise  # The machine or the disk has failed, and not this member.
-            cause = str(error) or "it is cut off"
-            raise ImageError(f"damaged in the archive ({cause})") from None
+            raise _damaged(str(error)) from None
+        if len(content) > self.size:
+            raise _damaged("it is larger than its stated size")
+        if zlib.crc32(content) != self.checksum:
+            raise _damaged("Bad CRC-32")
+        return content
 
-    def _info(self) -> zipfile.ZipInfo:
-        info = zipfile.ZipInfo(self.listed_name)
-        info.header_offset = self.start
-        info.compress_size = self.stored
-        info.file_size = self.size
-        info.compress_type = self.method
-        info.CRC = self.checksum
-        return info
+    def _packed(self) -> bytes:
+        """The stored bytes. No file stays open, so threads and forks share no position."""
+        self.shard.check_unchanged()
+        with open(self.shard.path, "rb", buffering=0) as file:
+            file.seek(self.start)
+            header = file.read(_HEADER.size)
+            if len(header) < _HEADER.size or not header.startswith(_MEMBER_MARK):
+                raise _damaged("Bad magic number for its header")
+            flags, name_length, extra_length = _HEADER.unpack(header)
+            name = file.read(name_length + extra_length)[:name_length]
+            encoding = "utf-8" if flags & _UTF8_NAME else "cp437"
+            if name.decode(encoding, "replace") != self.listed_name:
+                raise _damaged("its header has another name")
+            return file.read(self.stored)
+
+
+def _damaged(cause: str) -> ImageError:
+    return ImageError(f"damaged in the archive ({cause})")
 
 
 def list_zip(shard: Shard) -> Iterator[ShardEntry | Link]:
@@ -111,7 +93,7 @@ def list_zip(shard: Shard) -> Iterator[ShardEntry | Link]:
 def _entry(shard: Shard, name: str, info: zipfile.ZipInfo) -> ShardEntry | Link:
     if info.flag_bits & _ENCRYPTED:
         return Unreadable(shard, name, "encrypted; unpack the archive with its password first")
-    if info.compress_type not in _READ_METHODS:
+    if info.compress_type not in UNPACKERS:
         method = _OTHER_METHODS.get(info.compress_type, f"method {info.compress_type}")
         cause = f"compressed with {method}, which cannot be read; unpack the archive first"
         return Unreadable(shard, name, cause)
