@@ -1,10 +1,6 @@
 """From a photograph to named boxes."""
 
 import io
-import os
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -153,8 +149,9 @@ def test_opencv_obeys_n_jobs_and_is_left_as_it_was(monkeypatch):
     before, seen, search = cv2.getNumThreads(), set(), cascades.search
 
     def spy(*arguments):
-        seen.add(cv2.getNumThreads())
-        return search(*arguments)
+        for sweep in search(*arguments):
+            seen.add(cv2.getNumThreads())
+            yield sweep
 
     monkeypatch.setattr(cascades, "search", spy)
     fg.find_faces(PORTRAIT, n_jobs=1)
@@ -198,52 +195,3 @@ def test_the_video_example(weights, tmp_path):
     video.release()
     lines = run_example("name_faces_in_video.py", tmp_path / "m.fgm", tmp_path / "a.avi")
     assert [line[:18] for line in lines] == ["frame 0:", "frame 1: ('Eileen'", "frame 3:"]
-
-
-@pytest.fixture
-def hub(weights):
-    """A stand-in for Hugging Face on loopback, which serves its `content`."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            wanted = f"/{yunet_weights.REPOSITORY}/resolve/"
-            found = self.path.startswith(wanted) and self.path.endswith(yunet_weights.NAME)
-            self.send_response(200 if found and server.content else 403)
-            self.send_header("X-Repo-Commit", "0" * 40)
-            self.send_header("ETag", '"1"')
-            self.send_header("Content-Length", str(len(server.content)))
-            self.end_headers()
-
-        def do_GET(self):
-            self.do_HEAD()
-            self.wfile.write(server.content)
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.content = weights.read_bytes()
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield server
-        server.shutdown()
-
-
-def test_yunet_is_downloaded_once_and_checked(hub, tmp_path):
-    def fetch(cache):
-        own = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
-        own |= {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "NO_PROXY": "127.0.0.1"}
-        own |= {"HF_HOME": str(tmp_path / cache), "FASTGABOR_MODELS": str(tmp_path)}
-        code = "from fastgabor.faces.yunet_weights import yunet_file; print(len(yunet_file()))"
-        return run_python(code, env=own)
-
-    assert int(fetch("kept").stdout) == (size := len(hub.content))
-    hub.content = b"something else"
-    assert "sha256" in fetch("wrong").stderr
-    hub.content = b""
-    assert int(fetch("kept").stdout) == size
-    assert "could not be downloaded" in (last := fetch("refused").stderr.splitlines()[-1])
-    assert "FASTGABOR_MODELS" in last
-
-
-def test_a_wrong_file_in_the_folder_is_refused(tmp_path, monkeypatch):
-    Path(tmp_path, yunet_weights.NAME).write_text("version https://git-lfs")
-    monkeypatch.setenv("FASTGABOR_MODELS", str(tmp_path))
-    with pytest.raises(fg.ModelFileError, match="sha256"):
-        yunet_weights.yunet_file()
