@@ -38,5 +38,7 @@ def fetch_orl(folder: Path, url: str | None = None) -> int:
                 image = Path(work, "orl", ending)
                 image.parent.mkdir(parents=True, exist_ok=True)
                 image.write_bytes(members.read(name))
+        if folder.exists():
+            folder.rmdir()  # Windows does not let a rename replace even an empty folder.
         Path(work, "orl").replace(folder)
     return len(images)
