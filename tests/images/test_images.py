@@ -1,5 +1,6 @@
 import bz2
 
+import imagecodecs
 import numpy as np
 import pytest
 from PIL import Image
@@ -203,3 +204,12 @@ def test_faces_and_textures_take_the_same_shapes(raw):
     for shape in (0, 6, 3), (1, 5, 0):
         with pytest.raises(ImageError, match="must have 1 to"):
             load_gray(np.ones(shape, np.uint8), reading)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_avif_is_read(channels):
+    """Another library encodes it, and a Pillow without AVIF fails here instead of skipping."""
+    ramp = np.add.outer(np.arange(40), 3 * np.arange(60)).astype(np.uint8)
+    pixels = np.dstack([ramp] * channels).squeeze()
+    file = bytes(imagecodecs.avif_encode(pixels, level=100))
+    np.testing.assert_allclose(read_image(file), ramp, atol=2)
