@@ -2,6 +2,8 @@
 
 import lazy_loader
 
+# Its hook must be in place before any thread starts on the imports that are put off below.
+from ._runtime import forks as _forks  # noqa: F401
 from ._runtime.version import __version__ as __version__
 
 # The public names are listed in __init__.pyi. They load on first use, so that

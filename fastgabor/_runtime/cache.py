@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
+from .forks import unforked
 from .threads import process_lock
 
 CACHE_BYTES = 224 << 20
@@ -83,7 +84,8 @@ def remembered[**P, T](function: Callable[P, T]) -> Callable[P, T]:
         if entry is not None:
             entry.was_used = True
             return entry.value
-        result = function(first, *rest)  # type: ignore[arg-type, call-arg]
+        with unforked():  # Some tables are made with BLAS.
+            result = function(first, *rest)  # type: ignore[arg-type, call-arg]
         _cache.add(key, result)
         return result
 

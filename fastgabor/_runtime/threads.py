@@ -18,6 +18,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from .errors import InputError
+from .forks import unforked
 
 MAX_THREADS = 1024
 
@@ -38,30 +39,6 @@ class _Abandoned(BaseException):
     """Unwinds a nested loop whose outer loop has been interrupted."""
 
 
-class ForkSafeLock:
-    """A re-entrant, process-wide lock that is never held across a fork.
-
-    Before a fork, Python acquires all of these, the last made first. To rule out a deadlock,
-    code that holds one may acquire only those that were made before it.
-    """
-
-    def __init__(self) -> None:
-        self._renew()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(
-                before=self.__enter__, after_in_parent=self.__exit__, after_in_child=self._renew
-            )
-
-    def _renew(self) -> None:
-        self._lock = threading.RLock()
-
-    def __enter__(self) -> None:
-        self._lock.acquire()
-
-    def __exit__(self, *error: object) -> None:
-        self._lock.release()
-
-
 class _Shared:
     """Process-wide state that a forked child must not inherit."""
 
@@ -74,8 +51,8 @@ class _Shared:
         self.locks: WeakKeyDictionary[object, Any] = WeakKeyDictionary()
 
 
-#: Guards small tables that all threads share. Hold it only briefly.
-process_lock = ForkSafeLock()
+#: Guards small tables that all threads share. Hold it only briefly. A fork waits for it.
+process_lock = threading.RLock()
 
 _context = _Context()
 _shared = _Shared()
@@ -146,7 +123,9 @@ def parallel_for(count: int, work: Callable[[int], object], n_jobs: int | None =
     """
     check_jobs(n_jobs)
     outer = _context.abandoned
-    threads = min(free_threads(n_jobs), count) if count > 1 else 1
+    threads = 1
+    if count > 1:
+        threads = min(free_threads(n_jobs), count)
     if threads <= 1:
         for index in range(count):
             if outer and outer.is_set():
@@ -158,13 +137,19 @@ def parallel_for(count: int, work: Callable[[int], object], n_jobs: int | None =
 
 def _run_on_threads(count: int, work: Callable[[int], object], threads: int) -> None:
     indices = iter(range(count))
+    # Without the GIL, two threads could get the same index from an iterator.
+    indices_lock = threading.Lock()
     failures: dict[int, Exception] = {}
     abandoned = threading.Event()
+
+    def next_index() -> int | None:
+        with indices_lock:
+            return next(indices, None)
 
     def drain() -> None:
         _context.abandoned = abandoned
         try:
-            for index in indices:
+            for index in iter(next_index, None):
                 try:
                     work(index)
                 except Exception as error:
@@ -265,14 +250,18 @@ def blas_threads(n_jobs: int | None) -> Iterator[bool]:
     `None` leaves BLAS as it is, unless it has more threads than a CPU quota allows. The setting
     is process-wide and only one thread may own it, so a block that overlaps another thread's
     changes nothing.
+
+    A fork waits for the block to end. OpenBLAS stops its threads before a fork, and if they are at
+    work, even the parent hangs.
     """
-    limit = _blas_limit(n_jobs)
-    owner = _shared.blas_owner
-    if limit is None or not owner.acquire(blocking=False):
-        yield False
-        return
-    try:
-        with _blas().limit(limits=limit):
-            yield all(library["num_threads"] <= limit for library in _blas().info())
-    finally:
-        owner.release()
+    with unforked():
+        limit = _blas_limit(n_jobs)
+        owner = _shared.blas_owner
+        if limit is None or not owner.acquire(blocking=False):
+            yield False
+            return
+        try:
+            with _blas().limit(limits=limit):
+                yield all(library["num_threads"] <= limit for library in _blas().info())
+        finally:
+            owner.release()

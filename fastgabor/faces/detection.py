@@ -122,9 +122,14 @@ def _search(
         gray = _checked(gray)
     else:
         gray = shown = _checked(load_gray(image, reading))
-    with opencv_threads(n_jobs):
-        for size, sightings in module.search(shown, least):
-            yield size, [_as_face(gray, one) for one in sightings]
+    sweeps = module.search(shown, least)
+    while True:
+        # The block ends before each yield, because the caller may never ask for the next sweep.
+        with opencv_threads(n_jobs):
+            sweep = next(sweeps, None)
+        if sweep is None:
+            return
+        yield sweep.size, [_as_face(gray, one) for one in sweep.sightings]
 
 
 def _checked(gray: Array) -> Array:

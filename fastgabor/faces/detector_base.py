@@ -8,6 +8,7 @@ import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.errors import needs_extra
+from .._runtime.forks import unforked
 from .._runtime.threads import free_threads, process_lock
 
 
@@ -53,18 +54,22 @@ class _Searches:
 
 @contextmanager
 def opencv_threads(n_jobs: int | None) -> Iterator[None]:
-    """Limit OpenCV to `n_jobs` threads. The limit is process-wide: overlapping calls share it."""
+    """Limit OpenCV to `n_jobs` threads. The limit is process-wide: overlapping calls share it.
+
+    A fork waits for the block to end, since OpenCV has locks of its own.
+    """
     cv2 = opencv()
     threads = free_threads(n_jobs)
-    with process_lock:
-        if not _Searches.count:
-            _Searches.threads_before = cv2.getNumThreads()
-            cv2.setNumThreads(threads)
-        _Searches.count += 1
-    try:
-        yield
-    finally:
+    with unforked():
         with process_lock:
-            _Searches.count -= 1
             if not _Searches.count:
-                cv2.setNumThreads(_Searches.threads_before)
+                _Searches.threads_before = cv2.getNumThreads()
+                cv2.setNumThreads(threads)
+            _Searches.count += 1
+        try:
+            yield
+        finally:
+            with process_lock:
+                _Searches.count -= 1
+                if not _Searches.count:
+                    cv2.setNumThreads(_Searches.threads_before)

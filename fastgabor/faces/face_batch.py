@@ -8,6 +8,7 @@ import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError, InputError
+from .._runtime.forks import unforked
 from .._runtime.threads import for_each_image
 from ..images.collection import Images, as_items, blaming
 from ..images.resizing import resize
@@ -149,7 +150,8 @@ def _has_structure(image: Array) -> bool:
     samples.clip(ranked[few], ranked[-1 - few], out=samples)
     level = samples.mean()
     samples -= level
-    energy = np.vdot(samples, samples)
+    with unforked():  # BLAS shares long vectors among its threads.
+        energy = np.vdot(samples, samples)
     shared = np.sum(samples[1:] * samples[:-1]) + np.sum(samples[:, 1:] * samples[:, :-1])
     is_blank = energy <= samples.size * (1e-6 * level) ** 2
     is_noise = shared <= 2 * _LEAST_CORRELATION * energy

@@ -50,13 +50,17 @@ class _Network(threading.local):
 
     _loaded: Any = None
 
-    def __call__(self, image: Array) -> Array:
-        """Rows of a box (4), five landmarks (10) and a confidence, the most confident first."""
+    def load(self) -> None:
         if self._loaded is None:
             self._loaded = _load()
+
+    def __call__(self, image: Array) -> Array:
+        """Rows of a box (4), five landmarks (10) and a confidence, the most confident first."""
         self._loaded.setInputSize(image.shape[1::-1])
         found = self._loaded.detect(image)[1]
-        return np.empty((0, 15)) if found is None else found.astype(np.float64)
+        if found is None:
+            return np.empty((0, 15))
+        return found.astype(np.float64)
 
 
 def _load() -> Any:
@@ -75,6 +79,11 @@ _network = _Network()
 
 def search(image: Array, least: float) -> Iterator[Sweep]:
     """Look for faces of `least` pixels or more in a grey or RGB image."""
+    _network.load()  # It may download. Forks wait for a sweep, and must not wait for that.
+    return _sweeps(image, least)
+
+
+def _sweeps(image: Array, least: float) -> Iterator[Sweep]:
     cv2 = opencv()
     dtype = np.uint8 if image.dtype == np.uint8 else np.float32
     image = np.ascontiguousarray(image, dtype)

@@ -163,7 +163,8 @@ def _netpbm(picture: Image.Image, data: bytes, steps: int, plain: bool) -> Sampl
     """The samples of a file with any maximum, which Pillow would rescale and round in Python."""
     shape = picture.height, picture.width, len(picture.getbands())
     count = math.prod(shape)
-    dtype = np.dtype(">u2" if steps > 255 else "u1")
+    stored_as = ">u2" if steps > 255 else "u1"
+    dtype = np.dtype(stored_as)
     values: Array
     if plain:  # The samples are decimal text, with comments.
         values = np.fromstring(re.sub(rb"#[^\r\n]*", b"", data), np.int64, sep=" ")[:count]

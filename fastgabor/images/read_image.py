@@ -12,6 +12,7 @@ from PIL import Image
 
 from .._runtime.arrays import Array
 from .._runtime.errors import ImageError
+from .._runtime.forks import unforked
 from .missing import NoData
 from .orientation import transposition_of
 from .other_formats import HEAD_BYTES, is_dicom, refusal
@@ -80,7 +81,8 @@ def opening(source: Any) -> Iterator[tuple[Any, Any]]:
     """Yield a `Tiff` or Pillow picture, and its file. Any failure becomes an `ImageError`."""
     kind = "image"
     try:
-        with opened(source) as file:
+        # Some decoders have threads and locks of their own.
+        with opened(source) as file, unforked():
             head = file.read(HEAD_BYTES)
             file.seek(0)
             if is_dicom(head):
@@ -277,7 +279,8 @@ def _reduced_jpeg(jpeg: Any, spare: Callable[[tuple[int, int]], float]) -> Reduc
     reduction = 1 << max(0, most.bit_length() - 1)  # The decoder takes only powers of two.
     gray = _gray(transposition.picture(jpeg.decoded(luminance=True, reduction=reduction)))
     # A flip brings the partly filled last row or column to the front.
-    left = top = 0.0
+    left = 0.0
+    top = 0.0
     if transposition.flip_columns:
         left = gray.shape[1] - width / reduction
     if transposition.flip_rows:

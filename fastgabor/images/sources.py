@@ -1,6 +1,7 @@
 """Opens whatever holds an encoded image: a path, bytes or a binary file."""
 
 import bz2
+import errno
 import io
 import os
 import stat
@@ -10,6 +11,7 @@ from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 from .._runtime.errors import ImageError
+from .._runtime.forks import unforked
 
 #: The largest page that is decoded.
 MAX_FILE_PIXELS = 170_000_000
@@ -18,22 +20,53 @@ MAX_HELD_BYTES = 4 * MAX_FILE_PIXELS
 _SMALL_FILE = 2**20
 
 # Objects share these locks by their addresses. A prime number of them spreads those evenly.
-_LOCKS = 61
-_locks: list[Any] = []
+_locks = [threading.RLock() for _ in range(61)]
 
 
-def _new_locks() -> None:
-    _locks[:] = [threading.RLock() for _ in range(_LOCKS)]
+@contextmanager
+def position_lock(shared: object) -> Iterator[None]:
+    """The lock for reading a user's file or picture, whose read position all threads share.
+
+    A fork waits for it, or the child would find the picture half loaded, or the file locked.
+    """
+    with unforked(), _locks[id(shared) % len(_locks)]:
+        yield
 
 
-_new_locks()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_new_locks)
+class _OwnPosition(io.RawIOBase):
+    """Reads an open file without moving its position, which a forked child shares."""
 
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._position = 0
 
-def position_lock(shared: object) -> Any:
-    """The lock for reading a user's file or picture, whose read position all threads share."""
-    return _locks[id(shared) % len(_locks)]
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        if whence == os.SEEK_CUR:
+            offset += self._position
+        elif whence == os.SEEK_END:
+            offset += os.fstat(self._descriptor).st_size
+        if offset < 0:
+            raise OSError(errno.EINVAL, os.strerror(errno.EINVAL))
+        self._position = offset
+        return offset
+
+    def readinto(self, buffer: Any) -> int:
+        count = os.preadv(self._descriptor, [buffer], self._position)
+        self._position += count
+        return count
+
+    def readall(self) -> bytes:
+        """The inherited method would read in small pieces."""
+        left = os.fstat(self._descriptor).st_size - self._position
+        content = os.pread(self._descriptor, max(0, left), self._position)
+        self._position += len(content)
+        return content
 
 
 def is_encoded(item: Any) -> bool:
@@ -75,6 +108,8 @@ def opened(source: Any) -> Iterator[BinaryIO]:
         raise ImageError("the file is closed")
     elif not _can_seek(source):
         yield _unpacked(_held(source))
+    elif _is_plain_file(source):
+        yield _unpacked(io.BufferedReader(_OwnPosition(source.fileno())))
     else:
         with position_lock(source):
             position = source.tell()
@@ -83,6 +118,14 @@ def opened(source: Any) -> Iterator[BinaryIO]:
                 yield _unpacked(source)
             finally:
                 source.seek(position)
+
+
+def _is_plain_file(file: Any) -> bool:
+    """Whether `file` gives just the bytes of its descriptor, which `_OwnPosition` can read."""
+    if type(file) is io.BufferedReader:
+        file = file.raw
+    # Windows has no `preadv`, and no fork either.
+    return type(file) is io.FileIO and hasattr(os, "preadv")
 
 
 def _can_seek(file: Any) -> bool:

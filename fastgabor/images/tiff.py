@@ -86,6 +86,9 @@ class Tiff:
         if mask := self._mask_of(page):
             hidden = transposition.array(self._values(mask, 0)) == 0
             missing = hidden if missing is None else missing | hidden
+        palette = None
+        if model == "palette":
+            palette = _palette(page)
         first = self._file.pages.first
         return Samples(
             values,
@@ -93,7 +96,7 @@ class Tiff:
             steps,
             opacity,
             premultiplied,
-            palette=_palette(page) if model == "palette" else None,
+            palette=palette,
             has_display_table=first.is_imagej or first.is_ome,
             missing=missing,
             is_scientific=True,

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._runtime.arrays import Array
+from .._runtime.forks import unforked
 from .bfld import BfldMatcher
 from .cohort import USUAL_DISTANCE
 from .combined import CombinedMatcher
@@ -76,4 +77,5 @@ def _cosine(projection: BfldMatcher, pair: list[Probe], n_jobs: int | None) -> f
     """Of each face plus its mirror image, which keeps what pose and light change least."""
     sides = projection.embed_sides(np.array([probe.features for probe in pair]), n_jobs)
     first, second = sides.sum(axis=1, dtype=np.float64)
-    return float(first @ second / max(np.linalg.norm(first) * np.linalg.norm(second), 1e-30))
+    with unforked():  # BLAS shares long vectors among its threads.
+        return float(first @ second / max(np.linalg.norm(first) * np.linalg.norm(second), 1e-30))

@@ -13,6 +13,7 @@ from .._runtime.arrays import Array
 from .._runtime.checks import check_choice, check_integer, check_number, check_pair
 from .._runtime.errors import InputError
 from .._runtime.files import PathLike
+from .._runtime.forks import unforked
 from .._runtime.keywords import images_and_labels
 from .._runtime.threads import free_threads, lock_of, parallel_map
 from ..faces.alignment import FRAMINGS
@@ -434,8 +435,9 @@ class Recognizer(ClassifierMixin, BaseEstimator):
             items = as_collection(strangers)
             batches = self._map_batches(state, items, measure, True)
             searches, pairs = calibrations_from(state, items, batches, self.n_jobs)
-            self._state = replace(state, searches=searches, pairs=pairs)
-            self.threshold = "auto"
+            with unforked():  # A child gets both changes or neither.
+                self._state = replace(state, searches=searches, pairs=pairs)
+                self.threshold = "auto"
         return self
 
     @property

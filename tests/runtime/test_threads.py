@@ -81,3 +81,10 @@ def test_a_failure_or_an_interrupt_stops_the_other_threads(error):
     with pytest.raises(error):
         threads.parallel_for(2000, work, 2)
     assert 0 < len(done) < 1000 and len(failed) == 1
+
+
+def test_threads_that_race_for_indices_take_each_once():
+    """Only a Python without the GIL can fail this."""
+    taken = []
+    threads.parallel_for(200_000, taken.append, 4)
+    assert sorted(taken) == list(range(200_000))
