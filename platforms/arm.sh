@@ -29,10 +29,10 @@ CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared" \
 
 # pip does not widen a manylinux tag to the older ones.
 tags=$(printf -- '--platform=%s_aarch64 ' linux manylinux_2_28 manylinux_2_27 manylinux_2_26 manylinux2014)
+wheel=$(echo "$folder"/dist/*.whl)
 rm -rf "$folder/site"
 "$PYTHON" -m pip install --quiet --target "$folder/site" --python-version "$version" $tags \
-    --only-binary=:all: --no-warn-conflicts "$folder"/dist/*.whl \
-    hypothesis opencv-contrib-python-headless pytest scikit-image
+    --only-binary=:all: --no-warn-conflicts "${wheel}[dask,detect]" hypothesis pytest scikit-image
 
 # QEMU's default CPU has SVE, which most ARM machines lack. -0 makes the script `sys.executable`,
 # so that Python can start children. The safe path keeps the checkout's own package out.
