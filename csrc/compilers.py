@@ -106,13 +106,14 @@ class BuildCore(build_ext):
         target.parent.mkdir(parents=True, exist_ok=True)
         includes = [f"-I{folder}" for folder in (*extension.include_dirs, *self.include_dirs)]
         # Zig would keep its caches in the home folder, and leave other files beside its output.
+        # Caches that the user has named are used, since they spare building Zig's own libraries.
         with tempfile.TemporaryDirectory() as folder:
             built = Path(folder, target.name)
             command = [sys.executable, "-m", "ziglang", "cc", *extension.extra_compile_args]
             caches = {"ZIG_GLOBAL_CACHE_DIR": folder, "ZIG_LOCAL_CACHE_DIR": folder}
             subprocess.run(
                 [*command, *includes, *extension.sources, *_zig_options(), "-o", str(built)],
-                env=os.environ | caches,
+                env=caches | os.environ,
                 check=True,
             )
             self.copy_file(str(built), str(target))
