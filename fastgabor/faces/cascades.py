@@ -30,6 +30,21 @@ _VOTES = 3
 _VOTES_NEEDED = {2: _VOTES, 1: 6, 0: 12}
 
 
+def _load(name: str) -> Any:
+    """One of the cascades that come with OpenCV."""
+    with needs_extra("detect", "Finding faces"):
+        from cv2 import FILE_STORAGE_MEMORY, CascadeClassifier, FileStorage, data
+
+        path = Path(data.haarcascades, f"haarcascade_{name}.xml")
+        if not path.exists():
+            raise ImportError("this OpenCV has no cascade files")
+    # Python reads the file, since OpenCV on Windows cannot open a path with an accent.
+    storage = FileStorage(path.read_text(encoding="utf-8"), FILE_STORAGE_MEMORY)
+    cascade = CascadeClassifier()
+    cascade.read(storage.getFirstTopLevelNode())
+    return cascade
+
+
 class _Cascades(threading.local):
     """A cascade keeps state while it searches, so each thread loads its own."""
 
@@ -41,13 +56,7 @@ class _Cascades(threading.local):
     ) -> tuple[Array, Array]:
         """Boxes (x, y, width, height), and the number of windows that voted for each."""
         if name not in self._loaded:
-            with needs_extra("detect", "Finding faces"):
-                from cv2 import CascadeClassifier, data
-
-                path = Path(data.haarcascades, f"haarcascade_{name}.xml")
-                if not path.exists():
-                    raise ImportError("this OpenCV has no cascade files")
-            self._loaded[name] = CascadeClassifier(str(path))
+            self._loaded[name] = _load(name)
         limits = {"minSize": (smallest, smallest), "maxSize": (largest, largest)}
         boxes, votes = self._loaded[name].detectMultiScale2(image, 1.1, _VOTES - 1, **limits)
         return np.reshape(boxes, (-1, 4)), np.ravel(votes)

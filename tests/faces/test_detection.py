@@ -1,6 +1,7 @@
 """From a photograph to named boxes."""
 
 import io
+import shutil
 
 import cv2
 import numpy as np
@@ -195,3 +196,12 @@ def test_the_video_example(weights, tmp_path):
     video.release()
     lines = run_example("name_faces_in_video.py", tmp_path / "m.fgm", tmp_path / "a.avi")
     assert [line[:18] for line in lines] == ["frame 0:", "frame 1: ('Eileen'", "frame 3:"]
+
+
+def test_the_cascades_load_from_a_folder_with_an_accent(tmp_path, monkeypatch):
+    expected = fg.detect_faces(PORTRAIT, detector="opencv")
+    folder = shutil.copytree(cv2.data.haarcascades, tmp_path / "Zoë 李")
+    monkeypatch.setattr(cv2.data, "haarcascades", str(folder))
+    monkeypatch.setattr(cascades, "_cascades", cascades._Cascades())
+    (found,) = fg.detect_faces(PORTRAIT, detector="opencv")
+    assert [found.box] == [face.box for face in expected]
