@@ -1,4 +1,6 @@
+import ctypes
 import json
+import signal
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -14,6 +16,15 @@ HAS_FFT = find_spec("pyfftw") is not None
 needs_fft = pytest.mark.skipif(not HAS_FFT, reason="pyFFTW is not installed")
 #: An engine that serves every bank, and that "auto" does not choose for faces.
 GENERAL_ENGINE = "fft" if HAS_FFT else "direct"
+
+WINDOWS = sys.platform == "win32"
+WINE = WINDOWS and hasattr(ctypes.windll.ntdll, "wine_get_version")
+windows_only = pytest.mark.skipif(not WINDOWS, reason="only Windows refuses or does this")
+needs_fork = pytest.mark.skipif(WINDOWS, reason="Windows has no fork")
+needs_workers = pytest.mark.skipif(WINDOWS, reason="jobs start no worker processes on Windows")
+needs_links = pytest.mark.skipif(WINE, reason="Wine 8 makes no symbolic links")
+#: The signal that ends a process at once.
+KILL = signal.SIGTERM if WINDOWS else signal.SIGKILL
 
 
 def usable(*methods):

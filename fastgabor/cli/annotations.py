@@ -27,6 +27,8 @@ def plan_copies(items: Sequence[Any], folder: Path, force: bool) -> dict[str, Pa
     """Where each photograph's copy goes. They keep their subfolders, and none replaces an input."""
     names = [name_of(item, 0) for item in items]
     paths = {name: Path(os.path.abspath(name)) for name in names}
+    if len({path.drive.lower() for path in paths.values()}) > 1:
+        raise InputError("--annotate keeps the photographs' folders, so they must be on one drive")
     root = os.path.commonpath([path.parent for path in paths.values()] or [Path()])
     copies = {}
     for name, path in paths.items():

@@ -1,7 +1,6 @@
 """The fastgabor command."""
 
 import gc
-import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -84,8 +83,7 @@ def _format_warning(message: Warning | str, *_: Any, **__: Any) -> str:
 
 def main() -> None:
     """The entry point."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    terminal.set_encoding()
     warnings.formatwarning = _format_warning
     startup.economise()
     status = run(sys.argv[1:])

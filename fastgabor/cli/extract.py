@@ -12,6 +12,7 @@ from .._runtime.errors import InputError
 from . import feature_kinds, terminal
 from . import options as o
 from .settings import Settings
+from .wildcards import expanded
 
 
 def extract(
@@ -19,7 +20,8 @@ def extract(
         Path, Option("--output", "-o", help="A .npy file, a .zarr store or a .parquet table.")
     ],
     inputs: Annotated[
-        list[str] | None, Argument(help="Images, folders, and .zip, .tar or .npy shards.")
+        list[str] | None,
+        Argument(help="Images, folders, and .zip, .tar or .npy shards.", callback=expanded),
     ] = None,
     files_from: Annotated[
         Path | None, Option(metavar="LIST", help="A text file of inputs, one a line.")

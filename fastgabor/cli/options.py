@@ -12,9 +12,10 @@ from typer import Argument, Option
 from .._runtime.errors import InputError
 from ..patterns.gabor_table import DEFAULT_PATTERNS, PATTERNS
 from . import terminal
+from .wildcards import expanded
 
 Model = Annotated[Path, Argument(help="The model file.")]
-Images = Annotated[list[str], Argument(help="Image files and folders.")]
+Images = Annotated[list[str], Argument(help="Image files and folders.", callback=expanded)]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Force = Annotated[bool, Option("--force", help="Overwrite existing output.")]
 SkipBad = Annotated[bool, Option("--skip-bad", help="List unusable images and go on.")]

@@ -1,6 +1,8 @@
 """Results go to stdout; progress and messages go to stderr."""
 
+import io
 import json
+import os
 import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,6 +15,17 @@ from .flags import with_flags
 _UNSAFE_CATEGORIES = ("Cc", "Cs", "Zl", "Zp")
 _DIRECTION_MARKS = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 _MOST_WARNINGS = 10
+
+
+def set_encoding() -> None:
+    """Make the output able to hold any name. Call this before anything is printed."""
+    encoding = None
+    # Into a file or a pipe, Windows would use a code page that has few of the world's letters.
+    if sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING"):
+        encoding = "utf-8"
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def printable(text: object) -> str:

@@ -11,6 +11,7 @@ from . import options as o
 from . import terminal
 from .face_search import each_face
 from .settings import Settings
+from .wildcards import expanded
 
 Name = Annotated[str, Argument(help="The person.")]
 
@@ -145,7 +146,9 @@ def remove(model: o.Model, name: Name) -> None:
 
 def calibrate(
     model: o.Model,
-    strangers: Annotated[list[str], Argument(help="Images of people who are not enrolled.")],
+    strangers: Annotated[
+        list[str], Argument(help="Images of people who are not enrolled.", callback=expanded)
+    ],
     eyes: o.Eyes = None,
     detect: o.Detect = False,
     detector: o.Detector = None,
