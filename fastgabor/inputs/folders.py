@@ -16,7 +16,7 @@ from ..images.other_formats import HEAD_BYTES, other_format
 from ..images.read_image import stored_shape
 from .names import has_suffix
 
-_SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+_SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information")
 _NEVER_IMAGES = (".cls", ".csv", ".gnd", ".json", ".md", ".names", ".npy", ".npz", ".txt", ".xml")
 _FILES_TRIED = 20
 _NUMBERS = re.compile(r"(\d+)")

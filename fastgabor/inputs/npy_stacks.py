@@ -4,8 +4,8 @@ import math
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.lib import format as npy
@@ -15,11 +15,20 @@ from .._runtime.errors import ImageError
 from ..images.pixels import CHANNELS
 from .shard_files import Shard, ShardEntry
 
-
 # Each map holds a file open. A job goes through its stacks in order, so a few are enough.
-@lru_cache(maxsize=8)
+_MOST_MAPS = 8
+# A map ends with the last of its shard's entries, since Windows cannot replace a mapped file.
+_maps: WeakKeyDictionary[Shard, Array] = WeakKeyDictionary()
+
+
 def _mapped(shard: Shard) -> Array:
-    return np.asarray(npy.open_memmap(shard.path, "r"))
+    stack = _maps.get(shard)
+    if stack is None:
+        if len(_maps) >= _MOST_MAPS:
+            _maps.clear()
+        stack = np.asarray(npy.open_memmap(shard.path, "r"))
+        _maps[shard] = stack
+    return stack
 
 
 @dataclass(slots=True)

@@ -16,7 +16,8 @@ FREE_BYTES = 128 << 20
 MAX_GROWTH = 100
 
 
-class Shard(NamedTuple):
+@dataclass(frozen=True)
+class Shard:
     """A file of many images, as it was when they were listed. All its entries share this."""
 
     #: The path as it was given, and as an absolute path.

@@ -2,6 +2,7 @@
 
 import bz2
 import csv
+import gc
 import io
 import json
 import multiprocessing
@@ -28,6 +29,8 @@ from fastgabor.batch.journal import Journal
 from fastgabor.batch.survey import stamps
 from fastgabor.inputs.listing import list_inputs
 from fastgabor.inputs.shards import find_inputs, list_shard
+
+from helpers import WINDOWS, needs_fork
 
 SMALL = "--grid", "2x2"
 KINDS = pytest.mark.parametrize("kind", ["zip", "tar"])
@@ -526,7 +529,7 @@ def test_entries_pickle_small_and_work_from_anywhere(kind, monkeypatch):
     fetch = type(entries[0]).fetch
     with ThreadPoolExecutor(4) as threads:
         np.testing.assert_equal(list(threads.map(fetch, pickle.loads(data) * 5)), expected * 5)
-    with multiprocessing.get_context("fork").Pool(2) as children:
+    with multiprocessing.get_context("spawn" if WINDOWS else "fork").Pool(2) as children:
         np.testing.assert_equal(children.map(fetch, entries), expected)
 
 
@@ -534,6 +537,7 @@ def count_right(entries):
     return sum(entry.fetch() == bytes([int(entry.inner[:-4])]) * 70_000 for entry in entries)
 
 
+@needs_fork
 def test_a_forked_child_reads_a_zip_that_its_parent_has_open():
     entries = list_shard(pack("s.zip", {f"{n}.png": bytes([n]) * 70_000 for n in range(9)}), False)
     assert count_right(entries[:1]) == 1
@@ -543,9 +547,35 @@ def test_a_forked_child_reads_a_zip_that_its_parent_has_open():
     assert child.exitcode == 0 and count_right(entries[1:]) == 8
 
 
+def is_open(path):
+    """Whether this process has a file open or mapped."""
+    if not WINDOWS:
+        return os.path.realpath(path) in [file.path for file in psutil.Process().open_files()]
+    try:
+        os.replace(path, f"{path}.moved")
+    except PermissionError:
+        return True
+    os.replace(f"{path}.moved", path)
+    return False
+
+
 @EVERY_KIND
 def test_many_shards_keep_few_files_open(kind):
-    first, before = shard(kind, numbers=[0]), psutil.Process().num_fds()
+    first = shard(kind, numbers=[0])
     paths = [shutil.copy(first, f"{n}.{kind}") for n in range(50)]
-    kept = [entry.fetch() for path in paths for entry in list_shard(path, False)]
-    assert len(kept) == 50 and psutil.Process().num_fds() <= before + 8
+    entries = [entry for path in paths for entry in list_shard(path, False)]
+    kept = [entry.fetch() for entry in entries]
+    assert len(kept) == 50 and sum(map(is_open, paths)) <= 8
+
+
+@EVERY_KIND
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_a_shard_is_closed_when_its_job_ends(cli, kind, jobs, request):
+    """Windows could not replace it otherwise. The garbage collector may not run for long."""
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    path = shard(kind)
+    batches = list(extract_batches([path], GaborTexture(n_jobs=jobs)))
+    assert batches and not is_open(path)
+    cli("extract", path, "-o", "f.npy", "-j", jobs, *SMALL)
+    assert not is_open(path)
