@@ -5,10 +5,11 @@ import glob
 import os
 import secrets
 import sys
+import time
 import warnings
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,6 +19,10 @@ type PathLike = str | os.PathLike[str]
 
 # How file systems say that they have no `flock`: Lustre, NFS without its lock service, and others.
 _NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP)
+# How Windows refuses to rename a file that is open: "access denied" and "sharing violation".
+_IN_USE = (5, 32)
+# A virus scanner, or a command that loads a model, keeps a file open for less than this.
+_IN_USE_SECONDS = 2.0
 
 
 def check_folder(path: Path) -> None:
@@ -31,8 +36,10 @@ def check_folder(path: Path) -> None:
 def check_apart(*paths: PathLike | None) -> None:
     """Refuse a command that would write one file twice, or over one that it reads."""
     real = [os.path.realpath(path) for path in paths if path is not None]
+    # Windows takes names that differ only in letter case for the same.
+    compared = list(map(os.path.normcase, real))
     for path in real:
-        if real.count(path) > 1:
+        if compared.count(os.path.normcase(path)) > 1:
             raise InputError(f"{path}: is an output, and also an input or another output")
 
 
@@ -103,6 +110,21 @@ def _system_lock(path: Path, name: Path, wait: bool) -> Iterator[None]:
     timeout = -1 if wait else 0
     # Its own fallback knows only one of the ways in which `flock` can be missing.
     lock = FileLock(name, timeout=timeout, fallback_to_soft=False)
+    holding: AbstractContextManager[object] = lock
+    # On Windows, filelock deletes its file by itself, unless another process is waiting on it.
+    if sys.platform != "win32":
+        holding = _deleting_its_file(lock, name)
+    with ExitStack() as held:
+        try:
+            held.enter_context(holding)
+        except Timeout:
+            raise InputError(f"{path}: another process is writing it") from None
+        yield
+
+
+@contextmanager
+def _deleting_its_file(lock: AbstractContextManager[object], name: Path) -> Iterator[None]:
+    """Hold a POSIX lock on the file `name`, and delete that file just before letting go."""
     while True:
         # Each holder deletes the lock file, so a waiter must check that the file it has locked is
         # still the one of that name. Holding it open keeps its identity from being reused.
@@ -110,8 +132,6 @@ def _system_lock(path: Path, name: Path, wait: bool) -> Iterator[None]:
             try:
                 held.enter_context(lock)
                 current = os.path.samestat(os.fstat(pinned.fileno()), name.stat())
-            except Timeout:
-                raise InputError(f"{path}: another process is writing it") from None
             except FileNotFoundError:
                 continue
             if current:
@@ -147,6 +167,34 @@ def _unlink_quietly(path: Path) -> None:
         path.unlink()
 
 
+def rename(source: Path, target: Path) -> None:
+    """Rename `source`, in place of any file at `target`.
+
+    Windows refuses while either is open or mapped, so this waits a little for that to end.
+    """
+    deadline = time.monotonic() + _IN_USE_SECONDS
+    while True:
+        try:
+            os.replace(source, target)
+            return
+        except PermissionError as error:
+            if getattr(error, "winerror", None) not in _IN_USE:
+                raise
+            if time.monotonic() >= deadline:
+                cause = "cannot be replaced, as a program has it open or it is protected"
+                raise PermissionError(errno.EACCES, cause, os.fspath(source)) from error
+        time.sleep(0.05)
+
+
+def rename_all(moves: Iterable[tuple[Path, Path]]) -> None:
+    """Rename each source to its target, in turn. If one fails, those before it are undone."""
+    with ExitStack() as undo:
+        for source, target in moves:
+            rename(source, target)
+            undo.callback(rename, target, source)
+        undo.pop_all()
+
+
 def remove_drafts(path: PathLike) -> None:
     """Delete what killed `atomic_write`s of `path` left behind. Hold its lock meanwhile."""
     target = Path(os.path.realpath(path))
@@ -158,8 +206,8 @@ def remove_drafts(path: PathLike) -> None:
 def atomic_write(path: PathLike, *, private: bool = False) -> Iterator[BinaryIO]:
     """Open a file that replaces `path` only if the block ends well.
 
-    A `private` file is readable by its owner alone from its first byte, and keeps its owner. A
-    symbolic link is followed, not replaced.
+    A `private` file is readable by its owner alone from its first byte, and keeps its owner. On
+    Windows it has its folder's permissions. A symbolic link is followed, not replaced.
     """
     target = Path(os.path.realpath(path))
     draft = target.with_name(f"{_hidden_name(target)}.{secrets.token_hex(4)}.tmp")
@@ -171,7 +219,7 @@ def atomic_write(path: PathLike, *, private: bool = False) -> Iterator[BinaryIO]
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        rename(draft, target)
     except OSError as error:
         if error.errno and error.filename in (None, str(draft)):
             raise OSError(error.errno, error.strerror, os.fspath(path)) from error

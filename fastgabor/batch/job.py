@@ -23,7 +23,7 @@ from .loading import BandPreparation
 from .process_runner import local_runner
 from .record import describe_job, digest_of
 from .runners import LocalRunner, Runner, ThreadRunner
-from .stores import ARRAY_STORES, ZARR_METADATA, Store, companions
+from .stores import ARRAY_STORES, ZARR_METADATA, Store, companions, remove
 from .survey import change_times, stamps, stored_sizes, survey
 from .table import TableStore
 from .writer import write_batches
@@ -183,6 +183,12 @@ def _publish(
         "skipped": [valid_text(progress.skipped[str(index)]) for index in skipped],
     }
     kept = np.delete(np.arange(len(items)), skipped)
-    store.publish(target, record, items, labels, kept)
+    try:
+        store.publish(target, record, items, labels, kept)
+    except PermissionError as error:
+        # `force` alone would compute all the rows again.
+        advice = "the rows are kept, so mend that and run the job again with `resume=True`"
+        raise InputError(f"{error.filename}: {error.strerror}; {advice}") from error
     journal.discard()
+    remove(store.swap)
     return record

@@ -5,7 +5,9 @@ import math
 import os
 import secrets
 import shutil
-from collections.abc import Iterator, Sequence
+import stat
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,14 +16,13 @@ import numpy as np
 
 from .._runtime.arrays import Array
 from .._runtime.errors import InputError, needs_extra
-from .._runtime.files import remove_drafts
+from .._runtime.files import rename, rename_all
 from ..images.collection import Item, name_of
 from .index import write_index
 from .record import read_same_job, write_json
 
 #: The file that makes a folder a Zarr array or group.
 ZARR_METADATA = "zarr.json"
-_REPLACED = "replaced"
 _NOT_SHARED = "parts of it are missing; do all workers share this file system?"
 
 
@@ -37,6 +38,8 @@ class Store:
         self.path = target.absolute().with_name(f"{target.name}.partial")
         #: What is renamed to the target in the end.
         self.result = self.path
+        #: The folder through which the new output and the old one change places.
+        self.swap = self.path.with_suffix(".swap")
         #: A blank row of the right length and dtype.
         self.row = row
         #: How many images make a batch.
@@ -69,10 +72,6 @@ class Store:
         """Make it a whole store of `count` rows."""
         raise NotImplementedError
 
-    def clear(self, target: Path) -> None:
-        """Take away whatever is at `target`, in one step."""
-        target.unlink(missing_ok=True)
-
     def publish(
         self,
         target: Path,
@@ -81,19 +80,39 @@ class Store:
         labels: Sequence[str],
         kept: Array,
     ) -> None:
-        """Put the whole output in place of `target`. `kept` are the items that were not skipped."""
+        """Put the whole output in place of `target`. `kept` are the items that were not skipped.
+
+        The old output is left in `swap`. After an error, it is back where it was.
+        """
         self.finish(record["rows"], record)
-        # The old store goes first and the new one comes last, so that neither ever stands beside
+        new = self.swap / "new" / target.name
+        old = self.swap / "old" / target.name
+        try:
+            new.parent.mkdir(parents=True, exist_ok=True)
+            old.parent.mkdir(exist_ok=True)
+            entries = ((name_of(items[at], at), labels[at]) for at in map(int, kept))
+            write_index(new.with_suffix(".csv"), entries)
+            write_json(new.with_suffix(".json"), record)
+            rename_all(self._moves(target, new, old))
+        except BaseException:
+            remove(new.parent)
+            with suppress(OSError):  # They stay if they hold any of the old output.
+                old.parent.rmdir()
+                self.swap.rmdir()
+            raise
+
+    def _moves(self, target: Path, new: Path, old: Path) -> Iterator[tuple[Path, Path]]:
+        """The renames that take the output at `target` to `old`, and bring the new one in."""
+        # The old array goes first and the new one comes last, so that neither ever stands beside
         # the other's index. Links are replaced and not followed, for the same reason: the files
         # that they lead to belong to the old store.
-        self.clear(target)
-        for path in companions(target):
-            path.unlink(missing_ok=True)
-            remove_drafts(path)
-        entries = ((name_of(items[at], at), labels[at]) for at in map(int, kept))
-        write_index(target.with_suffix(".csv"), entries)
-        write_json(target.with_suffix(".json"), record)
-        self.result.replace(target)
+        for path in target, *companions(target):
+            if os.path.lexists(path):
+                aside = old.with_name(path.name)
+                remove(aside)  # A run that was killed may have left an even older one.
+                yield path, aside
+        yield from zip(companions(new), companions(target), strict=True)
+        yield self.result, target
 
     def finished_record(self, target: Path, record: dict[str, Any]) -> dict[str, Any]:
         """The record of the output at `target`, which must be whole and of the job in `record`."""
@@ -187,8 +206,7 @@ class ZarrStore(Store):
     def take_over(self) -> None:
         # An old worker may have made its folder again, but that one holds no array.
         for metadata in list(self.path.glob(f"*/{ZARR_METADATA}")):
-            if metadata.parent.name != _REPLACED:
-                metadata.parent.rename(self.result)
+            rename(metadata.parent, self.result)
 
     def _open(self) -> Any:
         if not self.result.is_dir():  # Zarr would create it.
@@ -240,13 +258,6 @@ class ZarrStore(Store):
         array.resize((count, len(self.row)))
         array.update_attributes(record)
 
-    def clear(self, target: Path) -> None:
-        # A half-deleted store would open, with zeros for its lost chunks. So it is moved into the
-        # partial folder, and deleted with that.
-        remove(self.path / _REPLACED)
-        with suppress(FileNotFoundError):
-            target.rename(self.path / _REPLACED)
-
 
 ARRAY_STORES: dict[str, type[Store]] = {".npy": NpyStore, ".zarr": ZarrStore}
 
@@ -261,6 +272,14 @@ def companions(target: Path) -> list[Path]:
 def remove(path: Path) -> None:
     """Delete a file or a folder, if it exists. A link is not followed."""
     if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
+        shutil.rmtree(path, onexc=_remove_read_only)
     else:
         path.unlink(missing_ok=True)
+
+
+def _remove_read_only(delete: Callable[..., object], path: str, error: BaseException) -> None:
+    """Windows deletes a read-only file only once it has been made writable."""
+    if sys.platform != "win32":
+        raise error
+    os.chmod(path, stat.S_IWRITE)
+    delete(path)

@@ -475,7 +475,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         """Write the model to one file, atomically and readable by its owner alone.
 
         `fastgabor.load` reads it. A detector that is a callable is not saved. A read-only file is
-        not replaced.
+        not replaced. On Windows the file is only as private as its folder.
 
         Parameters
         ----------

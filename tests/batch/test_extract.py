@@ -27,7 +27,7 @@ from fastgabor import (
     read_image,
 )
 
-from helpers import save, start
+from helpers import KILL, WINDOWS, save, start
 
 SMALL = "--grid", "2x2"
 
@@ -162,9 +162,16 @@ def test_names_stay_text_in_the_index(cli, people):
     ]
 
 
+needs_sigint = pytest.mark.skipif(WINDOWS, reason="Windows cannot send Ctrl-C to one process")
+
+
+def heed_ctrl_c():
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @pytest.mark.parametrize(
     ("output", "how"),
-    [("f.npy", signal.SIGKILL), ("f.zarr", signal.SIGKILL), ("f.npy", signal.SIGINT)],
+    [("f.npy", KILL), ("f.zarr", KILL), pytest.param("f.npy", signal.SIGINT, marks=needs_sigint)],
 )
 def test_a_killed_job_resumes_to_the_same_rows(cli, long_list, output, how):
     process = start(
@@ -173,7 +180,7 @@ def test_a_killed_job_resumes_to_the_same_rows(cli, long_list, output, how):
         output,
         "-j",
         1,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=heed_ctrl_c if how == signal.SIGINT else None,
     )
     wait_for(lambda: rows_saved(f"{output}.progress") > 300)
     assert "another process" in cli.error(*long_list, "-o", output, "--resume")

@@ -1,6 +1,7 @@
 """A job never ends in success with wrong rows."""
 
 import csv
+import errno
 import json
 import os
 import pickle
@@ -17,12 +18,12 @@ import pytest
 import zarr
 from distributed import Client, LocalCluster
 
-from fastgabor import GaborTexture
-from fastgabor.batch import dask_runner, job, writer
+from fastgabor import GaborTexture, load_features
+from fastgabor.batch import dask_runner, job, stores, writer
 from fastgabor.batch.journal import Journal
 from fastgabor.batch.stores import NpyStore, ZarrStore
 
-from helpers import ROOT, save
+from helpers import ROOT, WINDOWS, needs_links, run_python, save, windows_only
 
 TEXTURE = "--features", "texture"
 EVERY_STORE = pytest.mark.parametrize("output", ["f.npy", "f.zarr", "f.parquet"])
@@ -54,7 +55,7 @@ def stored(output):
 
 def check(output, folder):
     paths, rows = stored(output)
-    assert paths == [f"{folder}/{number}.pgm" for number in range(6)]
+    assert paths == [os.path.join(folder, f"{number}.pgm") for number in range(6)]
     np.testing.assert_array_equal(rows, GaborTexture().transform(paths))
 
 
@@ -174,9 +175,9 @@ def test_a_stopped_jobs_tasks_cannot_reach_the_next_output(cli, cluster, output,
     (worker,) = cluster.workers.values()
 
     def slow(extraction, items, *rest):
-        if items[0].endswith("a/0.pgm") and os.path.isabs(items[0]):
+        if Path(items[0]).match("a/0.pgm") and os.path.isabs(items[0]):
             assert begun.wait(60)
-        if items[0].endswith("a/4.pgm"):
+        if Path(items[0]).match("a/4.pgm"):
             begun.set()
             assert go_on.wait(60)
         return run(extraction, items, *rest)
@@ -215,6 +216,7 @@ def test_an_earlier_runs_writers_cannot_reach_a_resumed_store(cli, monkeypatch):
 
 @ARRAYS
 @pytest.mark.parametrize("linked", ["store index record", "store", "index record"])
+@needs_links
 def test_force_replaces_links_and_spares_what_they_lead_to(cli, suffix, linked):
     os.mkdir("old")
     cli("extract", "a", "-o", f"old/f{suffix}", *TEXTURE)
@@ -229,6 +231,7 @@ def test_force_replaces_links_and_spares_what_they_lead_to(cli, suffix, linked):
     assert Path("old/f.json").read_text() == record
 
 
+@needs_links
 def test_a_table_is_replaced_whole_through_a_link(cli):
     cli("extract", "a", "-o", "old.parquet", *TEXTURE)
     os.symlink("old.parquet", "f.parquet")
@@ -254,9 +257,13 @@ def test_two_arrays_never_share_an_index(cli, first, second, monkeypatch):
 
 
 def test_a_kill_while_an_old_zarr_store_is_deleted_leaves_no_holes(cli, monkeypatch):
-    def killed(path, *_, **__):
-        next(Path(path).rglob("c/0/0")).unlink()
-        raise OSError("killed")
+    def killed(path, **options):
+        for chunk in Path(path).rglob("c/0/0"):
+            chunk.unlink()
+            raise OSError("killed")
+        rmtree(path, **options)
+
+    rmtree = shutil.rmtree
 
     cli("extract", "a", "-o", "f.zarr", *TEXTURE)
     monkeypatch.setattr(shutil, "rmtree", killed)
@@ -264,7 +271,100 @@ def test_a_kill_while_an_old_zarr_store_is_deleted_leaves_no_holes(cli, monkeypa
     check("f.zarr", "b")
 
 
+@ARRAYS
+@pytest.mark.parametrize("failing", range(6))
+def test_the_old_output_is_whole_after_any_rename_fails(cli, suffix, failing, monkeypatch):
+    """Three files leave and three arrive."""
+
+    def rename(source, target):
+        if os.fspath(source) in names or os.fspath(target) in names:
+            moves.append(source)
+            if len(moves) == failing + 1:
+                raise PermissionError(errno.EACCES, "in use", os.fspath(source))
+        replace(source, target)
+
+    output = f"f{suffix}"
+    names = [output, "f.csv", "f.json"]
+    moves = []
+    replace = os.replace
+    cli("extract", "a", "-o", output, *TEXTURE)
+    record = Path("f.json").read_text()
+    monkeypatch.setattr(os, "replace", rename)
+    command = "extract", "b", "-o", output, *TEXTURE, "--force"
+    assert "in use; the rows are kept" in cli.error(*command)
+    check(output, "a")
+    assert Path("f.json").read_text() == record
+    assert not os.path.exists(f"{output}.swap")
+
+    monkeypatch.setattr(writer, "make_rows", None)  # No row is computed again.
+    cli(*command, "--resume")
+    check(output, "b")
+    assert sorted(os.listdir()) == sorted(["a", "b", *names])
+
+
+@ARRAYS
+def test_a_disk_that_fills_up_with_the_index_leaves_the_old_output(cli, suffix, monkeypatch):
+    def full(*_):
+        raise OSError("the disk is full")
+
+    cli("extract", "a", "-o", f"f{suffix}", *TEXTURE)
+    monkeypatch.setattr(stores, "write_index", full)
+    assert "disk is full" in cli.error("extract", "b", "-o", f"f{suffix}", *TEXTURE, "--force")
+    check(f"f{suffix}", "a")
+
+
+def test_a_kill_between_two_renames_loses_neither_output(cli):
+    code = """if True:
+        import os
+        from fastgabor.cli.app import main
+        def rename(source, target, replace=os.replace):
+            if os.fspath(target) == "f.json":
+                os._exit(9)
+            replace(source, target)
+        os.replace = rename
+        main()"""
+    cli("extract", "a", "-o", "f.npy", *TEXTURE)
+    command = "extract", "b", "-o", "f.npy", *TEXTURE
+    assert run_python(code, *command, "--force").returncode == 9
+    assert not os.path.exists("f.npy")
+    check("f.npy.swap/old/f.npy", "a")
+    cli(*command)
+    check("f.npy", "b")
+    assert sorted(os.listdir()) == ["a", "b", "f.csv", "f.json", "f.npy"]
+
+
+@windows_only
+@pytest.mark.parametrize(
+    ("output", "held"), [("f.npy", "f.csv"), ("f.zarr", "f.json"), ("f.parquet", "f.parquet")]
+)
+def test_force_loses_nothing_while_a_spreadsheet_has_a_file_open(cli, output, held):
+    cli("extract", "a", "-o", output, *TEXTURE)
+    command = "extract", "b", "-o", output, *TEXTURE, "--force"
+    with open(held, "rb"):
+        assert f"{held}: cannot be replaced, as a program has it open" in cli.error(*command)
+    check(output, "a")
+    cli(*command, "--resume")
+    check(output, "b")
+
+
 @EVERY_STORE
+def test_a_store_can_be_replaced_once_its_reader_is_dropped(cli, output):
+    cli("extract", "a", "-o", output, *TEXTURE)
+    assert len(load_features(output).features[:]) == 6
+    cli("extract", "b", "-o", output, *TEXTURE, "--force")
+    check(output, "b")
+
+
+def test_force_replaces_a_read_only_index(cli):
+    cli("extract", "a", "-o", "f.npy", *TEXTURE)
+    os.chmod("f.csv", 0o444)
+    cli("extract", "b", "-o", "f.npy", *TEXTURE, "--force")
+    check("f.npy", "b")
+    assert not os.path.exists("f.npy.swap")
+
+
+@EVERY_STORE
+@needs_links
 def test_a_looping_link_is_one_bad_image(cli, output):
     for name in "a/loop.png", "a/loop", "loop.zip", "loop.npy":
         os.symlink(os.path.basename(name), name)
@@ -278,12 +378,14 @@ def test_a_looping_link_is_one_bad_image(cli, output):
 
 @EVERY_STORE
 def test_the_index_and_the_record_are_utf8_for_any_name(cli, output):
-    folder = os.fsdecode(b"caf\xe9")
+    # A name on Windows is UTF-16, so what UTF-8 cannot hold there is half of a surrogate pair.
+    folder = "caf\udce9"
+    escaped = r"caf\xed\xb3\xa9" if WINDOWS else r"caf\xe9"
     os.rename("a", folder)
     Path(folder, "bad.png").touch()
     record = cli.json("extract", folder, "-o", output, *TEXTURE, "--skip-bad")
-    assert stored(output)[0] == [f"caf\\xe9/{number}.pgm" for number in range(6)]
-    assert record["skipped"][0].startswith("caf\\xe9/bad.png")
+    assert stored(output)[0] == [os.path.join(escaped, f"{n}.pgm") for n in range(6)]
+    assert record["skipped"][0].startswith(os.path.join(escaped, "bad.png"))
 
 
 @EVERY_STORE
@@ -324,7 +426,9 @@ def test_counts_of_an_image_that_grew_do_not_wrap_around(cli, monkeypatch):
 
     create = NpyStore.create
     monkeypatch.setattr(NpyStore, "create", grow)
-    assert "a/4.pgm" in cli.error("extract", "a", "-o", "f.npy", "--size", "native")
+    assert os.path.join("a", "4.pgm") in cli.error(
+        "extract", "a", "-o", "f.npy", "--size", "native"
+    )
 
 
 @ARRAYS

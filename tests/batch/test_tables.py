@@ -1,7 +1,6 @@
 import json
 import os
 import shutil
-import signal
 import sys
 import zipfile
 from pathlib import Path
@@ -327,12 +326,12 @@ def test_an_interrupted_job_goes_on_unless_a_label_image_changed(cli, scenes, mo
 def test_a_kill_while_the_table_is_written_keeps_the_old_one(cli, scenes, monkeypatch):
     Path("r.parquet").write_text("old")
     code = """if True:
-        import os, signal, sys
+        import os
         from pyarrow.parquet import ParquetWriter
         from fastgabor.cli.app import main
-        ParquetWriter.close = lambda self: os.kill(os.getpid(), signal.SIGKILL)
+        ParquetWriter.close = lambda self: os._exit(9)
         main()"""
-    assert run_python(code, *REGIONS, "-o", "r.parquet", "--force").returncode == -signal.SIGKILL
+    assert run_python(code, *REGIONS, "-o", "r.parquet", "--force").returncode == 9
     assert Path("r.parquet").read_text() == "old"
     monkeypatch.setattr(writer, "make_rows", None)  # No row is computed again.
     cli(*REGIONS, "-o", "r.parquet")

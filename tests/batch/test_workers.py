@@ -13,7 +13,7 @@ from fastgabor import GaborTexture, ImageError, LocalGaborPatterns, extract_batc
 from fastgabor.batch import job, process_runner, stacks, survey
 from fastgabor.batch.journal import Journal
 
-from helpers import run_python, save
+from helpers import needs_workers, run_python, save
 
 SMALL = "--grid", "2x2"
 
@@ -61,6 +61,7 @@ def outputs(name):
         (".npy", ("--size", "native", "--illumination", "none")),
     ],
 )
+@needs_workers
 def test_workers_give_the_rows_and_errors_of_threads(cli, mixed, workers, suffix, options):
     for jobs in 1, 2:
         cli("extract", mixed, "-o", f"{jobs}{suffix}", "--skip-bad", "-j", jobs, *options)
@@ -69,6 +70,7 @@ def test_workers_give_the_rows_and_errors_of_threads(cli, mixed, workers, suffix
     assert outputs(f"1{suffix}") == outputs(f"2{suffix}")
 
 
+@needs_workers
 def test_workers_name_the_first_bad_file(cli, mixed, workers):
     assert "person2/2.pgm" in cli.error("extract", mixed, "-o", "f.zarr", "-j", 2)
     assert workers and os.listdir() == ["faces"]
@@ -79,6 +81,7 @@ def test_threads_do_the_job_where_no_process_can_start(cli, folder, workers, mon
     assert cli.json("extract", folder, "-o", "f.npy", "-j", 2, *SMALL)["rows"] == 48
 
 
+@needs_workers
 def test_a_killed_worker_leaves_a_job_that_resumes(cli, folder, workers, monkeypatch):
     command = "extract", folder, folder, *SMALL
     cli(*command, "-o", "whole.npy", "-j", 1)
@@ -90,6 +93,7 @@ def test_a_killed_worker_leaves_a_job_that_resumes(cli, folder, workers, monkeyp
     assert outputs("f.npy") == outputs("whole.npy")
 
 
+@needs_workers
 def test_a_busy_worker_ignores_ctrl_c_and_ends_with_a_killed_parent():
     code = """if True:
         import os, signal, time

@@ -2,6 +2,9 @@
 
 import errno
 import os
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -12,7 +15,10 @@ from fastgabor._runtime.files import (
     check_output,
     check_writable,
     locked,
+    rename_all,
 )
+
+from helpers import WINDOWS, needs_links, windows_only
 
 
 @pytest.fixture
@@ -53,6 +59,7 @@ def test_a_read_only_file_is_refused_even_to_root(old, monkeypatch):
         check_writable(old)
 
 
+@needs_links
 def test_a_link_to_an_input_is_not_apart_from_it(old):
     link = old.with_name("link")
     link.symlink_to(old)
@@ -77,6 +84,7 @@ def test_an_error_that_is_not_the_outputs_passes_unchanged(error, old):
     assert caught.value is error
 
 
+@pytest.mark.skipif(WINDOWS, reason="on Windows a file has its folder's permissions")
 def test_a_private_file_is_its_owners_alone(tmp_path):
     with atomic_write(tmp_path / "new", private=True) as file:
         assert os.fstat(file.fileno()).st_mode & 0o777 == 0o600
@@ -86,3 +94,46 @@ def test_a_held_lock_is_an_error_for_one_who_will_not_wait(old):
     with locked(old), pytest.raises(InputError, match="another process"), locked(old, wait=False):
         pass
     assert list(old.parent.iterdir()) == [old]
+
+
+def test_those_who_wait_for_a_lock_take_turns_and_leave_no_file(old):
+    def add_a_dot(_):
+        with locked(old):
+            text = old.read_text()
+            time.sleep(0.002)
+            old.write_text(f"{text}.")
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(add_a_dot, range(9)))
+    assert old.read_text() == "old" + "." * 9
+    assert list(old.parent.iterdir()) == [old]
+
+
+def test_renames_are_undone_if_a_later_one_fails(old):
+    aside = old.with_name("aside")
+    with pytest.raises(FileNotFoundError):
+        rename_all([(old, aside), (old.with_name("missing"), old)])
+    assert list(old.parent.iterdir()) == [old]
+
+
+def test_a_file_that_is_open_for_a_moment_is_replaced(old):
+    with old.open("rb") as reader, atomic_write(old) as file:
+        file.write(b"new")
+        threading.Timer(0.3, reader.close).start()
+    assert old.read_bytes() == b"new"
+
+
+@windows_only
+def test_a_file_that_stays_open_is_named_and_kept(old):
+    refusal = pytest.raises(PermissionError, match="a program has it open")
+    with old.open("rb"), refusal as caught, atomic_write(old) as file:
+        file.write(b"new")
+    assert caught.value.filename == str(old)
+    assert list(old.parent.iterdir()) == [old]
+    assert old.read_bytes() == b"old"
+
+
+@windows_only
+def test_new_outputs_that_differ_only_in_letter_case_are_not_apart(tmp_path):
+    with pytest.raises(InputError, match="another output"):
+        check_apart(tmp_path / "out", tmp_path / "OUT")

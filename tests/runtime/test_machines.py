@@ -1,7 +1,6 @@
 """Real machines: damaged caches, CPU quotas, and file systems without flock."""
 
 import errno
-import fcntl
 import os
 import re
 import subprocess
@@ -149,6 +148,7 @@ def no_flock(request, monkeypatch):
     def refuse(*_):
         raise OSError(request.param, os.strerror(request.param))
 
+    fcntl = pytest.importorskip("fcntl", reason="Windows has no flock to lack")
     monkeypatch.setattr(fcntl, "flock", refuse)
 
 

@@ -24,7 +24,7 @@ from fastgabor.recognition.evidence import measure
 from fastgabor.recognition.open_set import score_people
 from fastgabor.storage import container
 
-from helpers import ROOT, first, run_python, start
+from helpers import ROOT, WINDOWS, first, run_python, start
 
 ODD = LocalGaborPatterns(
     "lgbp_pha", bank=GaborBank(2, 3) + GaborBank.from_kernels([[[1, -1j]]]), grid=(4, 4)
@@ -201,7 +201,7 @@ def test_a_version_1_model_without_standard_templates_needs_a_threshold(name):
         assert np.linalg.norm(model.embed(probe)) == pytest.approx(1)
 
 
-def test_saving_respects_a_read_only_file_and_keeps_its_owner(people, tmp_path):
+def test_saving_respects_a_read_only_file(people, tmp_path):
     model, path = LocalGaborRecognizer().fit(people[0][:2, 0], [0, 1]), tmp_path / "m"
     model.save(path)
     before = path.read_bytes()
@@ -209,10 +209,15 @@ def test_saving_respects_a_read_only_file_and_keeps_its_owner(people, tmp_path):
     with pytest.raises(PermissionError, match="read-only"):
         model.remove(0).save(path)
     assert path.read_bytes() == before
-    path.chmod(0o600)
+
+
+@pytest.mark.skipif(WINDOWS, reason="on Windows a file has its folder's permissions")
+def test_saving_keeps_the_files_owner(people, tmp_path):
+    model, path = LocalGaborRecognizer().fit(people[0][:2, 0], [0, 1]), tmp_path / "m"
+    model.save(path)
     owner = (12345, 54321) if os.geteuid() == 0 else (os.geteuid(), os.getegid())
     os.chown(path, *owner)
-    model.save(path)
+    model.remove(0).save(path)
     assert (path.stat().st_uid, path.stat().st_gid, load(path).classes_.tolist()) == (*owner, [1])
 
 
@@ -239,7 +244,7 @@ def test_any_damage_is_a_clear_error(tmp_path, rng):
 
 
 ENROLL_WITH_A_FAULT = """
-import os, resource, signal, sys
+import os, signal, sys
 from fastgabor.cli.app import run
 
 fault, limit, *arguments = sys.argv[1:]
@@ -248,25 +253,27 @@ if fault.startswith("rename"):
     def die(*paths):
         if fault == "rename done":
             replace(*paths)
-        os.kill(os.getpid(), signal.SIGKILL)
+        os._exit(9)
     os.replace = die
 else:
+    import resource
     # Past the limit a write fails as on a full disk, or the signal kills the process in mid-write.
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL if fault == "kill" else signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     resource.setrlimit(resource.RLIMIT_FSIZE, (int(limit), int(limit)))
 sys.exit(run(arguments))
 """
+needs_size_limit = pytest.mark.skipif(WINDOWS, reason="Windows has no limit on a file's size")
 
 
 @pytest.mark.parametrize(
     ("fault", "limit", "status"),
     [
-        ("full", 100, 1),
-        ("full", 200_000, 1),
-        ("kill", 200_000, -signal.SIGXFSZ),
-        ("rename due", 0, -signal.SIGKILL),
-        ("rename done", 0, -signal.SIGKILL),
+        pytest.param("full", 100, 1, marks=needs_size_limit),
+        pytest.param("full", 200_000, 1, marks=needs_size_limit),
+        pytest.param("kill", 200_000, -getattr(signal, "SIGXFSZ", 0), marks=needs_size_limit),
+        ("rename due", 0, 9),
+        ("rename done", 0, 9),
     ],
 )
 def test_a_kill_or_a_full_disk_leaves_the_old_model_or_the_new(
