@@ -51,7 +51,7 @@ adapt_wine_to_zig() {
 
 write_launcher() {
     cat >"$folder/python.new" <<END
-#!/bin/sh
+#!/bin/bash
 export WINEPREFIX="$WINEPREFIX" WINEDEBUG=-all LC_ALL=C.UTF-8
 export WINEPATH="Z:$folder/py;Z:$folder/py/Library/bin;Z:$folder/py/Scripts"
 # Microsoft's C library, which came with Python, takes the place of Wine's.
@@ -59,6 +59,9 @@ export WINEDLLOVERRIDES="$WINEDLLOVERRIDES;ucrtbase=n,b"
 # The installed package is the one to import, even from inside the checkout.
 export PYTHONSAFEPATH=1
 unset PYTHONPATH
+# Python cannot start under Wine with a Linux file for its output, but it can with a pipe.
+if [ -f /dev/stdout ]; then exec > >(cat); fi
+if [ -f /dev/stderr ]; then exec 2> >(cat >&2); fi
 exec $wine "$folder/py/python.exe" "\$@"
 END
     chmod +x "$folder/python.new"
