@@ -29,6 +29,7 @@ from fastgabor.batch.journal import Journal
 from fastgabor.batch.survey import stamps
 from fastgabor.inputs.listing import list_inputs
 from fastgabor.inputs.shards import find_inputs, list_shard
+from fastgabor.inputs.zip_methods import UNPACKERS
 
 from helpers import WINDOWS, needs_fork
 
@@ -285,6 +286,19 @@ def test_a_member_unpacks_to_no_more_than_it_states(method, stated):
         assert tracemalloc.get_traced_memory()[1] < 10 << 20  # LZMA's dictionary takes 8 MB.
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("method", UNPACKERS)
+def test_zip_members_of_any_length_are_read_whole(method, rng):
+    members = {"0.png": b"", "1.png": b"a", "2.png": rng.bytes(70_000), "é.png": bytes(70_000)}
+    assert contents(pack("s.zip", members, compression=method)) == members
+
+
+def test_a_zip_member_whose_header_has_another_name_is_refused():
+    pack("s.zip", {"a.png": png(0)})
+    patch("s.zip", Path("s.zip").read_bytes().index(b"a.png"), b"b")
+    with pytest.raises(ImageError, match="another name"):
+        contents("s.zip")
 
 
 def test_a_zips_list_must_be_whole_and_its_members_apart():
