@@ -5,6 +5,7 @@ by side. Numba's own `parallel=True` is no option: its OpenMP layer kills forked
 fallback layer aborts the process on concurrent calls.
 """
 
+import ctypes
 import math
 import os
 import threading
@@ -50,6 +51,12 @@ class _Shared:
         self.blas_owner = threading.Lock()
         self.locks: WeakKeyDictionary[object, Any] = WeakKeyDictionary()
 
+    def reset_in_child(self) -> None:
+        # The parent's thread pool must never be freed here, even at exit. That would write to its
+        # queue, which on a Python without the GIL may be locked by a thread that the child lacks.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self.executor))
+        self.reset()
+
 
 #: Guards small tables that all threads share. Hold it only briefly. A fork waits for it.
 process_lock = threading.RLock()
@@ -57,7 +64,7 @@ process_lock = threading.RLock()
 _context = _Context()
 _shared = _Shared()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_shared.reset)
+    os.register_at_fork(after_in_child=_shared.reset_in_child)
 
 
 def lock_of(owner: object) -> Any:

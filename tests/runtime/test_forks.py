@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+import weakref
 import zipfile
 from operator import attrgetter
 
@@ -191,6 +192,11 @@ def test_a_child_has_a_thread_pool_of_its_own(pause):
     assert meet()
     with pause.during(lambda: threads.parallel_for(3, lambda _: pause(), 3)):
         assert in_child(meet) == "right"
+
+
+def test_a_child_never_frees_its_parents_thread_pool():
+    inherited = weakref.ref(threads._shared.executor)
+    assert in_child(lambda: inherited() not in (None, threads._shared.executor)) == "right"
 
 
 def test_a_recogniser_that_another_thread_is_changing(people, pause):
