@@ -1,5 +1,7 @@
 """The compiled core agrees with Python about its records, and checks what Python hands it."""
 
+import sysconfig
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ from fastgabor._runtime import native
 from fastgabor.filtering.engines import direct, separable
 
 import naive
+from helpers import run_python
 
 
 def test_records_have_the_sizes_of_their_structs():
@@ -40,3 +43,15 @@ def test_distances_refuse_places_outside_the_arrays(row, segment):
         native.core.add_distances(
             native.variant, rows, rows, np.array([row]), np.array([segment]), out
         )
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="this Python has a GIL")
+def test_using_the_package_leaves_the_gil_off():
+    code = """if True:
+        import sys, fastgabor as fg
+        images, labels = fg.generate_faces(2, 2)
+        for kind in fg.LocalGaborRecognizer, fg.GaborDCVRecognizer:
+            kind().fit(images, labels).identify(images)
+        print(sys._is_gil_enabled())"""
+    ended = run_python(code)
+    assert ended.stdout == "False\n", ended.stderr
