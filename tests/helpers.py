@@ -1,5 +1,6 @@
 import ctypes
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -30,6 +31,11 @@ KILL = signal.SIGTERM if WINDOWS else signal.SIGKILL
 def usable(*methods):
     """Those of the `methods` that can run here."""
     return [method for method in methods if method != "fft" or HAS_FFT]
+
+
+def slashed(text):
+    """A path, or a message about paths, with "/" between folders on any system."""
+    return str(text).replace(os.sep, "/")
 
 
 def save(path, pixels, **options):

@@ -27,7 +27,7 @@ from fastgabor import (
     read_image,
 )
 
-from helpers import KILL, WINDOWS, save, start
+from helpers import KILL, WINDOWS, save, slashed, start
 
 SMALL = "--grid", "2x2"
 
@@ -117,10 +117,10 @@ def test_native_sizes_never_overflow(cli, rng):
 def test_skip_bad_keeps_rows_and_index_in_step(cli, folder, output):
     shutil.copytree(folder, "faces")
     Path("faces/person2/2.pgm").write_bytes(b"P5 80 88 255 cut")
-    assert "person2/2.pgm" in cli.error("extract", "faces", "-o", output)
+    assert "person2/2.pgm" in slashed(cli.error("extract", "faces", "-o", output))
     assert os.listdir() == ["faces"]
     cli("extract", "faces", "missing.png", "-o", output, "--skip-bad")
-    assert "person2/2.pgm" in cli.stderr and "missing.png" in cli.stderr
+    assert "person2/2.pgm" in slashed(cli.stderr) and "missing.png" in cli.stderr
     assert len(paths_of("f.csv")) == 47
     np.testing.assert_array_equal(
         read(output), LocalGaborRecognizer().describe(paths_of("f.csv")).features
@@ -153,12 +153,13 @@ def test_free_space_is_checked_first(cli, folder, monkeypatch):
 
 
 def test_names_stay_text_in_the_index(cli, people):
-    for name in "=1+1", 'a,"b"\nc':
+    odd = "a,b" if WINDOWS else 'a,"b"\nc'  # No name on Windows has a quote or a line break.
+    for name in "=1+1", odd:
         save(f"{name}/1.png", people[0][0, 0])
-    cli("extract", "=1+1", 'a,"b"\nc', "-o", "f.npy")
-    assert [(row["path"], row["label"]) for row in index("f.csv")] == [
+    cli("extract", "=1+1", odd, "-o", "f.npy")
+    assert [(slashed(row["path"]), row["label"]) for row in index("f.csv")] == [
         ("./=1+1/1.png", "'=1+1"),
-        ('a,"b"\nc/1.png', 'a,"b"\nc'),
+        (f"{odd}/1.png", odd),
     ]
 
 

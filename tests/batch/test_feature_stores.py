@@ -16,7 +16,7 @@ import fastgabor as fg
 from fastgabor import InputError, load_features
 from fastgabor.batch import feature_store, table
 
-from helpers import ROOT, save
+from helpers import ROOT, WINDOWS, save
 
 AS_THEY_ARE = "--size", "native", "--illumination", "none"
 KINDS = {
@@ -122,7 +122,9 @@ def test_what_earlier_releases_stored_still_opens(name, tmp_path):
 
 
 def test_names_come_back_without_their_guards(cli, people):
-    names = ["+1", "'=2", "-1", "=a", "a,b", 'a"b', "a\nb", "é", "'b", " c", "007"]
+    names = ["+1", "'=2", "-1", "=a", "a,b", "é", "'b", " c", "007"]
+    if not WINDOWS:  # It allows no such names.
+        names += ['a"b', "a\nb"]
     for name in names:
         save(f"{name}/1.png", people[0][0, 0])
     for target in "f.npy", "f.parquet":

@@ -17,7 +17,7 @@ from fastgabor.batch.worker import Worker
 from fastgabor.faces.preparation import Preparation
 from fastgabor.images import label_images
 
-from helpers import save
+from helpers import needs_workers, save
 
 
 @pytest.mark.parametrize(
@@ -43,17 +43,20 @@ def test_the_map_keeps_its_order_and_starts_only_a_window_ahead(window, started)
         ("opencv", 2000, 2, ThreadRunner),
     ],
 )
+@needs_workers
 def test_processes_start_only_where_they_pay(detector, files, n_jobs, kind):
     with closing(local_runner(Preparation(detector=detector), files, n_jobs)) as runner:
         assert type(runner) is kind
 
 
+@needs_workers
 def test_a_batch_is_cut_into_even_shares():
     with closing(ProcessRunner(cores=2, files=32)) as runner:
         assert runner.each_share("".join, "abcdefghi") == {0: "abc", 3: "def", 6: "ghi"}
         assert runner.each_share("".join, "abcd") == {0: "abcd"}
 
 
+@needs_workers
 def test_no_worker_is_left_when_a_later_one_cannot_start(monkeypatch):
     started = []
 
@@ -68,6 +71,7 @@ def test_no_worker_is_left_when_a_later_one_cannot_start(monkeypatch):
     assert started[0].process.returncode is not None
 
 
+@needs_workers
 def test_a_failed_callback_leaves_no_reply_for_the_next_call():
     def refuse(stack):
         raise KeyError(stack.indices)

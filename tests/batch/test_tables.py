@@ -18,7 +18,7 @@ import fastgabor as fg
 from fastgabor.batch import job, process_runner, table, writer
 from fastgabor.batch.journal import Journal
 
-from helpers import run_python, save
+from helpers import run_python, save, slashed
 
 TEXTURE = "--features", "texture"
 BOTH = "--features", "texture,lbp"
@@ -167,7 +167,8 @@ def test_an_unusable_label_image_is_an_error_or_skipped(cli, scenes, name, label
         os.remove("labels/a/1.tif")
     if name:
         save(f"labels/a/{name}", labels)
-    assert words in cli.error(*REGIONS, "-o", "r.parquet") and "images/a/1.png" in cli.stderr
+    assert words in cli.error(*REGIONS, "-o", "r.parquet")
+    assert "images/a/1.png" in slashed(cli.stderr)
     assert sorted(os.listdir()) == ["images", "labels"]
     (skipped,) = cli.json(*REGIONS, "-o", "r.parquet", "--skip-bad")["skipped"]
     assert words in skipped

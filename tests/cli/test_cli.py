@@ -10,7 +10,7 @@ import fastgabor
 from fastgabor import GaborDCVRecognizer, LocalGaborRecognizer, load
 from fastgabor.cli import app
 
-from helpers import ROOT, save
+from helpers import ROOT, save, slashed
 
 
 def test_demo_says_that_its_faces_are_generated(cli, folder):
@@ -194,11 +194,10 @@ def test_the_model_remembers_that_it_was_aligned(cli, people):
 def test_training_names_or_skips_a_damaged_image(cli, folder):
     shutil.copytree(folder, "faces")
     Path("faces/person2/2.pgm").write_text("")
-    assert "person2/2.pgm" in cli.error("train", "faces", "-o", "m.fgm")
-    assert (
-        "47 images" in cli("train", "faces", "-o", "m.fgm", "--skip-bad")
-        and "person2/2.pgm" in cli.stderr
-    )
+    assert "person2/2.pgm" in slashed(cli.error("train", "faces", "-o", "m.fgm"))
+    assert "47 images" in cli(
+        "train", "faces", "-o", "m.fgm", "--skip-bad"
+    ) and "person2/2.pgm" in slashed(cli.stderr)
 
 
 def test_show_draws_a_sheet(cli, folder):
@@ -279,7 +278,8 @@ def test_commands_mention_what_is_wrong_with_a_gallery(cli, folder):
     shutil.move("faces/person5/4.pgm", "other.pgm")
     cli("train", "faces", "-o", "m.fgm", "--force")
     assert (
-        "person3/9.pgm may be misfiled: it looks unlike 'person3', and like 'person2'" in cli.stderr
+        "person3/9.pgm may be misfiled: it looks unlike 'person3', and like 'person2'"
+        in slashed(cli.stderr)
     )
     for arguments in ("enroll", "m.fgm", "twin", "other.pgm"), ("info", "m.fgm"):
         cli(*arguments)

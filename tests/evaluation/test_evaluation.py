@@ -20,7 +20,7 @@ from fastgabor.features.coder import PatternCoder
 from fastgabor.inputs.known_sets import FERET_LISTS
 from fastgabor.matching.bfld import BfldMatcher
 
-from helpers import first, save
+from helpers import first, save, slashed
 
 LAYOUTS = {
     "jaffe": ("{A}K.AN{i}.3{i}.tiff", "{A}K", "TIFF"),
@@ -234,7 +234,7 @@ def test_report_is_self_contained_and_labels_stay_text(cli, people):
     for person, image in np.ndindex(3, 3):
         save(f'set/<script>{person}/"><i>{image}.png', people[0][person, image])
     cli("evaluate", "set", "--train-per-person", 1, "--report", "r.html")
-    page = Path("r.html").read_text()
+    page = Path("r.html").read_text(encoding="utf-8")
     assert "<script" not in page and "<i>" not in page and "&lt;script&gt;1" in page
     assert (
         page.count('src="') == page.count('src="data:') == 4 + 3 * page.count('class="faces"') > 4
@@ -261,4 +261,4 @@ def test_fetch_verifies_and_unpacks(cli, tmp_path, monkeypatch):
             assert "already exists" in cli.error("fetch", "orl")
         finally:
             server.shutdown()
-    assert sorted(map(str, Path("orl").rglob("*.*"))) == ["orl/s1/1.pgm", "orl/s12/10.pgm"]
+    assert sorted(map(slashed, Path("orl").rglob("*.*"))) == ["orl/s1/1.pgm", "orl/s12/10.pgm"]

@@ -134,7 +134,7 @@ def test_a_pair_without_a_face_counts_as_different(lfw, tmp_path):
     assert (found["pairs"], found["pairs_without_face"], found["images_without_face"]) == (64, 2, 1)
     assert np.flatnonzero(np.isneginf(saved["scores"])).tolist() == [0, 9]
     assert 0.7 < found["accuracy"] < 1 and "no face found" in said[0] and "P0_0001" in said[0]
-    assert f"{found['accuracy']:.2%}" in (tmp_path / "r.html").read_text()
+    assert f"{found['accuracy']:.2%}" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
     (root / image(5, 2)).write_text("damaged")
     with pytest.raises(InputError, match="P5_0002"):

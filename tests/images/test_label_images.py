@@ -16,7 +16,7 @@ import fastgabor as fg
 from fastgabor import ImageError
 
 import naive
-from helpers import save
+from helpers import save, slashed
 
 BANK = fg.GaborBank(2, 3, sigma=np.pi)
 TEXTURE = fg.GaborTexture(BANK)
@@ -186,6 +186,7 @@ def test_a_suffix_pairs_images_with_their_labels(cli, inputs, place):
         save(f"{place}/x/{name}_masks.tif", DISC // 255 * number)
     cli("extract", *inputs, "--regions-suffix", "_masks", *EXTRACT)
     table = pd.read_parquet("t.parquet")
+    table["path"] = table["path"].map(slashed)
     assert table[["path", "region"]].values.tolist() == [["scans/x/a.png", 1], ["scans/x/b.png", 2]]
     assert "no label image" in cli.error(
         "extract", "scans/x/a.png", "--regions-suffix", "_m", *EXTRACT

@@ -13,6 +13,8 @@ from PIL import Image, ImageOps, ImageSequence
 
 from fastgabor import GaborTexture, ImageError, InputError, extract_batches, read_array, read_image
 
+from helpers import slashed
+
 LUMA = np.array([0.299, 0.587, 0.114])
 DTYPES = ["?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]
 LOSSLESS = [None, "zlib", "deflate", "lzw", "packbits", "lzma", "zstd"]
@@ -255,9 +257,11 @@ def test_extract_must_be_told_what_to_do_with_pages(packed, cli, rng):
     cli(*command, "--pages", "all")
     np.testing.assert_allclose(np.load("f.npy"), expected[[0, 1, 2, 2]], rtol=1e-5)
     names = [prefix + name for name in ("a.tif/0", "a.tif/1", "a.tif/2", "b.tif")]
-    assert [line.split(",")[1] for line in Path("f.csv").read_text().splitlines()[1:]] == names
+    assert [
+        slashed(line.split(",")[1]) for line in Path("f.csv").read_text().splitlines()[1:]
+    ] == names
     ((given, rows),) = extract_batches(inputs, GaborTexture(stride=1), pages="all")
-    assert given == names and np.array_equal(rows, np.load("f.npy"))
+    assert list(map(slashed, given)) == names and np.array_equal(rows, np.load("f.npy"))
 
 
 def test_a_stack_that_lost_pages_is_never_passed_over(cli, rng):

@@ -15,7 +15,7 @@ from fastgabor.inputs.label_patterns import LabelPattern
 from fastgabor.inputs.listing import list_inputs
 from fastgabor.inputs.trees import find_people, find_splits
 
-from helpers import save
+from helpers import save, slashed
 
 
 def tree(text):
@@ -240,7 +240,8 @@ def test_folder_rules(tmp_path):
     (tmp_path / "s2/loop").symlink_to(tmp_path)
     paths, labels = list_inputs([str(tmp_path)], None, False, False)
     found = [
-        (os.path.relpath(path, tmp_path), label) for path, label in zip(paths, labels, strict=True)
+        (slashed(os.path.relpath(path, tmp_path)), label)
+        for path, label in zip(paths, labels, strict=True)
     ]
     assert found == list(zip(names, ["s2", "s2", "S3", "s10", "Zoë"], strict=True))
     with pytest.raises(InputError, match="no images"):

@@ -60,7 +60,7 @@ def test_lists(cli, content):
         file.write(content)
     with pytest.raises(InputError):  # No such list names an image.
         names = list(read_list("list")) or ["nothing"]
-        read_image(next(find_images(name for name in names if name.strip("./")), "nothing"))
+        read_image(next(find_images(name for name in names if name.strip("./\\")), "nothing"))
 
 
 @settings(max_examples=200)

@@ -12,6 +12,8 @@ from fastgabor.images.collection import name_of
 from fastgabor.inputs.label_image_files import find_label_images, is_label_image
 from fastgabor.inputs.listing import list_inputs
 
+from helpers import slashed
+
 PAGES = np.arange(2 * 9 * 8, dtype=np.uint8).reshape(2, 9, 8)
 
 
@@ -33,7 +35,7 @@ def matched(inputs, folder="m", suffix="", all_pages=False):
     sources = [one for one in sources if not (suffix and is_label_image(one, suffix))]
     folder = folder and Path(folder)
     found = find_label_images(sources, inputs.split(), folder, suffix, all_pages, False)
-    return [match.problem or name_of(match.labels, 0) for match in found]
+    return [slashed(match.problem or name_of(match.labels, 0)) for match in found]
 
 
 def test_an_image_in_a_folder_needs_its_whole_path_and_a_named_file_takes_the_longest_end():

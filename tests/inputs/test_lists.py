@@ -7,6 +7,8 @@ import pytest
 from fastgabor import InputError
 from fastgabor.inputs.lists import read_list
 
+from helpers import slashed
+
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
@@ -27,7 +29,7 @@ def test_lists_as_people_save_them(text, tmp_path, monkeypatch):
     for name in names:
         Path(name).touch()
     Path("list").write_bytes(text.encode())
-    assert list(read_list("list")) == names
+    assert list(map(slashed, read_list("list"))) == names
 
 
 def test_a_listed_file_that_exists_is_never_reinterpreted(tmp_path, monkeypatch):

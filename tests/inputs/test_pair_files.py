@@ -70,7 +70,9 @@ def test_a_slip_in_the_answers_does_not_hand_their_place_to_another_column():
 
 def test_a_name_must_fit_one_image():
     Path("set/P1/P0_0001.png").touch()
-    with pytest.raises(InputError, match=r"line 1: 'P0_0001.png' could be set/P0/.* or set/P1/"):
+    with pytest.raises(
+        InputError, match=r"line 1: 'P0_0001.png' could be set.P0.P0.* or set.P1.P0"
+    ):
         read("P0_0001.png,P0_0002.png,same")
 
 

@@ -31,7 +31,7 @@ from fastgabor.inputs.listing import list_inputs
 from fastgabor.inputs.shards import find_inputs, list_shard
 from fastgabor.inputs.zip_methods import UNPACKERS
 
-from helpers import WINDOWS, needs_fork
+from helpers import WINDOWS, needs_fork, slashed
 
 SMALL = "--grid", "2x2"
 KINDS = pytest.mark.parametrize("kind", ["zip", "tar"])
@@ -84,7 +84,7 @@ def contents(path):
 
 def index(name="f.csv"):
     with open(name, newline="", encoding="utf-8") as file:
-        return [(row["path"], row["label"]) for row in csv.DictReader(file)]
+        return [(slashed(row["path"]), row["label"]) for row in csv.DictReader(file)]
 
 
 def rows_of(numbers):
@@ -362,7 +362,9 @@ def test_a_compressed_tar_is_refused_with_the_remedy(cli, suffix, mode, remedy):
 def test_a_bad_shard_stops_the_job_or_is_listed_as_skipped(cli, kind):
     good, empty, cut = shard(kind, "good", [3]), pack(f"empty.{kind}", {}), shard(kind, "cut")
     os.truncate(cut, 5000)
-    bad = {empty: "no images", cut: "cut off", f"missing.{kind}": "No such file"}
+    with pytest.raises(FileNotFoundError) as caught:
+        os.stat("missing")  # Each system has its own words for this.
+    bad = {empty: "no images", cut: "cut off", f"missing.{kind}": caught.value.strerror}
     for path, words in bad.items():
         assert f"{path}: {words}" in cli.error("extract", good, path, "-o", "f.npy")
     record = cli.json("extract", *bad, good, "-o", "f.zarr", "--skip-bad", *SMALL)
@@ -411,6 +413,7 @@ def test_arrays_saved_one_after_another_are_refused():
         list_shard("s.npy", False)
 
 
+@pytest.mark.skipif(WINDOWS, reason="a new file on Windows has no holes, so it would take 320 GB")
 def test_a_stack_larger_than_memory_is_a_lazy_stream():
     stack = np.lib.format.open_memmap("s.npy", "w+", np.uint8, (10**9, 20, 16))  # All holes.
     stack[:3] = IMAGES[:3]
@@ -502,7 +505,8 @@ def test_a_shard_that_changes_under_a_job_ends_it_even_with_skip_bad(kind):
     options = {"batch_size": 2, "size": (20, 16), "skip_bad": True}
     batches = extract_batches([shard(kind)], GaborTexture(), **options)
     next(batches)
-    shard(kind, numbers=[0])
+    with open(f"s.{kind}", "ab") as file:  # Windows lets nobody shorten a mapped file.
+        file.write(b"more")
     with pytest.raises(InputError, match=rf"s\.{kind}: changed"):
         next(batches)
 
@@ -510,8 +514,8 @@ def test_a_shard_that_changes_under_a_job_ends_it_even_with_skip_bad(kind):
 def test_the_stamps_of_loose_files_are_as_released():
     Path("a.png").write_bytes(b"123")
     os.utime("a.png", ns=(0, 10**9))
-    here = os.getcwd()
-    expected = f"('{here}/a.png', 'x', (3, 1000000000), False)('{here}/b', 'y', (-1, -1), False)"
+    a, b = map(os.path.abspath, ["a.png", "b"])
+    expected = f"({a!a}, 'x', (3, 1000000000), False)({b!a}, 'y', (-1, -1), False)"
     assert stamps(["a.png", "b"], "xy", 1) == expected.encode()
 
 

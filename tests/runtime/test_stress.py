@@ -11,7 +11,7 @@ import fastgabor
 from fastgabor import GaborDCVRecognizer, LocalGaborPatterns, LocalGaborRecognizer
 from fastgabor._runtime.threads import blas_threads, parallel_for, thread_count
 
-from helpers import GENERAL_ENGINE, needs_fft, run_python
+from helpers import GENERAL_ENGINE, needs_fft, needs_fork, run_python
 
 
 def test_thread_count_obeys_its_limits(monkeypatch):
@@ -79,6 +79,7 @@ finally:
 
 
 @needs_fft
+@needs_fork
 def test_fork_after_and_during_use():
     ended = run_python(FORK)
     assert ended.returncode == 0, ended.stderr
@@ -91,7 +92,12 @@ small = np.random.default_rng(0).random((2, 64, 64))
 expected = extractor.transform(small)
 count, side = map(int, sys.argv[1:])
 endless = np.broadcast_to(np.arange(side).astype(np.uint8), (count, side, side))
-threading.Timer(1.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+def press_ctrl_c():
+    if sys.platform == "win32":  # Its console also raises the signal on a thread of its own.
+        signal.raise_signal(signal.SIGINT)
+    else:
+        os.kill(os.getpid(), signal.SIGINT)
+threading.Timer(1.5, press_ctrl_c).start()
 signal.signal(signal.SIGINT, signal.default_int_handler)
 start = time.monotonic()
 try:
@@ -121,6 +127,7 @@ def test_no_cache_folder(tmp_path):
         "HOME": nowhere,
         "XDG_CACHE_HOME": nowhere,
         "NUMBA_CACHE_DIR": "",
+        "PYTHONPATH": str(tmp_path),
     }
     code = "import numpy as np, fastgabor as fg\nprint(fg.__file__, fg.lbp(np.eye(5)).shape)"
     ended = run_python(code, cwd=tmp_path, env=environment)

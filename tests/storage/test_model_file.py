@@ -56,7 +56,8 @@ def test_a_loaded_model_gives_the_same_scores(people, model, each, labels, tmp_p
     ]
     loaded.save(tmp_path / "again")
     assert (tmp_path / "again").read_bytes() == (tmp_path / "m").read_bytes()
-    assert stat.S_IMODE((tmp_path / "m").stat().st_mode) == 0o600
+    if not WINDOWS:  # There a file has its folder's permissions.
+        assert stat.S_IMODE((tmp_path / "m").stat().st_mode) == 0o600
     assert sorted(os.listdir(tmp_path)) == ["again", "m"]
 
 
