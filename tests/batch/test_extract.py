@@ -53,9 +53,10 @@ def wait_for(condition):
 
 
 def rows_saved(journal):
-    return (
-        json.loads(Path(journal).read_text())["progress"]["rows"] if os.path.exists(journal) else 0
-    )
+    try:
+        return json.loads(Path(journal).read_text())["progress"]["rows"]
+    except FileNotFoundError, PermissionError:  # Windows refuses while it is being replaced.
+        return 0
 
 
 @pytest.fixture
