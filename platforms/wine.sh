@@ -30,9 +30,20 @@ install_python() {
 
 # Wine 8 lacks a few things that every Windows 10 has.
 fill_gaps_in_wine() {
-    # `platform` and `shutil` do without these if they are missing, but crash if they are called.
+    # `platform` and `shutil` can do without these, and would crash on calling them.
     rm "$folder/py/DLLs/_wmi.pyd"
-    echo 'import _winapi; vars(_winapi).pop("CopyFile2", None)' >"$folder/py/Lib/site-packages/wine.pth"
+    sed -i 's/hasattr(_winapi, .CopyFile2.)/False/' "$folder/py/Lib/shutil.py" \
+        "$folder/py/Lib/pathlib/_os.py"
+    # Wine claims to make a symbolic link, and makes none. Windows refuses most of its users.
+    echo 'import wine_links' >"$folder/py/Lib/site-packages/wine.pth"
+    cat >"$folder/py/Lib/site-packages/wine_links.py" <<'END'
+import os
+
+def symlink(*arguments, **options):
+    raise OSError(None, "A required privilege is not held by the client", None, 1314)
+
+os.symlink = symlink
+END
     # Wheels that were written in Rust take their random numbers from this library.
     x86_64-w64-mingw32-gcc -shared -x c - -o "$folder/py/bcryptprimitives.dll" -ladvapi32 <<'END'
 char SystemFunction036(void *buffer, unsigned count);

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -23,9 +24,23 @@ WINE = WINDOWS and hasattr(ctypes.windll.ntdll, "wine_get_version")
 windows_only = pytest.mark.skipif(not WINDOWS, reason="only Windows refuses or does this")
 needs_fork = pytest.mark.skipif(WINDOWS, reason="Windows has no fork")
 needs_workers = pytest.mark.skipif(WINDOWS, reason="jobs start no worker processes on Windows")
-needs_links = pytest.mark.skipif(WINE, reason="Wine 8 makes no symbolic links")
 #: The signal that ends a process at once.
 KILL = signal.SIGTERM if WINDOWS else signal.SIGKILL
+
+
+def _can_make_links():
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            Path(folder, "link").symlink_to("target")
+        except OSError:
+            return False
+    return True
+
+
+HAS_LINKS = _can_make_links()
+needs_links = pytest.mark.skipif(
+    not HAS_LINKS, reason="symbolic links need a privilege on Windows, and Wine 8 has none"
+)
 
 
 def usable(*methods):

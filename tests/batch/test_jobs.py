@@ -23,7 +23,7 @@ from fastgabor.batch import dask_runner, job, stores, writer
 from fastgabor.batch.journal import Journal
 from fastgabor.batch.stores import NpyStore, ZarrStore
 
-from helpers import ROOT, WINDOWS, needs_links, run_python, save, windows_only
+from helpers import ROOT, WINDOWS, WINE, needs_links, run_python, save, windows_only
 
 TEXTURE = "--features", "texture"
 EVERY_STORE = pytest.mark.parametrize("output", ["f.npy", "f.zarr", "f.parquet"])
@@ -377,6 +377,7 @@ def test_a_looping_link_is_one_bad_image(cli, output):
 
 
 @EVERY_STORE
+@pytest.mark.skipif(WINE, reason="Wine cannot store half of a surrogate pair in a name")
 def test_the_index_and_the_record_are_utf8_for_any_name(cli, output):
     # A name on Windows is UTF-16, so what UTF-8 cannot hold there is half of a surrogate pair.
     folder = "caf\udce9"
@@ -389,6 +390,7 @@ def test_the_index_and_the_record_are_utf8_for_any_name(cli, output):
 
 
 @EVERY_STORE
+@pytest.mark.skipif(WINE, reason="Wine gives the modification time for that of creation")
 def test_inputs_swapped_for_others_of_their_size_and_time_are_read_again(cli, output):
     command = "extract", "a", "-o", output, *TEXTURE, "--resume"
     interrupted(cli, *command)

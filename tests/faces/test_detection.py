@@ -199,9 +199,9 @@ def test_the_video_example(weights, tmp_path):
 
 
 def test_the_cascades_load_from_a_folder_with_an_accent(tmp_path, monkeypatch):
-    expected = fg.detect_faces(PORTRAIT, detector="opencv")
+    (expected,) = fg.find_faces(PORTRAIT, "opencv")
     folder = shutil.copytree(cv2.data.haarcascades, tmp_path / "Zoë 李")
     monkeypatch.setattr(cv2.data, "haarcascades", str(folder))
     monkeypatch.setattr(cascades, "_cascades", cascades._Cascades())
-    (found,) = fg.detect_faces(PORTRAIT, detector="opencv")
-    assert [found.box] == [face.box for face in expected]
+    (found,) = fg.find_faces(PORTRAIT, "opencv")
+    assert found.box == expected.box

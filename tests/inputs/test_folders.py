@@ -15,7 +15,7 @@ from fastgabor.inputs.label_patterns import LabelPattern
 from fastgabor.inputs.listing import list_inputs
 from fastgabor.inputs.trees import find_people, find_splits
 
-from helpers import save, slashed
+from helpers import HAS_LINKS, save, slashed
 
 
 def tree(text):
@@ -237,7 +237,8 @@ def test_folder_rules(tmp_path):
         save(tmp_path / name, pixel, format="PNG")
     for stray in "README", "s2/Thumbs.db", "s2/notes.txt":
         (tmp_path / stray).write_text("not a picture")
-    (tmp_path / "s2/loop").symlink_to(tmp_path)
+    if HAS_LINKS:
+        (tmp_path / "s2/loop").symlink_to(tmp_path)
     paths, labels = list_inputs([str(tmp_path)], None, False, False)
     found = [
         (slashed(os.path.relpath(path, tmp_path)), label)
