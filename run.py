@@ -79,6 +79,7 @@ def main() -> None:
         needed = ".".join(map(str, OLDEST))
         found = sys.version.split()[0]
         sys.exit(f"fastgabor needs Python {needed} or later, but {sys.executable} is {found}")
+    sys.stdout.reconfigure(errors="backslashreplace")  # A path may not fit the code page.
     commands = {"demo": demo, "test": test, "setup": setup}
     if len(sys.argv) < 2 or sys.argv[1] not in commands:
         sys.exit(__doc__)
