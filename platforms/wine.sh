@@ -122,7 +122,7 @@ if is_done package "$build"; then
     find "$installed" -name '*.py' -delete
     cp -Rp "$folder/source/fastgabor/." "$installed"
 else
-    echo "Installing fastgabor under Wine. This takes about ten minutes."
+    echo "Installing fastgabor under Wine. This takes ten minutes or more."
     rm -f "$folder/package.done"
     (cd "$folder/source" && "$folder/python" -m pip install --quiet --no-compile ".[dev]")
     echo "$build" >"$folder/package.done"
