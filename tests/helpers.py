@@ -24,6 +24,8 @@ WINE = WINDOWS and hasattr(ctypes.windll.ntdll, "wine_get_version")
 windows_only = pytest.mark.skipif(not WINDOWS, reason="only Windows refuses or does this")
 needs_fork = pytest.mark.skipif(WINDOWS, reason="Windows has no fork")
 needs_workers = pytest.mark.skipif(WINDOWS, reason="jobs start no worker processes on Windows")
+#: What `os.stat` says of a missing file.
+NOT_FOUND = ctypes.WinError(2).strerror.rstrip(".") if WINDOWS else "No such file"
 #: The signal that ends a process at once.
 KILL = signal.SIGTERM if WINDOWS else signal.SIGKILL
 

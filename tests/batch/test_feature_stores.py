@@ -16,7 +16,7 @@ import fastgabor as fg
 from fastgabor import InputError, load_features
 from fastgabor.batch import feature_store, table
 
-from helpers import ROOT, WINDOWS, save
+from helpers import NOT_FOUND, ROOT, WINDOWS, save
 
 AS_THEY_ARE = "--size", "native", "--illumination", "none"
 KINDS = {
@@ -162,7 +162,7 @@ def cut_short(path):
 @pytest.mark.parametrize(
     ("suffix", "damage", "words"),
     [
-        (".npy", lambda: os.remove("f.npy"), "No such file"),
+        (".npy", lambda: os.remove("f.npy"), NOT_FOUND),
         (".npy", lambda: os.remove("f.json"), "f.json"),
         (".npy", lambda: os.remove("f.csv"), "f.csv"),
         (".npy", lambda: Path("f.json").write_text("[1]"), "no record"),

@@ -10,7 +10,7 @@ import fastgabor
 from fastgabor import GaborDCVRecognizer, LocalGaborRecognizer, load
 from fastgabor.cli import app
 
-from helpers import ROOT, save, slashed
+from helpers import NOT_FOUND, ROOT, save, slashed
 
 
 def test_demo_says_that_its_faces_are_generated(cli, folder):
@@ -223,8 +223,8 @@ def test_show_draws_a_sheet(cli, folder):
         ("extract -o f.npy --files-from nowhere", "nowhere: No such file"),
         ("identify nowhere {}", "nowhere: No such file"),
         ("info {}/person1/1.pgm", "not a fastgabor model"),
-        ("remove nowhere Ann", "nowhere: No such file"),
-        ("enroll m.fgm Ann nowhere.png", "nowhere.png: No such file"),
+        ("remove nowhere Ann", f"nowhere: {NOT_FOUND}"),
+        ("enroll m.fgm Ann nowhere.png", f"nowhere.png: {NOT_FOUND}"),
         ("evaluate {} --report a --save-scores a", "another output"),
         ("reproduce dcv {} --splits 0", "splits"),
         ("fetch feret", "orl"),

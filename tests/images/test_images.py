@@ -13,7 +13,7 @@ from fastgabor.images.pictures import _PLUG_INS
 from fastgabor.images.read_image import Reading
 from fastgabor.images.resizing import resize
 
-from helpers import save
+from helpers import NOT_FOUND, save
 
 LUMA = np.array([0.299, 0.587, 0.114])
 EYES = ((70, 116), (122, 114.5))
@@ -72,7 +72,7 @@ def test_a_truncated_file_is_named(suffix, tmp_path, rng):
         (b"", "not an image"),
         (b"P5 99999 99999 255 ", "limit"),
         (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n", "not an image"),
-        (None, "No such file"),
+        (None, NOT_FOUND),
     ],
 )
 def test_unusable_files_are_named(content, cause, tmp_path):

@@ -31,7 +31,7 @@ from fastgabor.inputs.listing import list_inputs
 from fastgabor.inputs.shards import find_inputs, list_shard
 from fastgabor.inputs.zip_methods import UNPACKERS
 
-from helpers import WINDOWS, needs_fork, slashed
+from helpers import NOT_FOUND, WINDOWS, needs_fork, slashed
 
 SMALL = "--grid", "2x2"
 KINDS = pytest.mark.parametrize("kind", ["zip", "tar"])
@@ -362,9 +362,7 @@ def test_a_compressed_tar_is_refused_with_the_remedy(cli, suffix, mode, remedy):
 def test_a_bad_shard_stops_the_job_or_is_listed_as_skipped(cli, kind):
     good, empty, cut = shard(kind, "good", [3]), pack(f"empty.{kind}", {}), shard(kind, "cut")
     os.truncate(cut, 5000)
-    with pytest.raises(FileNotFoundError) as caught:
-        os.stat("missing")  # Each system has its own words for this.
-    bad = {empty: "no images", cut: "cut off", f"missing.{kind}": caught.value.strerror}
+    bad = {empty: "no images", cut: "cut off", f"missing.{kind}": NOT_FOUND}
     for path, words in bad.items():
         assert f"{path}: {words}" in cli.error("extract", good, path, "-o", "f.npy")
     record = cli.json("extract", *bad, good, "-o", "f.zarr", "--skip-bad", *SMALL)
