@@ -46,9 +46,23 @@ static NTSTATUS NTAPI set_information(HANDLE file, IO_STATUS_BLOCK *outcome, voi
     return status;
 }
 
-static void replace_import(const char *name, void *replacement)
+/* Zig starts hundreds of processes, and on a busy machine Wine may fail to start one. */
+static BOOL WINAPI start_process(LPCWSTR program, LPWSTR command, SECURITY_ATTRIBUTES *of_process,
+                                 SECURITY_ATTRIBUTES *of_thread, BOOL inherits, DWORD flags,
+                                 void *environment, LPCWSTR folder, STARTUPINFOW *startup,
+                                 PROCESS_INFORMATION *started)
 {
-    void *original = GetProcAddress(GetModuleHandleA("ntdll.dll"), name);
+    for (int attempt = 0; attempt < 3; attempt++) {
+        if (CreateProcessW(program, command, of_process, of_thread, inherits, flags, environment,
+                           folder, startup, started))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static void replace_import(const char *library, const char *name, void *replacement)
+{
+    void *original = GetProcAddress(GetModuleHandleA(library), name);
     char *program = (char *)GetModuleHandleA(NULL);
     IMAGE_NT_HEADERS *headers = (void *)(program + ((IMAGE_DOS_HEADER *)program)->e_lfanew);
     IMAGE_DATA_DIRECTORY place = headers->OptionalHeader.DataDirectory[IMAGE_DIRECTORY_ENTRY_IAT];
@@ -66,9 +80,10 @@ static void replace_import(const char *name, void *replacement)
 BOOL WINAPI DllMain(HINSTANCE library, DWORD reason, void *reserved)
 {
     if (reason == DLL_PROCESS_ATTACH) {
-        replace_import("NtLockFile", lock_file);
-        replace_import("NtUnlockFile", unlock_file);
-        replace_import("NtSetInformationFile", set_information);
+        replace_import("ntdll.dll", "NtLockFile", lock_file);
+        replace_import("ntdll.dll", "NtUnlockFile", unlock_file);
+        replace_import("ntdll.dll", "NtSetInformationFile", set_information);
+        replace_import("kernel32.dll", "CreateProcessW", start_process);
     }
     return TRUE;
 }

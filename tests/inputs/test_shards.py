@@ -438,8 +438,8 @@ def test_a_folder_stands_for_its_shards_only_without_loose_images(cli):
         ("data/s11.zip/bob/1.png", "bob"),
     ]
     Path("data/z.png").write_bytes(png(4))
-    with pytest.warns(match=r"4 left out, such as data/ann/a\.zip"):
-        assert list(find_inputs(["data"], False)) == ["data/z.png"]
+    with pytest.warns(match=r"4 left out, such as data.ann.a\.zip"):
+        assert list(map(slashed, find_inputs(["data"], False))) == ["data/z.png"]
 
 
 def test_lists_eyes_and_a_lone_array(cli):
