@@ -1,4 +1,4 @@
-/* Lets Zig run under Wine 8, which refuses three system calls in the form that Zig makes them.
+/* Lets Zig run under Wine 8, which fails at several system calls in the form that Zig makes them.
 
    wine.sh builds this as version.dll and has Wine load it into zig.exe alone. As it loads, it puts
    the functions below into the program's table of imports. */
@@ -46,6 +46,21 @@ static NTSTATUS NTAPI set_information(HANDLE file, IO_STATUS_BLOCK *outcome, voi
     return status;
 }
 
+/* Wine would find no file whose name is given from an open folder, but it can open one. */
+static NTSTATUS NTAPI query_attributes(OBJECT_ATTRIBUTES *name, FILE_BASIC_INFORMATION *attributes)
+{
+    HANDLE file;
+    IO_STATUS_BLOCK outcome;
+    ULONG shared = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
+    NTSTATUS status = NtOpenFile(&file, FILE_READ_ATTRIBUTES, name, &outcome, shared, 0);
+    if (!NT_SUCCESS(status))
+        return status;
+    status = NtQueryInformationFile(file, &outcome, attributes, sizeof *attributes,
+                                    FileBasicInformation);
+    NtClose(file);
+    return status;
+}
+
 /* Zig starts hundreds of processes, and on a busy machine Wine may fail to start one. */
 static BOOL WINAPI start_process(LPCWSTR program, LPWSTR command, SECURITY_ATTRIBUTES *of_process,
                                  SECURITY_ATTRIBUTES *of_thread, BOOL inherits, DWORD flags,
@@ -83,6 +98,7 @@ BOOL WINAPI DllMain(HINSTANCE library, DWORD reason, void *reserved)
         replace_import("ntdll.dll", "NtLockFile", lock_file);
         replace_import("ntdll.dll", "NtUnlockFile", unlock_file);
         replace_import("ntdll.dll", "NtSetInformationFile", set_information);
+        replace_import("ntdll.dll", "NtQueryAttributesFile", query_attributes);
         replace_import("kernel32.dll", "CreateProcessW", start_process);
     }
     return TRUE;
