@@ -167,7 +167,7 @@ def test_an_unusable_label_image_is_an_error_or_skipped(cli, scenes, name, label
         os.remove("labels/a/1.tif")
     if name:
         save(f"labels/a/{name}", labels)
-    assert words in cli.error(*REGIONS, "-o", "r.parquet")
+    assert words in slashed(cli.error(*REGIONS, "-o", "r.parquet"))
     assert "images/a/1.png" in slashed(cli.stderr)
     assert sorted(os.listdir()) == ["images", "labels"]
     (skipped,) = cli.json(*REGIONS, "-o", "r.parquet", "--skip-bad")["skipped"]

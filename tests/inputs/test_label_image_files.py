@@ -49,7 +49,7 @@ def test_a_match_must_be_one_to_one():
     first, second, third = matched("a b c")
     assert first == second
     assert first.endswith(
-        f"serve both {Path('a/1.tif').absolute()} and {Path('b/1.tif').absolute()}"
+        slashed(f"serve both {Path('a/1.tif').absolute()} and {Path('b/1.tif').absolute()}")
     )
     assert third == "its label image could be m/2.png or m/2.tif"
 
@@ -57,7 +57,7 @@ def test_a_match_must_be_one_to_one():
 @pytest.mark.parametrize("inputs", ["in", "in/1.ome.tif"])
 def test_label_images_beside_the_images(inputs):
     write("in/1.ome.tif in/1_m.png")
-    assert matched(inputs, None, "_m") == [str(Path("in/1_m.png").absolute())]
+    assert matched(inputs, None, "_m") == [slashed(Path("in/1_m.png").absolute())]
 
 
 def test_pages_take_the_suffix_before_their_number():
