@@ -34,7 +34,7 @@ NEWEST := $(VENV)/newest
 test-newest: setup
 	rm -rf $(NEWEST)
 	VENV=$(NEWEST) $(NEWEST_PYTHON) run.py setup
-	$(NEWEST)/bin/python -m pip install --quiet --upgrade llvmlite numba
+	$(NEWEST)/bin/python -m pip install --quiet --upgrade llvmlite numba pillow scikit-learn tifffile
 	VENV=$(NEWEST) $(NEWEST_PYTHON) run.py test
 	$(call EXCHANGE,$(NEWEST)/bin/python)
 

@@ -19,14 +19,14 @@ DEPENDENCIES = [
     "llvmlite>=0.50,<0.51",
     "numba>=0.68.1,<0.69",
     "numpy>=2.5",
-    "pillow>=13.1",
+    "pillow>=13.1,<14",
     "pooch>=1.9",
     "pywavelets>=1.10",
     "rich>=15.0",
-    "scikit-learn>=1.10",
+    "scikit-learn>=1.10,<1.11",
     "scipy>=1.18",
     "threadpoolctl>=3.8",
-    "tifffile>=2027.1.6",
+    "tifffile>=2027.1.6,<2028",
     "typer>=0.37",
 ]
 PYFFTW = "pyfftw>=0.15.1,<0.16"

@@ -64,7 +64,7 @@ def build_requirements() -> list[str]:
     return [] if has_compiler() else [ZIG]
 
 
-def _zig_options() -> list[str]:
+def _zig_options(extension: Extension) -> list[str]:
     """What Zig needs in order to make an extension for this Python."""
     # By default Zig builds for the CPU at hand, but the result may be copied to another.
     options = ["-shared", "-fPIC", "-mcpu=baseline", "-DNDEBUG", "-s"]
@@ -73,6 +73,11 @@ def _zig_options() -> list[str]:
     if sys.platform == "win32":
         machine = "aarch64" if sysconfig.get_platform() == "win-arm64" else "x86_64"
         version = sysconfig.get_config_var("py_version_nodot")
+        if extension.py_limited_api:
+            version = "3"
+        elif sysconfig.get_config_var("Py_GIL_DISABLED"):
+            version += "t"
+            options.append("-DPy_GIL_DISABLED=1")  # On Windows, no header says so.
         library = Path(sys.base_prefix, "libs", f"python{version}.lib")
         return [*options, f"--target={machine}-windows-gnu", "-DMS_WIN64=", str(library)]
     return options
@@ -111,8 +116,9 @@ class BuildCore(build_ext):
             built = Path(folder, target.name)
             command = [sys.executable, "-m", "ziglang", "cc", *extension.extra_compile_args]
             caches = {"ZIG_GLOBAL_CACHE_DIR": folder, "ZIG_LOCAL_CACHE_DIR": folder}
+            options = _zig_options(extension)
             subprocess.run(
-                [*command, *includes, *extension.sources, *_zig_options(), "-o", str(built)],
+                [*command, *includes, *extension.sources, *options, "-o", str(built)],
                 env=caches | os.environ,
                 check=True,
             )
