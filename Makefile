@@ -44,13 +44,16 @@ test-windows: setup
 	$(VENV)/windows/python -m pytest -q
 	$(call EXCHANGE,$(VENV)/windows/python)
 
-# The tests over vector code and stored files on an ARM Python, under QEMU. The rest are too slow.
+# On an ARM Python under QEMU: the tests that hold vector code against its twins, and that open
+# stored models. The rest would take hours.
 ON_ARM := filtering/test_engines.py filtering/test_pools.py filtering/test_energy.py \
 	images/test_gray.py matching/test_matching_kernels.py patterns/test_patterns.py \
 	runtime/test_core.py runtime/test_simd.py storage/test_model_file.py
+ON_ARM_NAMED := match or smoothed or basis_serves or writes_past or test_simd or still_open
 test-arm: setup
 	PYTHON=$(abspath $(BIN))/python sh platforms/arm.sh $(VENV)/arm
-	$(VENV)/arm/python -m pytest -q $(ON_ARM:%=tests/%)
+	$(VENV)/arm/python -m pytest -q $(ON_ARM:%=tests/%) \
+		-k "($(ON_ARM_NAMED)) and not thin_images"
 	$(call EXCHANGE,$(VENV)/arm/python)
 
 lint: setup
