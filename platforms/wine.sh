@@ -67,9 +67,11 @@ export WINEPREFIX="$WINEPREFIX" WINEDEBUG=-all LC_ALL=C.UTF-8
 export WINEPATH="Z:$folder/py;Z:$folder/py/Library/bin;Z:$folder/py/Scripts"
 # Microsoft's C library, which came with Python, takes the place of Wine's.
 export WINEDLLOVERRIDES="$WINEDLLOVERRIDES;ucrtbase=n,b"
+# Asking the driver of drives about each file would make opening it three times as slow.
+export WINEDLLOVERRIDES="\$WINEDLLOVERRIDES;mountmgr.sys="
 # The installed package is the one to import, even from inside the checkout.
 export PYTHONSAFEPATH=1
-unset PYTHONPATH
+unset PYTHONPATH PYTHONDONTWRITEBYTECODE
 # Python cannot start under Wine with a Linux file for its output, but it can with a pipe.
 if [ -f /dev/stdout ]; then exec > >(cat); fi
 if [ -f /dev/stderr ]; then exec 2> >(cat >&2); fi
