@@ -1,6 +1,7 @@
 """Arrays that lie on disk or in a cluster, and are read a part at a time."""
 
 import os
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -108,10 +109,16 @@ def may_overlap(first: Array, second: Array) -> bool:
     second_file, second_bytes = _place_in_file(second)
     if max(first_bytes.start, second_bytes.start) >= min(first_bytes.stop, second_bytes.stop):
         return False
-    try:
-        return os.path.samefile(first_file, second_file)
-    except OSError:  # A mapped file may since have been deleted or renamed.
-        return first_file == second_file
+    return _identity(first_file) == _identity(second_file)
+
+
+def _identity(file: str) -> object:
+    """What tells a file from any other: its number or, where it has none, its name."""
+    with suppress(OSError):  # A mapped file may since have been deleted or renamed.
+        status = os.stat(file)
+        if status.st_ino:  # Windows gives 0 where it cannot tell.
+            return status.st_dev, status.st_ino
+    return os.path.normcase(file)
 
 
 def _place_in_file(array: Array) -> tuple[str, range]:

@@ -21,7 +21,7 @@ from fastgabor import (
 )
 
 import naive
-from helpers import WINE, first, later, usable
+from helpers import first, later, usable
 
 BORDERS = ["symmetric", "reflect", "edge", "wrap", "constant"]
 SMALL = GaborBank(2, 4, window=9)
@@ -159,7 +159,6 @@ def test_empty_batch():
     assert gabor_filter(np.zeros((0, 8, 8)), SMALL).shape == (0, 8, 8, 8)
 
 
-@pytest.mark.skipif(WINE, reason="Wine 8 gives every mapped file the same identity")
 def test_memory_maps_and_threads_change_nothing(engine, tmp_path, rng):
     image = np.memmap(tmp_path / "in", np.uint8, "w+", shape=(600, 700))
     image[:] = rng.integers(0, 256, image.shape)
