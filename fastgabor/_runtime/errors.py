@@ -11,10 +11,10 @@ class FastGaborError(Exception):
     --------
     >>> import fastgabor as fg
     >>> try:
-    ...     fg.read_image("missing.png")
+    ...     fg.gabor_filter([[1, 2], [3, 4]], stride=0)
     ... except fg.FastGaborError as error:
     ...     print(error)
-    missing.png: No such file or directory
+    stride must be an integer of at least 1, not 0
     """
 
 
@@ -50,8 +50,8 @@ class ImageError(InputError):
     >>> try:
     ...     fg.read_image("missing.png")
     ... except fg.ImageError as error:
-    ...     print(f"skipping {error.source} ({error.cause})")
-    skipping missing.png (No such file or directory)
+    ...     print("skipping", error.source)
+    skipping missing.png
     """
 
     def __init__(self, cause: str, source: object = None) -> None:

@@ -1,5 +1,6 @@
 import bz2
 import hashlib
+import html
 import io
 import threading
 import zipfile
@@ -20,7 +21,7 @@ from fastgabor.features.coder import PatternCoder
 from fastgabor.inputs.known_sets import FERET_LISTS
 from fastgabor.matching.bfld import BfldMatcher
 
-from helpers import first, save, slashed
+from helpers import WINDOWS, first, save, slashed
 
 LAYOUTS = {
     "jaffe": ("{A}K.AN{i}.3{i}.tiff", "{A}K", "TIFF"),
@@ -231,11 +232,13 @@ def test_the_function_gives_what_the_command_prints(cli, folder, people):
 
 
 def test_report_is_self_contained_and_labels_stay_text(cli, people):
+    # No name on Windows has a quote or an angle bracket, but it may have an entity.
+    tag, end = ("&lt;script&gt;", "&quot;") if WINDOWS else ("<script>", '"><i>')
     for person, image in np.ndindex(3, 3):
-        save(f'set/<script>{person}/"><i>{image}.png', people[0][person, image])
+        save(f"set/{tag}{person}/{end}{image}.png", people[0][person, image])
     cli("evaluate", "set", "--train-per-person", 1, "--report", "r.html")
     page = Path("r.html").read_text(encoding="utf-8")
-    assert "<script" not in page and "<i>" not in page and "&lt;script&gt;1" in page
+    assert "<script" not in page and "<i>" not in page and html.escape(f"{tag}1") in page
     assert (
         page.count('src="') == page.count('src="data:') == 4 + 3 * page.count('class="faces"') > 4
     )
