@@ -113,12 +113,13 @@ def test_every_transform_length_matches_numpy(size, rng):
     np.testing.assert_allclose(found @ [1, 1j], expected, atol=1e-6 * np.abs(expected).max())
 
 
+@needs_fft
 @pytest.mark.parametrize("aspect", [1, 0.5])
 @pytest.mark.parametrize("stride", [1, 4])
 def test_large_kernels(aspect, stride, rng):
     image, bank = rng.random((520, 700)), GaborBank(1, 3, max_frequency=1 / 32, aspect=aspect)
     expected = naive.convolve(image, bank.kernels, method="fft")[:, ::stride, ::stride]
-    found = gabor_filter(image, bank, method=GENERAL_ENGINE, stride=stride)
+    found = gabor_filter(image, bank, method="fft", stride=stride)
     np.testing.assert_allclose(found, expected, atol=1e-5 * np.abs(expected).max())
 
 

@@ -25,7 +25,7 @@ from fastgabor.filtering.bank import BORDERS
 from fastgabor.filtering.engines.costs import costs
 
 import naive
-from helpers import GENERAL_ENGINE, usable
+from helpers import GENERAL_ENGINE, HAS_FFT, usable
 
 POOLS = {"max": np.max, "min": np.min, "sum": np.sum, "mean": np.mean}
 OUTPUTS = "magnitude", "real", "imag", "absolute"
@@ -170,7 +170,9 @@ def test_a_basis_is_as_accurate_as_the_bank(variant, mixings, kind, output):
     bank = many_orientations(kind)
     image = PHOTOGRAPH[:127, :150] + (1e6 if kind == "zero sum" else 0)
     values = slow_values(image, bank, output)
-    tolerance = 1e-6 * 255 * bank.norms.max()
+    # The direct engine's long sums round more than the FFT's, so it gets `error_bound`'s share.
+    share = 1e-6 if HAS_FFT else 2e-6
+    tolerance = share * 255 * bank.norms.max()
     found = gabor_orientation(image, bank, output=output)
     assert_is_strongest(found, values, bank.orientations, tolerance)
     for name in "min", "mean":

@@ -38,6 +38,15 @@ def test_the_other_engines_serve_every_bank(remove_pyfftw, bank, stride, rng):
     np.testing.assert_allclose(found, expected, atol=1e-5 * np.abs(expected).max())
 
 
+def test_a_huge_kernel_rounds_within_the_tie_rules_tolerance(remove_pyfftw, rng):
+    remove_pyfftw()
+    image = rng.random((200, 300))
+    bank = fg.GaborBank(1, 3, max_frequency=1 / 32, aspect=0.5)
+    expected = naive.convolve(image, bank.kernels, method="fft")[:, ::4, ::4]
+    found = fg.gabor_filter(image, bank, stride=4)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-6 * bank.norms.max())
+
+
 def test_asking_for_the_fft_engine_says_what_to_add(remove_pyfftw, cli, folder, tmp_path):
     remove_pyfftw()
     with pytest.raises(fg.MissingExtraError, match="pip install pyfftw"):
