@@ -1,5 +1,6 @@
 """Runs work in forked children, for tests in this process and for programs that they start."""
 
+import faulthandler
 import os
 import signal
 import threading
@@ -18,6 +19,9 @@ def start_child(check, seconds=20):
     status = 1
     try:
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        # A child that hangs or crashes says where.
+        faulthandler.enable(2)
+        faulthandler.register(signal.SIGALRM, 2, chain=True)
         signal.alarm(seconds)
         if check():
             status = 0

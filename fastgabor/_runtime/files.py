@@ -6,10 +6,9 @@ import os
 import secrets
 import sys
 import time
-import warnings
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,8 +16,6 @@ from .errors import InputError
 
 type PathLike = str | os.PathLike[str]
 
-# How file systems say that they have no `flock`: Lustre, NFS without its lock service, and others.
-_NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP)
 # How Windows refuses to rename a file that is open: "access denied" and "sharing violation".
 _IN_USE = (5, 32)
 # A virus scanner, or a command that loads a model, keeps a file open for less than this.
@@ -79,92 +76,9 @@ def _keep_owner(target: Path, file: BinaryIO) -> None:
             os.fchown(file.fileno(), -1, old.st_gid)
 
 
-def _hidden_name(target: Path) -> str:
+def hidden_name(target: Path) -> str:
     """The start of the names of a target's helper files, short enough for any file system."""
     return f".{target.name[:32]}.{zlib.crc32(os.fsencode(target.name)):08x}"
-
-
-@contextmanager
-def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
-    """Hold a lock on the name `path` against other processes. A link is not followed.
-
-    The lock ends when its process does. Without `wait`, it is an error if another has it.
-    """
-    name = path.with_name(f"{_hidden_name(path)}.lock")
-    with ExitStack() as held:
-        try:
-            held.enter_context(_system_lock(path, name, wait))
-        except OSError as error:
-            if error.errno not in _NO_FLOCK:
-                raise
-            _unlink_quietly(name)
-            held.enter_context(_marker_lock(path, name.with_suffix(".holder"), wait))
-        yield
-
-
-@contextmanager
-def _system_lock(path: Path, name: Path, wait: bool) -> Iterator[None]:
-    """Have the system lock the file `name`."""
-    from filelock import FileLock, Timeout  # Slow to import, and few commands need it.
-
-    timeout = -1 if wait else 0
-    # Its own fallback knows only one of the ways in which `flock` can be missing.
-    lock = FileLock(name, timeout=timeout, fallback_to_soft=False)
-    holding: AbstractContextManager[object] = lock
-    # On Windows, filelock deletes its file by itself, unless another process is waiting on it.
-    if sys.platform != "win32":
-        holding = _deleting_its_file(lock, name)
-    with ExitStack() as held:
-        try:
-            held.enter_context(holding)
-        except Timeout:
-            raise InputError(f"{path}: another process is writing it") from None
-        yield
-
-
-@contextmanager
-def _deleting_its_file(lock: AbstractContextManager[object], name: Path) -> Iterator[None]:
-    """Hold a POSIX lock on the file `name`, and delete that file just before letting go."""
-    while True:
-        # Each holder deletes the lock file, so a waiter must check that the file it has locked is
-        # still the one of that name. Holding it open keeps its identity from being reused.
-        with name.open("ab") as pinned, ExitStack() as held:
-            try:
-                held.enter_context(lock)
-                current = os.path.samestat(os.fstat(pinned.fileno()), name.stat())
-            except FileNotFoundError:
-                continue
-            if current:
-                held.callback(_unlink_quietly, name)
-                yield
-                return
-
-
-@contextmanager
-def _marker_lock(path: Path, name: Path, wait: bool) -> Iterator[None]:
-    """Create the file `name`, which says who holds the lock.
-
-    A dead holder's file is taken over, but only the holder's own machine can tell that it is dead.
-    """
-    from filelock import SoftFileLock, Timeout
-
-    lock = SoftFileLock(name)
-    try:
-        # Taking over from a dead holder needs a second attempt.
-        holding = lock.acquire(timeout=0.2)
-    except Timeout:
-        problem = f"{path}: another process is writing it; if none is, delete {name}"
-        if not wait:
-            raise InputError(problem) from None
-        warnings.warn(problem, stacklevel=1)
-        holding = lock.acquire()
-    with holding:
-        yield
-
-
-def _unlink_quietly(path: Path) -> None:
-    with suppress(OSError):
-        path.unlink()
 
 
 def rename(source: Path, target: Path) -> None:
@@ -198,7 +112,7 @@ def rename_all(moves: Iterable[tuple[Path, Path]]) -> None:
 def remove_drafts(path: PathLike) -> None:
     """Delete what killed `atomic_write`s of `path` left behind. Hold its lock meanwhile."""
     target = Path(os.path.realpath(path))
-    for draft in target.parent.glob(f"{glob.escape(_hidden_name(target))}.*.tmp"):
+    for draft in target.parent.glob(f"{glob.escape(hidden_name(target))}.*.tmp"):
         draft.unlink(missing_ok=True)
 
 
@@ -210,7 +124,7 @@ def atomic_write(path: PathLike, *, private: bool = False) -> Iterator[BinaryIO]
     Windows it has its folder's permissions. A symbolic link is followed, not replaced.
     """
     target = Path(os.path.realpath(path))
-    draft = target.with_name(f"{_hidden_name(target)}.{secrets.token_hex(4)}.tmp")
+    draft = target.with_name(f"{hidden_name(target)}.{secrets.token_hex(4)}.tmp")
     mode = 0o600 if private else 0o666
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:

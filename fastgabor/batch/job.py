@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from .._runtime.errors import InputError
-from .._runtime.files import check_folder, check_output, locked, valid_text
+from .._runtime.file_locks import locked
+from .._runtime.files import check_folder, check_output, valid_text
 from .._runtime.sources import code_version
 from .._runtime.threads import thread_count
 from ..images.collection import Item, name_of

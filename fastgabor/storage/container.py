@@ -15,7 +15,8 @@ import numpy as np
 
 from .._runtime.arrays import Array, aligned
 from .._runtime.errors import ModelFileError
-from .._runtime.files import PathLike, atomic_write, check_writable, locked, remove_drafts
+from .._runtime.file_locks import locked
+from .._runtime.files import PathLike, atomic_write, check_writable, remove_drafts
 from . import format1
 
 LATEST_VERSION = 4

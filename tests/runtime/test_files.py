@@ -9,12 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from fastgabor import InputError
+from fastgabor._runtime.file_locks import locked
 from fastgabor._runtime.files import (
     atomic_write,
     check_apart,
     check_output,
     check_writable,
-    locked,
     rename_all,
 )
 

@@ -9,6 +9,7 @@ import threading
 import time
 import weakref
 import zipfile
+from contextlib import ExitStack
 from operator import attrgetter
 
 import numba
@@ -20,7 +21,7 @@ from threadpoolctl import threadpool_info
 import fastgabor as fg
 from fastgabor._runtime import forks, jit, threads
 from fastgabor._runtime.cache import remembered
-from fastgabor._runtime.files import locked
+from fastgabor._runtime.file_locks import locked
 
 from forking import Pause, in_child, outcome_of, repeating, start_child
 from helpers import ROOT, run_python, save
@@ -300,7 +301,7 @@ def test_a_child_does_not_keep_a_file_lock_from_a_parent_that_was_killed(tmp_pat
     code = """if True:
         import os, sys, threading
         from pathlib import Path
-        from fastgabor._runtime.files import locked
+        from fastgabor._runtime.file_locks import locked
         has_lock = threading.Event()
         def hold():
             with locked(Path(sys.argv[1])):
@@ -318,6 +319,24 @@ def test_a_child_does_not_keep_a_file_lock_from_a_parent_that_was_killed(tmp_pat
         assert parent.wait(30) == 0
         with locked(tmp_path / "model", wait=False):
             pass
+
+
+def test_a_child_that_leaves_a_file_lock_leaves_it_with_its_parent(tmp_path):
+    with ExitStack() as held:
+        held.enter_context(locked(tmp_path / "model"))
+        assert in_child(lambda: held.close() is None) == "right"
+        with pytest.raises(fg.InputError, match="another process"):
+            held.enter_context(locked(tmp_path / "model", wait=False))
+
+
+def test_a_file_lock_imports_no_library_that_hooks_into_fork(tmp_path):
+    """filelock's hook would run before ours, and stop the very import that ours waits for."""
+    code = """if True:
+        from pathlib import Path
+        from fastgabor._runtime.file_locks import locked
+        with locked(Path(sys.argv[1])):
+            print("filelock" in sys.modules)"""
+    assert run_program(code, tmp_path / "model") == ["False"]
 
 
 def test_a_child_gets_a_file_lock_once_its_parent_lets_go(tmp_path, pause):
@@ -376,6 +395,7 @@ with repeating(*works):
         time.sleep(chance.uniform(0, 0.1))
         outcomes.append(in_child(partial(record, index), 120))
 print(*outcomes)
+assert set(outcomes) == {"right"}, outcomes
 
 import numpy as np
 expected = [work() for work in works]

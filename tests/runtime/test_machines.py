@@ -14,7 +14,7 @@ import numba
 import pytest
 
 from fastgabor._runtime import jit, kernel_cache, numba_cache, sources, threads
-from fastgabor._runtime.files import locked
+from fastgabor._runtime.file_locks import locked
 
 from helpers import ROOT
 
@@ -170,7 +170,7 @@ def test_locks_exclude_without_flock(no_flock, tmp_path):
 def test_without_flock_a_killed_holders_lock_is_taken_over(no_flock, cli, folder):
     code = """if True:
         import errno, fcntl, pathlib
-        from fastgabor._runtime.files import locked
+        from fastgabor._runtime.file_locks import locked
         def refuse(*_):
             raise OSError(errno.ENOLCK, "no locks available")
         fcntl.flock = refuse
