@@ -8,6 +8,7 @@ from pathlib import Path
 import pooch
 
 from .._runtime.errors import InputError
+from .._runtime.files import rename
 
 ORL_URL = "https://www.cl.cam.ac.uk/Research/DTG/attarchive/pub/data/att_faces.zip"
 ORL_SHA256 = "509d763bd2276aa054d260d7f1000e8be212738134f2f83d8ff13bc2adf1c8ec"
@@ -40,5 +41,5 @@ def fetch_orl(folder: Path, url: str | None = None) -> int:
                 image.write_bytes(members.read(name))
         if folder.exists():
             folder.rmdir()  # Windows does not let a rename replace even an empty folder.
-        Path(work, "orl").replace(folder)
+        rename(Path(work, "orl"), folder)
     return len(images)

@@ -1,13 +1,13 @@
 """Arrays that lie on disk or in a cluster, and are read a part at a time."""
 
 import os
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from .._runtime.arrays import Array, address_of
+from .._runtime.file_identity import file_identity
 
 #: Some rows and some columns.
 type Window = tuple[slice, slice]
@@ -109,16 +109,7 @@ def may_overlap(first: Array, second: Array) -> bool:
     second_file, second_bytes = _place_in_file(second)
     if max(first_bytes.start, second_bytes.start) >= min(first_bytes.stop, second_bytes.stop):
         return False
-    return _identity(first_file) == _identity(second_file)
-
-
-def _identity(file: str) -> object:
-    """What tells a file from any other: its number or, where it has none, its name."""
-    with suppress(OSError):  # A mapped file may since have been deleted or renamed.
-        status = os.stat(file)
-        if status.st_ino:  # Windows gives 0 where it cannot tell.
-            return status.st_dev, status.st_ino
-    return os.path.normcase(file)
+    return file_identity(first_file) == file_identity(second_file)
 
 
 def _place_in_file(array: Array) -> tuple[str, range]:

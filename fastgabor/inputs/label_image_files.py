@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .._runtime.errors import InputError
+from .._runtime.file_identity import file_identity
 from ..images.collection import Item, name_of
 from .folders import judge_name
 from .names import EndMatcher, composed, ends_of, strip_suffix
@@ -61,13 +62,13 @@ def find_label_images(
         choices = [_key(end, suffix) for end in ends]
         keys.append(matcher.match(name, choices) or choices[-1])
     for key in keys:
-        yield _judge(start + key, known[key], matcher.images_of(key))
+        yield _judge(start + key.replace("/", os.sep), known[key], matcher.images_of(key))
 
 
 def _check_folder(folder: Path, suffix: str, input_folders: set[str]) -> None:
     if not folder.is_dir():
         raise InputError(f"{folder}: `regions=` takes a folder of label images")
-    if not suffix and any(map(folder.samefile, input_folders)):
+    if not suffix and file_identity(folder) in map(file_identity, input_folders):
         raise InputError(
             f"{folder}: the label images need a folder apart from the images, or `regions_suffix=`"
         )

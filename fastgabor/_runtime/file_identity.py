@@ -1,0 +1,13 @@
+"""Tells whether two names lead to one file."""
+
+import os
+from contextlib import suppress
+
+
+def file_identity(file: str | os.PathLike[str]) -> object:
+    """What tells a file from any other: its number or, where it has none, its name."""
+    with suppress(OSError):  # A mapped file may since have been deleted or renamed.
+        status = os.stat(file)
+        if status.st_ino:  # Windows gives 0 where it cannot tell.
+            return status.st_dev, status.st_ino
+    return os.path.normcase(os.path.realpath(file))
