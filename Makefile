@@ -10,7 +10,7 @@ SOURCES := pyproject.toml setup.py $(wildcard csrc/*.* csrc/loops/*)
 demo test setup:
 	@$(PYTHON) run.py $@
 
-# The tests, with the oldest versions that pyproject.toml allows for fastgabor and its users' extras.
+# The tests, with the oldest versions that fastgabor and its users' extras allow.
 # uv works out which those are. The tools for testing are the newest that fit beside them.
 OLDEST := $(VENV)/oldest
 test-oldest:
@@ -40,7 +40,7 @@ test-newest: setup
 
 # The tests on a Windows Python, under Wine.
 test-windows: setup
-	PYTHON=$(abspath $(BIN))/python sh platforms/wine.sh $(VENV)/windows
+	sh platforms/wine.sh $(VENV)/windows
 	$(VENV)/windows/python -m pytest -q
 	$(call EXCHANGE,$(VENV)/windows/python)
 

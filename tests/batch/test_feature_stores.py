@@ -77,6 +77,7 @@ def test_scikit_learn_and_pickle_take_the_features(cli, folder, suffix, monkeypa
     with monkeypatch.context() as patch:
         patch.chdir(folder)
         np.testing.assert_array_equal(pickle.loads(pickled)[5:9], store.features[5:9])
+    del store  # Windows does not replace a file that is open.
     cli("extract", folder, "-o", f"f{suffix}", "--grid", "1x4", "--force")
     with pytest.raises(InputError, match="written again"):
         pickle.loads(pickled)

@@ -23,7 +23,7 @@ from fastgabor.batch import dask_runner, job, stores, writer
 from fastgabor.batch.journal import Journal
 from fastgabor.batch.stores import NpyStore, ZarrStore
 
-from helpers import ROOT, WINDOWS, WINE, needs_links, run_python, save, windows_only
+from helpers import WINDOWS, WINE, needs_links, run_python, save, windows_only
 
 TEXTURE = "--features", "texture"
 EVERY_STORE = pytest.mark.parametrize("output", ["f.npy", "f.zarr", "f.parquet"])
@@ -115,9 +115,8 @@ def test_a_worker_without_the_package_is_named_and_survives(cli, outsider, outpu
 
 
 def test_a_worker_with_other_code_of_the_same_version_is_refused(cli, outsider, tmp_path):
-    shutil.copytree(
-        ROOT / "fastgabor", "other/fastgabor", ignore=shutil.ignore_patterns("__pycache__")
-    )
+    installed = Path(job.__file__).parents[1]
+    shutil.copytree(installed, "other/fastgabor", ignore=shutil.ignore_patterns("__pycache__"))
     with open("other/fastgabor/images/pixels.py", "a") as file:
         file.write("# Changed.\n")
     other = str(tmp_path / "other")

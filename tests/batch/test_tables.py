@@ -40,7 +40,7 @@ def scenes(cli, rng):
         pixels = rng.integers(0, 256, SHAPE, np.uint8)
         labels = blocks(np.arange(number % 5, dtype=np.uint8) * 7 + 3)
         save(f"labels/{name}.tif", labels)
-        made[str(save(f"images/{name}.png", pixels))] = pixels, labels
+        made[slashed(save(f"images/{name}.png", pixels))] = pixels, labels
     return made
 
 
@@ -52,7 +52,7 @@ def check_regions(name, scenes):
     frame, texture = pd.read_parquet(name), fg.GaborTexture()
     found = {path: texture.regions(*pair) for path, pair in scenes.items()}
     assert list(frame) == ["path", "label", "region", *texture.get_feature_names_out()]
-    assert list(zip(frame.path, frame.region, strict=True)) == [
+    assert list(zip(map(slashed, frame.path), frame.region, strict=True)) == [
         (path, region) for path, (ids, _) in found.items() for region in ids
     ]
     np.testing.assert_array_equal(features(frame), np.vstack([rows for _, rows in found.values()]))
@@ -73,7 +73,8 @@ def test_a_table_is_one_file_with_named_columns_and_its_record(cli, scenes):
         "label",
         *(n for part in parts for n in part.get_feature_names_out()),
     ]
-    assert (list(frame.path), list(frame.label)) == (list(scenes), list("aaaaaabbbbbb"))
+    assert list(map(slashed, frame.path)) == list(scenes)
+    assert list(frame.label) == list("aaaaaabbbbbb")
     expected = np.hstack([part.transform(list(scenes)) for part in parts])
     np.testing.assert_array_equal(features(frame), expected, strict=True)
     assert record == json.loads(pq.read_metadata("t.parquet").metadata[b"fastgabor"])
@@ -122,7 +123,7 @@ def test_rows_keep_their_paths_and_regions_across_batches_and_groups(cli, scenes
         "--skip-bad",
     )
     frame = pd.read_parquet("t.parquet")
-    assert list(frame.path) == ["images/a/1.png", *scenes]
+    assert list(map(slashed, frame.path)) == ["images/a/1.png", *scenes]
     np.testing.assert_array_equal(features(frame), fg.GaborTexture().transform(list(frame.path)))
 
 
@@ -137,7 +138,7 @@ def test_label_files_give_their_stored_values(cli, rng):
     scenes = {}
     for name, labels in stored.items():
         pixels = rng.integers(0, 256, SHAPE, np.uint8)
-        scenes[str(save(f"images/{name[0]}.bmp", pixels))] = pixels, labels
+        scenes[slashed(save(f"images/{name[0]}.bmp", pixels))] = pixels, labels
         Path("labels").mkdir(exist_ok=True)
         (tifffile.imwrite if name.endswith("tif") else save)(f"labels/{name}", labels)
     palette = Image.fromarray(stored["1.png"])
@@ -171,7 +172,7 @@ def test_an_unusable_label_image_is_an_error_or_skipped(cli, scenes, name, label
     assert "images/a/1.png" in slashed(cli.stderr)
     assert sorted(os.listdir()) == ["images", "labels"]
     (skipped,) = cli.json(*REGIONS, "-o", "r.parquet", "--skip-bad")["skipped"]
-    assert words in skipped
+    assert words in slashed(skipped)
     del scenes["images/a/1.png"]
     check_regions("r.parquet", scenes)
 

@@ -75,7 +75,9 @@ def test_dcv_collapses_each_class_to_its_common_vector(sizes, dtype, rng):
     found = DCV().fit_transform(samples, labels)
     firsts = np.unique(labels, return_index=True)[1]
     differences = (samples - samples[firsts][labels]).astype(np.float64)
-    common = samples[firsts] - samples[firsts] @ np.linalg.pinv(differences) @ differences
+    # By default, pinv may take the rounding that the repeated rows leave for a direction.
+    inverse = np.linalg.pinv(differences, rtol=1e-10)
+    common = samples[firsts] - samples[firsts] @ inverse @ differences
     common -= common.mean(axis=0)
     assert found.shape[1] == len(sizes) - 1
     np.testing.assert_allclose(found, found[firsts][labels], atol=1e-4)

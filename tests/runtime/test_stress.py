@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -179,7 +180,7 @@ for call in [
 """
 
 
-@pytest.mark.skipif(not os.path.exists("/proc/self/statm"), reason="needs Linux's memory limits")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's memory limits")
 def test_input_past_each_limit_is_refused_under_a_memory_cap():
     ended = run_python(LIMITS)
     assert ended.stdout.split() == ["True"] * 15, ended.stderr
