@@ -273,9 +273,11 @@ class _Moments:
                 if all(needed):
                     self._add(stack, edges, ladder[rung], filters, sums)
                 elif any(needed):
-                    some = sums[needed]
-                    self._add(stack[needed], edges, ladder[rung], filters, some)
-                    sums[needed] = some
+                    # Indexing with `needed` itself would hold the GIL several times as long.
+                    chosen = np.flatnonzero(needed)
+                    some = sums.take(chosen, axis=0)
+                    self._add(stack.take(chosen, axis=0), edges, ladder[rung], filters, some)
+                    sums[chosen] = some
             if not settle(sums, least, areas.ravel(), sets.owners, sets.rungs, rung, is_open, out):
                 return
 
