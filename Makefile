@@ -41,7 +41,7 @@ test-newest: setup
 # The tests on a Windows Python, under Wine.
 test-windows: setup
 	sh platforms/wine.sh $(VENV)/windows
-	$(VENV)/windows/python -m pytest -q
+	OPENBLAS_NUM_THREADS=1 $(VENV)/windows/python -m pytest -q -n 2 --dist=worksteal
 	$(call EXCHANGE,$(VENV)/windows/python)
 
 # On an ARM Python under QEMU: the tests that hold vector code against its twins, and that open

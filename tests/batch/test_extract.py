@@ -10,6 +10,7 @@ from pathlib import Path
 
 import dask.array as da
 import numpy as np
+import psutil
 import pytest
 import zarr
 from distributed import Client
@@ -186,7 +187,11 @@ def test_a_killed_job_resumes_to_the_same_rows(cli, long_list, output, how):
         preexec_fn=heed_ctrl_c if how == signal.SIGINT else None,
     )
     wait_for(lambda: rows_saved(f"{output}.progress") > 300)
-    assert "another process" in cli.error(*long_list, "-o", output, "--resume")
+    psutil.Process(process.pid).suspend()  # It might otherwise end before the second job starts.
+    try:
+        assert "another process" in cli.error(*long_list, "-o", output, "--resume")
+    finally:
+        psutil.Process(process.pid).resume()
     process.send_signal(how)
     process.communicate()
     assert process.returncode != 0 and not os.path.exists(output) and not os.path.exists("f.csv")
