@@ -28,7 +28,7 @@ from fastgabor import (
     read_image,
 )
 
-from helpers import KILL, WINDOWS, WINE, save, slashed, start
+from helpers import KILL, WINDOWS, save, slashed, start
 
 SMALL = "--grid", "2x2"
 
@@ -64,8 +64,7 @@ def rows_saved(journal):
 def long_list(folder, tmp_path):
     """A job of a few seconds, in an order that repeats nowhere, with one bad file."""
     (tmp_path / "bad.png").write_text("no")
-    count = 1000 if WINE else 8000  # Wine takes milliseconds to open a file.
-    paths = np.random.default_rng(0).choice(sorted(map(str, folder.rglob("*.pgm"))), count).tolist()
+    paths = np.random.default_rng(0).choice(sorted(map(str, folder.rglob("*.pgm"))), 8000).tolist()
     paths[100] = str(tmp_path / "bad.png")
     (tmp_path / "list.txt").write_text("\n".join(paths))
     return ["extract", "--files-from", "list.txt", "--skip-bad", *SMALL]
