@@ -66,7 +66,7 @@ def test_the_sampler_counts_children():
 def test_arrays(row, name, method):
     job, held, wall = partial(JOBS[name], method=method, n_jobs=1), 0, 0
     job()
-    while wall < sizes.size(1.5, 1e-9):  # Several thousand polls.
+    while wall < sizes.size(5, 1e-9):  # A share of 1% then rests on some hundreds of polls.
         seconds = gil.measure(job)
         held, wall = held + seconds.held, wall + seconds.wall
     add_share(row, f"{name}, {method}", held / wall)

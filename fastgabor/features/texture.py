@@ -268,13 +268,11 @@ class _Moments:
         is_open = np.ones((len(stack), len(sets.ladders)), bool)
         least = -np.inf if self.output in _SIGNED else 0.0
         for rung in count():
-            by_set = is_open.T.tolist()
-            for ladder, filters, needed in zip(sets.ladders, sets.filters, by_set, strict=True):
-                if all(needed):
+            for ladder, filters, needed in zip(sets.ladders, sets.filters, is_open.T, strict=True):
+                (chosen,) = needed.nonzero()
+                if len(chosen) == len(stack):
                     self._add(stack, edges, ladder[rung], filters, sums)
-                elif any(needed):
-                    # Indexing with `needed` itself would hold the GIL several times as long.
-                    chosen = np.flatnonzero(needed)
+                elif len(chosen):  # `take` holds the GIL for less time than indexing does.
                     some = sums.take(chosen, axis=0)
                     self._add(stack.take(chosen, axis=0), edges, ladder[rung], filters, some)
                     sums[chosen] = some
