@@ -44,9 +44,9 @@ def symlink(*arguments, **options):
 
 os.symlink = symlink
 END
-    # Wine now and then loses the signal that wakes asyncio's usual loop, and Zarr then hangs.
-    sed -i -E '/^(_DefaultEventLoopPolicy|EventLoop) = /s/Proactor/Selector/' \
-        "$folder/py/Lib/asyncio/windows_events.py"
+    # Wine may refuse the byte by which a thread wakes asyncio's loop, and Zarr would then hang.
+    sed -i 's/self._selector.select(timeout)/self._selector.select(0.05 if timeout is None else min(timeout, 0.05))/' \
+        "$folder/py/Lib/asyncio/base_events.py"
     # Wheels that were written in Rust take their random numbers from this library.
     x86_64-w64-mingw32-gcc -shared -x c - -o "$folder/py/bcryptprimitives.dll" -ladvapi32 <<'END'
 char SystemFunction036(void *buffer, unsigned count);
