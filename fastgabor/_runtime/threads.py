@@ -158,7 +158,7 @@ def _run_on_threads(count: int, work: Callable[[int], object], threads: int) -> 
         try:
             for index in iter(next_index, None):
                 try:
-                    work(index)
+                    work(index)  # noqa: F821  (it is deleted only when the loop is over)
                 except Exception as error:
                     failures[index] = error
                 if failures or abandoned.is_set():
@@ -174,12 +174,17 @@ def _run_on_threads(count: int, work: Callable[[int], object], threads: int) -> 
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
+        if failures:
+            raise failures[min(failures)]
     except BaseException:
         abandoned.set()
         wait([helper for helper in helpers if not helper.cancel()])
         raise
-    if failures:
-        raise failures[min(failures)]
+    finally:
+        # The thread pool keeps `drain`, even a cancelled one, until a thread gets round to it.
+        # It must not keep the work's arrays and mapped files too.
+        del work
+        failures.clear()
 
 
 @contextmanager

@@ -1,8 +1,14 @@
 """How work is divided among threads."""
 
+import gc
 import threading
 import time
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 
+import numpy as np
 import pytest
 
 from fastgabor._runtime import threads
@@ -81,6 +87,25 @@ def test_a_failure_or_an_interrupt_stops_the_other_threads(error):
     with pytest.raises(error):
         threads.parallel_for(2000, work, 2)
     assert 0 < len(done) < 1000 and len(failed) == 1
+
+
+@pytest.mark.parametrize("length", [2, 1], ids=["passes", "fails"])
+def test_a_loop_lets_go_of_its_arrays_though_a_helper_is_late(length, monkeypatch, request):
+    """An array may map a file, which Windows cannot replace until it is freed."""
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    array = np.zeros(length)
+    watched = weakref.ref(array)
+    has_looked = threading.Event()
+    with ThreadPoolExecutor(1) as busy:
+        busy.submit(has_looked.wait, 30)
+        monkeypatch.setattr(threads._shared, "executor", busy)
+        with suppress(IndexError):
+            threads.parallel_for(2, partial(np.take, array), 2)
+        del array
+        is_freed = watched() is None
+        has_looked.set()
+    assert is_freed
 
 
 def test_threads_that_race_for_indices_take_each_once():
