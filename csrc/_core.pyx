@@ -8,7 +8,7 @@ from cpython.buffer cimport PyObject_GetBuffer
 from cython cimport final, freelist
 from libc.math cimport frexp, ldexp
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uintptr_t
-from libc.stdlib cimport abs, calloc, free
+from libc.stdlib cimport abs, calloc, free, llabs
 from libc.string cimport memchr, memcpy, memset, strlen
 
 from loops cimport *

@@ -98,7 +98,7 @@ def find_sources(const uint8_t[:, ::1] known, int border, ptrdiff_t top, ptrdiff
                 row = padded_from(y, near_y, heights[near_y, near_x], border)
                 column = padded_from(x, near_x, widths[near_y, near_x], border)
                 if not known[row, column]:  # Mirror along the longer way alone.
-                    if abs(y - near_y) >= abs(x - near_x):
+                    if llabs(y - near_y) >= llabs(x - near_x):
                         column = near_x
                     else:
                         row = near_y

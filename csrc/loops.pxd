@@ -106,7 +106,7 @@ cdef extern from "loops/loops.h" nogil:
         const fg_pool_loop *pool_loops
         void finish_strongest(const float *pooled, ptrdiff_t gap, ptrdiff_t count,
                               const float *angles, float *to) noexcept nogil
-        void mix(const fg_pooling *basis, const float *weights, ptrdiff_t panels,
+        void mix(const fg_pooling *basis, const float *weights, ptrdiff_t panels, float scale,
                  float *patches) noexcept nogil
 
         void gather_strip(fg_row source, ptrdiff_t step, ptrdiff_t rows, ptrdiff_t columns,

@@ -115,11 +115,15 @@ cdef void mix_patch(const fg_variant *loops, const Recipe *recipe, fg_pooling ba
     cdef ptrdiff_t gap = patch_floats(recipe)
     cdef ptrdiff_t part
     cdef const float *weights = recipe.weights
+    # Real values need only the scale. Other forms are scaled last, so that no square overflows.
+    cdef bint is_real = recipe.form == FG_REAL
     basis.count = recipe.rank
     for part in range(recipe.parts):
-        loops.mix(&basis, weights, recipe.panels, patches + part * gap)
+        loops.mix(&basis, weights, recipe.panels, scale if is_real else 1, patches + part * gap)
         basis.planes += recipe.rank * basis.plane_gap
         weights += recipe.panels * recipe.rank * FG_MIXED_FILTERS
+    if is_real:
+        return
 
     # All the patches are one long row, which is turned into the wanted form in place.
     cdef fg_tile row

@@ -217,7 +217,8 @@ typedef struct {
     const fg_pool_loop *pool_loops; /* in the same order in every variant, up to a NULL name */
     void (*finish_strongest)(const float *pooled, ptrdiff_t gap, ptrdiff_t count,
                              const float *angles, float *to);
-    void (*mix)(const fg_pooling *basis, const float *weights, ptrdiff_t panels, float *patches);
+    void (*mix)(const fg_pooling *basis, const float *weights, ptrdiff_t panels, float scale,
+                float *patches);
 
     void (*gather_strip)(fg_row source, ptrdiff_t step, ptrdiff_t rows, ptrdiff_t columns,
                          ptrdiff_t top, ptrdiff_t left, float *strip);

@@ -131,17 +131,28 @@ INLINE void write_bundle(const int rows, const fg_tile *tile, int slot, ptrdiff_
     }
 }
 
+/* Writes up to `width` of a row's responses, from x on. */
+INLINE void write_from(const int form, writing how, fg_row row, float *to, ptrdiff_t x,
+                       ptrdiff_t width)
+{
+    const floats real = load_floats(row.real + x);
+    const floats imag = load_floats(row.real + x + row.gap);
+    write_vector(form, how, real, imag, to + (form == FG_COMPLEX ? 2 * x : x), width);
+}
+
 INLINE void write_row_as(const int form, const fg_tile *tile, fg_row row, ptrdiff_t y,
                          ptrdiff_t ahead)
 {
     const writing how = writing_of(tile, 0, ahead);
     const ptrdiff_t width = tile->width, room = tile->place_width;
     float *to = place_of(form, tile, 0, y, 0);
-    for (ptrdiff_t x = 0; x < width; x += LANES) {
-        const floats real = load_floats(row.real + x);
-        const floats imag = load_floats(row.real + x + row.gap);
-        write_vector(form, how, real, imag, to + (form == FG_COMPLEX ? 2 * x : x), room - x);
-    }
+    ptrdiff_t x = 0;
+    /* Four whole vectors are written without a test for each. */
+    for (; x + 4 * LANES <= width; x += 4 * LANES)
+        UNROLL for (int v = 0; v < 4; v++)
+            write_from(form, how, row, to, x + v * LANES, LANES);
+    for (; x < width; x += LANES)
+        write_from(form, how, row, to, x, room - x);
 }
 
 /* Writes a row, which can be read in whole vectors, as row y of the tile's first slot. */

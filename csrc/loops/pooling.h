@@ -118,42 +118,82 @@ TARGET static void pool_add(const fg_pooling *job) { pool_with(join_add, job); }
 TARGET static void pool_max(const fg_pooling *job) { pool_with(join_max, job); }
 TARGET static void pool_min(const fg_pooling *job) { pool_with(join_min, job); }
 
-/* Takes one vector of every plane into `count` lanes of the five maps of "strongest". */
-INLINE void join_strongest(const fg_pooling *job, const float *from, float *to, ptrdiff_t count)
+/* The vectors of FG_MAX_LANES pixels. They are pooled side by side, since each sum must wait for
+ * its last term. */
+#define POOLED_VECTORS (FG_MAX_LANES / LANES)
+typedef floats strongest_maps[POOLED_VECTORS][FG_STRONGEST_MAPS];
+
+/* Finds the planes' peak and their three sums. */
+INLINE void find_values(const fg_pooling *job, const float *from, strongest_maps found)
+{
+    UNROLL for (int v = 0; v < POOLED_VECTORS; v++)
+        found[v][FG_PEAK] = spread(-INFINITY);
+    for (ptrdiff_t plane = 0; plane < job->count; plane++, from += job->plane_gap) {
+        const float *weights = job->weights + FG_WEIGHTS * job->filters[plane];
+        UNROLL for (int v = 0; v < POOLED_VECTORS; v++) {
+            floats *maps = found[v];
+            const floats value = load_floats(from + v * LANES);
+            const floats size = absolute(value);
+            maps[FG_PEAK] = LARGER(ps, maps[FG_PEAK], value);
+            maps[FG_TOTAL] += size;
+            maps[FG_COSINES] += size * weights[1];
+            maps[FG_SINES] += size * weights[2];
+        }
+    }
+}
+
+/* Finds the lowest index among the filters that reach the peak. They come in any order. */
+INLINE void find_indices(const fg_pooling *job, const float *from, strongest_maps found)
+{
+    UNROLL for (int v = 0; v < POOLED_VECTORS; v++)
+        found[v][FG_INDEX] = spread(INFINITY);
+    for (ptrdiff_t plane = 0; plane < job->count; plane++, from += job->plane_gap) {
+        const floats own = spread(job->weights[FG_WEIGHTS * job->filters[plane]]);
+        UNROLL for (int v = 0; v < POOLED_VECTORS; v++) {
+            floats *maps = found[v];
+            /* All bits set are a NaN, which is never the smaller. This is quicker than a blend. */
+            const indices is_weaker = load_floats(from + v * LANES) < maps[FG_PEAK];
+            maps[FG_INDEX] = SMALLER(ps, (floats)(is_weaker | (indices)own), maps[FG_INDEX]);
+        }
+    }
+}
+
+/* Takes what was found into `count` lanes of the five maps, which lie `gap` apart. */
+INLINE void join_strongest(const floats *found, float *to, ptrdiff_t gap, ptrdiff_t count)
 {
     floats maps[FG_STRONGEST_MAPS];
     UNROLL for (int map = 0; map < FG_STRONGEST_MAPS; map++)
-        maps[map] = load_some(to + map * job->map_gap, count);
-    for (ptrdiff_t plane = 0; plane < job->count; plane++) {
-        const floats value = load_floats(from + plane * job->plane_gap);
-        const float *weights = job->weights + FG_WEIGHTS * job->filters[plane];
-        const floats own = spread(weights[0]);
-        /* Filters come in any order, and a tie goes to the first in the bank. */
-        const floats on_tie = SMALLER(ps, maps[FG_INDEX], own);
-        const floats unless_stronger = IF_LESS(ps, value, maps[FG_PEAK], maps[FG_INDEX], on_tie);
-        maps[FG_INDEX] = IF_LESS(ps, maps[FG_PEAK], value, own, unless_stronger);
-        maps[FG_PEAK] = LARGER(ps, maps[FG_PEAK], value);
-
-        const floats size = absolute(value);
-        maps[FG_TOTAL] += size;
-        maps[FG_COSINES] += size * weights[1];
-        maps[FG_SINES] += size * weights[2];
-    }
+        maps[map] = load_some(to + map * gap, count);
+    /* A tie goes to the first in the bank. */
+    const floats peak = found[FG_PEAK], on_tie = SMALLER(ps, maps[FG_INDEX], found[FG_INDEX]);
+    const floats unless_stronger = IF_LESS(ps, peak, maps[FG_PEAK], maps[FG_INDEX], on_tie);
+    maps[FG_INDEX] = IF_LESS(ps, maps[FG_PEAK], peak, found[FG_INDEX], unless_stronger);
+    maps[FG_PEAK] = LARGER(ps, maps[FG_PEAK], peak);
+    maps[FG_TOTAL] += found[FG_TOTAL];
+    maps[FG_COSINES] += found[FG_COSINES];
+    maps[FG_SINES] += found[FG_SINES];
     UNROLL for (int map = 0; map < FG_STRONGEST_MAPS; map++)
-        store_first(to + map * job->map_gap, maps[map], count);
+        store_first(to + map * gap, maps[map], count);
 }
 
-/* Like `pool_with`, for those five maps. */
+/* Like `pool_with`, for the five maps of "strongest". It reads FG_MAX_LANES floats at a time. */
 TARGET static void pool_strongest(const fg_pooling *given)
 {
     const fg_pooling job = *given;
     for (ptrdiff_t y = 0; y < job.height; y++) {
         const float *from = job.planes + y * job.plane_step;
         float *to = (float *)job.to + y * job.to_step;
-        for (ptrdiff_t x = 0; x < job.width; x += LANES) {
+        for (ptrdiff_t x = 0; x < job.width; x += FG_MAX_LANES) {
             for (int map = 0; map < FG_STRONGEST_MAPS; map++)
                 prefetch_past(to + x, map * job.map_gap + job.ahead);
-            join_strongest(&job, from + x, to + x, job.width - x);
+            strongest_maps found = {{{0}}};
+            find_values(&job, from + x, found);
+            find_indices(&job, from + x, found);
+            UNROLL for (int v = 0; v < POOLED_VECTORS; v++) {
+                const ptrdiff_t at = x + v * LANES;
+                if (at < job.width)
+                    join_strongest(found[v], to + at, job.map_gap, job.width - at);
+            }
         }
     }
 }
