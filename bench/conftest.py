@@ -13,6 +13,11 @@ from fastgabor._runtime import native
 
 import floors
 import sizes
+from calm import is_calm, wait_for_calm
+
+#: A race goes on until each side has this many times from a calm core, or for this much longer.
+CALM_TIMES = 3
+EXTRA_SECONDS = 12
 
 ROWS = []
 RATIOS = {}
@@ -96,6 +101,43 @@ def sections():
     return SECTIONS
 
 
+class Side:
+    """One side of a race, and its times."""
+
+    def __init__(self, job, self_timed):
+        self.job = job
+        self.self_timed = self_timed
+        self.times = []
+        #: How many of the times began and ended on a calm core.
+        self.calm_times = 0
+
+    def take_turn(self):
+        # The other side has emptied the caches. That matters only to a short job.
+        if not sizes.tiny and min(self.times, default=0) < 0.5:
+            self.job()
+        began_calm = is_calm()
+        self.times.append(self.job() if self.self_timed else seconds(self.job))
+        self.calm_times += began_calm and is_calm()
+
+
+def run_round(sides, deadline=0):
+    """Each side takes a turn. Until the deadline, it first waits for a calm core."""
+    gc.collect()
+    for side in sides:
+        wait_for_calm(deadline)
+        side.take_turn()
+
+
+def add_calm_rounds(sides):
+    """Go on until both sides have been timed on a calm core. Their ratio has no say in that."""
+    deadline = time.perf_counter() + EXTRA_SECONDS
+    one_round = sum(min(side.times) for side in sides)
+    while time.perf_counter() + one_round < deadline:
+        if all(side.calm_times >= CALM_TIMES for side in sides):
+            return
+        run_round(sides, deadline)
+
+
 @pytest.fixture
 def race(benchmark, row):
     """Run both sides in turns, so that both meet the same load, and compare their best times.
@@ -104,21 +146,11 @@ def race(benchmark, row):
     """
 
     def run(work, baseline_name, baseline, ours, *, items, rounds=15, self_timed=False):
-        their_times, our_times = [], []
-
-        def timed(job):
-            return job() if self_timed else seconds(job)
-
-        def turn():
-            gc.collect()
-            for job, times in (baseline, their_times), (ours, our_times):
-                # The other side has emptied the caches. That matters only to a short job.
-                if not sizes.tiny and (not times or min(times) < 0.5):
-                    job()
-                times.append(timed(job))
-
-        benchmark.pedantic(turn, rounds=sizes.size(rounds, 1))
-        theirs, our = min(their_times) / items * 1e3, min(our_times) / items * 1e3
+        sides = [Side(baseline, self_timed), Side(ours, self_timed)]
+        benchmark.pedantic(run_round, args=(sides,), rounds=sizes.size(rounds, 1))
+        if not sizes.tiny:
+            add_calm_rounds(sides)
+        theirs, our = (min(side.times) / items * 1e3 for side in sides)
         benchmark.extra_info.update(baseline=baseline_name, baseline_ms=theirs, ms=our)
         row(work, baseline_name, theirs / our, theirs, our)
 
