@@ -4,6 +4,7 @@ The edges of all the windows, and of their grid's cells, cut the image into *tes
 totals each tessera, and a window adds up those that it covers.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import batched, pairwise
@@ -12,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._runtime.arrays import Array
+from .._runtime.cache import remembered
 from .._runtime.errors import ImageError
 from .._runtime.jit import kernel
 from .._runtime.pointers import aligned_zeros
@@ -34,14 +36,18 @@ class _Windows(NamedTuple):
     edges: Array
     #: (windows, cells + 1): the tessera at which each cell starts, and the last one ends.
     cuts: Array
+    #: The most tesserae in a cell.
+    longest: int
 
-    @classmethod
-    def of(cls, length: int, size: int, step: int, cells: int) -> _Windows:
-        pixels = np.arange(0, length - size + 1, step)[:, None] + cell_edges(size, cells)
-        is_edge = np.zeros(length + 1, bool)
-        is_edge[pixels] = True
-        edges = np.flatnonzero(is_edge)
-        return cls(edges, edges.searchsorted(pixels))
+
+@remembered
+def _windows_along(length: int, size: int, step: int, cells: int) -> _Windows:
+    pixels = np.arange(0, length - size + 1, step)[:, None] + cell_edges(size, cells)
+    is_edge = np.zeros(length + 1, bool)
+    is_edge[pixels] = True
+    edges = np.flatnonzero(is_edge)
+    cuts = edges.searchsorted(pixels)
+    return _Windows(edges, cuts, int(np.diff(cuts).max()))
 
 
 def describe_windows(
@@ -54,12 +60,12 @@ def describe_windows(
     """float32 (rows, columns, features) of the windows that lie wholly within the image."""
     if size[0] > raster.shape[0] or size[1] > raster.shape[1]:
         raise ImageError(f"a window of {size} does not fit in an image of {raster.shape}")
-    down, across = map(_Windows.of, raster.shape, size, step, measure.grid, strict=True)
+    down, across = map(_windows_along, raster.shape, size, step, measure.grid, strict=True)
     shape = len(down.cuts), len(across.cuts), raster.bands, *measure.grid, measure.width
-    count = np.prod(shape, dtype=float)
+    count = math.prod(shape)
     if count > MAX_COUNTS:
         raise ImageError(
-            f"the windows have {count:,.0f} features in all, past the limit of {MAX_COUNTS:,}:"
+            f"the windows have {count:,} features in all, past the limit of {MAX_COUNTS:,}:"
             " take a longer step, or a part of the image"
         )
     out = np.empty(shape, np.float32)
@@ -74,7 +80,7 @@ def describe_windows(
         kept = rows if kept is None else np.concatenate([kept, rows], axis=1)
         # The windows of the rows before `ready` lie wholly within what is kept.
         ready = int(down.cuts[:, -1].searchsorted(top + kept.shape[1], "right"))
-        totals = _span_totals(kept, down.cuts[done:ready] - top)
+        totals = _span_totals(kept, down.cuts[done:ready] - top, down.longest)
         # The totals' axes are bands, windows and cells down, and windows and cells across.
         target = out[done:ready].transpose(2, 0, 3, 1, 4, 5)
         features = np.ascontiguousarray(target)  # With one band and one cell, it is no copy.
@@ -100,7 +106,8 @@ def _totals_across(
         first, last = some[index]
         totals = measure.totals(whole.cut_at(rows[first : last + 1], across.edges))
         by_row = totals.reshape(whole.bands * (last - first), -1, totals.shape[2])
-        return _span_totals(by_row, across.cuts).reshape(whole.bands, last - first, -1)
+        spans = _span_totals(by_row, across.cuts, across.longest)
+        return spans.reshape(whole.bands, last - first, -1)
 
     # Only as many slabs as there are threads are held at once.
     for some in batched(slabs, free_threads(n_jobs), strict=False):
@@ -116,10 +123,10 @@ def _slabs(edges: Array, rows: int, least_pixels: int) -> list[tuple[int, int]]:
     return list(pairwise(ends))
 
 
-def _span_totals(values: Array, cuts: Array) -> Array:
+def _span_totals(values: Array, cuts: Array, longest: int) -> Array:
     """(lines, windows, cells, totals) of the `values` (lines, tesserae, totals) between `cuts`."""
     out = np.empty((len(values), len(cuts), cuts.shape[1] - 1, values.shape[2]), values.dtype)
-    _add_spans(np.ascontiguousarray(values), cuts, int(np.diff(cuts).max(initial=0)), out)
+    _add_spans(np.ascontiguousarray(values), cuts, longest, out)
     return out
 
 

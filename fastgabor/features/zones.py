@@ -54,9 +54,14 @@ class Piece(NamedTuple):
         return self.zones
 
 
+def _lengths(edges: Array) -> Array:
+    """The distances between edges. For a small image, `np.diff` is slow enough to matter."""
+    return edges[1:] - edges[:-1]
+
+
 def cell_map(shape: tuple[int, ...], edges: tuple[Any, ...]) -> Array:
     """The zone map of the cells between some edges of rows and of columns."""
-    rows, columns = (np.repeat(np.arange(len(at) - 1, dtype=np.int32), np.diff(at)) for at in edges)
+    rows, columns = (np.arange(len(at) - 1, dtype=np.int32).repeat(_lengths(at)) for at in edges)
     cells = new_zone_map(shape)
     inner = tuple(slice(at[0], at[-1]) for at in edges)
     np.add(rows[:, None] * np.int32(len(edges[1]) - 1), columns, out=cells[inner])
@@ -243,7 +248,7 @@ class Zoning:
             cells.append(np.arange(first, last + 1))
             edges.append(cuts[first : last + 2].clip(part.start, part.stop) - start)
         owners = cells[0][:, None] * (len(self._edges[1]) - 1) + cells[1]
-        areas = np.outer(np.diff(edges[0]), np.diff(edges[1])).ravel()
+        areas = (_lengths(edges[0])[:, None] * _lengths(edges[1])).ravel()
         return Piece(pixels, is_known, owners.ravel(), None, (edges[0], edges[1]), areas, origin)
 
     def _zoned(self, piece: Piece, labels: Array) -> Piece:
