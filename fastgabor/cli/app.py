@@ -1,7 +1,5 @@
 """The fastgabor command."""
 
-import gc
-import sys
 import warnings
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -10,7 +8,7 @@ import typer
 
 from .._runtime.errors import FastGaborError
 from .._runtime.version import __version__
-from . import evaluate, extract, identify, show, startup, terminal, train, warm
+from . import evaluate, extract, identify, show, terminal, train, warm
 from .flags import with_flags
 
 app = typer.Typer(
@@ -81,11 +79,7 @@ def _format_warning(message: Warning | str, *_: Any, **__: Any) -> str:
     return f"fastgabor: warning: {terminal.printable(with_flags(str(message)))}\n"
 
 
-def main() -> None:
-    """The entry point."""
+def set_up_terminal() -> None:
+    """Settle how this process prints its names and warnings."""
     terminal.set_encoding()
     warnings.formatwarning = _format_warning
-    startup.economise()
-    status = run(sys.argv[1:])
-    gc.freeze()  # The libraries' objects need not be searched for garbage on the way out.
-    sys.exit(status)

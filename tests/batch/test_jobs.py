@@ -315,7 +315,7 @@ def test_a_disk_that_fills_up_with_the_index_leaves_the_old_output(cli, suffix, 
 def test_a_kill_between_two_renames_loses_neither_output(cli):
     code = """if True:
         import os
-        from fastgabor.cli.app import main
+        from fastgabor.__main__ import main
         def rename(source, target, replace=os.replace):
             if os.fspath(target) == "f.json":
                 os._exit(9)

@@ -330,7 +330,7 @@ def test_a_kill_while_the_table_is_written_keeps_the_old_one(cli, scenes, monkey
     code = """if True:
         import os
         from pyarrow.parquet import ParquetWriter
-        from fastgabor.cli.app import main
+        from fastgabor.__main__ import main
         ParquetWriter.close = lambda self: os._exit(9)
         main()"""
     assert run_python(code, *REGIONS, "-o", "r.parquet", "--force").returncode == 9

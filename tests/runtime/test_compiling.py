@@ -76,7 +76,7 @@ def command(*arguments, **options):
             print(json.dumps([list(sys.modules), counts]))
         atexit.register(report)
         sys.argv[1:] = {list(map(str, arguments))!r}
-        from fastgabor.cli.app import main
+        from fastgabor.__main__ import main
         main()"""
     ended = run_python(code, **options)
     assert ended.returncode == 0, ended.stderr

@@ -202,7 +202,9 @@ def test_help_imports_nothing_heavy():
     ],
 )
 def test_a_missing_extra_says_what_to_install(module, extra, arguments, folder, tmp_path):
-    code = f"import sys; sys.modules[{module!r}] = None; from fastgabor.cli.app import main; main()"
+    code = (
+        f"import sys; sys.modules[{module!r}] = None; from fastgabor.__main__ import main; main()"
+    )
     ended = run_python(code, *(argument.format(folder) for argument in arguments), cwd=tmp_path)
     assert (ended.returncode, ended.stderr.count("\n")) == (1, 1)
     assert f'pip install ".[{extra}]"' in ended.stderr
