@@ -54,9 +54,9 @@ class Piece(NamedTuple):
         return self.zones
 
 
-def _lengths(edges: Array) -> Array:
+def _lengths(edges: Any) -> Array:
     """The distances between edges. For a small image, `np.diff` is slow enough to matter."""
-    return edges[1:] - edges[:-1]
+    return np.subtract(edges[1:], edges[:-1])
 
 
 def cell_map(shape: tuple[int, ...], edges: tuple[Any, ...]) -> Array:
